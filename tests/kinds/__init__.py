@@ -17,6 +17,8 @@ class Kind:
 
     Inputs sort by number. Another version has other content, of the same types.
     """
+    golden: str
+    """The checksum of its shards: see `released/test_golden.py`."""
     content: Callable = Project.checksums
     """(project, name) -> what must equal a clean build's."""
 

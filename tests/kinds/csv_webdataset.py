@@ -16,4 +16,4 @@ def write(project, folder, number, version):
     return inputs.write(project / f"{folder}/{number}.csv", "".join(["id,caption,score\n", *rows]))
 
 
-KIND = Kind(dataset, write)
+KIND = Kind(dataset, write, golden="3748da6b1512de25")

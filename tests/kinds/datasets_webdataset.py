@@ -19,4 +19,4 @@ def write(project, folder, number, version):
     return write_tsv(project / f"{folder}/{number}.tsv", ["text", "label"], rows)
 
 
-KIND = Kind(dataset, write)
+KIND = Kind(dataset, write, golden="ff18dba46726f551")

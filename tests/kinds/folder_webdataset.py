@@ -24,4 +24,4 @@ def write(project, folder, number, version):
     return write_folder(project / f"{folder}/{number}", members)
 
 
-KIND = Kind(dataset, write)
+KIND = Kind(dataset, write, golden="9da7a734ecfeee9a")

@@ -20,4 +20,4 @@ def write(project, folder, number, version):
     return write_file(project / f"{folder}/output-{number}", "".join(sentences))
 
 
-KIND = Kind(dataset, write)
+KIND = Kind(dataset, write, golden="b54ff857f1e163d5")

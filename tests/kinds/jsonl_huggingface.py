@@ -20,4 +20,4 @@ def write(project, folder, number, version):
     return inputs.write(project / f"{folder}/{number}.jsonl", lines)
 
 
-KIND = Kind(dataset, write)
+KIND = Kind(dataset, write, golden="994b0eada62a1382")

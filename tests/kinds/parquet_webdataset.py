@@ -22,4 +22,4 @@ def write(project, folder, number, version):
     return write_parquet(project / f"{folder}/{number}.parquet", {"latent": rows})
 
 
-KIND = Kind(dataset, write)
+KIND = Kind(dataset, write, golden="290a8c59beacb742")

@@ -19,4 +19,4 @@ def write(project, folder, number, version):
     return write_tar(project / f"{folder}/{number}.tar", members, compress=number % 2 == 1)
 
 
-KIND = Kind(dataset, write)
+KIND = Kind(dataset, write, golden="cfdfc39ead516a5f")

@@ -21,4 +21,4 @@ def write(project, folder, number, version):
     return write_tfrecord(project / f"{folder}/{number}.tfrecord", *records)
 
 
-KIND = Kind(dataset, write)
+KIND = Kind(dataset, write, golden="8aa986f4c2a6a3b7")

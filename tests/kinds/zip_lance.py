@@ -2,9 +2,7 @@ import pytest
 
 from kinds import Kind, zip_webdataset
 from support.clip import tiny_clip
-from support.tables import read_table
-
-INEXACT = ("vector", "text_vector", "similarity")
+from support.tables import INEXACT, read_table
 
 
 def dataset(project, folder):
@@ -39,4 +37,4 @@ def content(project, name="data"):
     return found
 
 
-KIND = Kind(dataset, zip_webdataset.write, content)
+KIND = Kind(dataset, zip_webdataset.write, golden="41663b7ad852c6b6", content=content)

@@ -30,4 +30,4 @@ def write(project, folder, number, version):
     return write_zip(project / f"{folder}/{number}.zip", members)
 
 
-KIND = Kind(dataset, write)
+KIND = Kind(dataset, write, golden="c247d09b005641c9")

@@ -22,6 +22,7 @@ from shardwright.config.load import as_json
 from shardwright.job import Job
 from shardwright.run import Run
 from support import ROOT
+from support.tables import INEXACT, read_table
 
 BIN = Path(sys.executable).parent
 SHARED_STAGES = ("fetch", "fetch_model", "survey", "convert", "embed", "merge_remainders")
@@ -138,6 +139,19 @@ class Project:
                 members = tariterators.tar_file_expander([{"url": "", "stream": file}])
                 samples += tariterators.group_by_keys(members)
         return [{k: v for k, v in s.items() if k == "__key__" or k[:2] != "__"} for s in samples]
+
+    def rows(self, name="data", split="train"):
+        """A split of any output, by the format's own reader. Vectors are left out: they may
+        differ in their last digits."""
+        kind = self.manifest(name)["config"]["output"]["format"]
+        if kind == "huggingface":
+            import datasets
+
+            return datasets.load_from_disk(str(self.result(name)))[split].data.to_pylist()
+        if kind == "lance":
+            table = read_table(self, name, split)
+            return table.drop_columns([n for n in INEXACT if n in table.column_names]).to_pylist()
+        return self.samples(name, split)
 
     def checksums(self, name="data"):
         folder = self.result(name)

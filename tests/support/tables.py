@@ -2,6 +2,8 @@
 
 import lance
 
+INEXACT = ("vector", "text_vector", "similarity")
+
 
 def open_table(project, name="data", split="train"):
     return lance.dataset(project.result(name) / f"{split}.lance")
