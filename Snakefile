@@ -20,28 +20,28 @@ include: "rules/publish.smk"
 # One target for each dataset, and `all`. One that is up to date asks for no job.
 rule all:
     input:
-        build.goal(*build.config.datasets),
+        driver.goal(*driver.config.datasets),
     localrule: True
 
 
-for dataset_name in build.config.datasets:
+for dataset_name in driver.config.datasets:
 
     rule:
         name:
             dataset_name
         input:
-            build.goal(dataset_name),
+            driver.goal(dataset_name),
         localrule: True
 
 
 onstart:
-    build.start()
+    driver.start()
 
 
 onsuccess:
-    build.report_success()
-    build.finish()
+    driver.report_success()
+    driver.finish()
 
 
 onerror:
-    build.report_failure()
+    driver.report_failure()

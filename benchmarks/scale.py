@@ -32,12 +32,13 @@ def pretend_converted() -> None:
     """Indexes as `convert` writes them for 14 million images of 50 kB, without the 700 GB."""
     import pyarrow as pa
 
-    from shardwright.parts import HASH, INDEX, write_arrow
-    from shardwright.run import Run
+    from shardwright.engine.part_writer import HASH, INDEX, write_arrow
+    from shardwright.jobs.build import Build
+    from shardwright.jobs.contracts import SCAN
 
     (folder,) = Path("work/bench/runs").resolve().iterdir()
-    run, rows = Run(folder), -(-SAMPLES // INPUTS)
-    for number, (entry, _) in enumerate(run.load("scan")["parts"]):
+    run, rows = Build(folder), -(-SAMPLES // INPUTS)
+    for number, (entry, _) in enumerate(run.load(SCAN)["parts"]):
         if run.cache.lookup(entry):
             continue
         noise = np.random.default_rng(number)

@@ -1,4 +1,4 @@
-"""What all rules share. The logic behind it is in `shardwright.build`."""
+"""What all rules share. The logic behind it is in `shardwright.driver`."""
 
 import sys
 from pathlib import Path
@@ -8,7 +8,7 @@ from snakemake.settings.types import DeploymentMethod
 # Last on the path, for a checkout that is run with `--sdm conda` and never installed.
 sys.path.append(str(Path(workflow.basedir, "src")))
 
-from shardwright.build import Build, Host
+from shardwright.driver import Driver, Host
 
 
 def host():
@@ -20,9 +20,9 @@ def host():
     )
 
 
-build = Build(dict(workflow.config_settings.config or {}), workflow.overwrite_configfiles, host)
+driver = Driver(dict(workflow.config_settings.config or {}), workflow.overwrite_configfiles, host)
 
-RUN = build.run_pattern
+RUN = driver.run_pattern
 SHELL = "{params.command:q} --threads {threads} --log {log:q}"
 
 
@@ -34,19 +34,19 @@ wildcard_constraints:
 
 def command(stage):
     in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-    return build.command(stage, in_conda)
+    return driver.command(stage, in_conda)
 
 
 def threads_for(stage):
-    return lambda wildcards: build.estimate(stage, wildcards).threads
+    return lambda wildcards: driver.estimate(stage, wildcards).threads
 
 
 def memory_for(stage):
-    return lambda wildcards, attempt: build.estimate(stage, wildcards).memory(attempt)
+    return lambda wildcards, attempt: driver.estimate(stage, wildcards).memory(attempt)
 
 
 def minutes_for(stage):
-    return lambda wildcards, attempt: build.estimate(stage, wildcards).minutes(attempt)
+    return lambda wildcards, attempt: driver.estimate(stage, wildcards).minutes(attempt)
 
 
 def jobs_of(*stages, listed_by):
@@ -54,25 +54,25 @@ def jobs_of(*stages, listed_by):
 
     def stamps(wildcards):
         lists = getattr(checkpoints, listed_by).get(dataset=wildcards.dataset, run=wildcards.run)
-        return [*lists.output, *build.stamps(wildcards, *stages)]
+        return [*lists.output, *driver.stamps(wildcards, *stages)]
 
     return stamps
 
 
 def preparations(wildcards):
     """Local files that store their types need none, which saves a job."""
-    if not build.setting(wildcards, "needs_inventory"):
+    if not driver.setting(wildcards, "needs_inventory"):
         return []
     return jobs_of("fetch", "fetch_model", "survey", listed_by="inventory")(wildcards)
 
 
 def downloads(wildcards):
-    return build.stamps(wildcards, "fetch")
+    return driver.stamps(wildcards, "fetch")
 
 
 def conversions(wildcards):
-    return build.stamps(wildcards, "convert")
+    return driver.stamps(wildcards, "convert")
 
 
 def gpus_for_embedding(wildcards):
-    return int(build.setting(wildcards, "device") == "cuda")
+    return int(driver.setting(wildcards, "device") == "cuda")

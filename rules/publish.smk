@@ -45,13 +45,13 @@ rule publish:
         SHELL
 
 
-if build.reporting:
+if driver.reporting:
 
     rule report_page:
         """Only for `snakemake --report`, which runs no job but shows what rules declare."""
         output:
             report(
-                f"{build.config.output_dir}/{{dataset}}/report.html",
+                f"{driver.config.output_dir}/{{dataset}}/report.html",
                 category="Datasets",
                 labels={"dataset": "{dataset}"},
             ),

@@ -1,7 +1,7 @@
 """Builds the project that the upgrade test opens. Run it once for each release:
 
-    git worktree add /tmp/release <commit>
-    PYTHONPATH=tests .venv/bin/python tests/released/make.py /tmp/release <commit>
+git worktree add /tmp/release <commit>
+PYTHONPATH=tests .venv/bin/python tests/released/make.py /tmp/release <commit>
 """
 
 import os

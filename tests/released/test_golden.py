@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from kinds import all_kinds
-from shardwright.cache import CACHE_VERSION
+from shardwright.cache.entries import CACHE_VERSION
 from shardwright.config import load_config
 from support.scenario import Scenario
 

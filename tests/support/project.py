@@ -15,21 +15,17 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import yaml
 
-from shardwright.build import Host
-from shardwright.build.target import Target
+from shardwright.base.stages import STAGES
 from shardwright.config import load_config, read_config
 from shardwright.config.load import as_json
-from shardwright.job import Job
-from shardwright.run import Run
+from shardwright.driver import Host
+from shardwright.driver.target import Target
+from shardwright.jobs.build import Build
+from shardwright.jobs.job import Job
 from support import ROOT
 from support.tables import INEXACT, read_table
 
 BIN = Path(sys.executable).parent
-SHARED_STAGES = ("fetch", "fetch_model", "survey", "convert", "embed", "merge_remainders")
-STAGES = (
-    "inventory", "fetch", "fetch_model", "survey", "scan", "convert", "embed", "plan_shards",
-    "drop_to_factor", "merge_remainders", "write_indexes", "publish",
-)  # fmt: skip
 
 
 @dataclass
@@ -92,12 +88,12 @@ class Project:
             raw = as_json(read_config(Path("config.yaml")))
             target = Target(load_config(raw), name)
             if not target.up_to_date:
-                run = Run(target.cache.resolve() / "runs" / uuid.uuid4().hex[:8])
-                target.start(run, target.settings(raw, Host(2, cluster=False, gpu_limit=0)))
+                build = Build(target.cache.resolve() / "runs" / uuid.uuid4().hex[:8])
+                target.start(build, target.orders(raw, Host(2, cluster=False, gpu_limit=0)))
                 for stage in STAGES:
-                    for number in range(len(run.jobs(stage)) if stage in SHARED_STAGES else 1):
+                    for number in range(len(build.jobs(stage)) if STAGES[stage].activity else 1):
                         module = importlib.import_module(f"shardwright.stages.{stage}")
-                        module.run(Job(Run(run.folder), stage, number, threads))
+                        module.run(Job(Build(build.folder), stage, number, threads))
                         jobs[stage] += 1
         return Outcome(0, "", jobs, made)
 

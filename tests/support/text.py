@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from shardwright.config.text import Csv, Jsonl
-from shardwright.context import Context
+from shardwright.config.sources.text import Csv, Jsonl
 from shardwright.inputs import File, Input
-from shardwright.ledger import Ledger
+from shardwright.records.context import Context
+from shardwright.records.ledger import Ledger
 from support.inputs import write
 
 

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 import typer
 
 from shardwright import __version__
+from shardwright.base.errors import explain
 from shardwright.cli.build import build
 from shardwright.cli.clean import clean
 from shardwright.cli.init import init
 from shardwright.cli.preview import preview
 from shardwright.cli.search import search
 from shardwright.cli.verify import verify
-from shardwright.errors import explain
 
 app = typer.Typer(
     no_args_is_help=True,

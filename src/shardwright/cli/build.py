@@ -38,7 +38,7 @@ def build(context: typer.Context) -> None:
 
 
 def snakemake_command(arguments: list[str]) -> list[str]:
-    from shardwright.locations import workflow_folder
+    from shardwright.base.locations import workflow_folder
 
     spaced = [
         part for word in arguments for part in (word.split("=", 1) if _is_profile(word) else [word])
@@ -61,7 +61,7 @@ def _is_profile(word: str) -> bool:
 
 def _profile(name: str) -> str:
     """A folder of the user's, then one of theirs under profiles/, then the shipped one."""
-    from shardwright.locations import workflow_folder
+    from shardwright.base.locations import workflow_folder
 
     places = (Path(name), Path("profiles", name), workflow_folder() / "profiles" / name)
     found = (place for place in places if place.is_file() or (place / "config.yaml").is_file())

@@ -18,10 +18,10 @@ def clean(names: Names = None, configfile: ConfigFile = None) -> None:
       shardwright clean
       shardwright clean yfcc14m --configfile big.yaml
     """
-    from shardwright.build import lock
-    from shardwright.cache import Cache
-    from shardwright.run import remove_runs
-    from shardwright.summary import size_text
+    from shardwright.base.words import size_text
+    from shardwright.cache.entries import Cache
+    from shardwright.driver import lock
+    from shardwright.jobs.build import remove_runs
 
     config, wanted = chosen(configfile, names)
     if not names:  # also the caches of datasets that have left the config

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from shardwright.errors import BuildError
+from shardwright.base.errors import BuildError
 
 CONFIG = Path("config.yaml")
 
@@ -38,9 +38,9 @@ def init(
 
 
 def _from_files(paths: list[str]) -> None:
+    from shardwright.base.words import plural
     from shardwright.scaffold.sources import find_sources
     from shardwright.scaffold.text import HEADER, flow, propose
-    from shardwright.summary import plural
 
     found, proposals = find_sources(paths), {}
     for name, source in found.sources.items():

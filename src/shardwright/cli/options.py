@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shardwright.errors import BuildError, suggest
+from shardwright.base.errors import BuildError, suggest
 
 if TYPE_CHECKING:
     from shardwright.config import Config

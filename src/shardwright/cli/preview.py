@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from shardwright.base.errors import explain
 from shardwright.cli.options import ConfigFile, Names, chosen
-from shardwright.errors import explain
 
 if TYPE_CHECKING:
-    from shardwright.preview import Preview
+    from shardwright.engine.preview import Preview
 
 DROPS_SHOWN = 5
 
@@ -27,7 +27,7 @@ def preview(
     """
     config, wanted = chosen(configfile, names)
 
-    from shardwright.preview import preview as look
+    from shardwright.engine.preview import preview as look
 
     failed = False
     for name in wanted:
@@ -43,9 +43,9 @@ def preview(
 
 
 def _lines(name: str, found: "Preview") -> list[str]:
-    from shardwright.columns import KEY, class_names, describe, user_fields
-    from shardwright.display import brief
-    from shardwright.summary import plural
+    from shardwright.base.words import plural
+    from shardwright.records.columns import KEY, class_names, describe, user_fields
+    from shardwright.report.display import brief
 
     title = f"{name}: {plural(found.inputs, 'input')}"
     if found.surveyed < found.inputs:

@@ -11,17 +11,10 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
-from shardwright.locations import MESSAGES_VARIABLE, WORK_LINK
-from shardwright.run import Run
-from shardwright.summary import size_text
-
-STAGES = {
-    "fetch": "download",
-    "survey": "survey",
-    "convert": "convert",
-    "embed": "embed",
-    "merge_remainders": "merge",
-}
+from shardwright.base.locations import MESSAGES_VARIABLE, WORK_LINK
+from shardwright.base.stages import STAGES
+from shardwright.base.words import size_text
+from shardwright.jobs.build import Build
 
 
 def run_with_progress(command: list[str]) -> int:
@@ -82,21 +75,23 @@ class Board:
     def update(self) -> None:
         self.progress.update(self._overall, status=_duration(time.monotonic() - self._start))
         for folder in sorted(set(self._runs()) - self._earlier):
-            for stage in STAGES:
+            for stage in (stage.name for stage in STAGES.values() if stage.activity):
                 with suppress(OSError):  # not scheduled yet
-                    self._update(Run(folder), stage)
+                    self._update(Build(folder), stage)
 
     def _runs(self) -> list[Path]:
         return [folder.resolve() for folder in WORK_LINK.glob("*/runs/*")]
 
-    def _update(self, run: Run, stage: str) -> None:
-        row, jobs = (run.folder, stage), run.jobs(stage)
+    def _update(self, build: Build, stage: str) -> None:
+        row, jobs = (build.folder, stage), build.jobs(stage)
         if row in self._rows and self.progress.tasks[self._rows[row]].finished:
             return
-        if (finished := run.finished(stage)) is None:
+        if (finished := build.finished(stage)) is None:
             return
         if row not in self._rows:
-            self._rows[row] = self.progress.add_task(f"{run.name}: {STAGES[stage]}", status="")
+            self._rows[row] = self.progress.add_task(
+                f"{build.name}: {STAGES[stage].activity}", status=""
+            )
             self._began[row] = time.monotonic()
         tasks, size = sum(job.tasks for job in jobs), sum(job.bytes for job in jobs)
         done, seconds = sum(finished.values()), time.monotonic() - self._began[row]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shardwright.errors import BuildError
+from shardwright.base.errors import BuildError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -36,7 +36,7 @@ def search(
     from rich.console import Console
 
     from shardwright.search import show
-    from shardwright.search.model import find_model
+    from shardwright.search.locate import find_model
     from shardwright.search.table import Searchable
 
     query = _query(text, image)
@@ -65,7 +65,7 @@ def search(
 
 
 def _query(text: str | None, image: Path | None) -> "str | Image":
-    from shardwright.images import BadImage, as_seen, open_image
+    from shardwright.records.images import BadImage, as_seen, open_image
 
     if image is None and text and text.strip():
         return text

@@ -25,9 +25,9 @@ def verify(
       shardwright verify results/yfcc14m
       shardwright verify --deep results
     """
-    from shardwright import verify as checks
-    from shardwright.manifest import read_manifest
-    from shardwright.summary import plural
+    from shardwright.base.words import plural
+    from shardwright.engine import verify as checks
+    from shardwright.result.manifest import read_manifest
 
     sound = True
     for folder in (dataset for given in folders for dataset in _datasets(given)):

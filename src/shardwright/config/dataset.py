@@ -1,67 +1,17 @@
-"""The config as a whole, with the tables of sources, steps and outputs."""
+"""The settings of one dataset."""
 
-import os
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from shardwright.config.base import Component, Count, Local, ModelRef, Name, Settings, mistake
-from shardwright.config.curation import Filter, Images, Python
+from shardwright.base.errors import suggest
+from shardwright.config.base import Component, Local, ModelRef, Name, Settings, mistake
 from shardwright.config.embed import Embed
-from shardwright.config.features import Datasets, Tfrecord
-from shardwright.config.language import GoogleTn, Tokenize
-from shardwright.config.members import Folder, Tar, Zip
-from shardwright.config.output import Huggingface, Lance, Webdataset
-from shardwright.config.source import Parquet, SplitName
-from shardwright.config.step import Cast, MapValues, MinWords, Rename, Select, StepSettings, Tensors
-from shardwright.config.text import EVERY_SPLIT, Csv, Jsonl, Table
-from shardwright.errors import suggest
-
-Source = Parquet | Zip | Folder | Tar | Csv | Jsonl | Tfrecord | Datasets | GoogleTn
-Output = Webdataset | Huggingface | Lance
-
-shorthand = BeforeValidator(lambda value: {"columns": value})
-
-
-class Step(Settings):
-    """One entry of `steps`: a single key that names the step."""
-
-    tensors: Annotated[Tensors, shorthand] | None = None
-    select: Annotated[Select, shorthand] | None = None
-    rename: Annotated[Rename, shorthand] | None = None
-    cast: Annotated[Cast, shorthand] | None = None
-    map_values: MapValues | None = None
-    min_words: MinWords | None = None
-    filter: Annotated[Filter, shorthand] | None = None
-    images: Images | None = None
-    python: Python | None = None
-    tokenize: Tokenize | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _one_key(cls, data: Any) -> Any:
-        if isinstance(data, str):
-            data = {data: None}
-        if not isinstance(data, dict):
-            return data
-        if len(data) != 1:
-            raise mistake(
-                "", "a step has one key. Start each step with '- ', and indent its settings."
-            )
-        return {name: {} if value is None else value for name, value in data.items()}
-
-    @classmethod
-    def unknown_key(cls, key: str) -> str:
-        return f"unknown step. {suggest(key, cls.model_fields)}"
-
-    @property
-    def name(self) -> str:
-        return next(iter(self.model_fields_set))
-
-    @property
-    def settings(self) -> StepSettings:
-        return getattr(self, self.name)
+from shardwright.config.outputs import Output
+from shardwright.config.sources import Source
+from shardwright.config.sources.base import SplitName
+from shardwright.config.sources.text import EVERY_SPLIT, Table
+from shardwright.config.steps import Step
 
 
 class DedupColumn(Settings):
@@ -157,53 +107,3 @@ class Dataset(Settings):
 
     def models(self) -> list[ModelRef]:
         return [model for component in self.components for model in component.models()]
-
-
-RULE_NAMES = (
-    "all", "inventory", "fetch", "fetch_model", "survey", "scan", "convert", "embed",
-    "plan_shards", "drop_to_factor", "merge_remainders", "write_indexes", "publish", "report_page",
-)  # fmt: skip
-
-
-def _free_name(name: str) -> str:
-    if name in RULE_NAMES:
-        raise ValueError(f"'{name}' is the name of a rule. Choose another, like '{name}_data'.")
-    return name
-
-
-DatasetName = Annotated[
-    str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=64), AfterValidator(_free_name)
-]
-
-
-class Config(Settings):
-    """The top level of a config file."""
-
-    output_dir: Name = "results"
-    """Where datasets are published. Relative paths start at the working directory."""
-    work_dir: Name = "work"
-    """The cache, which is safe to delete. On the file system of `output_dir`, nothing is copied."""
-    allow_shrink: bool = False
-    """Allow replacing a dataset by one with under half its samples."""
-    inputs_per_job: Count | None = None
-    """Inputs that one job converts, and shards that it merges. It never changes a result, and
-    belongs in a profile. By default many inputs share one job a core, or 16 on a cluster."""
-    datasets: Annotated[dict[DatasetName, Dataset], Field(min_length=1)]
-    """A map from name to dataset."""
-
-    def result_of(self, name: str) -> Path:
-        return Path(os.path.expanduser(self.output_dir), name)
-
-    def own_folders(self) -> list[Path]:
-        return [self.result_of(""), self.cache_of("")]
-
-    def cache_of(self, name: str) -> Path:
-        return Path(os.path.expanduser(self.work_dir), name)
-
-    @model_validator(mode="after")
-    def _separate_folders(self) -> "Config":
-        for name in self.datasets:
-            result, cache = self.result_of(name).resolve(), self.cache_of(name).resolve()
-            if cache.is_relative_to(result) or result.is_relative_to(cache):
-                raise mistake("work_dir", "overlaps `output_dir`. Give each a folder of its own.")
-        return self

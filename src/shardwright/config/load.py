@@ -11,8 +11,8 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from shardwright.config.dataset import Config
-from shardwright.errors import BuildError, suggest
+from shardwright.base.errors import BuildError, suggest
+from shardwright.config.top import Config
 
 OTHER_NAMES = {"webdataset": "tar", "tsv": "csv", "imagefolder": "folder", "images": "folder"}
 DEFAULT_FILES = ("config.yaml", "config/config.yaml")

@@ -3,8 +3,8 @@
 import importlib
 from pathlib import Path
 
+from shardwright.base.locations import workflow_folder
 from shardwright.config import read_config
-from shardwright.locations import workflow_folder
 
 CONFIG = workflow_folder() / "config" / "config.yaml"
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from shardwright.build.host import local_gpus
+from shardwright.base.gpus import local_gpus
 
 RETRY_SECONDS = 1
 

@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
+from shardwright.base.errors import BuildError
 from shardwright.embed.onednn import use_onednn
 from shardwright.embed.pixels import Pixels, Preprocessor
 from shardwright.embed.pretrained import Pretrained
-from shardwright.errors import BuildError
 
 Vectors = NDArray[np.float32]
 T = TypeVar("T")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from shardwright.images import Bytes, as_seen, open_image
+from shardwright.records.images import Bytes, as_seen, open_image
 
 Pixels = dict[str, NDArray[Any]]
 """One image as the model's keyword arguments."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import transformers
 
-from shardwright.errors import BuildError
-from shardwright.models import first_line
+from shardwright.base.errors import BuildError
+from shardwright.cache.models import first_line
 
 LOCAL = {"local_files_only": True, "trust_remote_code": False}
 

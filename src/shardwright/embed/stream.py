@@ -13,13 +13,13 @@ import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 
+from shardwright.cache.data_file import DataFile
 from shardwright.config.embed import Embed
 from shardwright.embed.encoder import Encoder, Vectors, unit
 from shardwright.embed.pixels import Pixels
-from shardwright.images import BadImage
 from shardwright.outputs.lance.datafiles import read_range
 from shardwright.outputs.lance.schema import vector_schema
-from shardwright.stored import Stored
+from shardwright.records.images import BadImage
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -50,7 +50,7 @@ class Embedder:
         self._size = encoder.vector_size()
         self.schema = vector_schema(settings, self._size)
 
-    def stream(self, files: Iterable[Stored], threads: int) -> Generator[Embedded, None, None]:
+    def stream(self, files: Iterable[DataFile], threads: int) -> Generator[Embedded, None, None]:
         """Work runs ahead from one file into the next, but no batch spans two: a vector never
         depends on what else its job was given.
 
@@ -63,7 +63,7 @@ class Embedder:
             rows = _ahead(workers, self._decode, self._read(files), 4 * threads)
             yield from _ahead(model, self._embed, self._batches(rows), depth)
 
-    def _read(self, files: Iterable[Stored]) -> Iterator[Row]:
+    def _read(self, files: Iterable[DataFile]) -> Iterator[Row]:
         image, text = self._settings.image, self._settings.text
         for file in files:
             for table in read_range(file.path, 0, file.samples, [image, text] if text else [image]):

@@ -3,13 +3,12 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from shardwright.base.errors import BuildError
 from shardwright.config import Config
-from shardwright.errors import BuildError
 from shardwright.inputs.globs import find_files, place_of
+from shardwright.inputs.input import File, Input, InputJson
 from shardwright.inputs.loose import gather
-from shardwright.inputs.model import File, Input
 
 __all__ = ["File", "Input", "Listing", "list_inputs"]
 
@@ -24,11 +23,11 @@ class Listing:
         """The folders that hold the inputs."""
         return sorted({os.path.dirname(item.path) for item in self.inputs})
 
-    def to_json(self) -> list[Any]:
+    def to_json(self) -> list[list[InputJson]]:
         return [[item.to_json() for item in items] for items in (self.inputs, self.tables)]
 
     @classmethod
-    def from_json(cls, value: list[Any]) -> "Listing":
+    def from_json(cls, value: list[list[InputJson]]) -> "Listing":
         return cls(*([Input.from_json(item) for item in items] for items in value))
 
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from shardwright.errors import BuildError
+from shardwright.base.errors import BuildError
+from shardwright.inputs.input import File
 from shardwright.inputs.local import expand_local
-from shardwright.inputs.model import File
 from shardwright.inputs.remote import expand_remote
 
 NUMBER = re.compile(r"0*([0-9]+)")

@@ -5,8 +5,8 @@ import os
 import stat
 from pathlib import PurePosixPath
 
-from shardwright.errors import BuildError
-from shardwright.inputs.model import File
+from shardwright.base.errors import BuildError
+from shardwright.inputs.input import File
 from shardwright.inputs.patterns import matching
 
 READABLE_BY_ALL = 0o444

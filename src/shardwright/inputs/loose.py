@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from zlib import crc32
 
-from shardwright.errors import BuildError
-from shardwright.inputs.model import File, Input
-from shardwright.pairing import pair
+from shardwright.base.errors import BuildError
+from shardwright.base.pairing import pair
+from shardwright.inputs.input import File, Input
 
 MEAN_IMAGES = 128
 

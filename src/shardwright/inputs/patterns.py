@@ -4,8 +4,8 @@ import fnmatch
 import re
 from collections.abc import Callable, Iterator
 
-from shardwright.media import COMPANION_EXTENSIONS, split_extension
-from shardwright.pairing import pair
+from shardwright.base.media import COMPANION_EXTENSIONS, split_extension
+from shardwright.base.pairing import pair
 
 ListFolder = Callable[[str], tuple[list[str], list[str]]]
 """Gives the sub-folders and the files of a folder: "" for the top one, or else `a/b/`."""

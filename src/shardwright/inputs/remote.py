@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from shardwright.cache import LISTING, entry_name
-from shardwright.errors import BuildError, explain
-from shardwright.inputs.model import File
+from shardwright.base.errors import BuildError, explain
+from shardwright.cache.entries import LISTING, entry_name
+from shardwright.inputs.input import File
 from shardwright.inputs.patterns import matching
 
 Info = dict[str, Any]

@@ -10,15 +10,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shardwright.columns import Wanted, user_fields
+from shardwright.base.files import sha256_file
+from shardwright.cache.data_file import DataFile
+from shardwright.cache.loans import Places
 from shardwright.config import Dataset
-from shardwright.config.output import OutputSettings
-from shardwright.files import sha256_file
-from shardwright.ledger import Ledger
-from shardwright.loans import Places
-from shardwright.plan.bounds import Bounds
+from shardwright.config.outputs.base import OutputSettings
 from shardwright.plan.recipes import Recipe
-from shardwright.stored import Stored
+from shardwright.records.bounds import Bounds
+from shardwright.records.columns import Wanted, user_fields
+from shardwright.records.ledger import Ledger
 
 S = TypeVar("S", bound=OutputSettings)
 
@@ -49,7 +49,7 @@ class Merged:
 class Shard:
     """A cached file that is to be published."""
 
-    stored: Stored
+    stored: DataFile
     rows: NDArray[np.int64] | None = None
     """The rows to show, where `can_hide_rows` let the planner link a file that has others."""
 
@@ -98,7 +98,7 @@ class Output(ABC, Generic[S]):
         return sha256_file(path)
 
     @abstractmethod
-    def merge(self, recipe: Recipe, chunks: Sequence[Stored], path: Path) -> Merged:
+    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> Merged:
         """Copy the recipe's samples into a new file, and seal it."""
 
     @abstractmethod

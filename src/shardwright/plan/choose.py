@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.hashing import Hashes, seeded
 from shardwright.plan.layout import Samples
+from shardwright.records.hashing import Hashes, seeded
 
 
 def shares(keys: Hashes, seed: int, wanted: Mapping[str, float]) -> dict[str, NDArray[np.bool_]]:

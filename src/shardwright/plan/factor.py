@@ -1,7 +1,7 @@
 """How many of a split's shards are published. Standard library only."""
 
-from shardwright.config.output import OutputSettings
-from shardwright.errors import BuildError
+from shardwright.base.errors import BuildError
+from shardwright.config.outputs.base import OutputSettings
 
 
 def shards_kept(split: str, full: int, rest: int, samples: int, output: OutputSettings) -> int:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.plan.bounds import Bounds
+from shardwright.records.bounds import Bounds
 
 Samples = NDArray[np.int64]
 NONE: Samples = np.empty(0, np.int64)

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.config import Dataset
-from shardwright.hashing import Hashes
 from shardwright.plan import choose
-from shardwright.plan.bounds import Bounds
 from shardwright.plan.layout import Layout, Piece, Samples, cut, merge_up, spread
+from shardwright.records.bounds import Bounds
+from shardwright.records.hashing import Hashes
 
 
 class InputShape(NamedTuple):

@@ -12,14 +12,15 @@ from typing import Any
 import jinja2
 import yaml
 
-from shardwright import summary
-from shardwright.columns import KEY
-from shardwright.display import brief, is_picture
-from shardwright.images import BadImage, as_seen, open_image
-from shardwright.loading import loading_lines
-from shardwright.manifest import OUTCOMES, Manifest, shard_entries
+from shardwright.base import words
 from shardwright.outputs.base import Output
-from shardwright.results import GENERATOR
+from shardwright.records.columns import KEY
+from shardwright.records.images import BadImage, as_seen, open_image
+from shardwright.report.display import brief, is_picture
+from shardwright.result import summary
+from shardwright.result.guards import GENERATOR
+from shardwright.result.loading import loading_lines
+from shardwright.result.manifest import OUTCOMES, Manifest, shard_entries
 
 SAMPLES, ROWS, THUMBNAIL, BARS = 18, 8, 200, 120
 CAPTIONS = ("txt", "caption", "prompt", "text", "cls", "label")
@@ -43,7 +44,7 @@ def write_report(folder: Path, manifest: Manifest, output: Output[Any]) -> None:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        size=summary.size_text, plural=summary.plural, place=summary.place, n="{:,}".format
+        size=words.size_text, plural=words.plural, place=summary.place, n="{:,}".format
     )
     shown = next(name for name, split in manifest["splits"].items() if split["samples"])
     cards = []

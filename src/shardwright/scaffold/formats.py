@@ -5,8 +5,8 @@ import zipfile
 import zlib
 from contextlib import suppress
 
-from shardwright.errors import BadFile
-from shardwright.media import image_format, split_extension
+from shardwright.base.errors import BadFile
+from shardwright.base.media import image_format, split_extension
 from shardwright.sources.tfrecord.framing import GZIP_MAGIC, read_blocks
 
 BY_EXTENSION = {

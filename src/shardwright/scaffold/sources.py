@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from shardwright.config.dataset import RULE_NAMES
-from shardwright.errors import BuildError
-from shardwright.media import COMPANION_EXTENSIONS, is_junk, split_extension
+from shardwright.base.errors import BuildError
+from shardwright.base.media import COMPANION_EXTENSIONS, is_junk, split_extension
+from shardwright.base.stages import RULE_NAMES
 from shardwright.scaffold.formats import BUILDERS, format_of, zip_members
 from shardwright.scaffold.patterns import by_split, common_folder, globs_for, split_named
 from shardwright.scaffold.tables import TABLE_FORMATS, key_column

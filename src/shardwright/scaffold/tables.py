@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from shardwright.base.errors import BuildError
+from shardwright.base.media import image_format, split_extension
 from shardwright.config import Dataset
-from shardwright.context import Context
-from shardwright.errors import BuildError
 from shardwright.inputs import File, Input
-from shardwright.ledger import Ledger
-from shardwright.media import image_format, split_extension
+from shardwright.records.context import Context
+from shardwright.records.ledger import Ledger
 from shardwright.scaffold.formats import head
 
 TABLE_FORMATS = {"csv": "csv", "txt": "csv", "jsonl": "jsonl", "parquet": "parquet"}

@@ -8,11 +8,11 @@ from typing import Any
 
 import yaml
 
-from shardwright import columns
+from shardwright.base.errors import explain
 from shardwright.config import load_config
-from shardwright.errors import explain
+from shardwright.engine.preview import Preview, preview
 from shardwright.outputs.webdataset.members import resolve_members
-from shardwright.preview import Preview, preview
+from shardwright.records import columns
 
 TRIAL_SAMPLES = 200
 HEADER = """\

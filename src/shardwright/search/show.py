@@ -12,8 +12,8 @@ from PIL.Image import Image
 from rich.table import Table
 from rich.text import Text
 
-from shardwright.columns import KEY
-from shardwright.images import as_seen, open_image
+from shardwright.records.columns import KEY
+from shardwright.records.images import as_seen, open_image
 from shardwright.search.table import SCORE, Hit
 
 THUMBNAIL = 320

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shardwright.columns import KEY
-from shardwright.errors import BuildError, suggest
-from shardwright.manifest import read_manifest
+from shardwright.base.errors import BuildError, suggest
 from shardwright.outputs.lance.schema import TEXT_VECTOR, VECTOR
+from shardwright.records.columns import KEY
+from shardwright.result.manifest import read_manifest
 
 SCORE = "score"
 EFFORT = 0.75

@@ -7,12 +7,12 @@ from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from shardwright.columns import Wanted
-from shardwright.config.source import SourceSettings
-from shardwright.context import Context
+from shardwright.cache.loans import Places
+from shardwright.config.sources.base import SourceSettings
 from shardwright.inputs import Input
-from shardwright.ledger import Ledger
-from shardwright.loans import Places
+from shardwright.records.columns import Wanted
+from shardwright.records.context import Context
+from shardwright.records.ledger import Ledger
 
 S = TypeVar("S", bound=SourceSettings)
 

@@ -7,11 +7,11 @@ from typing import Any
 import pyarrow as pa
 from pydantic_core import from_json
 
-from shardwright.columns import BOOKKEEPING, Wanted
-from shardwright.errors import BuildError
+from shardwright.base.errors import BuildError
+from shardwright.readers.text.shapes import MOST_FIELDS, WORDS, Shape
+from shardwright.readers.text.stream import MARKS
+from shardwright.records.columns import BOOKKEEPING, Wanted
 from shardwright.sources.members import BadMember
-from shardwright.text.shapes import MOST_FIELDS, WORDS, Shape
-from shardwright.text.stream import MARKS
 
 CLASH_PREFIX = "json_"
 AS_TEXT = "`json_files: text` keeps each file whole, as the column `json`."

@@ -1,8 +1,8 @@
 """CSV and TSV files."""
 
-from shardwright.config.text import Csv
+from shardwright.config.sources.text import Csv
+from shardwright.readers.text.delimited import DelimitedFile
 from shardwright.sources.text import TextSource
-from shardwright.text.delimited import DelimitedFile
 
 
 class CsvSource(TextSource[Csv]):

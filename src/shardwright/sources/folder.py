@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
-from shardwright.config.members import Folder
+from shardwright.config.sources.members import Folder
 from shardwright.inputs import File, Input
 from shardwright.sources.image_files import Facts, ImageFileSource
 from shardwright.sources.members import BadMember, Members

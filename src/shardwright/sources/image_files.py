@@ -12,15 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardwright import columns
-from shardwright.config.members import ImageSourceSettings
-from shardwright.errors import BuildError
+from shardwright.base.errors import BuildError
+from shardwright.base.media import image_format, split_extension
+from shardwright.base.pairing import Pairing, pair
+from shardwright.cache.loans import SMALLEST_LOAN
+from shardwright.config.sources.members import ImageSourceSettings
 from shardwright.inputs import Input
-from shardwright.ledger import Ledger
-from shardwright.loans import SMALLEST_LOAN
-from shardwright.media import image_format, split_extension
-from shardwright.pairing import Pairing, pair
-from shardwright.plan.bounds import Bounds
+from shardwright.readers.text.shapes import to_array
+from shardwright.records import columns
+from shardwright.records.bounds import Bounds
+from shardwright.records.ledger import Ledger
 from shardwright.sources import companions
 from shardwright.sources.base import Source, Survey
 from shardwright.sources.members import (
@@ -32,7 +33,6 @@ from shardwright.sources.members import (
     too_large,
     warn_of_others,
 )
-from shardwright.text.shapes import to_array
 
 S = TypeVar("S", bound=ImageSourceSettings)
 Facts = Sequence[tuple[Input, dict[str, Any]]]

@@ -1,8 +1,8 @@
 """Files of one JSON object a line."""
 
-from shardwright.config.text import Jsonl
+from shardwright.config.sources.text import Jsonl
+from shardwright.readers.text.jsonl import JsonlFile
 from shardwright.sources.text import TextSource
-from shardwright.text.jsonl import JsonlFile
 
 
 class JsonlSource(TextSource[Jsonl]):

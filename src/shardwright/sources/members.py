@@ -7,9 +7,9 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from shardwright.ledger import Ledger
-from shardwright.loans import Place
-from shardwright.media import split_extension
+from shardwright.base.media import split_extension
+from shardwright.cache.loans import Place
+from shardwright.records.ledger import Ledger
 
 MOST_ROWS = 4096
 

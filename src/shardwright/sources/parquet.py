@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardwright import columns
-from shardwright.config.source import Parquet
-from shardwright.errors import BadFile, BuildError, suggest
+from shardwright.base.errors import BadFile, BuildError, suggest
+from shardwright.config.sources.parquet import Parquet
 from shardwright.inputs import Input
-from shardwright.ledger import Ledger
-from shardwright.sources.base import Source, Survey
-from shardwright.sources.parquet_file import open_parquet
-from shardwright.sources.parquet_schema import parquet_schema
-from shardwright.sources.schemas import (
+from shardwright.readers.parquet_file import open_parquet
+from shardwright.readers.parquet_schema import parquet_schema
+from shardwright.records import columns
+from shardwright.records.ledger import Ledger
+from shardwright.records.names import agree, configured, respell
+from shardwright.records.schemas import (
     conform,
     linked_images,
     numbered_batch,
@@ -23,7 +23,7 @@ from shardwright.sources.schemas import (
     unify,
     with_own_keys,
 )
-from shardwright.text.names import agree, configured, respell
+from shardwright.sources.base import Source, Survey
 
 PARTITION = re.compile(r"([^/=]+)=[^/]*/")
 FIRST_ROWS = 8

@@ -9,12 +9,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardwright import columns
-from shardwright.config.members import Tar
-from shardwright.errors import BadFile
+from shardwright.base.errors import BadFile
+from shardwright.base.media import IMAGE_EXTENSIONS, image_format, is_junk
+from shardwright.config.sources.members import Tar
 from shardwright.inputs import Input
-from shardwright.ledger import Ledger
-from shardwright.media import IMAGE_EXTENSIONS, image_format, is_junk
+from shardwright.records import columns
+from shardwright.records.ledger import Ledger
 from shardwright.sources.base import Source, Survey
 from shardwright.sources.members import MOST_ROWS, Numbering, too_large
 from shardwright.sources.tar_archive import TarArchive, open_tar

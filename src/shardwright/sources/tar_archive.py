@@ -14,7 +14,7 @@ from typing import Any
 
 from isal import igzip, isal_zlib
 
-from shardwright.errors import BadFile
+from shardwright.base.errors import BadFile
 
 BLOCK = 512
 BLANK = bytes(BLOCK)

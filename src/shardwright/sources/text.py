@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from shardwright import columns
 from shardwright.inputs import Input
-from shardwright.ledger import Ledger
+from shardwright.readers.text.base import TextFile
+from shardwright.records import columns
+from shardwright.records.ledger import Ledger
+from shardwright.records.schemas import numbered_batch, with_own_keys
 from shardwright.sources.base import S, Source, Survey
-from shardwright.sources.schemas import numbered_batch, with_own_keys
-from shardwright.text.base import TextFile
 
 
 class TextSource(Source[S]):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from shardwright.config.members import Zip
+from shardwright.config.sources.members import Zip
 from shardwright.inputs import Input
 from shardwright.sources.image_files import Facts, ImageFileSource
 from shardwright.sources.members import Members, Numbering

@@ -12,8 +12,8 @@ from typing import Any, BinaryIO
 
 from isal import igzip_lib, isal_zlib
 
-from shardwright.errors import BadFile
-from shardwright.loans import Place
+from shardwright.base.errors import BadFile
+from shardwright.cache.loans import Place
 from shardwright.sources.members import BadMember
 
 LOCAL_HEADER = struct.Struct("<4s22xHH")

@@ -4,24 +4,25 @@ import gc
 
 import pyarrow as pa
 
-from shardwright.badfiles import reading
-from shardwright.errors import BuildError
-from shardwright.files import stamp
+from shardwright.base.errors import BuildError
+from shardwright.base.files import stamp
+from shardwright.engine.part_writer import PartWriter, read_arrow
+from shardwright.engine.pipeline import Schemas, open_output
+from shardwright.engine.prepare import open_pipeline
 from shardwright.inputs import Input
-from shardwright.job import Job
-from shardwright.ledger import Ledger
-from shardwright.parts import PartWriter, read_arrow
-from shardwright.pipeline import Schemas, open_output
-from shardwright.prepare import open_pipeline
-from shardwright.run import Run
+from shardwright.inputs.bad_files import reading
+from shardwright.jobs.build import Build
+from shardwright.jobs.contracts import CONVERSIONS, SCHEMAS
+from shardwright.jobs.job import Job
+from shardwright.records.ledger import Ledger
 
 
 def run(job: Job) -> None:
-    build, dataset = job.run, job.run.dataset
-    schemas = Schemas.from_json(build.load("schemas"))
+    build, dataset = job.build, job.build.dataset
+    schemas = Schemas.from_json(build.load(SCHEMAS))
     pipeline = open_pipeline(dataset, build.cache, job.threads)
     output = open_output(dataset, schemas.final)
-    for task in job.tasks():
+    for task in job.tasks(CONVERSIONS):
         item = Input.from_json(task.details)
         rows = _one_batch(read_arrow(build.slice_file(task.entry))) if dataset.table else None
         ledger = Ledger(item.name)
@@ -35,9 +36,9 @@ def run(job: Job) -> None:
             _check_companions(build)
 
 
-def _check_companions(build: Run) -> None:
+def _check_companions(build: Build) -> None:
     """The part is named by what these files held at the start, so it must be made from that."""
-    for path, was in build.settings["companions"].items():
+    for path, was in build.orders["companions"].items():
         if stamp(path) != was:
             raise BuildError(f"{path} changed during the build. Run the same command again.")
 

@@ -1,15 +1,16 @@
 """Holds back the shards past a multiple of `factor`, and schedules the merges of the others."""
 
-from shardwright.job import Job
+from shardwright.jobs.build import Task
+from shardwright.jobs.contracts import KEPT, MERGES, PLAN, Kept
+from shardwright.jobs.job import Job
 from shardwright.plan.factor import shards_kept
-from shardwright.results import check_not_shrinking
-from shardwright.run import Task
+from shardwright.result.guards import check_not_shrinking
 
 
 def run(job: Job) -> None:
-    build = job.run
+    build = job.build
     kept, held = {}, []
-    for name, split in build.load("plan").items():
+    for name, split in build.load(PLAN).items():
         shards, rest = split["shards"], split["rest"]
         samples = sum(shard["samples"] for shard in shards)
         count = shards_kept(name, len(shards) - bool(rest), rest, samples, build.dataset.output)
@@ -20,6 +21,6 @@ def run(job: Job) -> None:
     written = sum(shard["source_samples"] for shard in published)
     if not build.config.allow_shrink:
         check_not_shrinking(build.result, build.cache.root, written)
-    build.save("kept", {"splits": kept, "held": held, "written": written})
+    build.save(KEPT, Kept(splits=kept, held=held, written=written))
     merges = [Task(s["entry"], s["bytes"], s["recipe"]) for s in published if "entry" in s]
-    build.schedule("merge_remainders", merges)
+    build.schedule(MERGES, merges)

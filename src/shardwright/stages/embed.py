@@ -6,22 +6,23 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from shardwright.cache import Draft
+from shardwright.base.errors import BuildError
+from shardwright.base.files import sha256_file
+from shardwright.cache.data_file import DataFile, file_facts
+from shardwright.cache.entries import Draft
+from shardwright.cache.models import model_folder
 from shardwright.embed.cards import own_card
-from shardwright.errors import BuildError
-from shardwright.files import sha256_file
-from shardwright.job import Job, log
-from shardwright.models import model_folder
-from shardwright.outputs.lance.datafiles import DataFile
-from shardwright.run import Run, Task
-from shardwright.stored import Stored, file_facts
+from shardwright.jobs.build import Build, Task
+from shardwright.jobs.contracts import EMBEDDINGS
+from shardwright.jobs.job import Job, log
+from shardwright.outputs.lance.datafiles import LanceFile
 
 if TYPE_CHECKING:
     from shardwright.embed.stream import Embedded, Embedder
 
 
 def run(job: Job) -> None:
-    device = job.run.settings["device"]
+    device = job.build.orders["device"] or "cpu"
     card = own_card(lambda: job.tell("every GPU is in use, so an embed job waits for one"))
     with card if device == "cuda" else nullcontext():
         _run_on(device, job)
@@ -33,7 +34,7 @@ def _run_on(device: str, job: Job) -> None:
     from shardwright.embed.pretrained import Pretrained
     from shardwright.embed.stream import Embedder
 
-    settings = job.run.dataset.embed
+    settings = job.build.dataset.embed
     assert settings is not None
     if device == "cuda" and (cause := why_no_cuda()):
         problem = f"Embedding is to run on a GPU, but {cause}, or set `embed.device: cpu`."
@@ -43,7 +44,7 @@ def _run_on(device: str, job: Job) -> None:
         device = "cpu"
     (model,) = settings.models()
     encoder = Encoder(
-        Pretrained(model_folder(job.run.cache, model), model.name),
+        Pretrained(model_folder(job.build.cache, model), model.name),
         text=settings.text is not None,
         device=device,
         dtype=settings.dtype,
@@ -57,27 +58,27 @@ def _run_on(device: str, job: Job) -> None:
 
 
 def _embed_parts(job: Job, embedder: "Embedder") -> None:
-    build = job.run
-    todo = [t for t in build.tasks(job.stage, job.number) if build.cache.lookup(t.entry) is None]
+    build = job.build
+    todo = [t for t in build.tasks(EMBEDDINGS, job.number) if build.cache.lookup(t.entry) is None]
     files = (file for task in todo for file in _files(build, task))
     with closing(embedder.stream(files, job.threads)) as stream:
-        for task in job.tasks():
+        for task in job.tasks(EMBEDDINGS):
             with build.cache.create(task.entry) as draft:
                 _write_vectors(draft, _files(build, task), stream, embedder.schema)
 
 
-def _files(build: Run, task: Task) -> list[Stored]:
+def _files(build: Build, task: Task[str]) -> list[DataFile]:
     chunks = build.cache.meta(task.details).get("chunks", [])
-    return [Stored.from_facts(build.cache.root / task.details, facts) for facts in chunks]
+    return [DataFile.from_facts(build.cache.root / task.details, facts) for facts in chunks]
 
 
 def _write_vectors(
-    draft: Draft, files: list[Stored], stream: Iterator["Embedded"], schema: pa.Schema
+    draft: Draft, files: list[DataFile], stream: Iterator["Embedded"], schema: pa.Schema
 ) -> None:
     chunks, rejected, row = [], [], 0
     for file in files:
         path, end = draft.folder / file.path.name, row + file.samples
-        writer = DataFile(path, schema)
+        writer = LanceFile(path, schema)
         while row < end:
             # The stream has other files only if a stray job finished their part meanwhile.
             batch = next(batch for batch in stream if batch.file == file.path)

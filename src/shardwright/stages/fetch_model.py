@@ -1,19 +1,11 @@
 """Fetches the models and tokenizers that a dataset uses."""
 
-from shardwright.cache import Cache
 from shardwright.config.base import ModelRef
-from shardwright.job import Job
-from shardwright.models import fetch_model, model_entry
-from shardwright.tokenizer import convert_tokenizer
+from shardwright.engine.fetching import make_model
+from shardwright.jobs.contracts import MODELS
+from shardwright.jobs.job import Job
 
 
 def run(job: Job) -> None:
-    for task in job.tasks():
-        make_model(job.run.cache, ModelRef(*task.details))
-
-
-def make_model(cache: Cache, model: ModelRef) -> None:
-    with cache.create(model_entry(model)) as draft:
-        fetch_model(model, draft)
-        if not model.weights:
-            convert_tokenizer(draft.folder / "model")
+    for task in job.tasks(MODELS):
+        make_model(job.build.cache, ModelRef(*task.details))

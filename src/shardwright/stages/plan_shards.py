@@ -9,26 +9,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardwright.accounts import LATE_FILE, Tally, drops_by_input, late_drops
-from shardwright.badfiles import allow_bad
-from shardwright.cache import entry_name
-from shardwright.catalog import Part, all_chunks, gather_parts
-from shardwright.columns import KEY, PACKED, POSITION
+from shardwright.base.files import digest
+from shardwright.cache.entries import entry_name
 from shardwright.config import Dataset
-from shardwright.files import digest
-from shardwright.hashing import hash_bytes
-from shardwright.job import Job
+from shardwright.engine.dropped import LATE_FILE, Tally, drops_by_input, late_drops
+from shardwright.engine.part_writer import INDEX, hashes_of, read_arrow, write_arrow
+from shardwright.engine.parts import Part, all_chunks, gather_parts
+from shardwright.engine.pipeline import Schemas, open_output
+from shardwright.inputs.bad_files import allow_bad
+from shardwright.jobs.contracts import PLAN, SCAN, SCHEMAS, PlannedShard, PlannedSplit
+from shardwright.jobs.job import Job
 from shardwright.outputs.base import Output
-from shardwright.parts import INDEX, hashes_of, read_arrow, write_arrow
-from shardwright.pipeline import Schemas, open_output
 from shardwright.plan.layout import Samples
 from shardwright.plan.planner import Census, Duplicates, InputShape, make_plan
 from shardwright.plan.recipes import RECIPES, Locator, Recipe
+from shardwright.records.columns import KEY, PACKED, POSITION
+from shardwright.records.hashing import hash_bytes
 
 
 def run(job: Job) -> None:
-    build, dataset = job.run, job.run.dataset
-    output = open_output(dataset, Schemas.from_json(build.load("schemas")).final)
+    build, dataset = job.build, job.build.dataset
+    output = open_output(dataset, Schemas.from_json(build.load(SCHEMAS)).final)
     parts = gather_parts(build)
     for item, part in zip(build.listing.inputs, parts, strict=True):
         if "bad" in part.meta:
@@ -43,17 +44,17 @@ def run(job: Job) -> None:
     tally.check(sum(part.meta.get("read", 0) for part in parts), dataset.max_rejected)
     write_arrow(build.scratch / LATE_FILE, late)
 
-    shards = Shards(parts, indexes, output, build.load("scan")["encoding"])
-    splits = {}
+    shards = Shards(parts, indexes, output, build.load(SCAN)["encoding"])
+    splits: dict[str, PlannedSplit] = {}
     with (build.scratch / RECIPES).open("wb") as file:
         for name, layout in plan.splits.items():
             described = []
             for samples in layout.shards + [layout.rest] * bool(len(layout.rest)):
-                recipe, facts = shards.describe(samples, name)
-                described.append(facts | {"recipe": [file.tell(), len(recipe)]})
+                recipe, shard = shards.describe(samples, name, file.tell())
+                described.append(shard)
                 file.write(recipe.tobytes())
             splits[name] = {"shards": described, "rest": len(layout.rest)}
-    build.save("plan", splits)
+    build.save(PLAN, splits)
 
 
 class Indexes:
@@ -120,18 +121,19 @@ class Shards:
         ]
         self._contents: NDArray[np.uint64] = np.array(contents, np.uint64)
 
-    def describe(self, samples: Samples, split: str) -> tuple[Recipe, dict[str, Any]]:
+    def describe(self, samples: Samples, split: str, offset: int) -> tuple[Recipe, PlannedShard]:
         recipe = self._locator.recipe(samples)
-        facts = {
+        shard: PlannedShard = {
             "samples": len(samples),
             "source_samples": int(self._weights[samples].sum()),
             "bytes": int(recipe["length"].sum()),
+            "recipe": (offset, len(recipe)),
         }
         if self._can_link(recipe, len(samples)):
-            return recipe, facts | {"chunk": int(recipe["chunk"][0])}
+            return recipe, shard | {"chunk": int(recipe["chunk"][0])}
         runs = self._contents[recipe["chunk"]], recipe["row"], recipe["count"]
         content = hashlib.sha256(b"".join(column.tobytes() for column in runs)).hexdigest()
-        return recipe, facts | {"entry": entry_name("shards", split, self._encoding, content)}
+        return recipe, shard | {"entry": entry_name("shards", split, self._encoding, content)}
 
     def _can_link(self, recipe: Recipe, samples: int) -> bool:
         first = recipe["chunk"][0]

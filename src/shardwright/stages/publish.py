@@ -3,39 +3,40 @@
 import os
 import stat
 
-from shardwright.files import remove, stamps
-from shardwright.job import Job
-from shardwright.receipt import identities, write_receipt
-from shardwright.results import check_ours, foreign_files
-from shardwright.swap import set_aside, staging_folder, swap_in, tidy
+from shardwright.base.files import remove, stamps
+from shardwright.jobs.contracts import KEPT, SCAN, STAGED
+from shardwright.jobs.job import Job
+from shardwright.result.guards import check_ours, foreign_files
+from shardwright.result.last_build import identities, write_receipt
+from shardwright.result.swap import set_aside, staging_folder, swap_in, tidy
 
 WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 def run(job: Job) -> None:
-    build = job.run
-    scan, kept = build.load("scan"), build.load("kept")
+    build = job.build
+    scan, kept = build.load(SCAN), build.load(KEPT)
     receipt = {
-        "fingerprint": build.settings["fingerprint"],
-        "config": build.settings["shaping"],
+        "fingerprint": build.orders["fingerprint"],
+        "config": build.orders["shaping"],
         "types": scan["types"],
         "written": kept["written"],
         "inputs": identities(build.listing),
     }
     # A retry of this job must not swap the old dataset back in.
-    if not (build.result.exists() and build.result.stat().st_ino == build.load("staged")):
+    if not (build.result.exists() and build.result.stat().st_ino == build.load(STAGED)):
         _swap(job)
     tidy(build.result)
 
-    in_use = {entry for entries in scan["parts"] for entry in entries}
-    in_use |= {shard.get("entry") for shards in kept["splits"].values() for shard in shards}
+    in_use = {entry for entries in scan["parts"] for entry in entries if entry}
+    in_use |= {shard.get("entry", "") for shards in kept["splits"].values() for shard in shards}
     build.cache.sweep(in_use | set(scan["other_entries"]))
     remove(build.scratch)
     write_receipt(build.cache.root, build.result, receipt)
 
 
 def _swap(job: Job) -> None:
-    result, cache, run_id = job.run.result, job.run.cache.root, job.run.folder.name
+    result, cache, run_id = job.build.result, job.build.cache.root, job.build.folder.name
     staged = staging_folder(result, run_id)
     # Files only: `datasets` writes beside its data, and people must be able to delete a result.
     for name in stamps(staged):

@@ -5,31 +5,33 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardwright.cache import entry_name
-from shardwright.columns import describe
-from shardwright.entries import download_entry, remote_files
-from shardwright.files import digest, sha256_file
-from shardwright.job import Job
-from shardwright.models import model_entry, model_revision
-from shardwright.parts import write_arrow
-from shardwright.pipeline import Schemas
-from shardwright.prepare import Prepared
-from shardwright.receipt import read_receipt
-from shardwright.run import Run, Task
+from shardwright.base.files import digest, sha256_file
+from shardwright.cache.entries import entry_name
+from shardwright.cache.models import model_entry, model_revision
+from shardwright.engine.part_writer import write_arrow
+from shardwright.engine.pipeline import Schemas
+from shardwright.engine.prepare import Prepared
+from shardwright.inputs.cached import download_entry, remote_files
+from shardwright.jobs.build import Build, Task
+from shardwright.jobs.contracts import CONVERSIONS, EMBEDDINGS, SCAN, SCHEMAS, Scan
+from shardwright.jobs.job import Job
+from shardwright.records.columns import describe
+from shardwright.result.last_build import read_receipt
 from shardwright.tables.slices import slice_digest
 
 
 def run(job: Job) -> None:
-    build, dataset = job.run, job.run.dataset
+    build, dataset = job.build, job.build.dataset
     prepared = Prepared(dataset, build.listing, build.cache, job.threads)
     types = {field.name: describe(field) for field in prepared.schemas.stream[0]}
     _tell_of_new_types(job, types)
     conversion, embedding = _conversion(build, prepared.schemas), _embedding(build)
 
-    parts, converts, embeds = [], [], []
+    parts: list[tuple[str, str | None]] = []
+    converts, embeds = [], []
     for number, item in enumerate(prepared.inputs):
         if "bad" in prepared.surveys[number]:  # the survey stands in for the part
-            parts.append([prepared.entries[number], None])
+            parts.append((prepared.entries[number], None))
             continue
         rows = prepared.slice(number)
         table = None if rows is None else slice_digest(rows)
@@ -42,25 +44,25 @@ def run(job: Job) -> None:
         vectors = entry_name("vectors", item.name, part, embedding) if embedding else None
         if vectors:
             embeds.append(Task(vectors, item.size, part))
-        parts.append([part, vectors])
+        parts.append((part, vectors))
 
-    build.save("schemas", prepared.schemas.to_json())
+    build.save(SCHEMAS, prepared.schemas.to_json())
     build.save(
-        "scan",
-        {
-            "parts": parts,
-            "encoding": digest(conversion, embedding),
-            "types": types,
-            "warnings": _warnings(prepared),
-            "other_entries": [
+        SCAN,
+        Scan(
+            parts=parts,
+            encoding=digest(conversion, embedding),
+            types=types,
+            warnings=_warnings(prepared),
+            other_entries=[
                 *prepared.entries,
                 *map(model_entry, dataset.models()),
                 *map(download_entry, remote_files(build.listing)),
             ],
-        },
+        ),
     )
-    build.schedule("embed", embeds, jobs=build.settings["embed_jobs"])
-    build.schedule("convert", converts)
+    build.schedule(EMBEDDINGS, embeds, jobs=build.orders["embed_jobs"])
+    build.schedule(CONVERSIONS, converts)
 
 
 def _warnings(prepared: Prepared) -> list[str]:
@@ -77,7 +79,7 @@ def _warnings(prepared: Prepared) -> list[str]:
     return warnings
 
 
-def _conversion(build: Run, schemas: Schemas) -> str:
+def _conversion(build: Build, schemas: Schemas) -> str:
     """All that shapes a part besides its input. What only the planner uses is left out."""
     dataset, folders = build.dataset, build.listing.folders()
     described: list[Any] = [
@@ -100,7 +102,7 @@ def _contents(paths: list[str]) -> list[str]:
     return list(dict.fromkeys(sha256_file(path) for path in map(Path, paths) if path.exists()))
 
 
-def _embedding(build: Run) -> str | None:
+def _embedding(build: Build) -> str | None:
     embed = build.dataset.embed
     if embed is None:
         return None
@@ -110,8 +112,8 @@ def _embedding(build: Run) -> str | None:
 
 def _tell_of_new_types(job: Job, types: dict[str, str]) -> None:
     """This depends on the last build, so it has no place in the manifest."""
-    last = read_receipt(job.run.cache.root)
-    if last.get("config") != job.run.settings["shaping"]:
+    last = read_receipt(job.build.cache.root)
+    if last.get("config") != job.build.orders["shaping"]:
         return
     before = last["types"]
     for name in sorted(types.keys() | before.keys()):

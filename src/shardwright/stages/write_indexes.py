@@ -3,36 +3,36 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from shardwright.accounts import DROPPED, LATE_FILE, Tally, drops_by_input, late_drops
-from shardwright.catalog import Part, all_chunks, load_parts
-from shardwright.columns import class_names, describe, user_fields
+from shardwright.base.files import remove
+from shardwright.cache.data_file import DataFile
+from shardwright.cache.models import model_revision
 from shardwright.config.base import portable_model_name
-from shardwright.files import remove
-from shardwright.job import Job
-from shardwright.manifest import FORMAT_VERSION, write_manifest
-from shardwright.models import model_revision
+from shardwright.engine.dropped import DROPPED, LATE_FILE, Tally, drops_by_input, late_drops
+from shardwright.engine.part_writer import read_arrow
+from shardwright.engine.parts import Part, all_chunks, load_parts
+from shardwright.engine.pipeline import Schemas, open_output
+from shardwright.jobs.build import Build
+from shardwright.jobs.contracts import KEPT, SCAN, SCHEMAS, STAGED, PlannedShard
+from shardwright.jobs.job import Job
 from shardwright.outputs.base import Shard
-from shardwright.parts import read_arrow
-from shardwright.pipeline import Schemas, open_output
 from shardwright.plan.recipes import expand, read_recipe
+from shardwright.records.columns import class_names, describe, user_fields
 from shardwright.report import write_report
-from shardwright.run import Run
-from shardwright.stored import Stored
-from shardwright.swap import staging_folder
+from shardwright.result.manifest import FORMAT_VERSION, write_manifest
+from shardwright.result.swap import staging_folder
 
 ROW_GROUP = 250_000
 
 
 def run(job: Job) -> None:
-    build, dataset = job.run, job.run.dataset
-    output = open_output(dataset, Schemas.from_json(build.load("schemas")).final)
-    parts, scan, kept = load_parts(build), build.load("scan"), build.load("kept")
+    build, dataset = job.build, job.build.dataset
+    output = open_output(dataset, Schemas.from_json(build.load(SCHEMAS)).final)
+    parts, scan, kept = load_parts(build), build.load(SCAN), build.load(KEPT)
     chunks = all_chunks(parts)
     folder = staging_folder(build.result, build.folder.name)
     remove(folder)
@@ -79,21 +79,21 @@ def run(job: Job) -> None:
     }
     write_report(folder, manifest, output)
     write_manifest(folder, manifest)
-    build.save("staged", folder.stat().st_ino)
+    build.save(STAGED, folder.stat().st_ino)
 
 
-def _shard(build: Run, planned: dict[str, Any], chunks: Sequence[Stored]) -> Shard:
+def _shard(build: Build, planned: PlannedShard, chunks: Sequence[DataFile]) -> Shard:
     if "entry" in planned:
         folder, meta = build.cache.root / planned["entry"], build.cache.meta(planned["entry"])
-        vectors = Stored.from_facts(folder, meta["vectors"]) if "vectors" in meta else None
-        return Shard(Stored.from_facts(folder, meta["shard"], vectors))
+        vectors = DataFile.from_facts(folder, meta["vectors"]) if "vectors" in meta else None
+        return Shard(DataFile.from_facts(folder, meta["shard"], vectors))
     chunk = chunks[planned["chunk"]]
     if planned["samples"] == chunk.samples:
         return Shard(chunk)
     return Shard(chunk, expand(read_recipe(build.scratch, *planned["recipe"]))[1])
 
 
-def _held_back(build: Run, held: list[dict[str, Any]], chunks: Sequence[Stored]) -> pa.Table:
+def _held_back(build: Build, held: list[PlannedShard], chunks: Sequence[DataFile]) -> pa.Table:
     starts = np.cumsum([0, *(chunk.samples for chunk in chunks)])
     places = (expand(read_recipe(build.scratch, *shard["recipe"])) for shard in held)
     samples = np.concatenate([starts[:0], *(starts[chunk] + row for chunk, row in places)])
@@ -102,7 +102,7 @@ def _held_back(build: Run, held: list[dict[str, Any]], chunks: Sequence[Stored])
     return late_drops(samples, "held_back", f"remainder: waiting for enough samples to fill {goal}")
 
 
-def _write_dropped(build: Run, path: Path, parts: Sequence[Part], late: pa.Table) -> Tally:
+def _write_dropped(build: Build, path: Path, parts: Sequence[Part], late: pa.Table) -> Tally:
     tally, pending, rows = Tally(), [], 0
     with path.open("wb") as file, pq.ParquetWriter(file, DROPPED, compression="zstd") as writer:
         for drops in drops_by_input(build, parts, late):

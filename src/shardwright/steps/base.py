@@ -5,10 +5,10 @@ from typing import Generic, TypeVar
 
 import pyarrow as pa
 
-from shardwright.columns import Wanted, empty_batch
-from shardwright.config.step import StepSettings
-from shardwright.context import Context
-from shardwright.ledger import Ledger
+from shardwright.config.steps.base import StepSettings
+from shardwright.records.columns import Wanted, empty_batch
+from shardwright.records.context import Context
+from shardwright.records.ledger import Ledger
 
 S = TypeVar("S", bound=StepSettings)
 

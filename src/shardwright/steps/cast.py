@@ -2,12 +2,13 @@
 
 import pyarrow as pa
 
-from shardwright import columns
-from shardwright.casting import exact_cast, reject_misfits
-from shardwright.config.step import TIMESTAMP, Cast
-from shardwright.errors import BuildError
-from shardwright.images import reject_broken
-from shardwright.ledger import Ledger
+from shardwright.base.errors import BuildError
+from shardwright.config.steps.base import TIMESTAMP
+from shardwright.config.steps.columns import Cast
+from shardwright.records import columns
+from shardwright.records.casting import exact_cast, reject_misfits
+from shardwright.records.images import reject_broken
+from shardwright.records.ledger import Ledger
 from shardwright.steps.base import Step
 
 

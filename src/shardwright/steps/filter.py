@@ -5,11 +5,11 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardwright.columns import as_mask, class_names, describe, field_of
-from shardwright.config.curation import Comparison, Filter
-from shardwright.config.step import Scalar
-from shardwright.errors import BuildError, suggest
-from shardwright.ledger import Ledger
+from shardwright.base.errors import BuildError, suggest
+from shardwright.config.steps.base import Scalar
+from shardwright.config.steps.filter import Comparison, Filter
+from shardwright.records.columns import as_mask, class_names, describe, field_of
+from shardwright.records.ledger import Ledger
 from shardwright.steps.base import Step
 
 ORDERINGS = {

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import pyarrow as pa
 from PIL import ExifTags, Image, ImageOps
 
-from shardwright import columns
-from shardwright.columns import Wanted
-from shardwright.config.curation import Images
-from shardwright.errors import BuildError
-from shardwright.images import BadImage, Bytes, as_seen, load_pixels, open_image, sniff
-from shardwright.ledger import Ledger
-from shardwright.media import image_format
+from shardwright.base.errors import BuildError
+from shardwright.base.media import image_format
+from shardwright.config.steps.images import Images
+from shardwright.records import columns
+from shardwright.records.columns import Wanted
+from shardwright.records.images import BadImage, Bytes, as_seen, load_pixels, open_image, sniff
+from shardwright.records.ledger import Ledger
 from shardwright.steps.base import Step
 from shardwright.steps.rowwise import Dropped, drop_each, in_pieces, with_image_format
 

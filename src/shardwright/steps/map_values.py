@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardwright.columns import as_mask, class_names, describe, field_of, replace_column
-from shardwright.config.step import MapValues
-from shardwright.errors import BuildError
-from shardwright.ledger import Ledger
+from shardwright.base.errors import BuildError
+from shardwright.config.steps.columns import MapValues
+from shardwright.records.columns import as_mask, class_names, describe, field_of, replace_column
+from shardwright.records.ledger import Ledger
 from shardwright.steps.base import Step
 
 

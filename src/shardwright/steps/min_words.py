@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from shardwright.columns import describe, field_of
-from shardwright.config.step import MinWords
-from shardwright.errors import BuildError
-from shardwright.ledger import Ledger
+from shardwright.base.errors import BuildError
+from shardwright.config.steps.columns import MinWords
+from shardwright.records.columns import describe, field_of
+from shardwright.records.ledger import Ledger
 from shardwright.steps.base import Step
 
 

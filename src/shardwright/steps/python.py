@@ -13,18 +13,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from shardwright import Drop, columns
-from shardwright.columns import KEY, POSITION, Wanted
-from shardwright.config.curation import Python
-from shardwright.config.step import Tensor
-from shardwright.errors import BuildError
-from shardwright.images import reject_broken
-from shardwright.ledger import Ledger
+from shardwright import Drop
+from shardwright.base.errors import BuildError
+from shardwright.base.user_code import describe_failure, load_function
+from shardwright.config.steps.base import Tensor
+from shardwright.config.steps.python import Python
+from shardwright.records import columns
+from shardwright.records.columns import KEY, POSITION, Wanted
+from shardwright.records.images import reject_broken
+from shardwright.records.ledger import Ledger
 from shardwright.steps import python_values
 from shardwright.steps.base import Step
 from shardwright.steps.cast import named_field
 from shardwright.steps.rowwise import Dropped, drop_each, in_pieces
-from shardwright.user_code import describe_failure, load_function
 
 ROWS_AT_ONCE = 1024
 # Types are settled on the first samples: until there are so many results, calls or bytes.

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardwright import columns
-from shardwright.casting import exact_cast
-from shardwright.images import sniff
+from shardwright.records import columns
+from shardwright.records.casting import exact_cast
+from shardwright.records.images import sniff
 from shardwright.steps.rowwise import with_image_format
 
 SEQUENCES = (list, tuple, np.ndarray)

@@ -2,10 +2,10 @@
 
 import pyarrow as pa
 
-from shardwright.columns import Wanted, field_of, user_fields
-from shardwright.config.step import Rename
-from shardwright.errors import BuildError
-from shardwright.ledger import Ledger
+from shardwright.base.errors import BuildError
+from shardwright.config.steps.columns import Rename
+from shardwright.records.columns import Wanted, field_of, user_fields
+from shardwright.records.ledger import Ledger
 from shardwright.steps.base import Step
 
 

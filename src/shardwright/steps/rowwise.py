@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from shardwright.columns import note
-from shardwright.ledger import Ledger, Outcome
+from shardwright.records.columns import note
+from shardwright.records.ledger import Ledger, Outcome
 
 
 class Dropped(NamedTuple):

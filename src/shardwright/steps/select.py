@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
-from shardwright.columns import BOOKKEEPING, KEY, POSITION, Wanted, field_of
-from shardwright.config.step import Select
-from shardwright.ledger import Ledger
+from shardwright.config.steps.columns import Select
+from shardwright.records.columns import BOOKKEEPING, KEY, POSITION, Wanted, field_of
+from shardwright.records.ledger import Ledger
 from shardwright.steps.base import Step
 
 

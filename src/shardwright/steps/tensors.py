@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardwright import columns
-from shardwright.casting import exact_cast, misfits
-from shardwright.config.step import Tensor, Tensors
-from shardwright.errors import BuildError
-from shardwright.ledger import Ledger
+from shardwright.base.errors import BuildError
+from shardwright.config.steps.base import Tensor
+from shardwright.config.steps.columns import Tensors
+from shardwright.records import columns
+from shardwright.records.casting import exact_cast, misfits
+from shardwright.records.ledger import Ledger
 from shardwright.steps.base import Step
 
 

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from shardwright import columns
-from shardwright.columns import KEY, PACKED, POSITION, Wanted
-from shardwright.config.language import Tokenize
-from shardwright.errors import BuildError
-from shardwright.ledger import Ledger
+from shardwright.base.errors import BuildError
+from shardwright.config.steps.tokenize import Tokenize
+from shardwright.records import columns
+from shardwright.records.columns import KEY, PACKED, POSITION, Wanted
+from shardwright.records.ledger import Ledger
 from shardwright.steps.base import Step
 from shardwright.steps.padding import Padded, grouped
 from shardwright.steps.rowwise import in_pieces
-from shardwright.tokenizer import Encode, Tokenizer, load_tokenizer
+from shardwright.steps.tokenizer import Encode, Tokenizer, load_tokenizer
 
 MATRIX = pa.list_(pa.list_(pa.int32()))
 FROM_INPUT, FROM_TARGET = ("input_ids", "attention_mask"), ("decoder_input_ids", "labels")

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from shardwright.columns import as_mask
-from shardwright.media import MEDIA_EXTENSIONS
+from shardwright.base.media import MEDIA_EXTENSIONS
+from shardwright.records.columns import as_mask
 from shardwright.tables import strings
 
 RowNumbers = NDArray[np.int32]

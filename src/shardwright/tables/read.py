@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from shardwright.columns import BOOKKEEPING, Wanted, describe, note
-from shardwright.config.text import Table
-from shardwright.errors import BadFile, BuildError, suggest
+from shardwright.base.errors import BadFile, BuildError, suggest
+from shardwright.config.sources.text import Table
 from shardwright.inputs import Input
-from shardwright.sources.schemas import conform, unify
-from shardwright.text.base import Rows
-from shardwright.text.delimited import DelimitedFile, holds_json
-from shardwright.text.jsonl import JsonlFile
-from shardwright.text.names import agree, configured, fold, respell
-from shardwright.text.stream import TextStream
+from shardwright.readers.text.base import Rows
+from shardwright.readers.text.delimited import DelimitedFile, holds_json
+from shardwright.readers.text.jsonl import JsonlFile
+from shardwright.readers.text.stream import TextStream
+from shardwright.records.columns import BOOKKEEPING, Wanted, describe, note
+from shardwright.records.names import agree, configured, fold, respell
+from shardwright.records.schemas import conform, unify
 
 CLASH_PREFIX = "table_"
 
@@ -68,8 +68,8 @@ class TableReader:
         return self.needed is None or fold(name) in self._folded
 
     def _parquet(self, files: list[Input]) -> Iterator[Loaded]:
-        from shardwright.sources.parquet_file import open_parquet
-        from shardwright.sources.parquet_schema import parquet_schema
+        from shardwright.readers.parquet_file import open_parquet
+        from shardwright.readers.parquet_schema import parquet_schema
 
         for file in files:
             with _reading(file), open_parquet(file.path) as parquet:

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shardwright.columns import POSITION, Wanted, as_mask, user_fields, with_bookkeeping
-from shardwright.config.text import EVERY_SPLIT, Table
-from shardwright.errors import BuildError
-from shardwright.hashing import hash_column
+from shardwright.base.errors import BuildError
+from shardwright.config.sources.text import EVERY_SPLIT, Table
 from shardwright.inputs import Input
-from shardwright.ledger import Ledger
+from shardwright.records.columns import POSITION, Wanted, as_mask, user_fields, with_bookkeeping
+from shardwright.records.hashing import hash_column
+from shardwright.records.ledger import Ledger
 from shardwright.tables.match import Matches, match_members
 from shardwright.tables.read import CLASH_PREFIX, TableReader
 from shardwright.tables.strings import drain, fingerprint

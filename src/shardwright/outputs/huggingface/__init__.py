@@ -6,16 +6,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardwright.columns import KEY, user_fields
+from shardwright.base.errors import BuildError
+from shardwright.base.files import digest, sha256_file, write_json
+from shardwright.cache.data_file import DataFile
 from shardwright.config import Dataset
-from shardwright.config.output import Huggingface
-from shardwright.errors import BuildError
-from shardwright.files import digest, sha256_file, write_json
-from shardwright.ledger import Ledger
+from shardwright.config.outputs.huggingface import Huggingface
 from shardwright.outputs.base import Encoded, Merged, Output, Shard
 from shardwright.outputs.huggingface import features, gather, stream
 from shardwright.plan.recipes import Recipe
-from shardwright.stored import Stored
+from shardwright.records.columns import KEY, user_fields
+from shardwright.records.ledger import Ledger
 
 INFO = {"citation": "", "description": "", "homepage": "", "license": ""}
 
@@ -41,7 +41,7 @@ class HuggingfaceOutput(Output[Huggingface]):
     def create(self, path: Path) -> stream.StreamFile:
         return stream.StreamFile(path, self._stored)
 
-    def merge(self, recipe: Recipe, chunks: Sequence[Stored], path: Path) -> Merged:
+    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> Merged:
         file = self.create(path)
         for batch in gather.rows(recipe, chunks, self._stored, path.parent):
             file.append(batch, stream.row_bytes(batch))

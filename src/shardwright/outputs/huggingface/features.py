@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardwright import columns
-from shardwright.errors import BuildError
-from shardwright.sources.schemas import plain_type
+from shardwright.base.errors import BuildError
+from shardwright.records import columns
+from shardwright.records.schemas import plain_type
 
 IMAGE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 MEDIA = ("Audio", "Video", "Pdf")

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from shardwright.cache.data_file import DataFile
 from shardwright.outputs.huggingface.features import without_extensions
 from shardwright.plan.recipes import Recipe, expand
-from shardwright.stored import Stored
 
 WINDOW_BYTES = 32 << 20
 MOST_PIECES = 1024
@@ -20,7 +20,7 @@ Numbers = NDArray[np.int64]
 
 
 def rows(
-    recipe: Recipe, chunks: Sequence[Stored], schema: pa.Schema, scratch: Path
+    recipe: Recipe, chunks: Sequence[DataFile], schema: pa.Schema, scratch: Path
 ) -> Iterator[pa.RecordBatch]:
     """The rows in the recipe's order. Shuffling needs room for them in the folder `scratch`."""
     chunk, row = expand(recipe)

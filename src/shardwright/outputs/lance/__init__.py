@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardwright.columns import BATCH_BYTES
+from shardwright.cache.data_file import DataFile
 from shardwright.config import Dataset
-from shardwright.config.output import Lance
-from shardwright.ledger import Ledger
+from shardwright.config.outputs.lance import Lance
 from shardwright.outputs.base import ChunkFile, Encoded, Merged, Output, Shard
 from shardwright.outputs.lance.schema import VECTOR, check_embed, data_schema, table_schema
 from shardwright.outputs.lance.sizes import row_bytes
 from shardwright.plan.recipes import Recipe
-from shardwright.stored import Stored
+from shardwright.records.columns import BATCH_BYTES
+from shardwright.records.ledger import Ledger
 
 
 class LanceOutput(Output[Lance]):
@@ -33,11 +33,11 @@ class LanceOutput(Output[Lance]):
         return Encoded(batch, row_bytes(rows.to_struct_array()), rows)
 
     def create(self, path: Path) -> ChunkFile:
-        from shardwright.outputs.lance.datafiles import DataFile
+        from shardwright.outputs.lance.datafiles import LanceFile
 
-        return DataFile(path, self._stored)
+        return LanceFile(path, self._stored)
 
-    def merge(self, recipe: Recipe, chunks: Sequence[Stored], path: Path) -> Merged:
+    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> Merged:
         from shardwright.outputs.lance.merge import copy_rows
 
         used = {number: chunks[number] for number in np.unique(recipe["chunk"]).tolist()}

@@ -23,7 +23,7 @@ BATCH_ENDS = 1
 """The global buffer that holds them. The schema is in buffer 0."""
 
 
-class DataFile:
+class LanceFile:
     def __init__(self, path: Path, schema: pa.Schema) -> None:
         self._writer = LanceFileWriter(
             str(path.absolute()),

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shardwright.outputs.lance.datafiles import DataFile, read_range, read_rows, schema_of
-from shardwright.plan.bounds import Bounds
+from shardwright.outputs.lance.datafiles import LanceFile, read_range, read_rows, schema_of
 from shardwright.plan.recipes import Recipe, expand
+from shardwright.records.bounds import Bounds
 
 WINDOW_BYTES = 32 << 20
 
@@ -18,7 +18,7 @@ def copy_rows(
     recipe: Recipe, run_bytes: NDArray[np.int64], sources: Mapping[int, Path], path: Path
 ) -> None:
     """`sources` has the file of each chunk in the recipe, and `run_bytes` the size of each run."""
-    file = DataFile(path, schema_of(next(iter(sources.values()))))
+    file = LanceFile(path, schema_of(next(iter(sources.values()))))
     for start, stop in Bounds(None, WINDOW_BYTES).ranges(run_bytes):
         for rows in _read(recipe[start:stop], sources):
             file.append(rows)

@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
-from shardwright.columns import KEY, describe, field_of, user_fields
+from shardwright.base.errors import BuildError
 from shardwright.config.embed import Embed
-from shardwright.errors import BuildError
+from shardwright.records.columns import KEY, describe, field_of, user_fields
 
 VECTOR, TEXT_VECTOR, SIMILARITY = "vector", "text_vector", "similarity"
 RESERVED = (

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardwright.columns import KEY, Wanted
+from shardwright.base.files import link_or_copy
+from shardwright.base.pagecache import write_behind
+from shardwright.cache.data_file import DataFile
+from shardwright.cache.loans import Places
 from shardwright.config import Dataset
 from shardwright.config.base import listed
-from shardwright.config.output import Webdataset
-from shardwright.files import link_or_copy
-from shardwright.ledger import Ledger
-from shardwright.loans import Places
+from shardwright.config.outputs.webdataset import Webdataset
 from shardwright.outputs.base import ChunkFile, Encoded, Merged, Output, Shard
 from shardwright.outputs.webdataset import chunks as chunk_files
 from shardwright.outputs.webdataset import indexes, ustar
@@ -22,9 +22,9 @@ from shardwright.outputs.webdataset.encodings import PICKLES
 from shardwright.outputs.webdataset.keys import safe_key
 from shardwright.outputs.webdataset.members import resolve_members
 from shardwright.outputs.webdataset.sealing import Seal
-from shardwright.pagecache import write_behind
 from shardwright.plan.recipes import Recipe
-from shardwright.stored import Stored
+from shardwright.records.columns import KEY, Wanted
+from shardwright.records.ledger import Ledger
 
 WRITE_BYTES, FLUSH_BYTES = 1 << 20, 128 << 20
 
@@ -74,7 +74,7 @@ class WebdatasetOutput(Output[Webdataset]):
                 seal.update(block)
         return seal.finish(path)
 
-    def merge(self, recipe: Recipe, chunks: Sequence[Stored], path: Path) -> Merged:
+    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> Merged:
         """Bytes are sealed on their way through, so that the shard is never read back."""
         tar, seal, reader = ustar.TarFile(path), Seal(), chunk_files.ChunkReader()
         pending: list[ustar.Bytes] = []

@@ -11,13 +11,13 @@ import numpy as np
 from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
-from shardwright import pagecache
-from shardwright.columns import POSITION
-from shardwright.errors import BuildError
-from shardwright.loans import Places
+from shardwright.base import pagecache
+from shardwright.base.errors import BuildError
+from shardwright.cache.data_file import DataFile
+from shardwright.cache.loans import Places
 from shardwright.outputs.base import Encoded
 from shardwright.outputs.webdataset.ustar import Bytes, TarFile
-from shardwright.stored import Stored
+from shardwright.records.columns import POSITION
 
 BLOCK_BYTES = 1 << 20
 LOAN = np.dtype([(name, "<i8") for name in ("at", "lent", "offset", "length", "crc")])
@@ -68,7 +68,7 @@ class ChunkReader:
     def __init__(self) -> None:
         self._loans: dict[Path, NDArray[Any]] = {}
 
-    def read(self, chunk: Stored, offset: int, length: int) -> Iterator[Bytes]:
+    def read(self, chunk: DataFile, offset: int, length: int) -> Iterator[Bytes]:
         with chunk.path.open("rb", buffering=min(length, 1 << 16)) as own:
             if chunk.lender is None:
                 own.seek(offset)

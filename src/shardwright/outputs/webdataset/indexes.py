@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from shardwright.files import write_json
+from shardwright.base.files import write_json
 
 
 def write_split_indexes(

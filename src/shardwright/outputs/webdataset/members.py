@@ -8,15 +8,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardwright import columns
-from shardwright.casting import exact_cast, reject_misfits
+from shardwright.base.errors import BuildError
+from shardwright.base.media import image_format
 from shardwright.config.base import listed
-from shardwright.errors import BuildError
-from shardwright.images import reject_broken, sniff
-from shardwright.ledger import Ledger
-from shardwright.media import image_format
 from shardwright.outputs.webdataset import values
 from shardwright.outputs.webdataset.encodings import ENCODERS, PICKLES, Pieces
+from shardwright.records import columns
+from shardwright.records.casting import exact_cast, reject_misfits
+from shardwright.records.images import reject_broken, sniff
+from shardwright.records.ledger import Ledger
 
 Choice = dict[str, str | list[str]]
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardwright.columns import is_list, tensor_shape
+from shardwright.records.columns import is_list, tensor_shape
 
 
 def plain_values(column: pa.Array) -> list[Any]:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from shardwright.config.features import Datasets
-from shardwright.context import Context
+from shardwright.config.sources.datasets import Datasets
+from shardwright.records.context import Context
 from shardwright.sources.base import Source
 from shardwright.sources.datasets.json_files import JsonSource
 from shardwright.sources.datasets.tables import LoaderSource

@@ -13,15 +13,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardwright.config.features import Datasets
-from shardwright.config.text import Jsonl
-from shardwright.context import Context
-from shardwright.errors import BadFile, suggest
+from shardwright.base.errors import BadFile, suggest
+from shardwright.config.sources.datasets import Datasets
+from shardwright.config.sources.text import Jsonl
 from shardwright.inputs import Input
-from shardwright.ledger import Ledger
+from shardwright.readers.text.stream import TextStream
+from shardwright.records.context import Context
+from shardwright.records.ledger import Ledger
 from shardwright.sources.base import Survey
 from shardwright.sources.jsonl import JsonlSource
-from shardwright.text.stream import TextStream
 
 DOCUMENT = re.compile(rb"\s*(\[|\{\s*\n)")
 

@@ -20,7 +20,7 @@ import pandas as pd
 import pyarrow as pa
 from datasets.data_files import DataFilesDict, DataFilesList
 
-from shardwright.errors import BadFile, BuildError, suggest
+from shardwright.base.errors import BadFile, BuildError, suggest
 
 PANDAS = datasets.config.PANDAS_VERSION.release
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardwright import columns
-from shardwright.config.features import Datasets
+from shardwright.config.sources.datasets import Datasets
 from shardwright.inputs import Input
-from shardwright.ledger import Ledger
+from shardwright.records import columns
+from shardwright.records.ledger import Ledger
+from shardwright.records.schemas import conform, hub_features, linked_images, plain_field, unify
 from shardwright.sources.base import Source, Survey
 from shardwright.sources.datasets import csv_text
-from shardwright.sources.schemas import conform, hub_features, linked_images, plain_field, unify
 
 
 class LoaderSource(Source[Datasets]):

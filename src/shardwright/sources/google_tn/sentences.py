@@ -5,7 +5,7 @@ import re
 from collections.abc import Container, Iterator
 from typing import BinaryIO, NamedTuple
 
-from shardwright.errors import BadFile
+from shardwright.base.errors import BadFile
 
 CHUNK_BYTES = 4 << 20
 MAX_SENTENCE_BYTES = 16 << 20

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shardwright import columns
-from shardwright.config.language import GoogleTn
+from shardwright.config.sources.google_tn import GoogleTn
 from shardwright.inputs import Input
-from shardwright.ledger import Ledger
+from shardwright.records import columns
+from shardwright.records.ledger import Ledger
 from shardwright.sources.base import Source
 from shardwright.sources.google_tn.sentences import find_sentences
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardwright import columns
-from shardwright.config.features import Feature, Tfrecord
-from shardwright.errors import BuildError, suggest
+from shardwright.base.errors import BuildError, suggest
+from shardwright.config.sources.tfrecord import Feature, Tfrecord
 from shardwright.inputs import Input
-from shardwright.ledger import Ledger
+from shardwright.records import columns
+from shardwright.records.ledger import Ledger
 from shardwright.sources.base import Source, Survey
 from shardwright.sources.tfrecord.arrays import ArrayBuilder
 from shardwright.sources.tfrecord.census import join_surveys, survey_file

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardwright import columns
-from shardwright.casting import exact_cast, misfits
+from shardwright.records import columns
+from shardwright.records.casting import exact_cast, misfits
 from shardwright.sources.tfrecord.decoder import Cells, Column
 from shardwright.sources.tfrecord.layout import Layout
 from shardwright.sources.tfrecord.spans import Flags, Numbers

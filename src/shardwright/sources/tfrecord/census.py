@@ -7,10 +7,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardwright.columns import cells
-from shardwright.errors import BuildError
-from shardwright.images import sniff
+from shardwright.base.errors import BuildError
 from shardwright.inputs import Input
+from shardwright.records.columns import cells
+from shardwright.records.images import sniff
 from shardwright.sources.tfrecord.decoder import Column, decode
 from shardwright.sources.tfrecord.framing import read_blocks
 from shardwright.sources.tfrecord.wire import BYTES

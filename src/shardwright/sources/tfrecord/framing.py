@@ -11,7 +11,7 @@ from google_crc32c import value as crc32c
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-from shardwright.errors import BadFile
+from shardwright.base.errors import BadFile
 
 HEADER, FOOTER = 12, 4
 BLOCK_BYTES = 4 << 20

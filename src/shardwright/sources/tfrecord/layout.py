@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from shardwright import columns
-from shardwright.config.features import NUMBERS, Feature
-from shardwright.errors import BuildError
+from shardwright.base.errors import BuildError
+from shardwright.config.sources.tfrecord import NUMBERS, Feature
+from shardwright.records import columns
 from shardwright.sources.tfrecord.census import Seen
 from shardwright.sources.tfrecord.wire import BYTES, FLOATS, INTS, KIND_NAMES
 

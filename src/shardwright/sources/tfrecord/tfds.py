@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from shardwright.config.features import NUMBERS, Feature
-from shardwright.errors import BuildError
+from shardwright.base.errors import BuildError
+from shardwright.config.sources.tfrecord import NUMBERS, Feature
 from shardwright.sources.tfrecord.layout import read_names
 
 FILE = "features.json"

@@ -1,0 +1,1 @@
+"""Small helpers that know nothing of datasets: errors, files, names and numbers."""

@@ -1,0 +1,1 @@
+"""One dataset's cache, which alone decides what is stale."""

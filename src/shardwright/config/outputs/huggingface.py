@@ -1,0 +1,21 @@
+"""Settings of the output `huggingface`."""
+
+from typing import Literal
+
+from shardwright.config.base import Count, Size
+from shardwright.config.outputs.base import OutputSettings
+
+
+class Huggingface(OutputSettings):
+    """A `DatasetDict` for `datasets.load_from_disk`."""
+
+    code = "outputs.huggingface:HuggingfaceOutput"
+    format: Literal["huggingface"]
+
+    samples_per_shard: Count | None = None
+    """The most rows in one Arrow file."""
+    bytes_per_shard: Size = 500_000_000
+    """The largest Arrow file. A larger row gets a file to itself."""
+
+    def limits(self) -> tuple[int | None, int | None]:
+        return self.samples_per_shard, self.bytes_per_shard

@@ -1,0 +1,69 @@
+"""Settings of the output `webdataset`."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, model_validator
+
+from shardwright.config.base import Count, Name, Size, mistake
+from shardwright.config.outputs.base import OutputSettings, Remainder
+
+
+def _extension(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*", text) or len(text) > 48:
+        raise ValueError(
+            "an extension has at most 48 lower-case letters, digits, '_', '-' and inner dots, "
+            "like `jpg` or `mask.png`."
+        )
+    return text
+
+
+Members = dict[
+    Annotated[str, AfterValidator(_extension)], Name | Annotated[list[Name], Field(min_length=1)]
+]
+
+
+class Webdataset(OutputSettings):
+    """Tar shards with index files for wids, DALI, open_clip and NeMo."""
+
+    code = "outputs.webdataset:WebdatasetOutput"
+    merges_remainders = True
+    outside_parts = ("factor", "remainder")
+    format: Literal["webdataset"]
+
+    members: Annotated[Members, Field(min_length=1)] | None = None
+    """A map from extension to a column, a list of columns, or `"*"`. The extension picks the
+    encoding (`txt`, `cls`, `json`, `npy`, `npz`, `pickle`, `pkl`); bytes go in unchanged.
+    By default the members follow from the columns' types."""
+    samples_per_shard: Count | None = None
+    """The most samples in a shard. Given alone, it makes the shards equal."""
+    bytes_per_shard: Size | None = None
+    """The largest tar, such as `500MB`; 1GB when neither bound is given. A larger sample gets a
+    shard to itself."""
+    factor: Count = 1
+    """The shard count of `train` is a multiple of this. Needs `samples_per_shard` alone."""
+    remainder: Remainder | None = None
+    """What becomes of `train` samples that do not fill a shard or a multiple of `factor`.
+    `keep`: one short last shard (the default when `factor` is 1). `hold`: left out until more
+    data completes them (the default otherwise). `spread`: nothing is left out, and shard sizes
+    differ by at most one sample."""
+
+    def limits(self) -> tuple[int | None, int | None]:
+        if self.samples_per_shard is None and self.bytes_per_shard is None:
+            return None, 10**9
+        return self.samples_per_shard, self.bytes_per_shard
+
+    def evenness(self) -> tuple[int, Remainder]:
+        return self.factor, self.remainder or ("keep" if self.factor == 1 else "hold")
+
+    @model_validator(mode="after")
+    def _can_be_even(self) -> "Webdataset":
+        if self.factor > 1 and self.remainder == "keep":
+            raise mistake("remainder", "`keep` needs `factor: 1`. Use `hold` or `spread`.")
+        needs_counts = self.factor > 1 or self.remainder == "spread"
+        if needs_counts and (self.samples_per_shard is None or self.bytes_per_shard is not None):
+            raise mistake(
+                "factor" if self.factor > 1 else "remainder",
+                "needs shards of equal count. Set `samples_per_shard`, and no `bytes_per_shard`.",
+            )
+        return self

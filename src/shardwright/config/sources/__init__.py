@@ -1,0 +1,10 @@
+"""The settings of each source, and the list of them."""
+
+from shardwright.config.sources.datasets import Datasets
+from shardwright.config.sources.google_tn import GoogleTn
+from shardwright.config.sources.members import Folder, Tar, Zip
+from shardwright.config.sources.parquet import Parquet
+from shardwright.config.sources.text import Csv, Jsonl
+from shardwright.config.sources.tfrecord import Tfrecord
+
+Source = Parquet | Zip | Folder | Tar | Csv | Jsonl | Tfrecord | Datasets | GoogleTn

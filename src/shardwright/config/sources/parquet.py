@@ -1,0 +1,12 @@
+"""Settings of the source `parquet`."""
+
+from typing import Literal
+
+from shardwright.config.sources.base import SourceSettings
+
+
+class Parquet(SourceSettings):
+    """Parquet files. Only the columns that are needed are read."""
+
+    code = "sources.parquet:ParquetSource"
+    format: Literal["parquet"]

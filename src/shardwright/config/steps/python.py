@@ -1,0 +1,55 @@
+"""Settings of the step `python`."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from shardwright.config.base import Local, Names
+from shardwright.config.steps.base import NewName, StepSettings, Tensor, TypeName
+
+
+def _file_and_function(text: str) -> str:
+    if not re.fullmatch(r".+\.py:[^\W\d]\w*", text):
+        raise ValueError(f"'{text}' should be a file and a function, like my_steps.py:clean.")
+    return text
+
+
+ListOf = Annotated[list[TypeName], Field(min_length=1, max_length=1)]
+
+
+class Python(StepSettings):
+    """Calls your own function on each sample, a dict. It returns the dict, changed or not, or
+    `shardwright.Drop("reason")`."""
+
+    code = "steps.python:PythonStep"
+    seeded = True
+    mb_per_second = 1
+
+    function: Annotated[str, AfterValidator(_file_and_function), Local(os.path.basename)]
+    """A file and a function in it: `my_steps.py:clean`. Editing the file, or a module beside it
+    that it imports, converts every input again."""
+    arguments: dict[str, Any] = Field(default={})
+    """Keyword arguments for the function."""
+    types: dict[NewName, TypeName | ListOf | Tensor] = Field(default={})
+    """The types of columns that the function adds or changes, where the first samples do not
+    show them: a type of the step `cast`, `[string]` for a list, or `{dtype: ..., shape: ...}`."""
+    depends_on: Annotated[Names, Local()] = Field(default=[])
+    """Other files that the function reads, so that editing one converts every input again."""
+
+    @property
+    def file(self) -> Path:
+        return Path(self.function.rpartition(":")[0]).expanduser()
+
+    @property
+    def function_name(self) -> str:
+        return self.function.rpartition(":")[2]
+
+    def companions(self, input_folders: Iterable[str]) -> list[str]:
+        from shardwright.base.user_code import with_local_imports
+
+        code = [str(path) for path in with_local_imports(self.file)]
+        return [*code, *map(os.path.expanduser, self.depends_on)]

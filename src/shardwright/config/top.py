@@ -1,0 +1,55 @@
+"""The top level of a config."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, model_validator
+
+from shardwright.base.stages import RULE_NAMES
+from shardwright.config.base import Count, Name, Settings, mistake
+from shardwright.config.dataset import Dataset
+
+
+def _free_name(name: str) -> str:
+    if name in RULE_NAMES:
+        raise ValueError(f"'{name}' is the name of a rule. Choose another, like '{name}_data'.")
+    return name
+
+
+DatasetName = Annotated[
+    str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=64), AfterValidator(_free_name)
+]
+
+
+class Config(Settings):
+    """The top level of a config file."""
+
+    output_dir: Name = "results"
+    """Where datasets are published. Relative paths start at the working directory."""
+    work_dir: Name = "work"
+    """The cache, which is safe to delete. On the file system of `output_dir`, nothing is copied."""
+    allow_shrink: bool = False
+    """Allow replacing a dataset by one with under half its samples."""
+    inputs_per_job: Count | None = None
+    """Inputs that one job converts, and shards that it merges. It never changes a result, and
+    belongs in a profile. By default many inputs share one job a core, or 16 on a cluster."""
+    datasets: Annotated[dict[DatasetName, Dataset], Field(min_length=1)]
+    """A map from name to dataset."""
+
+    def result_of(self, name: str) -> Path:
+        return Path(os.path.expanduser(self.output_dir), name)
+
+    def own_folders(self) -> list[Path]:
+        return [self.result_of(""), self.cache_of("")]
+
+    def cache_of(self, name: str) -> Path:
+        return Path(os.path.expanduser(self.work_dir), name)
+
+    @model_validator(mode="after")
+    def _separate_folders(self) -> "Config":
+        for name in self.datasets:
+            result, cache = self.result_of(name).resolve(), self.cache_of(name).resolve()
+            if cache.is_relative_to(result) or result.is_relative_to(cache):
+                raise mistake("work_dir", "overlaps `output_dir`. Give each a folder of its own.")
+        return self

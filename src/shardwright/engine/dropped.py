@@ -1,0 +1,115 @@
+"""Lists every sample that is not written, one input at a time, and adds up the reasons."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardwright.base.errors import BuildError
+from shardwright.engine.part_writer import DROPS_FILE, INDEX, read_arrow
+from shardwright.engine.parts import Part
+from shardwright.jobs.build import Build
+from shardwright.plan.layout import Samples
+from shardwright.records.columns import KEY, PACKED, POSITION
+from shardwright.records.ledger import DROPS, Outcome
+from shardwright.result.manifest import OUTCOMES
+from shardwright.result.summary import reason_line
+
+LATE = pa.schema({"sample": pa.int64(), "outcome": pa.string(), "reason": pa.large_string()})
+"""Samples that were stored and then left out, by their number in input order."""
+DROPPED = pa.schema([("input", pa.string()), *DROPS, ("split", pa.string()), ("file", pa.string())])
+LATE_FILE = "late.arrow"
+EXAMPLES = 3
+
+
+def late_drops(samples: Samples, outcome: Outcome, reasons: pa.Array | str) -> pa.Table:
+    if isinstance(reasons, str):
+        reasons = pa.repeat(pa.scalar(reasons, pa.large_string()), len(samples))
+    arrays = [samples, pa.repeat(outcome, len(samples)), reasons.cast(pa.large_string())]
+    return pa.table(arrays, schema=LATE)
+
+
+def drops_by_input(build: Build, parts: Sequence[Part], late: pa.Table) -> Iterator[pa.Table]:
+    """The rows of `dropped.parquet`, in input order and then by position."""
+    late = late.combine_chunks()
+    samples = late["sample"].to_numpy()
+    order = np.argsort(samples)
+    starts = np.cumsum([0, *(part.samples for part in parts)])
+    edges = np.searchsorted(samples[order], starts)
+    for number, part in enumerate(parts):
+        tables = [read_arrow(part.folder / DROPS_FILE)] if part.meta.get("dropped") else []
+        if len(own := order[edges[number] : edges[number + 1]]):
+            tables.append(_locate(part, samples[own] - starts[number], late.take(own)))
+        if tables:
+            drops = pa.concat_tables(tables).sort_by(
+                [("position", "ascending"), ("key", "ascending")]
+            )
+            name, split = (pa.repeat(text, len(drops)) for text in (part.name, part.split))
+            files = pa.nulls(len(drops), pa.string())
+            if build.dataset.source.loose_files:  # where the input is a group that we made
+                names = pa.array([file.name for file in build.listing.inputs[number].files])
+                files = names.take(drops["position"])
+            yield pa.table([name, *drops.columns, split, files], schema=DROPPED).combine_chunks()
+
+
+def _locate(part: Part, rows: Samples, late: pa.Table) -> pa.Table:
+    """A stored batch that is left out lists each source sample in it."""
+    index = read_arrow(part.folder / INDEX).take(rows).combine_chunks()
+    arrays = [index[POSITION], index[KEY], late["outcome"], late["reason"].cast(pa.string())]
+    drops = pa.table(arrays, schema=DROPS)
+    if PACKED not in index.column_names:
+        return drops
+    each = drops.take(pc.list_parent_indices(index[PACKED]))
+    return each.set_column(0, DROPS.field("position"), pc.list_flatten(index[PACKED]))
+
+
+class Tally:
+    """Counts drops by outcome and by kind of reason, keeping the first few examples of each."""
+
+    def __init__(self) -> None:
+        self._reasons: dict[tuple[str, str], dict[str, Any]] = {}
+
+    def add(self, drops: pa.Table) -> None:
+        kinds = pc.list_element(pc.split_pattern(drops["reason"], ": ", max_splits=1), 0)
+        rows = pa.table({"outcome": drops["outcome"], "kind": kinds, "row": np.arange(len(drops))})
+        groups = rows.group_by(["outcome", "kind"], use_threads=False).aggregate([("row", "list")])
+        for outcome, kind, found in zip(
+            *(groups[n] for n in ("outcome", "kind", "row_list")), strict=True
+        ):
+            blank = {"outcome": str(outcome), "kind": str(kind), "count": 0, "examples": []}
+            reason = self._reasons.setdefault((str(outcome), str(kind)), blank)
+            reason["count"] += len(found)
+            if wanted := EXAMPLES - len(reason["examples"]):
+                examples = drops.take(found.values[:wanted])
+                reason["examples"] += examples.drop_columns(["outcome"]).to_pylist()
+
+    def reasons(self) -> list[dict[str, Any]]:
+        """The commonest first."""
+        return sorted(self._reasons.values(), key=lambda r: (-r["count"], r["outcome"], r["kind"]))
+
+    def counts(self) -> dict[str, int]:
+        return {
+            outcome: sum(r["count"] for r in self._reasons.values() if r["outcome"] == outcome)
+            for outcome in OUTCOMES[1:]
+        }
+
+    def check(self, read: int, max_rejected: float) -> None:
+        """Refuse a dataset with too many rejected samples, or with nothing in it."""
+        counts, reasons = self.counts(), self.reasons()
+        if counts["rejected"] > max_rejected * read + 1e-9:
+            share = counts["rejected"] / read
+            problem = (
+                f"{counts['rejected']:,} of {read:,} samples ({share:.2%}) were rejected, and "
+                f"`max_rejected` is {max_rejected}. Nothing was published. Mend the data or the "
+                "config"
+            )
+            enough = f"`max_rejected: {np.ceil(share * 1000) / 1000}`"
+            problem += f", or set {enough}, which converts nothing again." if share < 1 else "."
+            reasons = [reason for reason in reasons if reason["outcome"] == "rejected"]
+        elif sum(counts.values()) == read:
+            problem = f"No sample is left of the {read:,} that were read. Nothing was published."
+        else:
+            return
+        raise BuildError("\n  ".join([problem, *map(reason_line, reasons[:5])]))

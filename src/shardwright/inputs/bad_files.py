@@ -1,0 +1,37 @@
+"""Applies `on_bad_file`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from shardwright.base.errors import BadFile, BuildError
+from shardwright.cache.entries import Draft
+from shardwright.config import Dataset
+from shardwright.inputs import Input
+
+
+@contextmanager
+def reading(item: Input, dataset: Dataset, draft: Draft) -> Iterator[None]:
+    """Around the reading of an input into a cache entry.
+
+    A skipped input leaves an entry with nothing but the fact `bad`. One that changes meanwhile,
+    or a fault of the disk, is never skipped: it says nothing about the content.
+    """
+    try:
+        with item.unchanged():
+            if not dataset.source.loose_files and not item.files[0].readable:
+                raise BadFile("there is no permission to read it")
+            yield
+    except BadFile as error:
+        reason = str(error).replace(item.path, item.name)
+        allow_bad(item, reason, dataset)
+        for file in draft.folder.iterdir():
+            file.unlink()
+        draft.meta = {"bad": reason}
+
+
+def allow_bad(item: Input, reason: str, dataset: Dataset) -> None:
+    if dataset.on_bad_file == "fail":
+        raise BuildError(
+            f"Cannot read {item.origin}: {reason.rstrip('.')}. Mend or remove the file, list it "
+            "under `source.exclude`, or set `on_bad_file: skip`."
+        )

@@ -1,0 +1,86 @@
+"""What an input is: a named set of files, usually one."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from shardwright.base.errors import BuildError
+from shardwright.base.files import digest, stamp
+
+FileJson = tuple[str, str, int, int | str | None, str | None, bool]
+InputJson = tuple[str, str, Sequence[FileJson]]
+
+
+class File(NamedTuple):
+    name: str
+    """The path below the glob's fixed prefix."""
+    path: str
+    """Where to open it. For a remote object, that is its copy in the cache."""
+    size: int
+    version: int | str | None
+    """The mtime in nanoseconds, or what a remote store has in its place. None if never read."""
+    url: str | None = None
+    readable: bool = True
+
+    @property
+    def origin(self) -> str:
+        """Where the user knows it from."""
+        return self.url or self.path
+
+    def name_only(self) -> "File":
+        """As a file that is counted and never read, so neither fetched nor watched for changes."""
+        return File(self.name, self.origin, size=0, version=None)
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    split: str
+    files: tuple[File, ...]
+
+    @property
+    def path(self) -> str:
+        return self.files[0].path
+
+    @property
+    def origin(self) -> str:
+        return self.files[0].origin
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    @cached_property
+    def identity(self) -> str:
+        """Changes whenever the content may have."""
+        return digest(
+            self.name, [(f.name, f.origin, f.size, f.version, f.readable) for f in self.files]
+        )
+
+    def to_json(self) -> InputJson:
+        return self.name, self.split, self.files
+
+    @classmethod
+    def from_json(cls, value: InputJson) -> "Input":
+        name, split, files = value
+        return cls(name, split, tuple(File(*file) for file in files))
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Fail if a file is not as it was listed. That outranks any error from reading it."""
+        self.check_unchanged()
+        try:
+            yield
+        finally:
+            self.check_unchanged()
+
+    def check_unchanged(self) -> None:
+        for file in self.files:
+            watched = file.url is None and file.version is not None
+            if watched and stamp(file.path) != [file.size, file.version]:
+                raise BuildError(
+                    f"{file.path} changed while it was being read. Is it still being copied? "
+                    "Nothing was kept from it; run the same command again when it is complete."
+                )

@@ -1,0 +1,152 @@
+"""One build of one dataset: the folder through which its jobs talk. Standard library only.
+
+    work/<name>/runs/<id>/
+        settings.json        the config as it was when the build started
+        jobs/<stage>.json    the size of each job of a stage; Snakemake reads these
+        done/, logs/         one stamp and one log a job
+        progress/            the tasks that each job has finished
+        errors/              the cause of each failure, as the user will see it
+        scratch/             job lists, table slices, plans and drafts; gone after publishing
+
+The id is new each time, so nothing that Snakemake remembers or half wrote is ever trusted.
+"""
+
+import heapq
+import math
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, NamedTuple
+
+from shardwright.base.files import digest, read_json, remove, write_json
+from shardwright.cache.entries import Cache
+from shardwright.config import Config, Dataset, load_config
+from shardwright.inputs import Listing
+from shardwright.jobs.contracts import LISTING, Handover, Orders, T, Tasks
+
+JOB_BYTES = 16 * 10**9
+"""Above this much data, a job is split even when there are enough jobs already."""
+SUBMISSION_BYTES = 200 * 10**6
+"""The least work that is worth a cluster job of its own."""
+TASK_BYTES = 10**6
+"""What a task costs besides its data, for sharing tasks out."""
+FEW = 4
+"""Tasks a core, below which each task is a job."""
+
+
+class Task(NamedTuple, Generic[T]):
+    """The making of one cache entry."""
+
+    entry: str
+    bytes: int
+    details: T
+
+
+class JobSize(NamedTuple):
+    tasks: int
+    bytes: int
+    largest: int
+
+
+def remove_runs(cache: Path) -> None:
+    for folder in list(cache.glob("runs/*")):
+        if re.fullmatch(r"[0-9a-f]{8}(\.[0-9a-f]{8})*", folder.name):
+            remove(folder)
+
+
+class Build:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.scratch = folder / "scratch"
+        self.cache = Cache(folder.parents[1], self.scratch)
+
+    def start(self, orders: Orders, listing: Listing) -> None:
+        for name in ("jobs", "errors", "progress", "scratch"):
+            (self.folder / name).mkdir(parents=True)
+        self.save(LISTING, listing.to_json())
+        write_json(self.folder / "settings.json", orders)
+
+    @cached_property
+    def orders(self) -> Orders:
+        return read_json(self.folder / "settings.json")
+
+    @property
+    def name(self) -> str:
+        return self.orders["name"]
+
+    @cached_property
+    def config(self) -> Config:
+        return load_config(self.orders["config"])
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.config.datasets[self.name]
+
+    @property
+    def result(self) -> Path:
+        return self.config.result_of(self.name).resolve()
+
+    @cached_property
+    def listing(self) -> Listing:
+        return Listing.from_json(self.load(LISTING))
+
+    def save(self, handover: Handover[T], value: T) -> None:
+        write_json(self.scratch / f"{handover.name}.json", value)
+
+    def load(self, handover: Handover[T]) -> T:
+        return read_json(self.scratch / f"{handover.name}.json")
+
+    def slice_file(self, part: str) -> Path:
+        """Where `scan` leaves the table rows of a part that is to be made."""
+        return self.scratch / f"slice-{digest(part)}.arrow"
+
+    def schedule(self, kind: Tasks[T], tasks: Sequence[Task[T]], jobs: int | None = None) -> None:
+        """Share out the tasks whose entries are missing among a stage's jobs."""
+        unique = {task.entry: task for task in tasks}.values()
+        missing = [task for task in unique if self.cache.lookup(task.entry) is None]
+        groups = self._group(missing, jobs)
+        for number, group in enumerate(groups):
+            write_json(self.scratch / f"{kind.stage}-{number}.json", group)
+        sizes = [
+            JobSize(len(group), sum(t.bytes for t in group), max(t.bytes for t in group))
+            for group in groups
+        ]
+        write_json(self.folder / "jobs" / f"{kind.stage}.json", sizes)
+
+    def _group(self, tasks: list[Task[T]], jobs: int | None) -> list[list[Task[T]]]:
+        """Starting a job costs more than a small task, so many tasks share a few jobs.
+
+        A few tasks get a job each, as they are too few for fixed shares to come out even.
+        """
+        if jobs is None and (size := self.config.inputs_per_job):
+            return [tasks[start : start + size] for start in range(0, len(tasks), size)]
+        total = sum(task.bytes + TASK_BYTES for task in tasks)
+        if self.orders["cluster"]:
+            jobs = min(jobs or self.orders["jobs"], math.ceil(total / SUBMISSION_BYTES))
+        elif jobs is None:
+            jobs = len(tasks) if len(tasks) < FEW * self.orders["jobs"] else self.orders["jobs"]
+        jobs = max(jobs, math.ceil(total / JOB_BYTES))
+        groups: list[list[Task[T]]] = [[] for _ in range(min(jobs, len(tasks)))]
+        loads = [(0, number) for number in range(len(groups))]
+        for task in sorted(tasks, key=lambda task: -task.bytes):
+            load, lightest = loads[0]
+            groups[lightest].append(task)
+            heapq.heapreplace(loads, (load + task.bytes + TASK_BYTES, lightest))
+        return groups
+
+    def jobs(self, stage: str) -> list[JobSize]:
+        return [JobSize(*size) for size in read_json(self.folder / "jobs" / f"{stage}.json")]
+
+    def tasks(self, kind: Tasks[T], job: int) -> list[Task[T]]:
+        return [Task(*task) for task in read_json(self.scratch / f"{kind.stage}-{job}.json")]
+
+    def note_progress(self, stage: str, job: int, *finished: Task[Any]) -> None:
+        with (self.folder / "progress" / f"{stage}-{job}").open("a") as file:
+            file.writelines(f"{task.entry} {task.bytes}\n" for task in finished)
+
+    def finished(self, stage: str) -> dict[str, int] | None:
+        """The bytes of each finished task, or None if no job of the stage has started."""
+        texts = [file.read_text() for file in self.folder.glob(f"progress/{stage}-*")]
+        lines = (line for text in texts for line in re.findall(r"(\S+) (\d+)\n", text))
+        return {entry: int(size) for entry, size in lines} if texts else None

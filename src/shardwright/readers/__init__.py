@@ -1,0 +1,1 @@
+"""Readers of file formats, which sources and tables share."""

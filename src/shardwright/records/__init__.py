@@ -1,0 +1,1 @@
+"""Samples as Arrow record batches: their columns, and the ledger that accounts for them."""

@@ -1,0 +1,129 @@
+"""Recognises, checks and decodes encoded images."""
+
+import io
+import warnings
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from shardwright.records.columns import as_mask, cells
+from shardwright.records.ledger import Ledger
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+MAX_PIXELS = 200_000_000
+"""Well above any photograph, and under 1 GB decoded."""
+# Pillow's other decoders are not exposed to input; one of them runs Ghostscript.
+DECODERS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+SIGNATURES = {
+    b"\xff\xd8\xff": "jpg",
+    b"\x89PNG\r\n\x1a\n": "png",
+    b"GIF8": "gif",
+    b"BM": "bmp",
+    b"II*\0": "tiff",
+    b"MM\0*": "tiff",
+}
+ENDINGS = {"jpg": b"\xff\xd9", "png": b"IEND\xaeB`\x82", "gif": b"\0;"}
+SMALLEST_FILE = 64
+"""Below this a signature and an end marker prove nothing."""
+
+Bytes = bytes | memoryview
+
+
+class BadImage(Exception):
+    """The message is the reason for rejecting the sample."""
+
+
+def sniff(data: Bytes) -> str | None:
+    """The format that the first bytes announce, as an extension."""
+    head = bytes(data[:12])
+    for signature, extension in SIGNATURES.items():
+        if head.startswith(signature):
+            return extension
+    if head[:4] == b"RIFF" and head[8:] == b"WEBP":
+        return "webp"
+    return "avif" if head[4:11] == b"ftypavi" else None
+
+
+def open_image(data: Bytes) -> "Image":
+    """Read the header only, so that a caller can look at the size or ask for a draft."""
+    from PIL import Image  # only on need: most builds never decode
+
+    if not len(data):
+        raise BadImage("bad image: the file is empty")
+    Image.MAX_IMAGE_PIXELS = None
+    Image.init()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(io.BytesIO(data), formats=[f for f in DECODERS if f in Image.OPEN])
+    except MemoryError:  # the machine's fault, which must not be recorded as the image's
+        raise
+    except Exception:  # Pillow's plugins raise many kinds
+        if kind := sniff(data):
+            raise BadImage(f"bad image: a {kind} file with a broken header") from None
+        what = "a web page" if bytes(data[:64]).lstrip().startswith(b"<") else "not an image"
+        raise BadImage(f"bad image: {what}, starting {bytes(data[:16])!r}") from None
+    if image.width * image.height > MAX_PIXELS:
+        raise BadImage(
+            f"image too large: {image.width}x{image.height} is over {MAX_PIXELS:,} pixels"
+        )
+    return image
+
+
+def load_pixels(image: "Image") -> "Image":
+    try:
+        image.load()
+    except MemoryError:
+        raise
+    except Exception as error:  # as above
+        raise BadImage(f"bad image: cut short or damaged ({error})") from None
+    return image
+
+
+def as_seen(image: "Image") -> "Image":
+    """The picture in RGB as a viewer shows it: upright, 8 bits deep, and on white."""
+    import numpy as np
+    from PIL import Image, ImageOps
+
+    load_pixels(image)
+    try:
+        ImageOps.exif_transpose(image, in_place=True)
+    except MemoryError:
+        raise
+    except Exception:  # viewers ignore broken EXIF data too
+        image.info.pop("exif", None)
+    if image.mode.startswith("I"):  # converting would clip, not scale
+        image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
+    elif image.mode == "F":  # white is 1
+        levels = np.nan_to_num(np.asarray(image)).clip(0, 1) * 255
+        image = Image.fromarray(levels.round().astype(np.uint8))
+    try:
+        if image.has_transparency_data:
+            layer, image = image.convert("RGBA"), Image.new("RGB", image.size, "white")
+            image.paste(layer, mask=layer)
+        return image if image.mode == "RGB" else image.convert("RGB")
+    except (ValueError, OSError) as error:
+        raise BadImage(f"bad image: its colours cannot be read ({error})") from None
+
+
+def looks_whole(data: Bytes) -> bool:
+    """The cheap check: a known signature, and the end that goes with it."""
+    kind = sniff(data)
+    if kind == "webp":
+        return int.from_bytes(data[4:8], "little") + 8 == len(data) >= SMALLEST_FILE
+    ending = ENDINGS.get(kind or "")
+    return ending is not None and len(data) >= SMALLEST_FILE and data[-len(ending) :] == ending
+
+
+def reject_broken(batch: pa.RecordBatch, column: str, ledger: Ledger) -> pa.RecordBatch:
+    """Reject the rows whose image fails the cheap check and then a real decode."""
+    reasons = {}
+    present = as_mask(batch[column].is_valid())
+    for row, data in enumerate(cells(batch[column])):
+        if not looks_whole(data) and present[row]:
+            try:
+                load_pixels(open_image(data))
+            except BadImage as error:
+                reasons[row] = str(error)
+    return ledger.drop_rows(batch, reasons, "rejected")

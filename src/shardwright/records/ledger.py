@@ -1,0 +1,88 @@
+"""The account of one input: how many samples were read, and which were dropped and why."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from shardwright.records.columns import KEY, POSITION, as_mask
+
+Outcome = Literal["rejected", "filtered", "duplicate", "held_back"]
+
+DROPS = pa.schema(
+    {"position": pa.int64(), "key": pa.string(), "outcome": pa.string(), "reason": pa.string()}
+)
+
+
+class Ledger:
+    """Every sample leaves the stream through here, so none is lost silently.
+
+    A reason reads `kind: detail`, such as `bad image: cut short`. Summaries group by the kind,
+    so it holds nothing that varies from sample to sample. Reasons are published, so they name
+    no folder.
+    """
+
+    def __init__(self, input_name: str = "") -> None:
+        self.input_name = input_name
+        self.read = 0
+        self.warnings: Counter[str] = Counter()
+        self._batches: list[pa.RecordBatch] = []
+        self._singles: list[dict[str, object]] = []
+
+    def reject_unread(self, position: int, key: str, reason: str) -> None:
+        """For sources: a sample too broken to become a row. It counts as read and rejected."""
+        self.read += 1
+        self._singles.append(
+            {"position": position, "key": key, "outcome": "rejected", "reason": reason}
+        )
+        if len(self._singles) >= 10_000:
+            self._flush()
+
+    def drop(
+        self, batch: pa.RecordBatch, mask: NDArray[np.bool_], outcome: Outcome, reason: str
+    ) -> pa.RecordBatch:
+        """The batch without the rows where `mask` is true, which share one reason."""
+        if not mask.any():
+            return batch
+        return self._record(batch, mask, outcome, pa.repeat(reason, int(mask.sum())))
+
+    def drop_rows(
+        self, batch: pa.RecordBatch, reasons: Mapping[int, str], outcome: Outcome
+    ) -> pa.RecordBatch:
+        """The batch without the rows in `reasons`, a map from row number to reason."""
+        if not reasons:
+            return batch
+        rows = sorted(reasons)
+        mask = np.zeros(len(batch), bool)
+        mask[rows] = True
+        return self._record(batch, mask, outcome, pa.array([reasons[row] for row in rows]))
+
+    def reject_nulls(self, batch: pa.RecordBatch, column: str) -> pa.RecordBatch:
+        if not batch[column].null_count:
+            return batch
+        nulls = as_mask(batch[column].is_null())
+        return self.drop(batch, nulls, "rejected", f"null in column '{column}'")
+
+    def warn(self, message: str, count: int = 1) -> None:
+        """Add to a line of the summary. `{n}` in the message becomes the dataset's total."""
+        if count:
+            self.warnings[message] += count
+
+    def drops(self) -> pa.Table:
+        self._flush()
+        return pa.Table.from_batches(self._batches, DROPS)
+
+    def _record(
+        self, batch: pa.RecordBatch, mask: NDArray[np.bool_], outcome: Outcome, reasons: pa.Array
+    ) -> pa.RecordBatch:
+        gone = batch.select([POSITION, KEY]).filter(mask)
+        arrays = [*gone.columns, pa.repeat(outcome, len(gone)), reasons]
+        self._batches.append(pa.RecordBatch.from_arrays(arrays, schema=DROPS))
+        return batch.filter(~mask)
+
+    def _flush(self) -> None:
+        self._batches.append(pa.RecordBatch.from_pylist(self._singles, DROPS))
+        self._singles = []

@@ -1,0 +1,56 @@
+"""Puts a sample's values into a few words, for the report and for `shardwright preview`."""
+
+import io
+import json
+from typing import Any
+
+from shardwright.base.words import size_text
+from shardwright.records.images import BadImage, open_image, sniff
+
+LONGEST = 300
+ITEMS_SHOWN = 8
+
+
+def is_picture(value: Any) -> bool:
+    return isinstance(value, bytes) and sniff(value) is not None
+
+
+def brief(value: Any) -> str:
+    """Text as it is, but short; anything large by its type and size. Nothing is unpickled."""
+    text = value if isinstance(value, str) else _spell(value)
+    return text if len(text) <= LONGEST else text[: LONGEST - 1] + "…"
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, bytes):
+        return _bytes(value)
+    if isinstance(value, list | tuple):
+        shown = ", ".join(map(_spell, value[:ITEMS_SHOWN]))
+        return f"[{shown}]" if len(value) <= ITEMS_SHOWN else f"[{shown}, … {len(value):,} in all]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_spell(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, float):
+        return f"{value:.7g}"
+    if isinstance(value, str | bool | None):
+        return json.dumps(value, ensure_ascii=False)
+    return str(value)
+
+
+def _bytes(data: bytes) -> str:
+    size = size_text(len(data))
+    try:
+        if kind := sniff(data):
+            image = open_image(data)
+            return f"{kind} image, {image.width}×{image.height}, {size}"
+    except BadImage:
+        pass  # text can start like an image
+    try:
+        if data.startswith(b"\x93NUMPY\x01"):
+            from numpy.lib.format import read_array_header_1_0
+
+            shape, _, dtype = read_array_header_1_0(io.BytesIO(data[8:]))
+            return f"{dtype}{list(shape)}"
+        text = data.decode()
+    except ValueError:
+        return f"{size} of bytes"
+    return text if "\0" not in text else f"{size} of bytes"

@@ -1,0 +1,1 @@
+"""A published dataset's folder: its manifest, and how it is replaced and described."""

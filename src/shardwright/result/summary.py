@@ -1,0 +1,35 @@
+"""What is said about a finished dataset."""
+
+from pathlib import Path
+from typing import Any
+
+from shardwright.base.words import plural, size_text
+from shardwright.result.loading import loading_lines
+from shardwright.result.manifest import OUTCOMES, Manifest, shard_entries
+
+
+def place(drop: dict[str, Any]) -> str:
+    """Where a row of `dropped.parquet` came from."""
+    return drop["file"] or f"{drop['input']} at {drop['position']}"
+
+
+def reason_line(reason: dict[str, Any]) -> str:
+    example, outcome = reason["examples"][0], reason["outcome"].replace("_", " ")
+    return f"{reason['count']:,} {outcome}, like {place(example)}: {example['reason']}"
+
+
+def summarise(folder: Path, manifest: Manifest) -> str:
+    counts = manifest["counts"]
+    size = sum(entry["bytes"] for entry in shard_entries(manifest))
+    outcomes = [f"{counts[name]:,} {name.replace('_', ' ')}" for name in OUTCOMES]
+    lines = [
+        f"{manifest['name']}: {folder} ({size_text(size)})",
+        f"  {counts['read']:,} read = {' + '.join(outcomes)}",
+        *(f"    {reason_line(reason)}" for reason in manifest["reasons"][:5]),
+    ]
+    for name, split in manifest["splits"].items():
+        shards = plural(len(split["shards"]), "shard")
+        lines.append(f"  {name}: {plural(split['samples'], 'sample')} in {shards}")
+    lines += [f"  warning: {warning}" for warning in manifest["warnings"]]
+    lines.append(f"  load it: {next(iter(loading_lines(str(folder), manifest).values()))}")
+    return "\n".join(lines)

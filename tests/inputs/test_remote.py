@@ -1,0 +1,195 @@
+"""Remote inputs, against an S3 server on loopback and a stand-in for the hub's API."""
+
+import os
+import sys
+import uuid
+from pathlib import Path
+
+import fsspec
+import pytest
+
+from shardwright.base.errors import BuildError
+from shardwright.inputs.globs import find_files
+from shardwright.inputs.remote import download
+from support.archives import by_key, configure, write_folder
+from support.inputs import image, write_tsv, write_zip
+from support.project import Project
+
+pytestmark = pytest.mark.xdist_group("remote")
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+class Bucket:
+    def __init__(self, endpoint):
+        import boto3
+
+        self.client = boto3.Session().client("s3", endpoint_url=endpoint)
+        self.name = f"b{uuid.uuid4().hex}"
+        self.url = f"s3://{self.name}"
+        self.client.create_bucket(Bucket=self.name)
+
+    def put(self, key, data):
+        self.client.put_object(Bucket=self.name, Key=key, Body=data)
+
+    def mirror(self, folder):
+        for path in folder.rglob("*.*"):
+            self.put(str(path.relative_to(folder.parent)), path.read_bytes())
+
+
+@pytest.fixture
+def bucket(endpoint, monkeypatch):
+    """Nothing of the user's own is used, and no request can go anywhere but to the server."""
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "FSSPEC_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.setitem(fsspec.config.conf, "s3", {"endpoint_url": endpoint})
+    for name, value in {
+        "AWS_ENDPOINT_URL": endpoint,
+        "AWS_ACCESS_KEY_ID": "testing",
+        "AWS_SECRET_ACCESS_KEY": "testing",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "BOTO_CONFIG": os.devnull,
+        "FSSPEC_CONFIG_DIR": os.devnull,
+    }.items():
+        monkeypatch.setenv(name, value)
+    return Bucket(endpoint)
+
+
+def found(pattern):
+    return find_files([pattern], [], Path("work"), "source.files")
+
+
+def test_zips_and_their_table_give_the_bytes_that_local_copies_do(project, bucket, tmp_path):
+    raw = tmp_path / "raw"
+    for number in (2, 10):
+        write_zip(raw / f"{number}.zip", {f"{number}.jpg": image(number)})
+    write_tsv(raw / "t.tsv", ("file", "caption"), [("2.jpg", "two"), ("10.jpg", "ten")])
+    bucket.mirror(raw)
+    local = Project(tmp_path / "local")
+    for where, place in ((local, raw), (project, f"{bucket.url}/raw")):
+        configure(where, "zip", f"{place}/*.zip", table={"files": f"{place}/t.tsv", "key": "file"})
+    local.build()
+    assert project.snakemake().jobs["fetch"] == 3
+    assert project.checksums() == local.checksums()
+
+    bucket.mirror(raw)  # the same content again
+    assert not project.build().jobs
+    changed = write_zip(raw / "2.zip", {"2.jpg": image("other")})
+    bucket.put("raw/2.zip", changed.read_bytes())
+    made = project.build().made
+    assert (made["downloads"], made["parts"]) == (1, 1)
+    assert len(list((project / "work/data/downloads").iterdir())) == 3
+    local.build()
+    assert project.checksums() == local.checksums()
+
+
+def test_a_remote_folder_finds_its_captions_in_few_jobs(project, bucket, tmp_path):
+    files = {f"a b/{n}.{e}": c for n in range(6) for e, c in (("jpg", image(n)), ("txt", str(n)))}
+    bucket.mirror(write_folder(tmp_path / "raw", files))
+    outcome = configure(project, "folder", f"{bucket.url}/raw/*/*.jpg").build()
+    assert outcome.jobs["fetch"] < outcome.made["downloads"] == 12
+    assert by_key(project)["a b/3.jpg"] == {"jpg": image(3), "txt": b"3"}
+
+
+def test_globs_are_as_on_a_disk(bucket, tmp_path):
+    for key in ("d/", "d/10.zip", "d/2.zip", "d/.3.zip", "d/e/", "d/e/#4 [é].zip", "dd/entry.json"):
+        bucket.put(key, b"" if key.endswith("/") else key.encode())
+    for pattern, names in {
+        "d/*.zip": ["2.zip", "10.zip"],
+        "d": ["2.zip", "10.zip", "e/#4 [é].zip"],
+        "d/e/#4 [é].zip": ["#4 [é].zip"],
+        "d/2.zip": ["2.zip"],
+        "*/e*": ["dd/entry.json"],
+        "": ["d/2.zip", "d/10.zip", "d/e/#4 [é].zip", "dd/entry.json"],
+    }.items():
+        assert [file.name for file in found(f"{bucket.url}/{pattern}")] == names
+    for file in found(bucket.url):
+        download(file, tmp_path)
+        assert (tmp_path / Path(file.path).name).read_text() == file.name
+    assert not (tmp_path / "entry.json").exists()  # a cache entry has its own
+
+
+@pytest.mark.parametrize("change", ["replaced", "removed"])
+def test_an_object_that_changes_during_its_download(project, bucket, monkeypatch, change):
+    store = fsspec.filesystem("s3")
+
+    def get_file(url, path, real=store.get_file):
+        real(url, path)
+        if change == "replaced":
+            bucket.put("a.zip", b"new")
+        else:
+            bucket.client.delete_object(Bucket=bucket.name, Key="a.zip")
+
+    bucket.put("a.zip", b"old")
+    monkeypatch.setattr(store, "get_file", get_file)
+    with pytest.raises(BuildError, match=rf"{bucket.url}/a\.zip was changed or removed"):
+        configure(project, "zip", f"{bucket.url}/*.zip").build()
+    assert not list(project.folder.glob("work/data/downloads/*"))
+
+
+def test_errors_name_the_url_and_not_the_copy(project, bucket):
+    bucket.put("a.zip", b"no zip")
+    with pytest.raises(BuildError, match=rf"Cannot read {bucket.url}/a\.zip: not a zip"):
+        configure(project, "zip", bucket.url).build()
+    with pytest.raises(BuildError, match="matches no file"):
+        found(f"{bucket.url}/*.tar")
+    with pytest.raises(BuildError, match=r"x/\*: it was not found\. Check the URL"):
+        found(f"{bucket.url}x/*")
+    with pytest.raises(BuildError, match="name the bucket in full"):
+        found("s3://*/a.zip")
+
+
+def test_missing_credentials(bucket, monkeypatch):
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    monkeypatch.setitem(fsspec.config.conf["s3"], "skip_instance_cache", True)
+    with pytest.raises(BuildError, match=r"Unable to locate credentials\. .*AWS_PROFILE"):
+        found(f"{bucket.url}/*.zip")
+
+
+def test_missing_s3fs(bucket, monkeypatch):
+    monkeypatch.setitem(sys.modules, "s3fs", None)
+    monkeypatch.delitem(sys.modules["fsspec.registry"]._registry, "s3", raising=False)
+    with pytest.raises(BuildError, match=r"the package 's3fs'.*pip install '\.\[s3\]'"):
+        found(f"{bucket.url}/*.zip")
+
+
+def test_the_hub_is_listed_and_its_versions_are_followed(project, monkeypatch, tmp_path):
+    """The library's own file system runs, and only its calls to the network are replaced."""
+    from huggingface_hub import HfApi, HfFileSystem, RepoFile, RepoFolder, constants
+
+    shard = write_zip(tmp_path / "a.zip", {"1.jpg": image(1)}).read_bytes()
+    blob = {"oid": "1" * 40}
+
+    def list_repo_tree(api, repo_id, path, **options):
+        assert (repo_id, options["repo_type"], options["revision"]) == ("me/set", "dataset", "v1")
+        if not path:
+            return [RepoFolder(path="data", oid="2" * 40)]
+        return [RepoFile(path="data/a.zip", size=len(shard), **blob)]
+
+    monkeypatch.setitem(fsspec.config.conf, "hf", {"skip_instance_cache": True})
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(HfApi, "repo_info", lambda *arguments, **options: None)
+    monkeypatch.setattr(HfApi, "list_repo_tree", list_repo_tree)
+    monkeypatch.setattr(HfFileSystem, "get_file", lambda _, url, to: Path(to).write_bytes(shard))
+
+    for pattern in ("data/*.zip", "data", "data/a.zip"):
+        [file] = found(f"hf://datasets/me/set@v1/{pattern}")
+        assert (file.url, file.version) == ("hf://datasets/me/set@v1/data/a.zip", "1" * 40)
+    assert configure(project, "zip", "hf://datasets/me/set@v1").build().made["downloads"] == 1
+    assert list(by_key(project)) == ["data/a.zip/1.jpg"]
+    assert not project.build().jobs
+    blob["oid"] = "3" * 40
+    assert project.build().made["downloads"] == 1

@@ -1,0 +1,61 @@
+"""Parts that leave their images in the zip give the same shards as parts that copy them."""
+
+import os
+import zipfile
+
+import pytest
+
+from shardwright.base.errors import BuildError
+from shardwright.cache import loans
+from support.inputs import image, write_zip
+from support.project import Project
+from support.scenario import disk_use
+
+
+def build(project, **options):
+    for number in range(5):
+        members = {}
+        for row in range(7):  # large and small images, one key in every zip, and one bad image
+            name = f"{number}-{row}" if row != 3 else "everywhere"
+            members[f"{name}.jpg"] = image((number, row), size=(260, 200) if row % 3 else (8, 8))
+            members[f"{name}.txt"] = name.encode() * (1 + 600 * row)
+        members["bad.jpg"] = bytes(5000)
+        packing = zipfile.ZIP_DEFLATED if number == 4 else zipfile.ZIP_STORED
+        write_zip(project / f"raw/{number}.zip", members, packing)
+    source = {"format": "zip", "files": "raw/*.zip", "key": "stem"}
+    output = {"format": "webdataset", "samples_per_shard": 12}
+    project.configure(**{"source": source, "output": output, "max_rejected": 1} | options).build()
+    return project
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"shuffle": True, "split": {"validation": 0.3}},
+        {"steps": [{"images": {"resize": 100}}]},
+        {"output": {"format": "webdataset", "members": {"a.jpg": "image", "b.jpg": "image"}}},
+    ],
+    ids=["plain", "shuffled", "changed by a step", "stored twice"],
+)
+def test_borrowing_changes_no_byte(tmp_path, monkeypatch, options):
+    copied = build(Project(tmp_path / "copied"), **options)
+    monkeypatch.setattr(loans, "SMALLEST_LENDER", 0)
+    borrowed = build(Project(tmp_path / "borrowed"), **options)
+    assert len(list(borrowed.folder.glob("work/data/parts/*/*.loans"))) >= 3
+    assert borrowed.checksums() == copied.checksums()
+    parts = [disk_use(project / "work/data/parts") for project in (borrowed, copied)]
+    assert (parts[0] < 0.6 * parts[1]) == ("steps" not in options)
+
+
+def test_an_edit_that_keeps_size_and_time_never_reaches_a_shard(project, monkeypatch):
+    monkeypatch.setattr(loans, "SMALLEST_LENDER", 0)
+    before = build(project).checksums()
+    path = project / "raw/1.zip"
+    status, data = path.stat(), bytearray(path.read_bytes())
+    data[data.index(image((1, 1), size=(260, 200))) + 5000] ^= 1
+    path.write_bytes(data)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    with pytest.raises(BuildError, match=r"raw/1\.zip is no longer what it was.*`touch` it"):
+        project.configure(shuffle=True).build()
+    assert project.checksums() == before

@@ -1,0 +1,313 @@
+"""CSV and TSV as people save them."""
+
+import csv
+import gzip
+import io
+from contextlib import suppress
+from unittest import mock
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from shardwright.base.errors import BadFile
+from shardwright.readers.text import stream
+from shardwright.readers.text.cells import Cells, Dialect
+from support.inputs import image, write
+from support.text import read_text
+
+CLEAN = 'file,caption,size\n007.jpg,"café, ""crème""",3\nb.jpg,NA,4\nc.jpg,it’s 5 €,5\n'
+ROWS = [
+    {"file": "007.jpg", "caption": 'café, "crème"', "size": 3},
+    {"file": "b.jpg", "caption": "NA", "size": 4},
+    {"file": "c.jpg", "caption": "it’s 5 €", "size": 5},
+]
+TABLE = list(csv.reader(io.StringIO(CLEAN)))
+
+
+def written(rows, **options):
+    file = io.StringIO()
+    csv.writer(file, **{"lineterminator": "\n", **options}).writerows(rows)
+    return file.getvalue()
+
+
+def tsv(*captions):
+    return "file\tcaption\n" + "".join(f"{n}.jpg\t{text}\n" for n, text in enumerate(captions))
+
+
+SAVED = {
+    "clean": CLEAN,
+    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip in two members": gzip.compress(CLEAN[:9].encode()) + gzip.compress(CLEAN[9:].encode()),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "crlf twice": CLEAN.replace("\n", "\r\r\n"),
+    "some crlf": CLEAN.replace("4\n", "4\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN[:-1],
+    "utf-16 from Excel": written(TABLE, dialect="excel-tab", lineterminator="\r\n").encode(
+        "utf-16"
+    ),
+    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "semicolons": written(TABLE, delimiter=";"),
+    "bars": written(TABLE, delimiter="|"),
+    "sep hint": "sep=;\n" + written(TABLE, delimiter=";"),
+    "all quoted": written(TABLE, delimiter="\t", quoting=csv.QUOTE_ALL),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),
+    "title": "Our photos\n" + CLEAN,
+    "title in a sheet": "Our photos,,\n,,\n" + CLEAN,
+    "title with commas": "Photos, by Ann, in May\n\n" + CLEAN,
+    "facts above": "Photos\nExported:,2024-05-01\n" + CLEAN,
+    "comments": "# made by a script, today\n# version 2\n" + CLEAN,
+    "margins": written([["", *row, "", ""] for row in TABLE]),
+    "delimiter after each row": CLEAN.replace("\n", ",\n").replace("size,", "size"),
+    "spaces after commas": CLEAN.replace(",", ", ").replace(",  ", ", "),
+    "spaces except before quotes": CLEAN.replace(",", ", ")
+    .replace(",  ", ", ")
+    .replace(', "c', ',"c'),
+    "groups above the names": "Photo,,Facts\n" + CLEAN,
+    "spaces in the header": CLEAN.replace("file,caption", "file , caption"),
+    "joined with cat": CLEAN.replace("c.jpg", "\ufefffile,caption,size\nc.jpg"),
+}
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_a_file_reads_as_the_clean_one(how):
+    read = read_text(SAVED[how])
+    assert (read.rows, read.rejected) == (ROWS, [])
+
+
+def test_guesses_are_told():
+    assert read_text(CLEAN).warnings == ""
+    assert "Windows-1252" in read_text(SAVED["windows-1252"]).warnings
+    assert "'Our photos'" in read_text(SAVED["title"]).warnings
+    assert "line_end" in read_text(SAVED["some crlf"]).warnings
+    assert "repeat the header" in read_text(SAVED["joined with cat"]).warnings
+
+
+@pytest.mark.parametrize(
+    "captions",
+    [
+        ['"open', "plain", '12" pizza', "last"],
+        ['"open', "plain", 'pizza 12"', 'a 5" nail'],
+        ['"Wholly in quotes"', "plain", "last"],
+        ['"Wholly, in quotes"', "plain, too"],
+        ['"Wholly in quotes"', '"Yes" she said'],
+        ["NA", "null", "None", "nan", "", " padded ", "007", "1.10"],
+        ["one\rtwo", "ends\r", "\rstarts"],
+        ["1", "2"],
+    ],
+)
+def test_an_unquoted_tsv_keeps_its_captions(captions):
+    assert read_text(tsv(*captions), suffix="tsv").column("caption") == captions
+
+
+def test_a_tsv_from_pandas_keeps_its_captions():
+    import pandas as pd
+
+    captions = ["a\ttab", 'say "hi"', "two\nlines", "bare\rreturn", '"whole"', "", "x\ny\tz", "\r"]
+    frame = pd.DataFrame({"file": [f"{n}.jpg" for n in range(8)], "caption": captions})
+    assert read_text(frame.to_csv(sep="\t", index=False)).column("caption") == captions
+
+
+@pytest.mark.parametrize(
+    ("captions", "line", "as_csv"),
+    [
+        (['"open', "plain", 'pizza 12"'], 2, ["open\n1.jpg\tplain\n2.jpg\tpizza 12"]),
+        (["plain", '"Hello, you"'], 3, ["plain", "Hello, you"]),
+        (['"alone"'], 2, ["alone"]),
+        (['"a ""b"""', '5" nail'], 3, ['a "b"', '5" nail']),
+    ],
+)
+def test_quotes_that_can_be_read_in_two_ways_need_the_setting(captions, line, as_csv):
+    with pytest.raises(BadFile, match=f"line {line} .*`quoting: none`"):
+        read_text(tsv(*captions))
+    assert read_text(tsv(*captions), quoting="none").column("caption") == captions
+    assert read_text(tsv(*captions), quoting="csv").column("caption") == as_csv
+
+
+def test_stray_quotes_late_in_a_quoted_file_swallow_nothing():
+    text = tsv('"a ""b"""', *["plain"] * 500, '"open', 'pizza 12"', '5" nail')
+    with mock.patch.object(stream, "BLOCK_BYTES", 1024), pytest.raises(BadFile, match="line 503"):
+        read_text(text)
+
+
+def test_quotes_that_writers_add_are_removed():
+    assert read_text(tsv('"a"', '"b"', "", '"c"')).column("caption") == ["a", "b", "", "c"]
+    assert read_text(tsv('""', "b")).column("caption") == ["", "b"]
+    excel = tsv('"red, ripe"', "plain").replace("\n", "\r\n")
+    assert read_text(excel).column("caption") == ["red, ripe", "plain"]
+    assert read_text('a,b\nx,"y"\nz,5" nail\n').column("b") == ["y", '5" nail']
+
+
+def test_backslashes_before_quotes_need_the_setting():
+    text = 'a,b\nx,"say \\"hi\\", you"\ny,"c:\\\\"\n'
+    with pytest.raises(BadFile, match=r"line 2 .*`quoting: backslash`"):
+        read_text(text)
+    assert read_text(text, quoting="backslash").column("b") == ['say "hi", you', "c:\\"]
+
+
+def test_bad_rows_are_rejected_with_their_line():
+    text = b'Title\na,b\nx,"two\nlines \xc3\xa9"\nshort\ny,1,long\n\nz,caf\xe9\nw,"p,q"\nv,"cut'
+    read = read_text(text)
+    assert read.column("a") == ["x", "w"]
+    assert [reason.split(" has")[0].split(" is")[0] for reason in read.rejected] == [
+        "wrong number of cells: line 5",
+        "wrong number of cells: line 6",
+        "not UTF-8: line 8",
+        "broken quotes: line 10",
+    ]
+
+
+def test_a_column_without_a_name_is_kept_if_it_has_values():
+    assert read_text(",a,\n0,x\0,y\n").rows == [{"column_1": 0, "a": "x\0", "column_3": "y"}]
+
+
+def test_a_header_is_never_taken_for_a_title():
+    read = read_text("file,caption\na.jpg,one, two\nb.jpg,red, ripe\nc.jpg,plain\n")
+    assert (read.rows, len(read.rejected)) == ([{"file": "c.jpg", "caption": "plain"}], 2)
+    for name in ("text", "review text"):
+        read = read_text(f"{name}\nWell, hello you\nNo, thank you\n", suffix="tsv")
+        assert read.column(name) == ["Well, hello you", "No, thank you"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "settings", "rows"),
+    [
+        ("a.jpg,x\nb.jpg,y\n", "line 1 looks like data", {"columns": ["f", "c"]}, 2),
+        ("2020,2021\n1,2\n", "`header: true`", {"header": True}, 1),
+        ("c,c\nx,y\n", "two columns named 'c'", {"header": True, "columns": ["f", "c"]}, 1),
+        ("f,c\nx,Привет мир\n".encode("cp1251"), "`encoding`", {"encoding": "cp1251"}, 1),
+        ("f,c\nx,東京の写真\n".encode("shift_jis"), "`encoding`", {"encoding": "sjis"}, 1),
+        ("f,c\nx,crème\n".encode("mac_roman"), "`encoding`", {"encoding": "mac_roman"}, 1),
+    ],
+)
+def test_an_unclear_file_names_the_setting_that_settles_it(text, message, settings, rows):
+    with pytest.raises(BadFile, match=message):
+        read_text(text)
+    assert len(read_text(text, **settings).rows) == rows
+
+
+def test_settings_overrule_detection():
+    read = read_text(
+        "x:y\na:b\n NA :1,5\nz:NA\n", delimiter=":", skip_rows=1, decimal=",", nulls="NA"
+    )
+    assert read.rows == [{"a": " NA ", "b": 1.5}, {"a": "z", "b": None}]
+    assert read_text("a,b\n x ,y\r\n", trim=True, line_end="lf").rows == [{"a": "x", "b": "y\r"}]
+    assert "'b' looks like numbers" in read_text("a;b\nx;1,5\n").warnings
+    with pytest.raises(BadFile, match="looks like a header"):
+        read_text("a,b\nx,y\n", columns=["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"PK\x03\x04rest", "Excel"),
+        (b"<!DOCTYPE html>\n", "web page"),
+        (image(1), "not text"),
+        (b'{"a": 1}\n', "format: jsonl"),
+        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (CLEAN.encode("utf-16")[:-1], "not valid utf-16"),
+    ],
+)
+def test_another_kind_of_file_is_refused(content, message):
+    with pytest.raises(BadFile, match=message):
+        read_text(content)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1", "", "-20"], [1, None, -20]),
+        (["1", "2.5", "3.0", "1e-05", "0.30000000000000004"], [1.0, 2.5, 3.0, 1e-5, 0.1 + 0.2]),
+        (["TRUE", "false", ""], [True, False, None]),
+        ([str(2**53 + 1), "1"], [2**53 + 1, 1]),
+        *(
+            (cells, cells)
+            for cells in (
+                ["007", "8"],
+                ["1.10", "1.1"],
+                ["+1", "2"],
+                ["-0", "2"],
+                ["12e45", "2"],
+                ["1e+999", "2"],
+                ["NA", "2"],
+                ["true", "1"],
+                ["", ""],
+                [str(2**53 + 1), "0.5"],
+                [str(2**63), "1"],
+                ["0.12345678901234567891", "1"],
+            )
+        ),
+    ],
+)
+def test_a_column_gets_a_type_only_where_nothing_is_lost(cells, values):
+    one_file = read_text("k,v\n" + "".join(f"x,{cell}\n" for cell in cells))
+    assert list(map(repr, one_file.column("v"))) == list(map(repr, values))
+    files = [f"k,v\nx,{cell}\n" for cell in cells]
+    assert read_text(*files).rows == one_file.rows
+    assert read_text(*files[::-1]).rows == one_file.rows[::-1]
+
+
+def test_the_key_and_chosen_columns_stay_text():
+    read = read_text("ID,zip,n\n1,2,3\n", key_column="id", text_columns="zip")
+    assert read.rows == [{"id": "1", "zip": "2", "n": 3}]
+
+
+def test_files_agree_on_names_that_differ_in_case_spaces_or_order():
+    read = read_text("File ,Image Size\na,1\n", "image_size,file,new\n2,b,x\n", "", "FILE\n")
+    assert read.rows == [
+        {"file": "a", "image_size": 1, "new": None},
+        {"file": "b", "image_size": 2, "new": "x"},
+    ]
+    assert "no column 'new'" in read.warnings
+    assert read_text("Caption,n\nx,1\n", wanted={"caption"}).rows == [{"caption": "x"}]
+    assert read_text("x,X\na,b\n", "X\nc\n").column("X") == ["b", "c"]
+
+
+CELL = st.text('ab ,;\t"\n\r\\é', max_size=6)
+GRID = st.lists(st.tuples(CELL, CELL), min_size=1, max_size=8)
+
+
+@given(GRID, st.sampled_from(",\t;"), st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+def test_what_a_csv_writer_wrote_comes_back_wherever_blocks_end(grid, delimiter, quoting):
+    rows = [(f"row{n}", *cells) for n, cells in enumerate(grid * 30)]
+    text = written([("k", "a", "b"), *rows], delimiter=delimiter, quoting=quoting)
+    with mock.patch.object(stream, "BLOCK_BYTES", 97):
+        read = read_text(text, quoting="csv", line_end="lf")
+    assert [tuple(row.values()) for row in read.rows] == rows
+
+
+@given(st.lists(st.text('ab ,"', max_size=5), min_size=1, max_size=6))
+@example(['"a', 'b"'])
+def test_an_unquoted_tsv_never_loses_a_row_silently(captions):
+    with suppress(BadFile):
+        read = read_text(tsv(*captions))
+        assert len(read.rows) + len(read.rejected) == len(captions) or '""' in "".join(captions)
+
+
+@given(st.text('a,"\n\r', max_size=30))
+def test_the_quick_and_the_careful_search_for_quotes_agree(text):
+    def rows():
+        cells = Cells(text.encode() + b"\n", Dialect(","))
+        return [cells.row(number) for number in range(len(cells))]
+
+    quick = rows()
+    with mock.patch.object(Cells, "_pair_up", return_value=None):
+        assert rows() == quick
+
+
+def test_a_build_accounts_for_every_row(project):
+    write(project / "raw/a.csv", gzip.compress(b"ID;Caption;label\n007;NA;1\n008\n\n009;x;2\n"))
+    write(project / "raw/b.csv", "")
+    source = {"format": "csv", "files": "raw/*.csv", "key_column": "id"}
+    output = {"format": "webdataset", "members": {"txt": "caption", "cls": "label"}}
+    project.configure(source=source, output=output, max_rejected=0.5).build()
+    assert project.samples() == [
+        {"__key__": "007", "txt": b"NA", "cls": b"1"},
+        {"__key__": "009", "txt": b"x", "cls": b"2"},
+    ]
+    [dropped] = project.dropped()
+    assert (dropped["position"], dropped["outcome"]) == (1, "rejected")
+    assert "line 3" in dropped["reason"]

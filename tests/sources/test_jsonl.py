@@ -1,0 +1,144 @@
+"""The source `jsonl`."""
+
+import gzip
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shardwright.base.errors import BadFile, BuildError
+from support.inputs import write
+from support.text import read_text
+
+
+def lines(*rows):
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def read_jsonl(*contents, **settings):
+    return read_text(*contents, suffix="jsonl", **settings)
+
+
+ROWS = [{"text": "café\u2028au lait", "n": 1}, {"text": "2024-05-01", "n": 2}]
+CLEAN = lines(*ROWS)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        gzip.compress(CLEAN.encode()),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\n \n\ufeff"),
+        CLEAN[:-1],
+    ],
+)
+def test_a_file_reads_as_the_clean_one(content):
+    read = read_jsonl(content)
+    assert (read.rows, read.rejected) == (ROWS, [])
+
+
+def test_files_settle_one_schema_in_any_order():
+    early = lines({"n": 1, "meta": {"tags": []}, "never": None})
+    late = lines({"N": 2.5, "meta": {"tags": [{"w": 1}, {"w": 0.5}], "ok": True}, "late": "x"})
+    expected = [
+        {"n": 1.0, "meta": {"tags": [], "ok": None}, "never": None, "late": None},
+        {
+            "n": 2.5,
+            "meta": {"tags": [{"w": 1.0}, {"w": 0.5}], "ok": True},
+            "never": None,
+            "late": "x",
+        },
+    ]
+    assert read_jsonl(early, late).rows == expected
+    assert read_jsonl(late, "", early).rows == expected[::-1]
+
+
+def test_a_field_may_appear_after_the_first_block():
+    read = read_jsonl(lines({"a": "x" * 1000}) * 2500 + lines({"a": "y", "b": 1}))
+    assert (read.rows[0]["b"], read.rows[-1]) == (None, {"a": "y", "b": 1})
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([2**53 + 1, 1], [2**53 + 1, 1]),
+        ([2**53 + 1, 0.5], [str(2**53 + 1), "0.5"]),
+        ([2**64, 1], [str(2**64), "1"]),
+        ([[2**64], None], [[str(2**64)], None]),
+        ([{}, {}], ["{}", "{}"]),
+    ],
+)
+def test_values_that_no_type_holds_become_text(values, expected):
+    assert read_jsonl(*(lines({"v": value}) for value in values)).column("v") == expected
+
+
+def test_a_map_with_endless_names_is_json_text():
+    rows = [{"counts": {f"w{n}": n}} for n in range(1200)]
+    for files in ([lines(*rows)], [lines(*rows[:600]), lines(*rows[600:])]):
+        assert read_jsonl(*files).column("counts")[-1] == '{"w1199":1199}'
+
+
+def test_a_conflict_names_both_files_and_lines():
+    files = lines({"m": None}, {"m": {"v": [1]}}), "\n\n" + lines({"m": {"v": ["x"]}, "k": 1})
+    message = r"'m.v\[\]' is a number in line 2 of .*0.jsonl but text in line 3 of .*1.jsonl"
+    with pytest.raises(BuildError, match=message + r".*text_columns: \[m\]"):
+        read_jsonl(*files)
+    assert read_jsonl(*files, text_columns="m").column("m") == [None, '{"v":[1]}', '{"v":["x"]}']
+    assert read_jsonl(*files, wanted={"k"}).column("k") == [None, None, 1]
+
+
+def test_the_key_stays_as_it_was_written():
+    read = read_jsonl('{"id": 7}\n{"id": "007"}\n{"id": 1.10}\n', key_column="id")
+    assert read.column("id") == ["7", "007", "1.10"]
+
+
+def test_a_broken_line_is_rejected_with_its_number():
+    text = '{"a": "é"}\n{"a": \n\n[1]\n{"a": "\\ud800"}\n'.encode() + b'{"a": "\xe9"}\n{"a": "z"}'
+    read = read_jsonl(text)
+    assert read.column("a") == ["é", "z"]
+    starts = ["broken JSON: line 2,", "not a JSON object: line 4", "broken JSON: line 5,"]
+    for reason, start in zip(read.rejected, [*starts, "not UTF-8: line 6"], strict=True):
+        assert reason.startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (json.dumps(ROWS), "jq"),
+        (json.dumps(ROWS[0], indent=2), "jq"),
+        ("a,b\n1,2\n", "no line is a JSON object"),
+    ],
+)
+def test_another_kind_of_file_is_refused(content, message):
+    with pytest.raises(BadFile, match=message):
+        read_jsonl(content)
+
+
+RECORD = st.fixed_dictionaries(
+    {
+        "text": st.none() | st.text(),
+        "n": st.none() | st.integers(-(2**63), 2**63 - 1),
+        "deep": st.lists(st.fixed_dictionaries({"x": st.lists(st.floats(allow_nan=False))})),
+    }
+)
+
+
+@given(st.lists(RECORD, max_size=5))
+def test_records_come_back(rows):
+    assert read_jsonl(lines(*rows)).rows == rows
+
+
+def test_snakemake_builds_a_dataset_from_jsonl(project):
+    import datasets
+
+    write(project / "raw/a.jsonl.gz", gzip.compress(lines({"text": "a", "m": {"n": 1}}).encode()))
+    write(project / "raw/b.jsonl", lines({"text": "b", "m": {"n": 0.5}}))
+    source = {"format": "jsonl", "files": "raw/*"}
+    project.configure(source=source, output={"format": "huggingface"}).snakemake()
+    assert datasets.load_from_disk(project.result())["train"].to_list() == [
+        {"text": "a", "m": {"n": 1.0}},
+        {"text": "b", "m": {"n": 0.5}},
+    ]

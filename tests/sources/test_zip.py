@@ -1,0 +1,217 @@
+"""The `zip` source: the archive itself. What it shares with `folder` is in test_image_files."""
+
+import io
+import resource
+import struct
+import subprocess
+import sys
+import unicodedata
+import zipfile
+import zlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shardwright.base.errors import BadFile, BuildError
+from shardwright.sources.members import BadMember
+from shardwright.sources.zip_archive import METHODS, ZipArchive
+from support import ROOT
+from support.archives import by_key, configure, reasons
+from support.inputs import image, write, write_tsv, write_zip
+
+PHOTOS = {f"{number}.jpg": image(number) for number in range(3)}
+DIRECTORY_ENTRY = b"PK\1\2"
+
+
+def built(project, **source):
+    configure(project, "zip", "raw/*.zip", **source).build()
+    return {key.removeprefix("a.zip/"): sample["jpg"] for key, sample in by_key(project).items()}
+
+
+def patch_directory(path, offset, layout, value):
+    """Change a field of the last member's entry in the central directory."""
+    data = bytearray(path.read_bytes())
+    struct.pack_into(layout, data, data.rindex(DIRECTORY_ENTRY) + offset, value)
+    path.write_bytes(data)
+
+
+def read_all(path):
+    with path.open("rb") as file:
+        archive = ZipArchive(file)
+        archive.check()
+        contents = [bytearray(min(size, 1 << 23)) for size in archive.sizes]
+        for member, content in enumerate(contents):
+            archive.read_into(member, memoryview(content))
+    return contents
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_gives_the_original_bytes(project, method):
+    members = PHOTOS | {"large.jpg": image(9, "BMP", (1000, 900))}  # several reads
+    write_zip(project / "raw/a.zip", members, method)
+    assert built(project) == members
+
+
+def test_zip64(project, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(zipfile, "ZIP64_LIMIT", 10)
+        path = write_zip(project / "raw/a.zip", PHOTOS)
+    assert b"PK\6\6" in path.read_bytes()
+    assert built(project) == PHOTOS
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_data_descriptors_as_written_to_a_pipe(project, method):
+    class Pipe(io.BytesIO):
+        def tell(self):
+            raise OSError
+
+    with zipfile.ZipFile(pipe := Pipe(), "w", method) as archive:
+        for name, data in PHOTOS.items():
+            archive.writestr(name, data)
+    assert pipe.getvalue().count(b"PK\7\x08") == len(PHOTOS)
+    write(project / "raw/a.zip", pipe.getvalue())
+    assert built(project) == PHOTOS
+
+
+def test_a_bad_crc_rejects_that_sample_alone(project):
+    path = write_zip(project / "raw/a.zip", PHOTOS)
+    data = bytearray(path.read_bytes())
+    data[data.index(PHOTOS["1.jpg"]) + 700] ^= 1
+    path.write_bytes(data)
+    assert built(project) == {name: PHOTOS[name] for name in ("0.jpg", "2.jpg")}
+    [row] = project.dropped()
+    assert (row["input"], row["position"], row["outcome"]) == ("a.zip", 1, "rejected")
+    assert row["reason"].startswith("bad CRC")
+
+
+def test_one_path_twice_gives_two_samples(project):
+    with pytest.warns(UserWarning, match="Duplicate name"):
+        write_zip(project / "raw/a.zip", [("1.jpg", image(1)), ("1.jpg", image(2))])
+    assert built(project) == {"1.jpg": image(1), "1.jpg#2": image(2)}
+
+
+def test_backslashes_and_folder_entries(project):
+    members = {"d/": b"", "d\\a\\1.jpg": image(1), "d\\b\\1.jpg": image(2), "e\\": b""}
+    write_zip(project / "raw/a.zip", members)
+    write_tsv(project / "t.tsv", ("file", "caption"), [("b/1.jpg", "two"), ("a\\1.jpg", "one")])
+    built(
+        project, table={"files": "t.tsv", "key": "file"}, members={"jpg": "image", "txt": "caption"}
+    )
+    assert by_key(project) == {
+        "a.zip/d/a/1.jpg": {"jpg": image(1), "txt": b"one"},
+        "a.zip/d/b/1.jpg": {"jpg": image(2), "txt": b"two"},
+    }
+    assert project.manifest()["warnings"] == []
+
+
+def test_names_without_the_utf8_flag(project):
+    decomposed, russian = unicodedata.normalize("NFD", "é.jpg"), "кот.jpg"
+    tagged = zipfile.ZipInfo("CCC.jpg")
+    field = struct.pack("<BI", 1, zlib.crc32(russian.encode("cp866"))) + russian.encode()
+    tagged.extra = struct.pack("<HH", 0x7075, len(field)) + field
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for seed, name in enumerate(["AAA.jpg", "BBB.jpg", tagged]):
+            archive.writestr(name, image(seed))
+    data = file.getvalue().replace(b"AAA.jpg", decomposed.encode())
+    data = data.replace(b"BBB.jpg", "süd.jpg".encode("cp437"))
+    write(project / "raw/a.zip", data.replace(b"CCC.jpg", russian.encode("cp866")))
+    assert list(built(project)) == [decomposed, "süd.jpg", russian]
+
+
+def encrypted(path):
+    patch_directory(write_zip(path, PHOTOS), 8, "<H", 1)
+
+
+def overlapping(path):
+    patch_directory(write_zip(path, PHOTOS), 20, "<I", path.stat().st_size - 100)
+
+
+BAD_ZIPS = {
+    "'2.jpg' is encrypted; zip it again without a password": encrypted,
+    "compression method 9": lambda path: patch_directory(write_zip(path, PHOTOS), 10, "<H", 9),
+    "overlap as in a zip bomb": overlapping,
+    "cut short": lambda path: write(path, write_zip(path, PHOTOS).read_bytes()[:-30]),
+    "not a zip archive": lambda path: write(path, b""),
+}
+
+
+@pytest.mark.parametrize("cause", BAD_ZIPS)
+def test_an_unreadable_zip_fails_the_build_or_is_skipped(project, cause):
+    write_zip(project / "raw/a.zip", PHOTOS)
+    BAD_ZIPS[cause](project / "raw/b.zip")
+    with pytest.raises(BuildError, match=rf"raw/b\.zip: .*{cause}.*on_bad_file: skip"):
+        built(project)
+    assert built(project.configure(on_bad_file="skip")) == PHOTOS
+    assert cause in project.manifest()["inputs"][1]["skipped"]
+
+
+def test_a_zip_without_members_is_an_empty_input(project):
+    write_zip(project / "raw/a.zip", PHOTOS)
+    write_zip(project / "raw/b.zip", {})
+    assert built(project) == PHOTOS
+    assert [item["read"] for item in project.manifest()["inputs"]] == [3, 0]
+
+
+def test_an_archive_of_sound_says_what_it_holds(project):
+    write_zip(project / "raw/a.zip", {"1.wav": b"RIFF", "2.wav": b"RIFF"})
+    with pytest.raises(BuildError, match=r"No input holds an image, only 2 \.wav files"):
+        built(project)
+
+
+def test_the_folder_that_was_zipped_is_no_class(project):
+    for part in "ab":
+        write_zip(project / f"raw/{part}.zip", {f"{part}/{n}": data for n, data in PHOTOS.items()})
+    built(project)
+    assert list(project.manifest()["columns"]) == ["image"]
+
+
+def test_bombs_are_refused_under_a_memory_cap(project):
+    """Both inflate to 2 GiB. One admits it, and one declares a size that passes."""
+    deflater = zlib.compressobj(wbits=-15)
+    block = deflater.compress(bytes(1 << 20)) + deflater.flush(zlib.Z_FULL_FLUSH)
+    for name, declared in (("honest", 2**31), ("lying", 5000)):
+        path = write_zip(project / f"raw/{name}.zip", PHOTOS | {"bomb.jpg": block * 2048})
+        patch_directory(path, 10, "<H", zipfile.ZIP_DEFLATED)
+        patch_directory(path, 24, "<I", declared)
+    configure(project, "zip", "raw/*.zip")
+    script = (
+        f"from support.project import *; p = Project('.'); p.config = {project.config}; p.build()"
+    )
+    subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=project.folder,
+        env={"PYTHONPATH": str(ROOT / "tests"), "OMP_NUM_THREADS": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (1500 << 20, 1500 << 20)),
+        check=True,
+    )
+    assert project.counts() == {"read": 8, "written": 6, "rejected": 2}
+    found = reasons(project)
+    assert "2,147,483,648 bytes, and `max_member_bytes` is" in found["honest.zip/bomb.jpg"]
+    assert found["lying.zip/bomb.jpg"].startswith("bad CRC")
+
+
+@given(
+    st.lists(st.binary(max_size=200), min_size=1, max_size=3),
+    st.sampled_from(METHODS[:2]),
+)
+def test_members_equal_what_was_zipped(tmp_path_factory, contents, method):
+    members = [(str(number), content) for number, content in enumerate(contents)]
+    assert (
+        read_all(write_zip(tmp_path_factory.getbasetemp() / "a.zip", members, method)) == contents
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_no_damaged_byte_is_misread(tmp_path, method):
+    content = b"the quick brown fox " * 3
+    whole = write_zip(tmp_path / "a.zip", {"a": content}, method).read_bytes()
+    refused = 0
+    for at in range(len(whole)):
+        write(tmp_path / "a.zip", whole[:at] + bytes([whole[at] ^ 0x41]) + whole[at + 1 :])
+        try:
+            assert read_all(tmp_path / "a.zip") == [content]
+        except (BadFile, BadMember):
+            refused += 1
+    assert refused > 30

@@ -1,0 +1,231 @@
+"""The step `python`."""
+
+import io
+import json
+import pickle
+import textwrap
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from PIL import Image
+
+from shardwright.base.errors import BuildError
+from shardwright.base.user_code import with_local_imports
+from shardwright.steps.python_values import Misfit, to_arrow, to_python
+from support.inputs import image, write, write_parquet, write_zip
+from support.project import Project
+
+LATE = 500
+"""A row after those that the types are settled on."""
+
+
+def configure(project, body, head="", before=(), members=None, rows=4, **step):
+    body = textwrap.indent(textwrap.dedent(body).strip(), "    ")
+    code = f"from shardwright import Drop; {head}\ndef clean(sample, **arguments):\n{body}\n"
+    write(project / "my_steps.py", code)
+    if not (project / "raw").exists():
+        table = {"n": pa.array(range(rows), pa.int16()), "text": [f"t{n}" for n in range(rows)]}
+        write_parquet(project / "raw/a.parquet", table)
+    return project.configure(
+        source={"format": "parquet", "files": "raw/*.parquet"},
+        steps=[*before, {"python": {"function": "my_steps.py:clean", **step}}],
+        output={"format": "webdataset", "members": members or {"json": "*"}},
+        max_rejected=1,
+    )
+
+
+def stored(project):
+    return [json.loads(sample["json"]) for sample in project.samples()]
+
+
+def test_changing_adding_and_dropping_through_snakemake(project):
+    body = """
+        if sample["n"] == 1:
+            return Drop(f"odd one: {sample['text']}")
+        if sample["n"] == 2:
+            raise Drop("broken", rejected=True)
+        sample["words"] = [sample.pop("text") + arguments["ending"]]
+        return sample | {"n": sample["n"] * 2}
+    """
+    configure(project, body, arguments={"ending": "!"}).snakemake()
+    assert stored(project) == [{"n": 0, "words": ["t0!"]}, {"n": 6, "words": ["t3!"]}]
+    assert project.manifest()["columns"] == {"n": "int16", "words": "list<item: string>"}
+    assert [(d["position"], d["outcome"], d["reason"]) for d in project.dropped()] == [
+        (1, "filtered", "odd one: t1"),
+        (2, "rejected", "broken"),
+    ]
+
+
+def test_a_job_keeps_to_its_threads_whatever_the_cores(project):
+    body = "return {'threads': [pyarrow.cpu_count(), pyarrow.io_thread_count()]}"
+    configure(project, body, "import pyarrow", rows=1).snakemake(cores=8)
+    assert stored(project) == [{"threads": [1, 1]}]
+
+
+def test_editing_the_file_or_what_it_uses_converts_again(project):
+    write(project / "word_helper.py", "WORD = 'a'")
+    write(project / "list.txt", "b")
+    body = "return {'text': word_helper.WORD + open('list.txt').read() + 'c'}"
+    configure(project, body, "import word_helper", depends_on="list.txt").build()
+    assert not project.build().jobs
+    for name, old, new, text in [
+        ("word_helper.py", "'a'", "'AA'", "AAbc"),
+        ("list.txt", "b", "BB", "AABBc"),
+        ("my_steps.py", "'c'", "'CC'", "AABBCC"),
+    ]:
+        write(project / name, (project / name).read_text().replace(old, new))
+        assert project.build().made["parts"] == 1
+        assert stored(project)[0] == {"text": text}
+    (project / "my_steps.py").touch()
+    assert "parts" not in project.build().made
+
+
+def test_local_imports_are_followed(project):
+    files = {
+        "steps.py": "import json, one\nfrom loose import two\ndef f():\n    import package.three",
+        "one.py": "from four import x",
+        "loose/two.py": "",
+        "package/__init__.py": "",
+        "package/three.py": "",
+        "four.py": "import one",
+    }
+    for name, code in (files | {"unused.py": "", "json/data.py": ""}).items():
+        write(project / name, code)
+    assert sorted(with_local_imports(project / "steps.py")) == sorted(project / n for n in files)
+
+
+def test_state_randomness_jobs_and_folders_change_no_byte(project, tmp_path):
+    other = Project(tmp_path / "other")
+    body = "seen.append(1); return {'seen': len(seen), 'draw': random.random() + np.random.rand()}"
+    for each, size in ((project, 1), (other, 2)):
+        function = f"{each.folder}/my_steps.py:clean"
+        configure(each, body, "import random, numpy as np; seen = []", function=function)
+        write_parquet(each / "raw/b.parquet", {"n": [1], "text": ["x"]})
+        each.config["inputs_per_job"] = size
+        each.build()
+    assert sorted(row["seen"] for row in stored(other)) == [1, 1, 2, 3, 4]
+    assert len({row["draw"] for row in stored(other)}) == 5
+    assert project.checksums() == other.checksums()
+
+
+@pytest.mark.parametrize("row", [0, LATE])
+def test_an_exception_names_the_input_the_position_and_the_line(project, row):
+    configure(project, f"1 / (sample['n'] - {row})\nreturn sample", rows=LATE + 1)
+    with pytest.raises(BuildError) as error:
+        project.build()
+    assert f"input a.parquet, position {row} " in str(error.value)
+    assert "raised ZeroDivisionError" in str(error.value)
+    assert f"my_steps.py, line 3, in clean: 1 / (sample['n'] - {row})" in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("body", "step", "message"),
+    [
+        ("pass", {"function": "mine.py:clean"}, "there is no file mine.py"),
+        ("pass", {"function": "my_steps.py:claen"}, "Did you mean 'clean'"),
+        ("pass", {"function": "my_steps.clean"}, "like my_steps.py:clean"),
+        ("pass", {"depends_on": "gone.txt"}, "there is no file gone.txt"),
+        ("return (", {}, r"SyntaxError.*my_steps.py, line 3"),
+        ("sample['n'] = 1", {}, "returned None. Return the sample"),
+        ("raise SystemExit(0)", {}, "raised SystemExit"),
+        ("return sample | {'__key__': 'x'}", {}, "changed `__key__`"),
+        ("return {'__position__': 1}", {}, "a column '__position__'"),
+        ("return {'x': object()}", {}, "returned the object"),
+        ("return {'x': sample['n'] or 'none'}", {}, "position 1 .* the int 1 for 'x'"),
+        ("return {'x': 1.5}", {"types": {"x": "int8"}}, "'x', which is int8 by `types`"),
+    ],
+)
+def test_mistakes_are_found_before_any_conversion(project, body, step, message):
+    with pytest.raises(BuildError, match=message):
+        configure(project, body, **step).build()
+    assert not list(project.folder.glob("work/*/parts/*"))
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "declared"),
+    [("{'x': 0}", 0.5, "float32"), ("{'x': None}", "a", "string"), ("{}", ["a"], ["string"])],
+)
+def test_a_late_type_is_an_error_until_it_is_declared(project, early, late, declared):
+    body = f"return sample | ({{'x': {late!r}}} if sample['n'] == {LATE} else {early})"
+    with pytest.raises(BuildError, match=f"position {LATE} .*'x'.*under the step's `types`"):
+        configure(project, body, rows=LATE + 1).build()
+    configure(project, body, types={"x": declared}).build()
+    assert stored(project)[-1]["x"] == late
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        (pa.int64(), 1.0),
+        (pa.int64(), True),
+        (pa.int8(), 300),
+        (pa.float64(), True),
+        (pa.float64(), 2**53 + 1),
+        (pa.float32(), 1e300),
+        (pa.string(), b"a"),
+        (pa.string(), "\ud800"),
+        (pa.binary(), "a"),
+        (pa.list_(pa.string()), "abc"),
+        (pa.list_(pa.int64()), np.array([0.5])),
+        (pa.struct({"a": pa.int64()}), {"a": 1, "b": 2}),
+        (pa.timestamp("s"), datetime(2024, 1, 1, microsecond=1)),
+        (pa.timestamp("s"), datetime(2024, 1, 1, tzinfo=UTC)),
+        (pa.date32(), datetime(2024, 1, 1, 12)),
+    ],
+)
+def test_nothing_is_coerced(kind, value):
+    with pytest.raises(Misfit):
+        to_arrow(pa.field("x", kind), [None, value])
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([2**64 - 1, None], pa.uint64()),
+        pa.array(np.float16([0.1, np.inf])),
+        pa.array([[np.float16(0.5)], None], pa.list_(pa.float16())),
+        pa.array([Decimal("1.10"), None]),
+        pa.array([1_700_000_000_123_456_789, None], pa.timestamp("ns", "Europe/Paris")),
+        pa.array([{"a": [1, None], "b": b"x"}, None]),
+        pa.array([[("k", 1)], None], pa.map_(pa.string(), pa.int8())),
+        pa.array([[1, 2], None], pa.list_(pa.int8(), 2)),
+        pa.nulls(2),
+    ],
+    ids=lambda column: str(column.type),
+)
+def test_untouched_values_come_back_as_they_were(column):
+    field = pa.field("x", column.type)
+    assert to_arrow(field, to_python(field, column)).equals(column)
+
+
+def test_a_column_that_is_left_alone_keeps_what_python_cannot_hold(project):
+    write_parquet(project / "raw/a.parquet", {"at": pa.array([1_001], pa.time64("ns"))})
+    configure(project, "return sample").build()
+    assert stored(project) == [{"at": "00:00:00.000001001"}]
+
+
+def test_tensors_are_arrays(project):
+    write_parquet(project / "raw/a.parquet", {"v": [[1, 2, 3, 4]]})
+    tensors = {"tensors": {"v": {"dtype": "float16", "shape": [2, 2]}}}
+    body = "sample['v'] *= 2; return sample | {'sums': sample['v'].sum(0).astype('int8')}"
+    configure(project, body, before=[tensors], members={"pickle": "*"}).build()
+    assert project.manifest()["columns"] == {"v": "float16[2, 2]", "sums": "int8[2]"}
+    [sample] = (pickle.loads(sample["pickle"]) for sample in project.samples())
+    assert (sample["v"].tolist(), sample["sums"].tolist()) == ([[2, 4], [6, 8]], [8, 12])
+
+
+def test_images_that_it_returns_are_checked_and_name_their_member(project):
+    body = """
+        file = io.BytesIO()
+        Image.open(io.BytesIO(sample["image"])).save(file, "PNG")
+        return {"image": file.getvalue()[: 99 if "bad" in sample["__key__"] else None]}
+    """
+    write_zip(project / "raw/a.zip", {"good.jpg": image(1), "bad.jpg": image(2)})
+    configure(project, body, "import io; from PIL import Image")
+    project.configure(source={"format": "zip", "files": "raw/*"}, output={"format": "webdataset"})
+    project.build()
+    assert [Image.open(io.BytesIO(sample["png"])).format for sample in project.samples()] == ["PNG"]
+    assert project.counts() == {"read": 2, "written": 1, "rejected": 1}

@@ -1,0 +1,93 @@
+"""The demo, the example configs and the lines that load their results, all run for real."""
+
+import base64
+import contextlib
+import json
+import re
+import textwrap
+
+import jsonschema
+import pytest
+import yaml
+
+from shardwright import demo
+from shardwright.config import load_config, read_config
+from shardwright.result.loading import loading_lines
+from support import ROOT
+from support.clip import tiny_clip
+from support.project import Project
+
+pytestmark = pytest.mark.xdist_group("examples")
+
+JOBS = list(read_config(demo.CONFIG)["datasets"])
+SCHEMA = json.loads((ROOT / "config/schema.json").read_text())
+TOY_SIZE = {"sdxl": 8, "normalization": 5}
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """The examples on the demo's inputs, with smaller shards and a small model."""
+    project = Project(tmp_path_factory.mktemp("examples"))
+    demo.write_inputs(project / "raw")
+    for name in JOBS:
+        dataset = read_config(ROOT / f"config/examples/{name}.yaml")["datasets"][name]
+        if name in TOY_SIZE:
+            dataset["output"]["samples_per_shard"] = TOY_SIZE[name]
+        if "embed" in dataset:
+            dataset["embed"]["model"] = tiny_clip()
+        project.configure(name, **dataset)
+    project.outcome = project.snakemake()
+    return project
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_each_loading_line_gives_every_sample(built, name, tmp_path, monkeypatch):
+    import datasets
+
+    monkeypatch.setenv("WIDS_CACHE", str(tmp_path))
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path)
+    manifest = built.manifest(name)
+    lines = loading_lines(f"results/{name}", manifest)
+    assert f"load it: {next(iter(lines.values()))}\n" in built.outcome.text
+    for reader, line in lines.items():
+        with contextlib.chdir(built.folder):
+            if line.startswith("import "):
+                exec(line, names := {})
+                data = names["data"]
+                count = data.count_rows() if "lance" in reader else _length(data)
+                assert count == manifest["splits"]["train"]["samples"], reader
+            elif not line.startswith("--"):
+                yaml.safe_load(line)
+                assert all((built / path).exists() for path in re.findall(r'"(results/.*?)"', line))
+
+
+def _length(data):
+    if type(data).__name__ == "ShardListDataset":
+        return len([data[number] for number in range(len(data))])
+    return sum(1 for _ in data)
+
+
+def test_the_snakemake_report_includes_each_dataset(built):
+    built.snakemake("--report", "all.html")
+    text = (built / "all.html").read_text()
+    for name in JOBS:
+        assert base64.b64encode((built.result(name) / "report.html").read_bytes()).decode() in text
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("config/**/*.yaml")), ids=lambda path: path.name)
+def test_the_schema_accepts_the_shipped_configs(path):
+    jsonschema.validate(json.loads(json.dumps(read_config(path))), SCHEMA)
+
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manual_has_valid_configs_and_links(page):
+    text = page.read_text()
+    for block in re.findall(r"```yaml\n(.*?)```", text, re.S):
+        shown = yaml.safe_load(textwrap.dedent(block))
+        if "datasets" in shown:
+            load_config(shown)
+    for target in re.findall(r"\]\((?!http|#)([^)#]*)", text):
+        assert (page.parent / target).exists(), target

@@ -1,0 +1,269 @@
+"""Whatever goes wrong, the last dataset stays whole and the same command finishes the job."""
+
+import contextlib
+import errno
+import os
+import re
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from kinds import all_kinds
+from shardwright.base.errors import BuildError
+from shardwright.result import swap
+from shardwright.sources.parquet import ParquetSource
+from shardwright.stages import publish
+from support.inputs import write, write_parquet
+from support.project import Project
+from support.scenario import Scenario, entries
+
+KINDS = all_kinds()
+
+
+@pytest.fixture
+def scenario(project):
+    """A published dataset (`old`) whose inputs have changed since (`new`)."""
+    scenario = Scenario(project, KINDS["parquet_webdataset"])
+    project.build()
+    scenario.old = scenario.content()
+    scenario.write(20)
+    scenario.write(25)
+    scenario.remove(40)
+    scenario.new = scenario.clean_build().checksums()
+    return scenario
+
+
+class Death(BaseException):
+    pass
+
+
+class Fuse:
+    """Lets so many changes to the disk pass, then fails every one: not even a clean-up runs."""
+
+    CHANGES = (
+        "os.rename",
+        "os.link",
+        "os.remove",
+        "os.rmdir",
+        "os.mkdir",
+        "os.chmod",
+        "os.symlink",
+    )
+    left = None
+
+    @classmethod
+    def hook(cls, event, arguments):
+        if cls.left is None:
+            return
+        if event in cls.CHANGES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+            cls.left -= 1
+            if cls.left < 0:
+                raise Death
+
+
+sys.addaudithook(Fuse.hook)
+
+
+@pytest.mark.parametrize("atomic", [True, False], ids=["exchange", "two renames"])
+def test_death_before_each_change_to_the_disk(scenario, tmp_path, monkeypatch, atomic):
+    if not atomic:
+        monkeypatch.setattr(swap, "_exchange", lambda one, other: False)
+    shutil.rmtree(scenario.project / "clean")
+    seen = set()
+    for allowed in range(1, 10_000, 2 if atomic else 1):
+        project = Project(tmp_path / "copy")
+        subprocess.run(["cp", "-a", f"{scenario.project.folder}/.", project.folder], check=True)
+        project.config = scenario.project.config
+        Fuse.left = allowed
+        try:
+            project.build()
+            break
+        except Death:
+            pass
+        finally:
+            Fuse.left = None
+        state = project.checksums() or (not atomic and project.checksums(".data~previous"))
+        assert state in (scenario.old, scenario.new)
+        seen.add((project.result().exists(), state == scenario.new))
+        finished = {
+            entry
+            for entry in entries(project) - entries(scenario.project)
+            if re.fullmatch(r"parts/.*-\w+", entry)
+        }
+        assert project.build().made["parts"] == 2 - len(finished)
+        assert project.checksums() == scenario.new
+        assert os.listdir(project / "results") == ["data"]
+        shutil.rmtree(project.folder)
+    assert len(seen) == (2 if atomic else 3)
+
+
+def start(project, *arguments):
+    return subprocess.Popen(
+        project.command(*arguments),
+        cwd=project.folder,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def wait_for(build, rule):
+    assert any(line.endswith(f" {rule}:\n") for line in build.stderr), f"{rule} never started"
+
+
+def test_kill_9_in_each_rule_needs_no_unlock(scenario):
+    project = scenario.project
+    for rule in ("scan", "convert", "plan_shards", "merge_remainders", "write_indexes", "publish"):
+        with start(project) as build:
+            wait_for(build, rule)
+            time.sleep(0.05 if rule == "publish" else 0.25)
+            os.killpg(build.pid, signal.SIGKILL)
+        assert project.checksums() in (scenario.old, scenario.new)
+    assert project.snakemake().jobs["convert"] == 0
+    scenario.assert_as_clean()
+
+
+def test_a_second_build_is_refused_at_once(scenario):
+    with start(scenario.project) as first:
+        wait_for(first, "scan")
+        first.send_signal(signal.SIGSTOP)
+        try:
+            second = scenario.project.snakemake(fails=True)
+        finally:
+            first.send_signal(signal.SIGCONT)
+        first.communicate()
+    assert "Another build is running" in second.text
+    assert not second.jobs
+    assert first.returncode == 0
+    assert scenario.content() == scenario.new
+
+
+def test_a_write_that_fails_as_on_a_full_disk(project):
+    write_parquet(project / "1.parquet", {"cell": [b"small"]})
+    project.configure(source={"format": "parquet", "files": "*.parquet"})
+    project.configure(output={"format": "webdataset"}).build()
+    old = project.checksums()
+    write_parquet(project / "2.parquet", {"cell": [bytes(500_000)]})
+    outcome = project.snakemake(
+        fails=True, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000,) * 2)
+    )
+    assert os.strerror(errno.EFBIG) in outcome.text
+    assert project.checksums() == old
+    assert project.build().made["parts"] == 1
+    assert project.counts() == {"read": 2, "written": 2}
+
+
+def test_an_input_that_changes_while_it_is_read_is_not_cached(scenario, monkeypatch):
+    read = ParquetSource.read
+
+    def read_while_copying(self, item, *rest):
+        yield from read(self, item, *rest)
+        if item.name == "25.parquet":
+            scenario.write(25)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ParquetSource, "read", read_while_copying)
+        with pytest.raises(BuildError, match=r"raw/25\.parquet changed while it was being read"):
+            scenario.project.configure(on_bad_file="skip").build()
+    assert not list((scenario.project / "work/data/parts").glob("25.parquet*"))
+    assert scenario.content() == scenario.old
+    scenario.project.build()
+    scenario.assert_as_clean()
+
+
+def test_a_folder_that_it_did_not_make_is_never_replaced(project):
+    Scenario(project, KINDS["parquet_webdataset"])
+    thesis = write(project / "results/data/manifest.json", '{"mine": true}')
+    outcome = project.snakemake(fails=True)
+    assert "Shardwright did not make it" in outcome.text
+    assert not outcome.jobs
+    assert thesis.read_text() == '{"mine": true}'
+
+
+def test_inputs_are_never_written_to(project):
+    scenario = Scenario(project, KINDS["parquet_webdataset"])
+    before = {
+        path: path.stat().st_ctime_ns for path in [project / "raw", *scenario.inputs.values()]
+    }
+    project.build()
+    assert {path: path.stat().st_ctime_ns for path in before} == before
+    shutil.copy(scenario.inputs[10], project.result())
+    scenario.dataset["source"]["files"] = "results/data/*.parquet"
+    with pytest.raises(BuildError, match="which this dataset writes"):
+        project.build()
+
+
+def test_the_cache_may_be_on_another_file_system(scenario):
+    shared_memory = Path("/dev/shm")
+    if (
+        not shared_memory.is_dir()
+        or shared_memory.stat().st_dev == (scenario.project / ".").stat().st_dev
+    ):
+        pytest.skip("there is no second file system")
+    with tempfile.TemporaryDirectory(dir=shared_memory) as elsewhere:
+        scenario.project.config["work_dir"] = elsewhere
+        scenario.project.snakemake()
+        assert scenario.content() == scenario.new
+        assert not scenario.project.build().jobs
+
+
+def test_awkward_names_everywhere(tmp_path):
+    odd = "a b'c\"$HOME`id`{x}[1],é.d"
+    project = Project(tmp_path / f"project {odd}")
+    project.config.update(work_dir=f"work {odd}", output_dir=f"out {odd}")
+    folders = [f"one/{odd}", f"two/{odd}"]
+    for number, folder in enumerate(folders):
+        for name in (odd, "{x}", "-rf", "line\nbreak"):
+            write_parquet(project / f"{folder}/{name}.parquet", {"s": [f"{number} {name}"]})
+    project.configure(
+        source={"format": "parquet", "files": [f"{folder}/*.parquet" for folder in folders]},
+        output={"format": "webdataset", "members": {"txt": "s"}},
+    )
+    project.snakemake()
+    samples = project.samples()
+    assert len({s["__key__"] for s in samples}) == len({s["txt"] for s in samples}) == 8
+    assert not project.snakemake().jobs
+
+
+@pytest.mark.parametrize("failing", ["tidy", "write_receipt"])
+def test_a_retried_publish_never_brings_the_old_dataset_back(scenario, monkeypatch, failing):
+    run, real = publish.run, getattr(publish, failing)
+
+    def fail_once(*arguments):
+        monkeypatch.setattr(publish, failing, real)
+        raise OSError(errno.EIO, "once")
+
+    def run_with_retry(job):
+        with pytest.raises(OSError, match="once"):
+            run(job)
+        with contextlib.suppress(FileNotFoundError):  # it had come as far as clearing up
+            run(job)
+
+    monkeypatch.setattr(publish, failing, fail_once)
+    monkeypatch.setattr(publish, "run", run_with_retry)
+    scenario.project.build()
+    assert scenario.content() == scenario.new
+
+
+def test_files_that_a_user_left_in_the_result_are_set_aside(scenario):
+    project = scenario.project
+    for name in ("README.md", ".git/HEAD", "train/notes.txt"):
+        write(project.result() / name, name)
+    project.build()
+    assert scenario.content() == scenario.new
+    (aside,) = (project / "results").glob("data~yours-*")
+    kept = {str(path.relative_to(aside)) for path in aside.rglob("*") if path.is_file()}
+    assert kept == {"README.md", ".git/HEAD", "train/notes.txt"}
+
+
+def test_a_dataset_that_reads_another_waits_for_it(scenario):
+    source = {"format": "tar", "files": "results/data/train/*.tar"}
+    scenario.project.configure("second", source=source, output={"format": "webdataset"})
+    assert "Build that first" in scenario.project.snakemake(fails=True).text
