@@ -1,11 +1,10 @@
 """What sources, steps and outputs agree on about Arrow record batches.
 
 Besides the user's columns, a batch carries each row's key and its position in the input.
-What Arrow's types cannot say (an image, a tensor's shape, class names) is field metadata.
+What Arrow's types cannot say (an image, a tensor's shape, class names) is in `notes.py`.
 """
 
 import base64
-import json
 import math
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -17,6 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardwright.base.errors import BuildError, suggest
+from shardwright.records.notes import Notes
 
 KEY = "__key__"
 POSITION = "__position__"
@@ -33,35 +33,43 @@ Wanted = set[str] | None
 
 def image_field(name: str, extension: str | None = None) -> pa.Field:
     """A column of encoded image files, with their usual extension where it is known."""
-    return pa.field(name, pa.binary(), metadata={"image": extension or ""})
+    return Notes(image=extension or "").field(name, pa.binary())
 
 
 def tensor_field(name: str, dtype: pa.DataType, shape: Sequence[int]) -> pa.Field:
-    """A column of arrays, each flattened in C order."""
-    flat = pa.list_(dtype, math.prod(shape))
-    return pa.field(name, flat, metadata={"shape": json.dumps(list(shape))})
+    """A column of arrays: each flattened in C order, or nested lists if an axis is -1."""
+    for size in reversed(shape) if -1 in shape else [math.prod(shape)]:
+        dtype = pa.list_(dtype, size)
+    return Notes(shape=list(shape)).field(name, dtype)
 
 
 def label_field(name: str, names: Sequence[str]) -> pa.Field:
     """A column of class numbers, which index `names`."""
-    return pa.field(name, pa.int64(), metadata={"classes": json.dumps(list(names))})
-
-
-def note(field: pa.Field, name: str) -> str | None:
-    value = (field.metadata or {}).get(name.encode())
-    return None if value is None else value.decode()
+    return Notes(classes=list(names)).field(name, pa.int64())
 
 
 def is_image(field: pa.Field) -> bool:
-    return note(field, "image") is not None
+    return Notes.of(field).image is not None
+
+
+def holds_images(field: pa.Field) -> bool:
+    """Whether it is an image, or lists of them."""
+    return is_image(field) or Notes.of(field).images
 
 
 def tensor_shape(field: pa.Field) -> list[int] | None:
-    return json.loads(note(field, "shape") or "null")
+    """The shape of a column of flat arrays. Arrays that vary are nested lists, and have none."""
+    shape = Notes.of(field).shape
+    return None if shape is None or -1 in shape else shape
 
 
 def class_names(field: pa.Field) -> list[str] | None:
-    return json.loads(note(field, "classes") or "null")
+    return Notes.of(field).classes
+
+
+def item_type(kind: pa.DataType) -> pa.DataType:
+    """The type of the innermost items of lists. Any other type is its own."""
+    return item_type(kind.value_type) if is_list(kind) else kind
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -72,8 +80,8 @@ def describe(field: pa.Field) -> str:
     """The column's type as a user thinks of it."""
     if is_image(field):
         return "image"
-    if (shape := tensor_shape(field)) is not None:
-        return f"{np.dtype(field.type.value_type.to_pandas_dtype())}{shape}"
+    if (shape := Notes.of(field).shape) is not None:
+        return f"{np.dtype(item_type(field.type).to_pandas_dtype())}{shape}"
     if (names := class_names(field)) is not None:
         return f"label of {len(names)} classes"
     return {"float": "float32", "double": "float64"}.get(str(field.type), str(field.type))

@@ -4,6 +4,7 @@ import json
 import re
 import reprlib
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,16 +18,17 @@ from shardwright.records.columns import (
     Wanted,
     class_names,
     describe,
+    holds_images,
     image_field,
     is_image,
     is_list,
     label_field,
     make_batch,
-    note,
     row_keys,
     user_fields,
 )
 from shardwright.records.names import respell
+from shardwright.records.notes import Notes
 
 FILE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 
@@ -65,11 +67,13 @@ def plain_field(field: pa.Field, feature: Any = None) -> pa.Field:
     declared = inner.get("_type") if isinstance(inner, dict) else None
     if is_file(item) and declared not in (None, "Image"):  # Audio, Video, Pdf
         kind = pa.list_(FILE) if is_list(kind) else FILE
-        return pa.field(field.name, kind, metadata={"feature": json.dumps(feature, sort_keys=True)})
+        return Notes(feature=json.loads(json.dumps(feature, sort_keys=True))).field(
+            field.name, kind
+        )
     if is_file(kind):
         return image_field(field.name)
     if is_file(item) and declared:
-        return pa.field(field.name, pa.list_(pa.binary()), metadata={"images": ""})
+        return Notes(images=True).field(field.name, pa.list_(pa.binary()))
     if declared == "ClassLabel" and inner.get("names") and pa.types.is_integer(item):
         labels = label_field(field.name, inner["names"])
         return labels.with_type(pa.list_(labels.type)) if is_list(kind) else labels
@@ -115,7 +119,7 @@ def numbered_batch(
 
 def as_blank(field: pa.Field) -> pa.Field:
     """Mark a column that has no value in its file. Its type then yields to any other."""
-    return field.with_metadata({**(field.metadata or {}), b"blank": b""})
+    return replace(Notes.of(field), blank=True).on(field)
 
 
 def unify(schemas: Iterable[tuple[str, pa.Schema]], wanted: Wanted) -> pa.Schema:
@@ -131,11 +135,10 @@ def unify(schemas: Iterable[tuple[str, pa.Schema]], wanted: Wanted) -> pa.Schema
 
 def _unify_column(fields: list[tuple[str, pa.Field]], wanted: bool) -> pa.Field:
     typed = [(path, field) for path, field in fields if not pa.types.is_null(field.type)]
-    filled = [(path, field) for path, field in typed if note(field, "blank") is None]
+    filled = [(path, field) for path, field in typed if not Notes.of(field).blank]
     if not filled:
         field = (typed or fields)[0][1]
-        notes = {name: text for name, text in (field.metadata or {}).items() if name != b"blank"}
-        return pa.field(field.name, field.type, metadata=notes or None)
+        return replace(Notes.of(field), blank=False).field(field.name, field.type)
     settled = filled[0][1]
     for path, field in filled[1:]:
         wider = _widen(settled, field)
@@ -186,7 +189,7 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> list[pa.Array]:
         if field.name not in batch.schema.names or batch[field.name].null_count == len(batch):
             arrays.append(pa.nulls(len(batch), field.type))
             continue
-        column = _file_bytes(batch[field.name]) if _holds_images(field) else batch[field.name]
+        column = _file_bytes(batch[field.name]) if holds_images(field) else batch[field.name]
         try:
             arrays.append(column if column.type == field.type else column.cast(field.type))
         except pa.ArrowException as error:
@@ -200,7 +203,7 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> list[pa.Array]:
 def linked_images(batch: pa.RecordBatch, schema: pa.Schema) -> dict[int, str]:
     """The reason for rejecting each row with an image that is only a path."""
     reasons = {}
-    for name in (f.name for f in schema if _holds_images(f) and f.name in batch.schema.names):
+    for name in (f.name for f in schema if holds_images(f) and f.name in batch.schema.names):
         files, rows = batch[name], pa.array(range(len(batch)))
         if pa.types.is_nested(files.type) and not pa.types.is_struct(files.type):
             files, rows = files.flatten(), pc.list_parent_indices(files)
@@ -213,10 +216,6 @@ def linked_images(batch: pa.RecordBatch, schema: pa.Schema) -> dict[int, str]:
                     f"image not in the file: '{name}' has only a path, to '{file_name}'"
                 )
     return reasons
-
-
-def _holds_images(field: pa.Field) -> bool:
-    return is_image(field) or note(field, "images") is not None
 
 
 def _file_bytes(column: pa.Array) -> pa.Array:

@@ -11,6 +11,7 @@ from shardwright.base.errors import BuildError
 from shardwright.readers.text.shapes import MOST_FIELDS, WORDS, Shape
 from shardwright.readers.text.stream import MARKS
 from shardwright.records.columns import BOOKKEEPING, Wanted
+from shardwright.records.notes import Notes
 from shardwright.sources.members import BadMember
 
 CLASH_PREFIX = "json_"
@@ -81,7 +82,7 @@ def record_fields(
     facts: Sequence[tuple[str, list[Any]]], taken: Collection[str], wanted: Wanted
 ) -> list[pa.Field]:
     """A column for each field of any input. `facts` pairs each survey with what precedes its
-    files' names in a message. The metadata `json` of a column holds its field's name."""
+    files' names in a message."""
     whole = Shape()
     for number, (_, (shape, _)) in enumerate(facts):
         whole.merge(shape, str(number))
@@ -98,7 +99,7 @@ def record_fields(
         while column in (*taken, *BOOKKEEPING) or (column != name and column in whole.fields):
             column = CLASH_PREFIX + column
         if wanted is not None and column not in wanted:
-            fields.append(pa.field(column, pa.null(), metadata={"json": name}))
+            fields.append(Notes(json_field=name).field(column, pa.null()))
             continue
         for place, inner in _places(shape, name):
             kinds = {WORDS.get(kind, "a number"): at for kind, at in inner.kinds.items()}
@@ -108,7 +109,7 @@ def record_fields(
                     f"The field '{place}' is {one} but {other}. Mend one of them, or keep the "
                     f"column as text with `text_columns: [{column}]`. {AS_TEXT}"
                 )
-        fields.append(pa.field(column, shape.arrow_type(column), metadata={"json": name}))
+        fields.append(Notes(json_field=name).field(column, shape.arrow_type(column)))
     return fields
 
 

@@ -22,6 +22,7 @@ from shardwright.readers.text.shapes import to_array
 from shardwright.records import columns
 from shardwright.records.bounds import Bounds
 from shardwright.records.ledger import Ledger
+from shardwright.records.notes import Notes
 from shardwright.sources import companions
 from shardwright.sources.base import Source, Survey
 from shardwright.sources.members import (
@@ -121,7 +122,7 @@ class ImageFileSource(Source[S]):
         if classes := self._classes(with_images):
             fields.append(columns.label_field("label", classes))
         if "json" in present and self.settings.json_files == "text":
-            fields.append(pa.field("json", pa.string(), metadata={"member": "json"}))
+            fields.append(Notes(member="json").field("json", pa.string()))
         records = [(self.message_prefix(i), f["records"]) for i, f in facts if "records" in f]
         fields += companions.record_fields(records, [field.name for field in fields], wanted)
         return pa.schema(fields)
@@ -229,7 +230,7 @@ class _Rows:
         """Each sample's caption, and its `.json` file as text and parsed."""
 
     def column(self, field: pa.Field, names: list[str], ledger: Ledger) -> pa.Array:
-        if (name := columns.note(field, "json")) is not None:
+        if (name := Notes.of(field).json_field) is not None:
             return to_array(
                 [(record or {}).get(name) for *_, record in self.companions], field.type
             )
@@ -247,7 +248,7 @@ class _Rows:
 
 def _kind_of_file(field: pa.Field) -> str:
     """Which of a sample's files the column comes from. A label comes from none."""
-    if columns.note(field, "json") is not None:
+    if Notes.of(field).json_field is not None:
         return "json"
     return {"image": "image", "caption": "txt", "json": "json"}.get(field.name, "")
 

@@ -15,6 +15,7 @@ from shardwright.config.sources.members import Tar
 from shardwright.inputs import Input
 from shardwright.records import columns
 from shardwright.records.ledger import Ledger
+from shardwright.records.notes import Notes
 from shardwright.sources.base import Source, Survey
 from shardwright.sources.members import MOST_ROWS, Numbering, too_large
 from shardwright.sources.tar_archive import TarArchive, open_tar
@@ -68,14 +69,14 @@ class TarSource(Source[Tar]):
         alternatives = len(images) > 1 and all(found["most_images"] < 2 for _, found in facts)
         if not alternatives or "image" in fields:
             return pa.schema(fields.values())
-        image = columns.image_field("image").with_metadata({"image": "", "from": " ".join(images)})
+        image = Notes(image="", alternatives=" ".join(images)).field("image", pa.binary())
         return pa.schema([image, *(fields[name] for name in fields if name not in images)])
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
         places = {
             extension: place
             for place, column in enumerate(schema)
-            for extension in (columns.note(column, "from") or "").split() or [column.name]
+            for extension in (Notes.of(column).alternatives or "").split() or [column.name]
         }
         numbered, size = Numbering(), 0
         rows: list[list[Any]] = []
@@ -140,12 +141,12 @@ def _encoding(extension: str) -> str:
 
 
 def _field(extension: str, is_integer: bool) -> pa.Field:
-    notes = {"member": extension} if SAFE_EXTENSION.fullmatch(extension) else {}
+    member = extension if SAFE_EXTENSION.fullmatch(extension) else None
     if kind := image_format(_encoding(extension)):
-        return pa.field(extension, pa.binary(), metadata={"image": kind} | notes)
+        return Notes(image=kind, member=member).field(extension, pa.binary())
     if _encoding(extension) in TEXT:
-        return pa.field(extension, pa.string(), metadata=notes)
-    return pa.field(extension, pa.int64() if is_integer else pa.binary(), metadata=notes)
+        return Notes(member=member).field(extension, pa.string())
+    return Notes(member=member).field(extension, pa.int64() if is_integer else pa.binary())
 
 
 def _cells(sample: Sample, places: dict[str, int], width: int) -> list[Any]:

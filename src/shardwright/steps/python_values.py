@@ -17,6 +17,7 @@ import pyarrow as pa
 from shardwright.records import columns
 from shardwright.records.casting import exact_cast
 from shardwright.records.images import sniff
+from shardwright.records.notes import Notes
 from shardwright.steps.rowwise import with_image_format
 
 SEQUENCES = (list, tuple, np.ndarray)
@@ -132,5 +133,5 @@ def guess_field(name: str, values: list[Any], before: pa.Field | None) -> pa.Fie
 def _with_format(field: pa.Field, images: list[Any]) -> pa.Field:
     """The function may have re-encoded them."""
     formats = set(map(sniff, images))
-    old, new = columns.note(field, "image"), formats.pop() if len(formats) == 1 else None
+    old, new = Notes.of(field).image, formats.pop() if len(formats) == 1 else None
     return with_image_format(field, new) if old and new and new != old else field

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from shardwright.records.columns import note
 from shardwright.records.ledger import Ledger, Outcome
+from shardwright.records.notes import Notes
 
 
 class Dropped(NamedTuple):
@@ -34,8 +34,7 @@ def drop_each(
 
 def with_image_format(field: pa.Field, extension: str | None) -> pa.Field:
     """The column as images of this format, which also names the member of a tar's column."""
-    notes = {"image": extension or ""}
-    if member := note(field, "member"):
+    if member := Notes.of(field).member:
         stem, dot, old_extension = member.rpartition(".")
-        notes["member"] = stem + dot + (extension or old_extension)
-    return pa.field(field.name, pa.binary(), metadata=notes)
+        member = stem + dot + (extension or old_extension)
+    return Notes(image=extension or "", member=member).field(field.name, pa.binary())

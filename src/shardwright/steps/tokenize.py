@@ -13,6 +13,7 @@ from shardwright.config.steps.tokenize import Tokenize
 from shardwright.records import columns
 from shardwright.records.columns import KEY, PACKED, POSITION, Wanted
 from shardwright.records.ledger import Ledger
+from shardwright.records.notes import Notes
 from shardwright.steps.base import Step
 from shardwright.steps.padding import Padded, grouped
 from shardwright.steps.rowwise import in_pieces
@@ -177,4 +178,4 @@ def _is_tensor(field: pa.Field) -> bool:
 
 
 def _is_marked(field: pa.Field) -> bool:
-    return columns.note(field, "tokenize") is not None
+    return Notes.of(field).tokenize

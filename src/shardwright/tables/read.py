@@ -14,8 +14,9 @@ from shardwright.readers.text.base import Rows
 from shardwright.readers.text.delimited import DelimitedFile, holds_json
 from shardwright.readers.text.jsonl import JsonlFile
 from shardwright.readers.text.stream import TextStream
-from shardwright.records.columns import BOOKKEEPING, Wanted, describe, note
+from shardwright.records.columns import BOOKKEEPING, Wanted, describe
 from shardwright.records.names import agree, configured, fold, respell
+from shardwright.records.notes import Notes
 from shardwright.records.schemas import conform, unify
 
 CLASH_PREFIX = "table_"
@@ -182,7 +183,7 @@ class TableReader:
         if field.name != _unreserved(self.key):
             return field
         fits = field.type in (pa.string(), pa.null()) or pa.types.is_integer(field.type)
-        if not fits and note(field, "blank") is None:
+        if not fits and not Notes.of(field).blank:
             raise BuildError(
                 f"source.table.key: '{self.key}' is {describe(field)} in {path}. "
                 "Name the column that holds the file names."

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from shardwright.base.errors import BuildError
 from shardwright.records import columns
+from shardwright.records.notes import Notes
 from shardwright.records.schemas import plain_type
 
 IMAGE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
@@ -45,7 +46,7 @@ def to_stored(field: pa.Field, column: pa.Array) -> pa.Array:
 
 def holds_images(field: pa.Field) -> bool:
     """Whether it is an image, or lists of them."""
-    return columns.is_image(field) or columns.note(field, "images") is not None
+    return columns.is_image(field) or Notes.of(field).images
 
 
 def without_extensions(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
@@ -71,8 +72,7 @@ def _feature(field: pa.Field, stored: pa.DataType) -> dict[str, Any] | None:
         return _within_lists({"_type": "Image"}, stored)
     if names is not None:
         return _within_lists({"names": names, "_type": "ClassLabel"}, stored)
-    if carried := columns.note(field, "feature"):
-        feature = json.loads(carried)
+    if feature := Notes.of(field).feature:
         while isinstance(feature, list) or "feature" in feature:
             feature = feature[0] if isinstance(feature, list) else feature["feature"]
         return _within_lists(feature, stored) if feature["_type"] in MEDIA else None

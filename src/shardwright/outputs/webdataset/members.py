@@ -17,6 +17,7 @@ from shardwright.records import columns
 from shardwright.records.casting import exact_cast, reject_misfits
 from shardwright.records.images import reject_broken, sniff
 from shardwright.records.ledger import Ledger
+from shardwright.records.notes import Notes
 
 Choice = dict[str, str | list[str]]
 
@@ -45,7 +46,7 @@ class Member:
             return False
         plain = self.encoding not in ENCODERS and self.encoding not in INTEGERS
         (field,) = self.fields
-        already = (columns.note(field, "member") or "").rpartition(".")[2] == self.encoding
+        already = (Notes.of(field).member or "").rpartition(".")[2] == self.encoding
         return plain or field.type == pa.binary() or (already and field.type == pa.string())
 
     def screen(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
@@ -195,10 +196,10 @@ def _default_choice(schema: pa.Schema) -> Choice:
 
 
 def _usual_extension(field: pa.Field, stem: str) -> str | None:
-    if member := columns.note(field, "member"):
+    if member := Notes.of(field).member:
         return member
     if columns.is_image(field):
-        return columns.note(field, "image") or "jpg"
+        return Notes.of(field).image or "jpg"
     if columns.tensor_shape(field) is not None:
         return f"{stem}.npy"
     if field.type == pa.binary():

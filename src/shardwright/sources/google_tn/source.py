@@ -13,6 +13,7 @@ from shardwright.config.sources.google_tn import GoogleTn
 from shardwright.inputs import Input
 from shardwright.records import columns
 from shardwright.records.ledger import Ledger
+from shardwright.records.notes import Notes
 from shardwright.sources.base import Source
 from shardwright.sources.google_tn.sentences import find_sentences
 
@@ -35,7 +36,7 @@ class GoogleTnSource(Source[GoogleTn]):
         return pa.schema(
             [
                 pa.field("input", pa.string()),
-                pa.field("input_center", pa.string(), metadata={"tokenize": ""}),
+                Notes(tokenize=True).field("input_center", pa.string()),
                 pa.field("target", pa.string()),
                 pa.field("direction", pa.int64()),
                 columns.label_field("semiotic_class_id", self.settings.classes),

@@ -1,7 +1,6 @@
 """Settles how each feature becomes a column, from what was seen and what was declared."""
 
-import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,16 +8,16 @@ import pyarrow as pa
 from shardwright.base.errors import BuildError
 from shardwright.config.sources.tfrecord import NUMBERS, Feature
 from shardwright.records import columns
+from shardwright.records.notes import Notes
 from shardwright.sources.tfrecord.census import Seen
 from shardwright.sources.tfrecord.wire import BYTES, FLOATS, INTS, KIND_NAMES
 
-NOTE = "tfrecord"
 ARROW_NAMES = {"bytes": "binary", "image": "binary", "label": "int64"}
 
 
 @dataclass(frozen=True)
 class Layout:
-    """All that a convert job needs to know of a feature. It travels in its field's metadata."""
+    """All that a convert job needs to know of a feature. It travels in its field's notes."""
 
     feature: str
     is_list: bool
@@ -30,7 +29,7 @@ class Layout:
 
     @staticmethod
     def of(field: pa.Field) -> "Layout":
-        return Layout(**json.loads(columns.note(field, NOTE) or ""))
+        return Layout(**Notes.of(field).tfrecord or {})
 
     @property
     def item_type(self) -> pa.DataType:
@@ -73,7 +72,7 @@ def settle_field(name: str, feature: tuple[str, bool], seen: Seen, given: Featur
             "text and numbers."
         )
     field = _field(name, layout, names, seen)
-    return field.with_metadata((field.metadata or {}) | {NOTE: json.dumps(asdict(layout))})
+    return replace(Notes.of(field), tfrecord=asdict(layout)).on(field)
 
 
 def _inferred_dtype(seen: Seen) -> str:
@@ -90,11 +89,11 @@ def _field(name: str, layout: Layout, names: list[str] | None, seen: Seen) -> pa
     if names:
         return columns.label_field(name, names).with_type(kind)
     if layout.dtype == "image" and columns.is_list(kind):
-        return pa.field(name, kind, metadata={"images": ""})
+        return Notes(images=True).field(name, kind)
     if layout.dtype == "image":
         return columns.image_field(name, seen.image_format)
     if kind == pa.binary() and seen.image_format:  # still bytes, but its member is `jpg`, not `bin`
-        return pa.field(name, kind, metadata={"member": seen.image_format})
+        return Notes(member=seen.image_format).field(name, kind)
     return pa.field(name, kind)
 
 

@@ -1,0 +1,93 @@
+"""What Arrow's types cannot say about a column. It travels as the field's metadata."""
+
+import json
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import pyarrow as pa
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notes:
+    """Read with `Notes.of(field)`, change with `dataclasses.replace`, write with `.on(field)`.
+
+    On a column of lists, `classes` and `within` speak of the innermost items.
+    """
+
+    image: str | None = None
+    """Each cell is an encoded image. The value is their usual extension, or "" if unknown."""
+    audio: str | None = None
+    """As `image`, for sound files."""
+    video: str | None = None
+    """As `image`, for video files."""
+    images: bool = False
+    """Each cell is a list of encoded images, or a list of such lists."""
+    shape: list[int] | None = None
+    """Each cell is an array: flat in C order, or nested lists if an axis is -1 and so varies."""
+    classes: list[str] | None = None
+    """The names that the numbers index."""
+    within: "dict[str, Notes] | None" = None
+    """The notes on a struct's fields, by name."""
+    member: str | None = None
+    """The extension that it had in a tar, or should have in one."""
+    alternatives: str | None = None
+    """The extensions, parted by spaces, of which a tar's sample has one for this column."""
+    feature: Any = None
+    """The Hugging Face feature that its file declared, where nothing above says it."""
+    json_field: str | None = None
+    """The field of the samples' .json files that it comes from."""
+    tokenize: bool = False
+    """The step `tokenize` turns it into ids, even where the config does not name it."""
+    tfrecord: dict[str, Any] | None = None
+    """How a TFRecord feature is laid out."""
+    blank: bool = False
+    """It has no value in its file, so its type yields to that of any other file."""
+
+    @classmethod
+    def of(cls, field: pa.Field) -> Self:
+        stored = (field.metadata or {}).items()
+        return cls._parse({key.decode(): text.decode() for key, text in stored if key in _KNOWN})
+
+    def on(self, field: pa.Field) -> pa.Field:
+        """The field with these notes, and no others."""
+        return pa.field(field.name, field.type, field.nullable, self._spell() or None)
+
+    def field(self, name: str, kind: pa.DataType) -> pa.Field:
+        return self.on(pa.field(name, kind))
+
+    def child(self, field: pa.Field) -> pa.Field:
+        """One field of the struct that these notes are on, with its own notes."""
+        return (self.within or {}).get(field.name, Notes()).on(field)
+
+    def _spell(self) -> dict[str, str]:
+        spelt = {}
+        for note in fields(self):
+            value = getattr(self, note.name)
+            if value is note.default:
+                continue
+            if note.name == "within":
+                value = {name: notes._spell() for name, notes in value.items()}
+            is_text = note.type == str | None
+            spelt[_key(note.name)] = (
+                "" if value is True else value if is_text else json.dumps(value)
+            )
+        return spelt
+
+    @classmethod
+    def _parse(cls, spelt: dict[str, str]) -> Self:
+        values: dict[str, Any] = {}
+        for key, text in spelt.items():
+            note = _KNOWN[key.encode()]
+            is_text = note.type == str | None
+            values[note.name] = True if note.type is bool else text if is_text else json.loads(text)
+        if "within" in values:
+            values["within"] = {name: cls._parse(inner) for name, inner in values["within"].items()}
+        return cls(**values)
+
+
+def _key(name: str) -> str:
+    """A note's name in the metadata, which cached surveys and published tables hold."""
+    return {"alternatives": "from", "json_field": "json"}.get(name, name)
+
+
+_KNOWN = {_key(note.name).encode(): note for note in fields(Notes)}
