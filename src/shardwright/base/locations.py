@@ -5,6 +5,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from shardwright.base.words import inert
+
 PACKAGE = Path(__file__).resolve().parents[1]
 WORK_LINK = Path(".snakemake/work")
 """Rules reach `work_dir` through this link, as Snakemake takes braces in a path for wildcards."""
@@ -19,6 +21,7 @@ def workflow_folder() -> Path:
 
 
 def say(message: str) -> None:
+    message = inert(message)
     print(message, file=sys.stderr, flush=True)
     if path := os.environ.get(MESSAGES_VARIABLE):
         with suppress(OSError), open(path, "r+") as file:  # absent on a compute node

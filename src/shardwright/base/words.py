@@ -1,4 +1,10 @@
-"""Numbers as people read them."""
+"""Numbers and text as people read them."""
+
+import re
+
+ONE_OR_MANY = re.compile(r"<([a-z ]*)\|([a-z ]*)>")
+CONTROLS = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+"""Control codes, marks that reorder a line, and the bytes of a name that is not UTF-8."""
 
 
 def size_text(size: float) -> str:
@@ -11,3 +17,14 @@ def size_text(size: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def counted(message: str, count: int) -> str:
+    """The message for this count: `{n} <image has|images have> no row.`"""
+    chosen = ONE_OR_MANY.sub(r"\1" if count == 1 else r"\2", message)
+    return chosen.replace("{n}", f"{count:,}", 1)
+
+
+def inert(text: str) -> str:
+    """The text with all that could drive a terminal spelt out. Lines and tabs stay."""
+    return CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

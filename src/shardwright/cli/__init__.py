@@ -13,6 +13,7 @@ from shardwright.cli.clean import clean
 from shardwright.cli.init import init
 from shardwright.cli.preview import preview
 from shardwright.cli.search import search
+from shardwright.cli.terminal import echo
 from shardwright.cli.verify import verify
 
 app = typer.Typer(
@@ -26,7 +27,7 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        typer.echo(f"shardwright {__version__}")
+        echo(f"shardwright {__version__}")
         raise typer.Exit
 
 
@@ -57,7 +58,7 @@ def _with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
         except Exception as error:
             if (message := explain(error)) is None:
                 raise
-            typer.echo(f"Error: {message}", err=True)
+            echo(f"Error: {message}", err=True)
             raise typer.Exit(1) from None
 
     return run

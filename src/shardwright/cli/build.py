@@ -48,7 +48,8 @@ def snakemake_command(arguments: list[str]) -> list[str]:
     ]
     cores = [] if _has(arguments, CHOOSES_CORES) else ["--cores", "all"]
     snakefile = ["--snakefile", str(workflow_folder() / "Snakefile")]
-    return [sys.executable, "-m", "snakemake", *cores, *snakefile, *resolved]
+    # Without -P, a file of the user's such as tokenize.py would stand in for Python's own.
+    return [sys.executable, "-P", "-m", "snakemake", *cores, *snakefile, *resolved]
 
 
 def _has(arguments: list[str], flags: tuple[str, ...]) -> bool:

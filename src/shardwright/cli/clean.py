@@ -6,6 +6,7 @@ from pathlib import Path
 import typer
 
 from shardwright.cli.options import ConfigFile, Names, chosen
+from shardwright.cli.terminal import echo
 
 
 def clean(names: Names = None, configfile: ConfigFile = None) -> None:
@@ -35,7 +36,7 @@ def clean(names: Names = None, configfile: ConfigFile = None) -> None:
                 Cache(folder, folder).sweep(keep=set())
                 remove_runs(folder)
                 freed -= _unshared_bytes(folder)
-        typer.echo(f"{name}: freed {size_text(max(freed, 0))}")
+        echo(f"{name}: freed {size_text(max(freed, 0))}")
 
 
 def _unshared_bytes(folder: Path) -> int:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from shardwright.base.errors import BuildError
+from shardwright.cli.terminal import echo
 
 CONFIG = Path("config.yaml")
 
@@ -34,7 +35,7 @@ def init(
 
         examples.write_inputs(Path("raw"))
         CONFIG.write_bytes(examples.CONFIG.read_bytes())
-    typer.echo(f"Wrote {CONFIG}. Next: `shardwright preview`, then `shardwright build`.")
+    echo(f"Wrote {CONFIG}. Next: `shardwright preview`, then `shardwright build`.")
 
 
 def _from_files(paths: list[str]) -> None:
@@ -44,11 +45,11 @@ def _from_files(paths: list[str]) -> None:
 
     found, proposals = find_sources(paths), {}
     for name, source in found.sources.items():
-        typer.echo(f"{name}: {flow(source)}")
+        echo(f"{name}: {flow(source)}")
         proposals[name] = propose(name, source)
     if found.unused:
         examples = ", ".join(found.unused[:: -(-len(found.unused) // 3)])
-        typer.echo(f"Not used: {plural(len(found.unused), 'file')}, such as {examples}")
+        echo(f"Not used: {plural(len(found.unused), 'file')}, such as {examples}")
     CONFIG.write_text(HEADER + "\n".join(p.text for p in proposals.values()), encoding="utf-8")
     if problems := [f"{name}: {p.problem}" for name, p in proposals.items() if p.problem]:
         raise BuildError("\n".join([f"Wrote {CONFIG}, but it needs an edit.", *problems]))

@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
 from shardwright.base.locations import MESSAGES_VARIABLE, WORK_LINK
 from shardwright.base.stages import STAGES
-from shardwright.base.words import size_text
+from shardwright.base.words import inert, size_text
 from shardwright.jobs.build import Build
 
 
@@ -48,7 +48,7 @@ def run_with_progress(command: list[str]) -> int:
             return 130
         if process.returncode and "Error: " not in "".join(said):
             output.seek(0)
-            console.out("".join(output.readlines()[-40:]), highlight=False)
+            console.out(inert("".join(output.readlines()[-40:])), highlight=False)
     return process.returncode if process.returncode >= 0 else 128 - process.returncode
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from shardwright.base.errors import BuildError
+from shardwright.cli.terminal import echo
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -53,7 +54,7 @@ def search(
     hits = table.nearest(vector, count, where, exact, images=html is not None)
     images = [hit.pop(table.image_column) for hit in hits] if html else []
     if json:
-        typer.echo(show.as_json(hits))
+        echo(show.as_json(hits))
     elif hits:
         Console().print(show.as_table(hits, table.caption_column))
     else:
@@ -80,4 +81,4 @@ def _query(text: str | None, image: Path | None) -> "str | Image":
 
 
 def _note(line: str) -> None:
-    typer.echo(line, err=True)
+    echo(line, err=True)

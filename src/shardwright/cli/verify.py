@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from shardwright.cli.terminal import echo
+
 
 def verify(
     folders: Annotated[list[Path], typer.Argument(help="Datasets, or folders of them.")],
@@ -34,14 +36,14 @@ def verify(
         if problems := checks.verify(folder, deep, threads):
             sound = False
             for problem in problems:
-                typer.echo(f"{folder / problem.file} {problem.text}")
+                echo(f"{folder / problem.file} {problem.text}")
             marked = checks.mark_for_repair(folder, problems)
             cure = "The next build repairs it." if marked else "Its owner must run this command."
-            typer.echo(f"{folder} is damaged. {cure}")
+            echo(f"{folder} is damaged. {cure}")
         else:
             stored = sum(split["samples"] for split in read_manifest(folder)["splits"].values())
             how = "checksums, counts and a full read" if deep else "checksums and counts"
-            typer.echo(f"{folder} is sound: {plural(stored, 'sample')}; {how} agree.")
+            echo(f"{folder} is sound: {plural(stored, 'sample')}; {how} agree.")
     if not sound:
         raise typer.Exit(1)
 

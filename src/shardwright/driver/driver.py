@@ -158,7 +158,7 @@ class Driver:
             folder = self._folder(wildcards.dataset, wildcards.run)
             python = ["env", f"PYTHONPATH={folder}/code", "python"] if conda else [sys.executable]
             script = workflow_folder() / "scripts" / f"{stage}.py"
-            return [*python, str(script), str(folder), wildcards.get("job") or "0"]
+            return [*python, "-P", str(script), str(folder), wildcards.get("job") or "0"]
 
         return command
 

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from shardwright.base.errors import explain
 from shardwright.base.locations import say
+from shardwright.base.words import inert
 from shardwright.jobs.build import Build, Task
 from shardwright.jobs.contracts import T, Tasks
 
@@ -92,7 +93,7 @@ def main(stage: str) -> None:
         sys.exit(130)
     except Exception as error:
         message = f"{job.build.cache.root.name}: {explain(error) or traceback.format_exc()}"
-        log.error("%s", message)
+        log.error("%s", inert(message))
         with suppress(OSError):  # a full disk may be the very cause
             cause.write_text(message)
         sys.exit(1)

@@ -67,7 +67,8 @@ class Ledger:
         return self.drop(batch, nulls, "rejected", f"null in column '{column}'")
 
     def warn(self, message: str, count: int = 1) -> None:
-        """Add to a line of the summary. `{n}` in the message becomes the dataset's total."""
+        """Add to a line of the summary, which `words.counted` words for the dataset's total:
+        `{n} <image has|images have> no row.`"""
         if count:
             self.warnings[message] += count
 

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from shardwright.base.files import digest, sha256_file
+from shardwright.base.words import counted
 from shardwright.cache.entries import entry_name
 from shardwright.cache.models import model_entry, model_revision
 from shardwright.engine.part_writer import write_arrow
@@ -75,7 +76,11 @@ def _warnings(prepared: Prepared) -> list[str]:
         if splits.setdefault(file.origin, item.split) != item.split
     ]
     if shared:
-        warnings.append(f"{len(shared):,} files are in more than one split, like {shared[0]}.")
+        warnings.append(
+            counted(
+                f"{{n}} <file is|files are> in more than one split, like {shared[0]}.", len(shared)
+            )
+        )
     return warnings
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shardwright.base.files import remove
+from shardwright.base.words import counted
 from shardwright.cache.data_file import DataFile
 from shardwright.cache.models import model_revision
 from shardwright.config.base import portable_model_name
@@ -120,8 +121,11 @@ def _part_warnings(parts: Sequence[Part]) -> list[str]:
     totals: Counter[str] = Counter()
     for part in parts:
         totals.update(part.meta.get("warnings", {}))
-    warnings = [text.replace("{n}", f"{count:,}") for text, count in sorted(totals.items())]
+    warnings = [counted(text, count) for text, count in sorted(totals.items())]
     if bad := [part for part in parts if "bad" in part.meta]:
         example = f"{bad[0].name}: {bad[0].meta['bad'].rstrip('.')}"
-        warnings.insert(0, f"{len(bad):,} unreadable inputs were skipped, like {example}.")
+        warnings.insert(
+            0,
+            counted(f"{{n}} unreadable <input was|inputs were> skipped, like {example}.", len(bad)),
+        )
     return warnings

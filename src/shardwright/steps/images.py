@@ -61,7 +61,7 @@ class ImagesStep(Step[Images]):
         drops = {row: result for row, result in enumerate(results) if isinstance(result, Dropped)}
         batch = drop_each(batch, drops, ledger)
         ledger.warn(
-            "{n} images had several frames, and the step `images` kept only the first.",
+            "{n} <image|images> had several frames, and the step `images` kept only the first.",
             sum(image.lost_frames for image in kept),
         )
         stored = pa.array([image.data for image in kept], pa.binary())

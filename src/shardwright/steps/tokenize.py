@@ -73,7 +73,8 @@ class TokenizeStep(Step[Tokenize]):
             ledger.drop(waiting, np.ones(len(waiting), bool), "filtered", reason)
         if packed and self._tokenizer.pad_id is None:
             ledger.warn(
-                "The tokenizer has no pad token, so {n} batches are padded with its end token.",
+                "The tokenizer has no pad token, so {n} <batch is|batches are> padded with its end "
+                "token.",
                 packed,
             )
 
