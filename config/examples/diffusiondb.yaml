@@ -1,5 +1,5 @@
 # DiffusionDB's zipped images and its metadata table, to a Lance table that can be searched by text.
-# See docs/diffusiondb.md.
+# See docs/recipes/diffusiondb.md.
 
 datasets:
   diffusiondb:

@@ -1,5 +1,5 @@
 # Google's text-normalization corpus, to tars of tokenised batches for NeMo's duplex decoder.
-# See docs/normalization.md.
+# See docs/recipes/normalization.md.
 
 datasets:
   normalization:

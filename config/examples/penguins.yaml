@@ -1,5 +1,5 @@
 # TFRecords to a Hugging Face DatasetDict, without TensorFlow.
-# See docs/penguins.md.
+# See docs/recipes/penguins.md.
 
 datasets:
   penguins:

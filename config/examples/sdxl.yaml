@@ -1,5 +1,5 @@
 # Precomputed SDXL embeddings and latents, from parquet to shards for NeMo multimodal.
-# See docs/sdxl.md.
+# See docs/recipes/sdxl.md.
 
 datasets:
   sdxl:

@@ -1,5 +1,5 @@
 # Zipped images and one caption table, to shards for GroupViT and open_clip.
-# See docs/yfcc14m.md.
+# See docs/recipes/yfcc14m.md.
 
 datasets:
   yfcc14m:
