@@ -93,4 +93,4 @@ def test_nulls_are_no_duplicates_and_a_file_in_two_splits_is_warned_of(project):
     source = {"format": "parquet", "files": {"train": "*.parquet", "test": "a.parquet"}}
     project.configure(source=source, output=TARS, dedup={"column": "url"}).build()
     assert project.counts() == {"read": 6, "written": 5, "duplicate": 1}
-    assert "1 files are in more than one split" in project.manifest()["warnings"][0]
+    assert "1 file is in more than one split" in project.manifest()["warnings"][0]

@@ -119,7 +119,7 @@ def test_re_encoding_shows_what_a_viewer_shows(project):
         assert opened(data).format == "JPEG"
         assert opened(data).getpixel((4, 4)) == pytest.approx(color, abs=3)
     assert project.manifest()["warnings"] == [
-        "1 images had several frames, and the step `images` kept only the first."
+        "1 image had several frames, and the step `images` kept only the first."
     ]
 
 

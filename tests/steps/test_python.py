@@ -13,7 +13,6 @@ import pytest
 from PIL import Image
 
 from shardwright.base.errors import BuildError
-from shardwright.base.user_code import with_local_imports
 from shardwright.steps.python_values import Misfit, to_arrow, to_python
 from support.inputs import image, write, write_parquet, write_zip
 from support.project import Project
@@ -81,20 +80,6 @@ def test_editing_the_file_or_what_it_uses_converts_again(project):
         assert stored(project)[0] == {"text": text}
     (project / "my_steps.py").touch()
     assert "parts" not in project.build().made
-
-
-def test_local_imports_are_followed(project):
-    files = {
-        "steps.py": "import json, one\nfrom loose import two\ndef f():\n    import package.three",
-        "one.py": "from four import x",
-        "loose/two.py": "",
-        "package/__init__.py": "",
-        "package/three.py": "",
-        "four.py": "import one",
-    }
-    for name, code in (files | {"unused.py": "", "json/data.py": ""}).items():
-        write(project / name, code)
-    assert sorted(with_local_imports(project / "steps.py")) == sorted(project / n for n in files)
 
 
 def test_state_randomness_jobs_and_folders_change_no_byte(project, tmp_path):

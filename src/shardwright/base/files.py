@@ -29,6 +29,14 @@ def sha256_file(path: Path) -> str:
     return checksum.hexdigest()
 
 
+def content_of(path: str) -> str | None:
+    """The checksum of a file of the user's; None if it is absent."""
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 

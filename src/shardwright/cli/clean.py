@@ -3,8 +3,6 @@
 import os
 from pathlib import Path
 
-import typer
-
 from shardwright.cli.options import ConfigFile, Names, chosen
 from shardwright.cli.terminal import echo
 

@@ -98,6 +98,8 @@ class Component(Settings):
     """Distributions whose output is stored, so that an upgrade converts again."""
     seeded: ClassVar[bool] = False
     """Whether it draws on the dataset's `seed`."""
+    runs_user_code: ClassVar[bool] = False
+    """Whether it loads files and libraries that only running it can tell."""
     parallel: ClassVar[bool] = False
     """Whether it can keep several threads busy on one input."""
     mb_per_second: ClassVar[float] = 50
@@ -123,6 +125,10 @@ class Component(Settings):
     def companions(self, input_folders: Iterable[str]) -> list[str]:
         """Small files besides the inputs whose content shapes the data. They may be absent."""
         return []
+
+    def companion_name(self, path: str) -> str:
+        """Companions with one name and one content count as one."""
+        return path
 
 
 class Format(Component):

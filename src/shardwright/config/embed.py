@@ -11,6 +11,8 @@ from shardwright.config.base import Component, Count, Local, ModelName, ModelRef
 class Embed(Component):
     """Adds CLIP or SigLIP vectors to a Lance table."""
 
+    libraries = ("pillow", "transformers")
+
     model: ModelName = "openai/clip-vit-base-patch32"
     """A CLIP or SigLIP model of `transformers`, by hub name or folder."""
     revision: Name | None = None

@@ -4,10 +4,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from shardwright.base import libraries
 from shardwright.base.errors import BuildError
 from shardwright.base.files import digest
 from shardwright.base.locations import PACKAGE
 from shardwright.base.words import plural
+from shardwright.cache import loaded
 from shardwright.config import Config
 from shardwright.driver.host import Host
 from shardwright.inputs import list_inputs
@@ -36,7 +38,15 @@ class Target:
 
     @property
     def up_to_date(self) -> bool:
-        return self._receipt.get("fingerprint") == self.fingerprint and self._intact
+        return (
+            self._receipt.get("fingerprint") == self.fingerprint
+            and self._same_code
+            and self._intact
+        )
+
+    @cached_property
+    def _same_code(self) -> bool:
+        return "watched" in self._receipt and loaded.unchanged(self._receipt["watched"])
 
     def check_independent_of(self, other: "Target") -> None:
         """Inputs are listed before any job runs, so they cannot be another target's result."""
@@ -77,7 +87,11 @@ class Target:
             return f"{line}; files in {self.result} are missing or altered"
         if self._receipt["config"] != digest(self.dataset.shaping()):
             return f"{line}; the config changed"
-        return line if new or changed or gone else f"{line}; a table, model, step or limit changed"
+        return (
+            line
+            if new or changed or gone
+            else f"{line}; a table, model, step, library or limit changed"
+        )
 
     def orders(self, raw: dict[str, Any], host: Host) -> Orders:
         embed, inputs = self.dataset.embed, self.listing.inputs
@@ -86,6 +100,7 @@ class Target:
             "config": raw | {"datasets": {self.name: raw["datasets"][self.name]}},
             "fingerprint": self.fingerprint,
             "companions": receipt.companion_stamps(self.dataset, self.listing),
+            "libraries": libraries.versions(),
             "shaping": digest(self.dataset.shaping()),
             "needs_inventory": bool(
                 self.dataset.source.slow_survey

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from shardwright.base.errors import BuildError
 from shardwright.cache.entries import Cache
+from shardwright.cache.loaded import Loaded
 from shardwright.cache.models import model_folder
 from shardwright.config import Dataset
 from shardwright.engine.pipeline import Pipeline
@@ -19,7 +20,7 @@ from shardwright.tables.slices import SlicedTable
 
 def open_pipeline(dataset: Dataset, cache: Cache, threads: int) -> Pipeline:
     models = {model: model_folder(cache, model) for model in dataset.models()}
-    return Pipeline(dataset, Context(dataset.seed, threads, models))
+    return Pipeline(dataset, Context(dataset.seed, threads, models, Loaded(cache.root)))
 
 
 class Prepared:

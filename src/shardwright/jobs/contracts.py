@@ -33,6 +33,8 @@ class Orders(TypedDict):
     """A digest of the dataset's settings alone."""
     companions: dict[str, list[int] | None]
     """The stamp of each file that shapes the data besides the inputs."""
+    libraries: dict[str, str]
+    """The version of each library in Snakemake's own environment."""
     needs_inventory: bool
     inputs: int
     input_bytes: int

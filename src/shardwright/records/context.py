@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from shardwright.cache.loaded import Loaded
 from shardwright.config.base import ModelRef
 
 
@@ -13,3 +14,5 @@ class Context:
     """May change the speed, and never a byte."""
     models: Mapping[ModelRef, str] = field(default_factory=dict)
     """The local folder of each model that the settings asked for."""
+    loaded: Loaded | None = None
+    """Where a step that runs the user's code records what that loaded."""

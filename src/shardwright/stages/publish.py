@@ -4,6 +4,7 @@ import os
 import stat
 
 from shardwright.base.files import remove, stamps
+from shardwright.cache.loaded import Loaded
 from shardwright.jobs.contracts import KEPT, SCAN, STAGED
 from shardwright.jobs.job import Job
 from shardwright.result.guards import check_ours, foreign_files
@@ -16,12 +17,14 @@ WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 def run(job: Job) -> None:
     build = job.build
     scan, kept = build.load(SCAN), build.load(KEPT)
+    libraries = [name for part in build.dataset.components for name in part.libraries]
     receipt = {
         "fingerprint": build.orders["fingerprint"],
         "config": build.orders["shaping"],
         "types": scan["types"],
         "written": kept["written"],
         "inputs": identities(build.listing),
+        "watched": Loaded(build.cache.root).close(libraries, build.orders["libraries"]),
     }
     # A retry of this job must not swap the old dataset back in.
     if not (build.result.exists() and build.result.stat().st_ino == build.load(STAGED)):

@@ -1,14 +1,16 @@
 """Names each input's part by all that shapes it, and schedules the parts that are missing."""
 
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
 
-from shardwright.base.files import digest, sha256_file
+from shardwright.base.files import content_of, digest
 from shardwright.base.words import counted
 from shardwright.cache.entries import entry_name
+from shardwright.cache.loaded import Loaded
 from shardwright.cache.models import model_entry, model_revision
+from shardwright.config.base import Component
 from shardwright.engine.part_writer import write_arrow
 from shardwright.engine.pipeline import Schemas
 from shardwright.engine.prepare import Prepared
@@ -23,10 +25,11 @@ from shardwright.tables.slices import slice_digest
 
 def run(job: Job) -> None:
     build, dataset = job.build, job.build.dataset
+    generation = _generation(build)
     prepared = Prepared(dataset, build.listing, build.cache, job.threads)
     types = {field.name: describe(field) for field in prepared.schemas.stream[0]}
     _tell_of_new_types(job, types)
-    conversion, embedding = _conversion(build, prepared.schemas), _embedding(build)
+    conversion, embedding = _conversion(build, prepared.schemas, generation), _embedding(build)
 
     parts: list[tuple[str, str | None]] = []
     converts, embeds = [], []
@@ -84,7 +87,14 @@ def _warnings(prepared: Prepared) -> list[str]:
     return warnings
 
 
-def _conversion(build: Build, schemas: Schemas) -> str:
+def _generation(build: Build) -> str | None:
+    """Stands for all that the user's steps load."""
+    steps = [step.shaping() for step in build.dataset.converters if step.runs_user_code]
+    generation = Loaded(build.cache.root).choose_generation(steps)
+    return generation if steps else None
+
+
+def _conversion(build: Build, schemas: Schemas, generation: str | None) -> str:
     """All that shapes a part besides its input. What only the planner uses is left out."""
     dataset, folders = build.dataset, build.listing.folders()
     described: list[Any] = [
@@ -95,16 +105,16 @@ def _conversion(build: Build, schemas: Schemas) -> str:
             dataset.seed if component.seeded else None,
             component.library_versions(),
             [model_revision(build.cache, model) for model in component.models()],
-            _contents(component.companions(folders)),
+            _contents(component, folders),
         ]
         for component in dataset.converters
     ]
-    return digest(described, schemas.to_json(), dataset.dedup_column)
+    return digest(described, schemas.to_json(), dataset.dedup_column, generation)
 
 
-def _contents(paths: list[str]) -> list[str]:
-    """Each content once, so that another folder with the same `features.json` costs nothing."""
-    return list(dict.fromkeys(sha256_file(path) for path in map(Path, paths) if path.exists()))
+def _contents(component: Component, folders: Iterable[str]) -> list[tuple[str, str | None]]:
+    paths = component.companions(folders)
+    return list(dict.fromkeys((component.companion_name(path), content_of(path)) for path in paths))
 
 
 def _embedding(build: Build) -> str | None:
@@ -112,7 +122,7 @@ def _embedding(build: Build) -> str | None:
     if embed is None:
         return None
     revisions = [model_revision(build.cache, model) for model in embed.models()]
-    return digest(embed.version, embed.shaping(), revisions)
+    return digest(embed.version, embed.shaping(), revisions, embed.library_versions())
 
 
 def _tell_of_new_types(job: Job, types: dict[str, str]) -> None:

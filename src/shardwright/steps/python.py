@@ -4,10 +4,9 @@ import random
 import reprlib
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from operator import itemgetter
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +14,9 @@ import pyarrow as pa
 
 from shardwright import Drop
 from shardwright.base.errors import BuildError
-from shardwright.base.user_code import describe_failure, load_function
+from shardwright.base.user_code import UserCode
 from shardwright.config.steps.base import Tensor
-from shardwright.config.steps.python import Python
+from shardwright.config.steps.python import Python, files_of
 from shardwright.records import columns
 from shardwright.records.columns import KEY, POSITION, Wanted
 from shardwright.records.images import reject_broken
@@ -56,9 +55,10 @@ class PythonStep(Step[Python]):
 
     def settle(self, schema: pa.Schema, sample: Iterator[tuple[str, pa.RecordBatch]]) -> pa.Schema:
         for path in self.settings.depends_on:
-            if not Path(path).expanduser().is_file():
+            if not files_of(path):
                 raise BuildError(f"there is no file {path}, which `depends_on` lists.")
         results = self._first_results(sample)
+        self._record()
         before = {field.name: field for field in columns.user_fields(schema)}
         names = (
             [name for result in results for name in result.returned] if results else list(before)
@@ -78,7 +78,8 @@ class PythonStep(Step[Python]):
         fields = columns.user_fields(self.schema)
         names = {field.name for field in fields}
         for batch in in_pieces(batches, ROWS_AT_ONCE):
-            results, drops = self._call(function, batch, ledger.input_name)
+            with self._code.running():
+                results, drops = self._call(function, batch, ledger.input_name)
             batch = drop_each(batch, drops, ledger)
             for place, _, returned in results:
                 if not returned.keys() <= names:
@@ -93,12 +94,21 @@ class PythonStep(Step[Python]):
             for field in filter(columns.is_image, changed):
                 batch = reject_broken(batch, field.name, ledger)
             yield batch
+        self._record()
+
+    @cached_property
+    def _code(self) -> UserCode:
+        return UserCode(self.settings.file)
+
+    def _record(self) -> None:
+        if self.context.loaded:
+            self.context.loaded.add(self._code.files, self._code.libraries())
 
     def _start(self, input_name: str) -> Function:
         """No state passes from one input to the next: which ones share a job is chance."""
         random.seed(f"{self.context.seed} {input_name}")
         np.random.seed(random.getrandbits(32))
-        function = load_function(self.settings.file, self.settings.function_name)
+        function = self._code.load(self.settings.function_name)
         return partial(function, **deepcopy(self.settings.arguments))
 
     def _first_results(self, sample: Iterator[tuple[str, pa.RecordBatch]]) -> list[Result]:
@@ -107,7 +117,8 @@ class PythonStep(Step[Python]):
         for input_name, pairs in groupby(sample, itemgetter(0)):
             function = self._start(input_name)
             for batch in in_pieces((batch for _, batch in pairs), ENOUGH_RESULTS // 4):
-                kept, _ = self._call(function, batch, input_name)
+                with self._code.running():
+                    kept, _ = self._call(function, batch, input_name)
                 results += kept
                 calls, size = calls + len(batch), size + batch.nbytes * len(kept) // len(batch)
                 if len(results) >= ENOUGH_RESULTS or calls >= ENOUGH_CALLS or size >= ENOUGH_BYTES:
@@ -133,7 +144,7 @@ class PythonStep(Step[Python]):
             except Drop as drop:
                 result = drop
             except (Exception, SystemExit) as error:
-                failure = describe_failure(error, self.settings.file)
+                failure = self._code.describe(error)
                 raise self._error(place, f"raised {failure}") from None
             if isinstance(result, Drop):
                 drops[row] = Dropped("rejected" if result.rejected else "filtered", result.reason)

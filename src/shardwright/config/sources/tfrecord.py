@@ -85,3 +85,8 @@ class Tfrecord(SourceSettings):
             if (folder / "features.json").is_file():
                 files += map(str, [folder / "features.json", *sorted(folder.glob("*.labels.txt"))])
         return files
+
+    def companion_name(self, path: str) -> str:
+        """So that another folder with the same `features.json` converts nothing again."""
+        given = (feature.names_file or "" for feature in (self.features or {}).values())
+        return path if path in map(os.path.expanduser, given) else os.path.basename(path)

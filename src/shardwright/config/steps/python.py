@@ -1,5 +1,6 @@
 """Settings of the step `python`."""
 
+import glob
 import os
 import re
 from collections.abc import Iterable
@@ -26,19 +27,22 @@ class Python(StepSettings):
     `shardwright.Drop("reason")`."""
 
     code = "steps.python:PythonStep"
+    version = 2
     seeded = True
+    runs_user_code = True
     mb_per_second = 1
 
     function: Annotated[str, AfterValidator(_file_and_function), Local(os.path.basename)]
-    """A file and a function in it: `my_steps.py:clean`. Editing the file, or a module beside it
-    that it imports, converts every input again."""
+    """A file and a function in it: `my_steps.py:clean`. Editing the file or a module that it
+    loads, or upgrading a library, converts every input again."""
     arguments: dict[str, Any] = Field(default={})
     """Keyword arguments for the function."""
     types: dict[NewName, TypeName | ListOf | Tensor] = Field(default={})
     """The types of columns that the function adds or changes, where the first samples do not
     show them: a type of the step `cast`, `[string]` for a list, or `{dtype: ..., shape: ...}`."""
     depends_on: Annotated[Names, Local()] = Field(default=[])
-    """Other files that the function reads, so that editing one converts every input again."""
+    """Other files that the function reads, as paths, folders or globs, so that a change among
+    them converts every input again."""
 
     @property
     def file(self) -> Path:
@@ -49,7 +53,13 @@ class Python(StepSettings):
         return self.function.rpartition(":")[2]
 
     def companions(self, input_folders: Iterable[str]) -> list[str]:
-        from shardwright.base.user_code import with_local_imports
+        return [str(self.file), *(file for entry in self.depends_on for file in files_of(entry))]
 
-        code = [str(path) for path in with_local_imports(self.file)]
-        return [*code, *map(os.path.expanduser, self.depends_on)]
+
+def files_of(entry: str) -> list[str]:
+    """What an entry of `depends_on` names. In a folder, hidden files and bytecode do not count."""
+    entry = os.path.expanduser(entry)
+    found = [entry] if os.path.exists(entry) else glob.glob(entry, recursive=True)
+    for folder in list(filter(os.path.isdir, found)):
+        found += glob.glob(f"{glob.escape(folder.rstrip('/'))}/**", recursive=True)
+    return sorted({path for path in found if os.path.isfile(path) and "__pycache__/" not in path})

@@ -1,0 +1,26 @@
+"""Samples that were made from one sample: its pieces, or its copies.
+
+Their keys are that sample's key with an ending such as `__piece3`. `split` ignores such endings,
+so a family is never divided, not even in another dataset that reads this one.
+"""
+
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Kind = Literal["piece", "copy"]
+
+ENDINGS = r"(__(piece|copy)[0-9]+)+$"
+
+
+def member_keys(keys: pa.Array, kind: Kind, numbers: Any) -> pa.Array:
+    """For each key, that of its piece or copy with this number."""
+    return pc.binary_join_element_wise(keys, pa.array(numbers).cast(pa.string()), f"__{kind}")
+
+
+def family_keys(keys: pa.Array) -> pa.Array:
+    """The keys of the samples that these were made from. If none was, it is `keys` itself."""
+    if not pc.any(pc.match_substring(keys, "__")).as_py():
+        return keys
+    return pc.replace_substring_regex(keys, ENDINGS, "")
