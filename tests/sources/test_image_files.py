@@ -139,10 +139,8 @@ def test_json_fields_become_columns(project, build):
 
 
 def test_json_of_conflicting_types_names_both_files_and_the_cures(project, build):
-    files = photos("1.jpg", "2.jpg") | {"1.json": '{"a": {"b": 1}}', "2.json": '{"a":  {"b": "x"}}'}
-    with pytest.raises(
-        BuildError, match=r"'a\.b' is a number in \S*1\.json but text in \S*2\.json"
-    ):
+    files = photos("1.jpg", "2.jpg") | {"1.json": '{"a": {"b": 1}}', "2.json": '{"a":  "x"}'}
+    with pytest.raises(BuildError, match=r"'a' is an object in \S*1\.json but text in \S*2\.json"):
         build(files)
     assert len(build(files, {"jpg": "image"})) == 2
     assert json.loads(build(files, text_columns="a")["1.jpg"]["json"]) == {"a": '{"b":1}'}

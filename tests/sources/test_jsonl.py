@@ -41,7 +41,7 @@ def test_a_file_reads_as_the_clean_one(content):
 
 
 def test_files_settle_one_schema_in_any_order():
-    early = lines({"n": 1, "meta": {"tags": []}, "never": None})
+    early = lines({"n": 1, "meta": {"ok": None, "tags": []}, "never": None})
     late = lines({"N": 2.5, "meta": {"tags": [{"w": 1}, {"w": 0.5}], "ok": True}, "late": "x"})
     expected = [
         {"n": 1.0, "meta": {"tags": [], "ok": None}, "never": None, "late": None},
@@ -67,7 +67,7 @@ def test_a_field_may_appear_after_the_first_block():
         ([2**53 + 1, 1], [2**53 + 1, 1]),
         ([2**53 + 1, 0.5], [str(2**53 + 1), "0.5"]),
         ([2**64, 1], [str(2**64), "1"]),
-        ([[2**64], None], [[str(2**64)], None]),
+        ([[2**64], None], [f"[{2**64}]", None]),
         ([{}, {}], ["{}", "{}"]),
     ],
 )
@@ -82,12 +82,44 @@ def test_a_map_with_endless_names_is_json_text():
 
 
 def test_a_conflict_names_both_files_and_lines():
-    files = lines({"m": None}, {"m": {"v": [1]}}), "\n\n" + lines({"m": {"v": ["x"]}, "k": 1})
-    message = r"'m.v\[\]' is a number in line 2 of .*0.jsonl but text in line 3 of .*1.jsonl"
+    files = lines({"m": None}, {"m": {"v": [1]}}), "\n\n" + lines({"m": "x", "k": 1})
+    message = r"'m' is an object in line 2 of .*0.jsonl but text in line 3 of .*1.jsonl"
     with pytest.raises(BuildError, match=message + r".*text_columns: \[m\]"):
         read_jsonl(*files)
-    assert read_jsonl(*files, text_columns="m").column("m") == [None, '{"v":[1]}', '{"v":["x"]}']
+    assert read_jsonl(*files, text_columns="m").column("m") == [None, '{"v":[1]}', "x"]
     assert read_jsonl(*files, wanted={"k"}).column("k") == [None, None, 1]
+
+
+CALLS = [
+    [{"name": "weather", "arguments": {"city": "Tromsø", "days": 2}}],
+    [{"name": "wait", "arguments": {"days": 0.5}}, {"name": "now", "arguments": {}}],
+    [{"name": "echo", "arguments": {"days": ["two", None]}}],
+]
+
+
+@pytest.mark.parametrize("output", ["webdataset", "huggingface", "lance"])
+def test_free_form_json_reaches_a_step_and_the_result_as_it_was_written(project, output):
+    import datasets
+    import lance
+
+    write(project / "raw/a.jsonl", lines(*({"calls": calls} for calls in CALLS)))
+    write(
+        project / "step.py", "def see(sample):\n    return sample | {'saw': repr(sample['calls'])}"
+    )
+    project.configure(
+        source={"format": "jsonl", "files": "raw/*"},
+        steps=[{"python": {"function": "step.py:see"}}],
+        output={"format": output},
+    ).build()
+    if output == "webdataset":
+        rows = [json.loads(sample["json"]) for sample in project.samples()]
+    elif output == "huggingface":
+        rows = list(datasets.load_from_disk(project.result())["train"])
+    else:
+        rows = lance.dataset(project.result() / "train.lance").to_table().to_pylist()
+        rows = [row | {"calls": json.loads(row["calls"])} for row in rows]
+    assert [(repr(row["calls"]), row["saw"]) for row in rows] == [(repr(c),) * 2 for c in CALLS]
+    assert project.manifest()["columns"]["calls"] == "json"
 
 
 def test_the_key_stays_as_it_was_written():
@@ -109,7 +141,7 @@ def test_a_broken_line_is_rejected_with_its_number():
     [
         (json.dumps(ROWS), "jq"),
         (json.dumps(ROWS[0], indent=2), "jq"),
-        ("a,b\n1,2\n", "no line is a JSON object"),
+        ("a,b\n1,2\n", "no line can be read as a JSON object"),
     ],
 )
 def test_another_kind_of_file_is_refused(content, message):

@@ -80,6 +80,8 @@ def describe(field: pa.Field) -> str:
     """The column's type as a user thinks of it."""
     if is_image(field):
         return "image"
+    if Notes.of(field).free_json:
+        return "json"
     if (shape := Notes.of(field).shape) is not None:
         return f"{np.dtype(item_type(field.type).to_pandas_dtype())}{shape}"
     if (names := class_names(field)) is not None:

@@ -36,6 +36,8 @@ class Notes:
     """The Hugging Face feature that its file declared, where nothing above says it."""
     json_field: str | None = None
     """The field of the samples' .json files that it comes from."""
+    free_json: bool = False
+    """Each cell is the text of a JSON value. Steps and `json` members get the value itself."""
     tokenize: bool = False
     """The step `tokenize` turns it into ids, even where the config does not name it."""
     tfrecord: dict[str, Any] | None = None

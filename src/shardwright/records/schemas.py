@@ -61,6 +61,8 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 
 def plain_field(field: pa.Field, feature: Any = None) -> pa.Field:
     """`feature` is what a file from the Hugging Face hub declares for the column."""
+    if isinstance(field.type, pa.JsonType):
+        return Notes(free_json=True).field(field.name, pa.string())
     kind = plain_type(field.type)
     item = kind.value_type if is_list(kind) else kind
     inner = (_item_feature(feature) if is_list(kind) else feature) or {}
@@ -165,6 +167,8 @@ def _widen(one: pa.Field, other: pa.Field) -> pa.Field | None:
         return one
     if is_image(one) and is_image(other):
         return image_field(one.name)
+    if Notes.of(one).free_json != Notes.of(other).free_json:
+        return None
     names = class_names(one), class_names(other)
     if (all(names) and names[0] != names[1]) or {one.type, other.type} == {
         pa.string(),

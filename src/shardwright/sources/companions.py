@@ -1,21 +1,23 @@
 """The `.txt` and `.json` files beside an image: their text, and the types of their fields."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 from pydantic_core import from_json
 
 from shardwright.base.errors import BuildError
-from shardwright.readers.text.shapes import MOST_FIELDS, WORDS, Shape
+from shardwright.readers.text import shapes
 from shardwright.readers.text.stream import MARKS
 from shardwright.records.columns import BOOKKEEPING, Wanted
 from shardwright.records.notes import Notes
 from shardwright.sources.members import BadMember
 
 CLASH_PREFIX = "json_"
-AS_TEXT = "`json_files: text` keeps each file whole, as the column `json`."
+AS_TEXT = " `json_files: text` keeps each file whole, as the column `json`."
 # Western languages have an accent here and there, where other scripts have runs of high bytes.
 OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}|(?:[\x81-\x9f][\x40-\xff]){3}")
 
@@ -59,64 +61,42 @@ def parse_record(text: str) -> dict[str, Any]:
 class RecordSurvey:
     """Learns the types in one input's `.json` files."""
 
-    def __init__(self, text_columns: Sequence[str]) -> None:
-        self._shape = Shape()
-        self._text_columns = {
-            *text_columns,
-            *(name.removeprefix(CLASH_PREFIX) for name in text_columns),
-        }
+    def __init__(self) -> None:
+        self.columns: dict[str, shapes.Column] = {}
 
-    def learn(self, records: dict[int, dict[str, Any]]) -> None:
-        """`records` holds each by its file's number."""
-        self._shape.learn(list(records.values()), list(records))
-        for name in self._text_columns & self._shape.fields.keys():
-            self._shape.fields[name].as_text = True
-
-    def facts(self, names: Sequence[str]) -> list[Any]:
-        """The types, and the name of the file in which each came first."""
-        firsts = {int(at) for _, shape in _places(self._shape) for _, at in shape.kinds.values()}
-        return [self._shape.to_json(), {str(number): names[number] for number in sorted(firsts)}]
+    def learn(self, records: dict[str, dict[str, Any]]) -> None:
+        """`records` holds each by its file's name."""
+        files = list(records)
+        for name in dict.fromkeys(chain.from_iterable(records.values())):
+            if name in self.columns or len(self.columns) <= shapes.MOST_FIELDS:
+                values = [record.get(name) for record in records.values()]
+                shapes.learn(self.columns.setdefault(name, {}), values, files)
 
 
 def record_fields(
-    facts: Sequence[tuple[str, list[Any]]], taken: Collection[str], wanted: Wanted
+    facts: Sequence[tuple[str, Any]], taken: Collection[str], wanted: Wanted, text: Collection[str]
 ) -> list[pa.Field]:
-    """A column for each field of any input. `facts` pairs each survey with what precedes its
-    files' names in a message."""
-    whole = Shape()
-    for number, (_, (shape, _)) in enumerate(facts):
-        whole.merge(shape, str(number))
-    if whole.as_text:
-        raise BuildError(f"The .json files have over {MOST_FIELDS:,} different fields. {AS_TEXT}")
-
-    def file(number: str, member: int) -> str:
-        prefix, (_, names) = facts[int(number)]
-        return f"{prefix}{names[str(member)]}"
-
+    """A column for each field of any input. `facts` pairs each survey's columns with what
+    precedes its files' names in a message. The columns in `text` stay text."""
+    whole: dict[str, shapes.Column] = {}
+    for prefix, columns in facts:
+        for name, seen in columns:
+            placed = {family: (prefix + file, shape) for family, (file, shape) in seen.items()}
+            shapes.merge(whole.setdefault(name, {}), placed)
+        if len(whole) > shapes.MOST_FIELDS:
+            raise BuildError(
+                f"The .json files have over {shapes.MOST_FIELDS:,} different fields.{AS_TEXT}"
+            )
     fields = []
-    for name, shape in whole.fields.items():
+    for name, seen in whole.items():
         column = name
-        while column in (*taken, *BOOKKEEPING) or (column != name and column in whole.fields):
+        while column in (*taken, *BOOKKEEPING) or (column != name and column in whole):
             column = CLASH_PREFIX + column
         if wanted is not None and column not in wanted:
-            fields.append(Notes(json_field=name).field(column, pa.null()))
-            continue
-        for place, inner in _places(shape, name):
-            kinds = {WORDS.get(kind, "a number"): at for kind, at in inner.kinds.items()}
-            if len(kinds) > 1:
-                one, other, *_ = (f"{kind} in {file(*at)}" for kind, at in sorted(kinds.items()))
-                raise BuildError(
-                    f"The field '{place}' is {one} but {other}. Mend one of them, or keep the "
-                    f"column as text with `text_columns: [{column}]`. {AS_TEXT}"
-                )
-        fields.append(Notes(json_field=name).field(column, shape.arrow_type(column)))
+            field = pa.field(column, pa.null())
+        elif name in text or column in text:
+            field = pa.field(column, pa.string())
+        else:
+            field = shapes.settled_field(column, seen, AS_TEXT)
+        fields.append(replace(Notes.of(field), json_field=name).on(field))
     return fields
-
-
-def _places(shape: Shape, place: str = "") -> Iterator[tuple[str, Shape]]:
-    if not shape.as_text:
-        yield place, shape
-        if shape.items:
-            yield from _places(shape.items, f"{place}[]")
-        for name, field in shape.fields.items():
-            yield from _places(field, f"{place}.{name}")

@@ -95,15 +95,16 @@ class ImageFileSource(Source[S]):
         return {"classes": sorted(classes), "parent": min(parents, default="")}
 
     def _survey_records(self, members: Members, found: list[int | None]) -> list[Any]:
-        survey = companions.RecordSurvey(self.settings.text_columns or ())
+        survey = companions.RecordSurvey()
         files = sorted({member for member in found if member is not None})
         for start, stop in self._batches(self._sizes(members, files)):
             records = {}
             for member in files[start:stop]:
                 with suppress(BadMember):  # `read` rejects its sample
-                    records[member] = companions.parse_record(self._text(members, member))
+                    text = self._text(members, member)
+                    records[members.names[member]] = companions.parse_record(text)
             survey.learn(records)
-        return survey.facts(members.names)
+        return list(survey.columns.items())
 
     def settle(self, facts: Facts, wanted: columns.Wanted) -> pa.Schema:
         with_images = [(item, found) for item, found in facts if found["images"]]
@@ -124,7 +125,8 @@ class ImageFileSource(Source[S]):
         if "json" in present and self.settings.json_files == "text":
             fields.append(Notes(member="json").field("json", pa.string()))
         records = [(self.message_prefix(i), f["records"]) for i, f in facts if "records" in f]
-        fields += companions.record_fields(records, [field.name for field in fields], wanted)
+        taken, text = [field.name for field in fields], self.settings.text_columns or ()
+        fields += companions.record_fields(records, taken, wanted, text)
         return pa.schema(fields)
 
     def _classes(self, facts: Facts) -> list[str]:
@@ -231,9 +233,7 @@ class _Rows:
 
     def column(self, field: pa.Field, names: list[str], ledger: Ledger) -> pa.Array:
         if (name := Notes.of(field).json_field) is not None:
-            return to_array(
-                [(record or {}).get(name) for *_, record in self.companions], field.type
-            )
+            return to_array([(record or {}).get(name) for *_, record in self.companions], field)
         if field.name == "image":
             return binary_array(self._buffer, self.offsets)
         if field.name == "caption":

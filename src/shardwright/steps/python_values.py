@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from shardwright.records import columns
 from shardwright.records.casting import exact_cast
+from shardwright.records.free_json import json_text, json_values
 from shardwright.records.images import sniff
 from shardwright.records.notes import Notes
 from shardwright.steps.rowwise import with_image_format
@@ -41,6 +42,8 @@ class Misfit(Exception):
 
 def to_python(field: pa.Field, column: pa.Array) -> list[Any]:
     """A tensor is a writable NumPy array."""
+    if Notes.of(field).free_json:
+        return json_values(column)
     if (shape := columns.tensor_shape(field)) is None:
         return column.to_pylist()
     flat = column.flatten().to_numpy(zero_copy_only=False, writable=True)
@@ -51,6 +54,8 @@ def to_python(field: pa.Field, column: pa.Array) -> list[Any]:
 def to_arrow(field: pa.Field, values: list[Any]) -> pa.Array:
     present = [value for value in values if value is not None]
     try:
+        if Notes.of(field).free_json:
+            return json_text(values)
         if (shape := columns.tensor_shape(field)) is not None:
             return _tensors(field.type, tuple(shape), values, present)
         _check(field.type, present)
@@ -116,6 +121,8 @@ def guess_field(name: str, values: list[Any], before: pa.Field | None) -> pa.Fie
     """The column as it was if it holds the values, and else the type that they suggest. Where
     they suggest none, it is that of the first, so that `first_misfit` finds one that differs."""
     present = [value for value in values if value is not None]
+    if before is not None and Notes.of(before).free_json and all(type(v) is str for v in present):
+        before = None if present else before  # the function made text of it
     if before is not None and _fits(before, values):
         return _with_format(before, present) if columns.is_image(before) else before
     if present and isinstance(first := present[0], np.ndarray) and first.dtype.kind in "biuf":

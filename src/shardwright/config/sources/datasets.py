@@ -34,6 +34,7 @@ class Datasets(SourceSettings):
     """Files that a built-in loader of Hugging Face `datasets` reads."""
 
     code = "sources.datasets:open_source"
+    version = 2
     libraries = ("datasets", "pandas", "pyarrow")
     slow_survey = True
     mb_per_second = 5

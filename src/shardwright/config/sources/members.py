@@ -32,6 +32,7 @@ class Zip(ImageSourceSettings):
     same-named `.txt` file is the column `caption`."""
 
     code = "sources.zip:ZipSource"
+    version = 2
     format: Literal["zip"]
 
 
@@ -39,6 +40,7 @@ class Folder(ImageSourceSettings):
     """Loose images, with same-named `.txt` or `.json` files, a table, or class sub-folders."""
 
     code = "sources.folder:FolderSource"
+    version = 2
     loose_files = True
     mb_per_second = 10
     format: Literal["folder"]
@@ -48,5 +50,6 @@ class Tar(MemberSourceSettings):
     """WebDataset shards, plain or gzip. Each extension becomes a column."""
 
     code = "sources.tar:TarSource"
+    version = 2
     slow_survey = True
     format: Literal["tar"]

@@ -9,4 +9,5 @@ class Parquet(SourceSettings):
     """Parquet files. Only the columns that are needed are read."""
 
     code = "sources.parquet:ParquetSource"
+    version = 2
     format: Literal["parquet"]

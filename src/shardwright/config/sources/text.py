@@ -94,6 +94,7 @@ class Csv(DelimitedSettings, SourceSettings):
     """CSV or TSV files, plain or gzip."""
 
     code = "sources.csv:CsvSource"
+    version = 2
     slow_survey = True
     mb_per_second = 20
     format: Literal["csv"]
@@ -103,6 +104,7 @@ class Jsonl(TextSettings, SourceSettings):
     """One JSON object a line, plain or gzip."""
 
     code = "sources.jsonl:JsonlSource"
+    version = 2
     slow_survey = True
     mb_per_second = 5
     format: Literal["jsonl"]

@@ -68,6 +68,8 @@ def _feature(field: pa.Field, stored: pa.DataType) -> dict[str, Any] | None:
     if shape is not None and len(shape) in ARRAY_RANKS:
         dtype = np.dtype(field.type.value_type.to_pandas_dtype()).name
         return {"shape": shape, "dtype": dtype, "_type": f"Array{len(shape)}D"}
+    if Notes.of(field).free_json:
+        return {"_type": "Json"}
     if holds_images(field):
         return _within_lists({"_type": "Image"}, stored)
     if names is not None:
@@ -88,6 +90,8 @@ def _within_lists(feature: dict[str, Any], kind: pa.DataType) -> dict[str, Any]:
 
 
 def _extension(feature: dict[str, Any] | None) -> dict[str, str] | None:
+    if feature == {"_type": "Json"}:
+        return {"ARROW:extension:name": "arrow.json", "ARROW:extension:metadata": ""}
     if not feature or "shape" not in feature:
         return None
     return {

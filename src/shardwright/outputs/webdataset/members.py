@@ -15,6 +15,7 @@ from shardwright.outputs.webdataset import values
 from shardwright.outputs.webdataset.encodings import ENCODERS, PICKLES, Pieces
 from shardwright.records import columns
 from shardwright.records.casting import exact_cast, reject_misfits
+from shardwright.records.free_json import json_values
 from shardwright.records.images import reject_broken, sniff
 from shardwright.records.ledger import Ledger
 from shardwright.records.notes import Notes
@@ -96,6 +97,8 @@ class Member:
         return cells
 
     def _values(self, field: pa.Field, column: pa.Array) -> list[Any]:
+        if Notes.of(field).free_json:
+            return json_values(column)
         if columns.tensor_shape(field) is not None:
             return values.tensor_values(field, column)
         if self.encoding in ARRAYS:
@@ -206,7 +209,7 @@ def _usual_extension(field: pa.Field, stem: str) -> str | None:
         return f"{stem}.bin"
     if values.holds_bytes(field.type):
         return f"{stem}.pickle"
-    if field.type == pa.string() and stem in ("caption", "text", "txt"):
+    if columns.describe(field) == "string" and stem in ("caption", "text", "txt"):
         return "txt"
     if pa.types.is_integer(field.type) and stem.endswith(("label", "cls")):
         return "cls"

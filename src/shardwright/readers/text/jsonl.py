@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,8 @@ from pydantic_core import from_json
 
 from shardwright.base.errors import BadFile
 from shardwright.config.sources.text import TextSettings
+from shardwright.readers.text import shapes
 from shardwright.readers.text.base import Rows, TextFile
-from shardwright.readers.text.shapes import MOST_FIELDS, Shape, to_array
 from shardwright.readers.text.stream import TextStream, undecodable
 from shardwright.records.columns import Wanted
 from shardwright.records.names import agree, configured, respell
@@ -40,17 +41,21 @@ class JsonlFile(TextFile):
         super().__init__(TextStream(path, settings.encoding), settings, key)
 
     def survey(self) -> list[Any]:
-        whole, first_fault = Shape(), None
+        columns: dict[str, shapes.Column] = {}
+        first_fault, found = None, False
         for records in self._records():
             first_fault = first_fault or next(iter(records.bad.values()), None)
-            for name in dict.fromkeys(name for value in records.values for name in value):
-                whole.fields.setdefault(name, Shape()).as_text |= self.stays_text(name)
-                if len(whole.fields) > MOST_FIELDS:
-                    raise BadFile(f"its objects have over {MOST_FIELDS:,} different fields")
-            whole.learn(records.values, records.lines)
-        if first_fault and not whole.kinds:
-            raise BadFile(f"no line is a JSON object ({first_fault})")
-        return whole.to_json()[1]
+            found |= bool(records.values)
+            for name in dict.fromkeys(chain.from_iterable(records.values)):
+                values = [value.get(name) for value in records.values]
+                if self.stays_text(name):
+                    values = [""]
+                shapes.learn(columns.setdefault(name, {}), values, records.lines)
+                if len(columns) > shapes.MOST_FIELDS:
+                    raise BadFile(f"its objects have over {shapes.MOST_FIELDS:,} different fields")
+        if first_fault and not found:
+            raise BadFile(f"no line can be read as a JSON object ({first_fault})")
+        return list(columns.items())
 
     @classmethod
     def settle(
@@ -58,21 +63,22 @@ class JsonlFile(TextFile):
     ) -> pa.Schema:
         headers = [[name for name, _ in fields] for _, fields in surveys]
         spellings = agree(headers, configured(wanted, key))
-        shapes: dict[str, Shape] = {}
+        columns: dict[str, shapes.Column] = {}
         for (path, fields), names in zip(surveys, headers, strict=True):
             spelt = respell(names, spellings)
-            for name, shape in fields:
-                shapes.setdefault(spelt[name], Shape()).merge(shape, path)
+            for name, seen in fields:
+                placed = {kind: (f"line {n:,} of {path}", s) for kind, (n, s) in seen.items()}
+                shapes.merge(columns.setdefault(spelt[name], {}), placed)
         return pa.schema(
-            (name, shape.arrow_type(name) if wanted is None or name in wanted else pa.null())
-            for name, shape in shapes.items()
+            shapes.settled_field(name, seen if wanted is None or name in wanted else {})
+            for name, seen in columns.items()
         )
 
     def read(self, schema: pa.Schema) -> Iterator[Rows]:
         for records in self._records():
             names = {name for value in records.values for name in value}
             own = {spelt: name for name, spelt in respell(sorted(names), schema.names).items()}
-            arrays = [_column(records, own.get(field.name), field.type) for field in schema]
+            arrays = [_column(records, own.get(field.name), field) for field in schema]
             yield Rows(arrays, np.array(records.positions, np.int64), records.bad)
 
     def _records(self) -> Iterator[Records]:
@@ -121,13 +127,13 @@ def _start(text: bytes) -> str:
     return repr(text[:60].decode(errors="replace"))
 
 
-def _column(records: Records, name: str | None, kind: pa.DataType) -> pa.Array:
+def _column(records: Records, name: str | None, column: pa.Field) -> pa.Array:
     if name is None:
-        return pa.nulls(len(records.values), kind)
+        return pa.nulls(len(records.values), column.type)
     values = [value.get(name) for value in records.values]
-    if kind == pa.string() and float in map(type, values):  # 1.10 stays as it was written
+    if column.type == pa.string() and float in map(type, values):  # 1.10 stays as it was written
         values = [
             json.loads(text, parse_float=str)[name] if type(value) is float else value
             for value, text in zip(values, records.texts, strict=True)
         ]
-    return to_array(values, kind)
+    return shapes.to_array(values, column)
