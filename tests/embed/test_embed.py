@@ -156,23 +156,27 @@ def test_only_what_changed_is_embedded(project):
         write_images(project, number, pngs(number, -number))
     configure(project).build()
     write_images(project, 3, pngs(3))
-    assert project.build().made == {"surveys": 1, "parts": 1, "vectors": 1}
+    assert project.build().made == {"surveys": 1, "parts": 1, "vectors": 1, "shards": 1}
     (project / "raw/1.zip").unlink()
-    assert project.build().made == {}
+    assert project.build().made == {"shards": 1}
     assert read_table(project)["image"].to_pylist() == pngs(2, -2, 3)
 
     other = tiny_clip(seed=1, size=8)
-    assert configure(project, embed={"model": other}).build().made == {"models": 1, "vectors": 2}
+    assert configure(project, embed={"model": other}).build().made == {
+        "models": 1,
+        "vectors": 2,
+        "shards": 1,
+    }
     assert_own_vectors(read_table(project), other)
     assert project.manifest()["splits"]["train"]["vector_size"] == 8
     assert list(project.manifest()["models"]) == ["clip-1-8"]
-    assert project.configure(embed=None).build().made == {}
+    assert project.configure(embed=None).build().made == {"shards": 1}
 
 
 def test_a_killed_job_resumes_at_the_input_it_was_on(project, monkeypatch):
     for number in range(3):
         write_images(project, number, pngs(number, number + 10))
-    facts, calls = stage.file_facts, iter([True, False])
+    facts, calls = stage._store, iter([True, False])
 
     def die_on_the_second(*arguments):
         if not next(calls):
@@ -180,9 +184,9 @@ def test_a_killed_job_resumes_at_the_input_it_was_on(project, monkeypatch):
         return facts(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(stage, "file_facts", die_on_the_second)
+        patch.setattr(stage, "_store", die_on_the_second)
         configure(project).build()
-    assert project.build().made == {"vectors": 2}
+    assert project.build().made == {"vectors": 2, "shards": 1}
     assert read_table(project)["image"].to_pylist() == pngs(0, 10, 1, 11, 2, 12)
     assert_own_vectors(read_table(project))
 

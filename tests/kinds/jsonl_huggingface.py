@@ -20,4 +20,4 @@ def write(project, folder, number, version):
     return inputs.write(project / f"{folder}/{number}.jsonl", lines)
 
 
-KIND = Kind(dataset, write, golden="994b0eada62a1382")
+KIND = Kind(dataset, write, golden="fc90c9fbabd9418c")

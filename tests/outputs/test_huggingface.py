@@ -11,7 +11,9 @@ import pyarrow as pa
 import pytest
 
 from shardwright.base.errors import BuildError
-from shardwright.outputs.huggingface import HuggingfaceOutput, gather, stream
+from shardwright.outputs import gather
+from shardwright.outputs.huggingface import HuggingfaceOutput, stream
+from shardwright.plan import layout
 from support.inputs import image, write_parquet, write_zip
 
 
@@ -40,7 +42,8 @@ def mixed_rows(start, count):
 GRID = [{"tensors": {"grid": {"dtype": "int16", "shape": [2, 3]}}}]
 
 
-def test_rows_keep_their_order_and_parts_are_linked(project):
+def test_rows_keep_their_order_and_large_parts_are_linked(project, monkeypatch):
+    monkeypatch.setattr(layout, "LARGE_BYTES", 10)
     for number in (1, 2, 10):
         write_parquet(project / f"raw/{number}.parquet", {"id": [number * 10, number * 10 + 1]})
     configure(project)

@@ -2,15 +2,18 @@
 
 import datetime
 import decimal
+import hashlib
 
 import lancedb
 import numpy as np
 import pyarrow as pa
 import pytest
+from lance.file import LanceFileReader
 
 from shardwright.base.errors import BuildError
 from shardwright.config.outputs.lance import Lance
-from shardwright.outputs.lance import LanceOutput, datafiles, merge
+from shardwright.outputs import gather
+from shardwright.outputs.lance import LanceOutput, datafiles
 from support.inputs import image, write_parquet, write_zip
 from support.project import Project
 from support.tables import open_table, read_table
@@ -74,7 +77,7 @@ def test_image_bytes_are_stored_once_and_lancedb_opens_the_table(tmp_path):
     assert table.to_arrow()["image"].to_pylist() == list(images.values())
 
 
-def test_a_few_duplicates_are_hidden_and_many_are_copied_out(project):
+def test_duplicates_are_copied_out(project):
     write_numbers(project, 1, range(10))
     write_numbers(project, 2, [3, *range(10, 15), 12, 15])
     write_numbers(project, 3, [0, 1, 2, 16])
@@ -83,7 +86,7 @@ def test_a_few_duplicates_are_hidden_and_many_are_copied_out(project):
     assert project.build().made["shards"] == 1
     assert numbers(project) == list(range(17))
     shards = project.manifest()["splits"]["train"]["shards"]
-    assert [(s["samples"], s.get("deleted")) for s in shards] == [(10, None), (6, 2), (1, None)]
+    assert [shard["samples"] for shard in shards] == [17]
     assert LanceOutput.count_with_reader(project.result(), project.manifest(), "train") == 17
     rows = LanceOutput.read(project.result(), project.manifest(), "train")
     assert [row["n"] for row in rows] == list(range(17))
@@ -91,7 +94,7 @@ def test_a_few_duplicates_are_hidden_and_many_are_copied_out(project):
 
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_merged_rows_stay_whole_across_windows_and_files(project, monkeypatch, shuffle):
-    monkeypatch.setattr(merge, "WINDOW_BYTES", 300)
+    monkeypatch.setattr(gather, "WINDOW_BYTES", 300)
     monkeypatch.setattr(Lance, "limits", lambda self: (40, None))
     write_numbers(project, 1, range(100))
     write_numbers(project, 2, range(100, 150))
@@ -115,6 +118,27 @@ def test_a_file_is_read_back_in_the_batches_that_were_written(tmp_path):
     assert [b["n"].to_pylist() for b in batches] == [[1, 2], [3], [*range(4, 15)], [15, 16]]
 
 
+def test_a_table_holds_no_bytes_of_another_split_or_of_a_duplicate(project):
+    texts = [hashlib.sha256(bytes([n])).digest() * 2000 for n in range(40)]
+    write_parquet(project / "raw/a.parquet", {"k": [*range(39), 0], "blob": texts})
+    configure(project, {"key_column": "k"}, split={"test": 0.2})
+    project.build()
+    for split in ("train", "test"):
+        own = read_table(project, split=split)["blob"].to_pylist()
+        files = [
+            path for path in (project.result() / f"{split}.lance").rglob("*") if path.is_file()
+        ]
+        stored = [
+            LanceFileReader(str(path)).read_all().to_table()
+            for path in files
+            if path.parent.name == "data"
+        ]
+        assert pa.concat_tables(stored)["blob"].to_pylist() == own
+        assert own
+        assert texts[-1] not in own
+        assert len(open_table(project, split=split).versions()) == 1
+
+
 def test_an_empty_split_is_an_empty_table(project):
     write_numbers(project, 1, range(3))
     configure(project, split={"validation": 1e-9})
@@ -133,4 +157,4 @@ def test_rebuilds_leave_no_pile_of_versions_or_files(project):
         files = [*project.result().rglob("*"), *project.folder.glob("work/data/parts/*")]
         piles.add((len(open_table(project).versions()), len(files)))
         assert numbers(project) == [*range(5), n, n + 100]
-    assert [versions for versions, _ in piles] == [2]  # the rows, and their deletions
+    assert [versions for versions, _ in piles] == [1]

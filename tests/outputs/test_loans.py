@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from shardwright.base.errors import BuildError
-from shardwright.cache import loans
+from shardwright.outputs import sink, webdataset
 from support.inputs import image, write_zip
 from support.project import Project
 from support.scenario import disk_use
@@ -40,16 +40,16 @@ def build(project, **options):
 )
 def test_borrowing_changes_no_byte(tmp_path, monkeypatch, options):
     copied = build(Project(tmp_path / "copied"), **options)
-    monkeypatch.setattr(loans, "SMALLEST_LENDER", 0)
+    monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
+    monkeypatch.setattr(sink, "BLOCK_BYTES", 700)
     borrowed = build(Project(tmp_path / "borrowed"), **options)
-    assert len(list(borrowed.folder.glob("work/data/parts/*/*.loans"))) >= 3
     assert borrowed.checksums() == copied.checksums()
     parts = [disk_use(project / "work/data/parts") for project in (borrowed, copied)]
     assert (parts[0] < 0.6 * parts[1]) == ("steps" not in options)
 
 
 def test_an_edit_that_keeps_size_and_time_never_reaches_a_shard(project, monkeypatch):
-    monkeypatch.setattr(loans, "SMALLEST_LENDER", 0)
+    monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
     before = build(project).checksums()
     path = project / "raw/1.zip"
     status, data = path.stat(), bytearray(path.read_bytes())

@@ -1,7 +1,6 @@
 """The hand-written tar writer against `tarfile`, and the keys that go into its headers."""
 
 import io
-import os
 import re
 import tarfile
 from urllib.parse import unquote_to_bytes
@@ -10,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shardwright.outputs.webdataset import ustar
+from shardwright.outputs.webdataset.chunks import Tar
 from shardwright.outputs.webdataset.keys import safe_key
 
 names = st.from_regex(r"[A-Za-z0-9_%-][A-Za-z0-9_%/~.-]{0,97}[a-z]", fullmatch=True)
@@ -30,26 +30,19 @@ def test_a_header_is_the_one_that_tarfile_writes(name, size):
 @given(st.lists(st.tuples(names, sizes), min_size=1, max_size=8))
 def test_a_file_is_the_one_that_tarfile_writes(tmp_path_factory, members):
     path = tmp_path_factory.mktemp("tar") / "a.tar"
-    ours, theirs = ustar.TarFile(path), io.BytesIO()
+    ours, theirs = Tar(path), io.BytesIO()
     with tarfile.open(fileobj=theirs, mode="w", format=tarfile.USTAR_FORMAT) as tar:
         for name, size in members:
             data = (name.encode() * size)[:size]
-            ours.append([ustar.header(name.encode(), size), data, ustar.PADDING[size % 512]])
+            ours.sink.writelines(
+                [ustar.header(name.encode(), size), data, ustar.PADDING[size % 512]]
+            )
             tar.addfile(info(name, size), io.BytesIO(data))
-    ours.close()
+    ours.finish()
     written = path.read_bytes()
     assert written.ljust(len(theirs.getvalue()), b"\0") == theirs.getvalue()
     with tarfile.open(path) as tar:
         assert list(ustar.walk(path)) == [(m.name, m.offset_data, m.size) for m in tar]
-
-
-def test_short_writes_lose_nothing(tmp_path, monkeypatch):
-    pieces = [bytes([number % 251]) * (number % 7) for number in range(3000)]
-    monkeypatch.setattr(os, "writev", lambda file, group: os.write(file, b"".join(group)[:5]))
-    tar = ustar.TarFile(tmp_path / "a.tar")
-    tar.append(pieces)
-    tar.close()
-    assert (tmp_path / "a.tar").read_bytes() == b"".join(pieces) + bytes(1024)
 
 
 awkward = st.text("a._/% ~2Eé\n", min_size=1, max_size=6) | st.text(min_size=1, max_size=120)

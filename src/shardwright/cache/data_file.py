@@ -1,11 +1,22 @@
 """A data file in the cache. Standard library only."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
-from shardwright.base.files import link_or_copy
-from shardwright.base.pagecache import write_behind
+
+class FileFacts(TypedDict):
+    """What a cache entry records about a file, once that is finished."""
+
+    file: str
+    bytes: int
+    crc32: int
+    """Tells quickly whether the file is still what was written."""
+    sha256: str | None
+    """None for a file that cannot be published as it is."""
+    beside: "dict[str, FileFacts]"
+    """Further files about the same samples, by names that only their output knows."""
 
 
 @dataclass(frozen=True)
@@ -13,31 +24,20 @@ class DataFile:
     path: Path
     samples: int
     bytes: int
+    crc32: int
     sha256: str | None
-    """None for a short file that only ever gets merged, and so was not worth hashing."""
-    vectors: "DataFile | None" = None
-    """The file with one row of vectors for each row of this one."""
-    lender: str | None = None
-    """The input that holds what this file leaves out: see `loans.py`."""
+    beside: Mapping[str, "DataFile"] = field(default_factory=dict)
+    origin: str | None = None
+    """The input that it was made from, if there was just one."""
 
     @classmethod
-    def from_facts(
-        cls,
-        folder: Path,
-        facts: dict[str, Any],
-        vectors: "DataFile | None" = None,
-        input_path: str | None = None,
-    ) -> "DataFile":
-        path, lender = folder / facts["file"], input_path if facts.get("borrows") else None
-        return cls(path, facts["samples"], facts["bytes"], facts["sha256"], vectors, lender)
+    def from_facts(cls, folder: Path, facts: FileFacts, samples: int) -> "DataFile":
+        beside = {name: cls.from_facts(folder, f, samples) for name, f in facts["beside"].items()}
+        path = folder / facts["file"]
+        return cls(path, samples, facts["bytes"], facts["crc32"], facts["sha256"], beside)
 
-    def link(self, folder: Path, file: str) -> dict[str, Any]:
-        """Put it at `folder/file`, and return its entry for the manifest."""
-        link_or_copy(self.path, folder / file)
-        return {"file": file, "samples": self.samples, "bytes": self.bytes, "sha256": self.sha256}
-
-
-def file_facts(path: Path, samples: int, checksum: str | None) -> dict[str, Any]:
-    """What a cache entry records about a data file, once that is finished."""
-    write_behind(path)
-    return {"file": path.name, "samples": samples, "bytes": path.stat().st_size, "sha256": checksum}
+    def files(self) -> Iterator["DataFile"]:
+        """Itself, and all that is beside it."""
+        yield self
+        for other in self.beside.values():
+            yield from other.files()

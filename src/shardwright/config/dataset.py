@@ -48,7 +48,7 @@ class Dataset(Settings):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> "Dataset":
-        if self.embed and self.output.format != "lance":
+        if self.embed and not self.output.stores_vectors:
             raise mistake("embed", "needs `output: {format: lance}`. Change that, or remove it.")
         for split in self.table.files if self.table else ():
             if split not in (EVERY_SPLIT, *self.source.files):

@@ -1,20 +1,18 @@
 """Lists every sample that is not written, one input at a time, and adds up the reasons."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardwright.base.errors import BuildError
-from shardwright.engine.part_writer import DROPS_FILE, INDEX, read_arrow
 from shardwright.engine.parts import Part
 from shardwright.jobs.build import Build
 from shardwright.plan.layout import Samples
 from shardwright.records.columns import KEY, PACKED, POSITION
 from shardwright.records.ledger import DROPS, Outcome
-from shardwright.result.manifest import OUTCOMES
+from shardwright.result.manifest import OUTCOMES, Reason
 from shardwright.result.summary import reason_line
 
 LATE = pa.schema({"sample": pa.int64(), "outcome": pa.string(), "reason": pa.large_string()})
@@ -39,7 +37,7 @@ def drops_by_input(build: Build, parts: Sequence[Part], late: pa.Table) -> Itera
     starts = np.cumsum([0, *(part.samples for part in parts)])
     edges = np.searchsorted(samples[order], starts)
     for number, part in enumerate(parts):
-        tables = [read_arrow(part.folder / DROPS_FILE)] if part.meta.get("dropped") else []
+        tables = part.drops()
         if len(own := order[edges[number] : edges[number + 1]]):
             tables.append(_locate(part, samples[own] - starts[number], late.take(own)))
         if tables:
@@ -56,7 +54,7 @@ def drops_by_input(build: Build, parts: Sequence[Part], late: pa.Table) -> Itera
 
 def _locate(part: Part, rows: Samples, late: pa.Table) -> pa.Table:
     """A stored batch that is left out lists each source sample in it."""
-    index = read_arrow(part.folder / INDEX).take(rows).combine_chunks()
+    index = part.index().take(rows).combine_chunks()
     arrays = [index[POSITION], index[KEY], late["outcome"], late["reason"].cast(pa.string())]
     drops = pa.table(arrays, schema=DROPS)
     if PACKED not in index.column_names:
@@ -69,7 +67,7 @@ class Tally:
     """Counts drops by outcome and by kind of reason, keeping the first few examples of each."""
 
     def __init__(self) -> None:
-        self._reasons: dict[tuple[str, str], dict[str, Any]] = {}
+        self._reasons: dict[tuple[str, str], Reason] = {}
 
     def add(self, drops: pa.Table) -> None:
         kinds = pc.list_element(pc.split_pattern(drops["reason"], ": ", max_splits=1), 0)
@@ -78,14 +76,14 @@ class Tally:
         for outcome, kind, found in zip(
             *(groups[n] for n in ("outcome", "kind", "row_list")), strict=True
         ):
-            blank = {"outcome": str(outcome), "kind": str(kind), "count": 0, "examples": []}
+            blank = Reason(outcome=str(outcome), kind=str(kind), count=0, examples=[])
             reason = self._reasons.setdefault((str(outcome), str(kind)), blank)
             reason["count"] += len(found)
             if wanted := EXAMPLES - len(reason["examples"]):
                 examples = drops.take(found.values[:wanted])
                 reason["examples"] += examples.drop_columns(["outcome"]).to_pylist()
 
-    def reasons(self) -> list[dict[str, Any]]:
+    def reasons(self) -> list[Reason]:
         """The commonest first."""
         return sorted(self._reasons.values(), key=lambda r: (-r["count"], r["outcome"], r["kind"]))
 

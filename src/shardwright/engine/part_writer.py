@@ -10,22 +10,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardwright.base.files import digest
-from shardwright.cache import loans
-from shardwright.cache.data_file import file_facts
+from shardwright.cache.data_file import FileFacts
 from shardwright.cache.entries import Draft
-from shardwright.outputs.base import ChunkFile, Encoded, Output
+from shardwright.cache.loans import Places
+from shardwright.engine.parts import ChunkFacts, PartMeta
+from shardwright.outputs.base import ChunkFile, Encoded, Origin, Output
+from shardwright.outputs.sink import Sink
 from shardwright.records.columns import KEY, PACKED, POSITION, joined_bytes
 from shardwright.records.hashing import Hashes, hash_rows
 from shardwright.records.ledger import Ledger
 
-INDEX, DROPS_FILE = "index.arrow", "drops.arrow"
 HASH = pa.binary(16)
 COMPRESSED = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
 
 
-def write_arrow(path: Path, table: pa.Table) -> None:
-    with pa.ipc.new_file(str(path), table.schema, options=COMPRESSED) as writer:
+def write_arrow(path: Path, table: pa.Table) -> FileFacts:
+    path.unlink(missing_ok=True)  # a retried job writes its files again
+    sink = Sink(path, sha256=False)
+    with pa.ipc.new_file(sink, table.schema, options=COMPRESSED) as writer:
         writer.write_table(table, max_chunksize=1 << 20)
+    return sink.finish()
 
 
 def read_arrow(path: Path) -> pa.Table:
@@ -49,9 +53,7 @@ def source_samples(index: pa.Table | pa.RecordBatch) -> int:
 
 @dataclass
 class _OpenChunk:
-    path: Path
     file: ChunkFile
-    borrows: bool
     samples: int = 0
     size: int = 0
 
@@ -69,12 +71,12 @@ class PartWriter:
         output: Output[Any],
         ledger: Ledger,
         input_bytes: int,
-        places: loans.Places,
+        places: Places,
     ) -> None:
         """The source fills `places` as it reads."""
         self._input_bytes, self._places = input_bytes, places
         self._draft, self._output, self._ledger = draft, output, ledger
-        self._chunks: list[dict[str, Any]] = []
+        self._chunks: list[ChunkFacts] = []
         self._open: _OpenChunk | None = None
         self._index: list[pa.RecordBatch] = []
         self._stored = 0
@@ -99,26 +101,27 @@ class PartWriter:
 
     def finish(self) -> None:
         if self._open:
-            self._close_chunk(self._open, full=not self._output.settings.merges_remainders)
+            self._close_chunk(self._open, full=False)
         drops = self._ledger.drops()
         if self._ledger.read != self._stored + len(drops):
             raise AssertionError(
                 f"{self._ledger.input_name}: {self._ledger.read} samples were read, but "
                 f"{self._stored} stored and {len(drops)} dropped"
             )
-        if self._index:
-            write_arrow(self._draft.folder / INDEX, pa.Table.from_batches(self._index))
-        if len(drops):
-            write_arrow(self._draft.folder / DROPS_FILE, drops.combine_chunks())
-        self._draft.meta.update(
+        meta = PartMeta(
             read=self._ledger.read,
-            dropped=len(drops),
             chunks=self._chunks,
             content=digest(
                 [h.hexdigest() for h in (self._keys, self._key_lengths, self._contents)]
             ),
             warnings=self._ledger.warnings,
         )
+        folder = self._draft.folder
+        if self._index:
+            meta["index"] = write_arrow(folder / "index.arrow", pa.Table.from_batches(self._index))
+        if len(drops):
+            meta["drops"] = write_arrow(folder / "drops.arrow", drops.combine_chunks())
+        self._draft.meta.update(meta)
 
     def _add_to_index(self, encoded: Encoded) -> None:
         batch = encoded.batch
@@ -141,18 +144,10 @@ class PartWriter:
 
     def _start_chunk(self, encoded: Encoded) -> _OpenChunk:
         path = self._draft.folder / f"{len(self._chunks):06d}{self._output.suffix}"
-        file = None
-        if self._places and self._input_bytes >= loans.SMALLEST_LENDER:
-            samples = int(self._input_bytes / encoded.lengths.mean())  # a guess will do
-            if not self._output.bounds.reached(samples, self._input_bytes):
-                file = self._output.create_borrowing(path, self._places)
-        self._open = _OpenChunk(path, file or self._output.create(path), borrows=file is not None)
+        origin = None if self._chunks else Origin(self._input_bytes, self._places, encoded)
+        self._open = _OpenChunk(self._output.create(path, origin))
         return self._open
 
     def _close_chunk(self, chunk: _OpenChunk, full: bool) -> None:
-        chunk.file.close()
-        checksum = self._output.seal(chunk.path) if full and not chunk.borrows else None
-        self._chunks.append(
-            file_facts(chunk.path, chunk.samples, checksum) | {"borrows": chunk.borrows}
-        )
+        self._chunks.append(ChunkFacts(data=chunk.file.close(), samples=chunk.samples, full=full))
         self._open = None

@@ -1,42 +1,99 @@
-"""A build's parts, as the stages after conversion see them. Standard library only."""
+"""A build's parts, as the stages after conversion see them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypedDict, cast
 
-from shardwright.cache.data_file import DataFile
-from shardwright.cache.entries import Meta
+import pyarrow as pa
+from isal.isal_zlib import crc32
+
+from shardwright.cache.data_file import DataFile, FileFacts
+from shardwright.engine.damage import discard
 from shardwright.jobs.build import Build
 from shardwright.jobs.contracts import PARTS, SCAN, PartFacts
 
 
+class ChunkFacts(TypedDict):
+    data: FileFacts
+    samples: int
+    full: bool
+    """Whether it reached the output's bounds."""
+
+
+class PartMeta(TypedDict, total=False):
+    """What the cache knows of a part. That of a skipped input has only `bad`, the reason."""
+
+    bad: str
+    read: int
+    chunks: list[ChunkFacts]
+    index: FileFacts
+    drops: FileFacts
+    content: str
+    """A digest of its keys and stored values."""
+    warnings: dict[str, int]
+
+
+class Additions(TypedDict, total=False):
+    """What the cache knows of the columns that `embed` made for a part."""
+
+    beside: list[dict[str, FileFacts]]
+    """For each chunk."""
+    rejected: list[tuple[int, str]]
+    """Rows of the part, each with its reason."""
+
+
+class ShardMeta(TypedDict):
+    """What the cache knows of a merged shard."""
+
+    data: FileFacts
+    samples: int
+
+
+def chunks_of(folder: Path, meta: PartMeta) -> list[DataFile]:
+    return [DataFile.from_facts(folder, c["data"], c["samples"]) for c in meta.get("chunks", [])]
+
+
 @dataclass(frozen=True)
 class Part:
+    build: Build
     name: str
     split: str
     path: str
     """The input's."""
     folder: Path
-    meta: Meta
-    vector_folder: Path | None
-    vector_meta: Meta
-    """`chunks`: a vector file for each of the part's; `rejected`: [row of the part, reason]."""
+    meta: PartMeta
+    added_folder: Path | None
+    added: Additions
 
     @cached_property
     def chunks(self) -> list[DataFile]:
-        own = self.meta.get("chunks", [])
-        vectors: list[DataFile | None] = [None] * len(own)
-        if self.vector_folder and own:
-            vectors = [
-                DataFile.from_facts(self.vector_folder, f) for f in self.vector_meta["chunks"]
-            ]
-        pairs = zip(own, vectors, strict=True)
-        return [DataFile.from_facts(self.folder, *pair, self.path) for pair in pairs]
+        chunks = []
+        for number, chunk in enumerate(chunks_of(self.folder, self.meta)):
+            beside = dict(chunk.beside)
+            if self.added_folder:
+                for name, facts in self.added["beside"][number].items():
+                    beside[name] = DataFile.from_facts(self.added_folder, facts, chunk.samples)
+            chunks.append(replace(chunk, beside=beside, origin=self.path))
+        return chunks
 
     @property
     def samples(self) -> int:
         return sum(chunk["samples"] for chunk in self.meta.get("chunks", []))
+
+    def index(self) -> pa.Table:
+        """A row for each stored sample: see `PartWriter`. A part with none has no index."""
+        return self._read(self.meta["index"])
+
+    def drops(self) -> list[pa.Table]:
+        return [self._read(self.meta["drops"])] if "drops" in self.meta else []
+
+    def _read(self, facts: FileFacts) -> pa.Table:
+        path = self.folder / facts["file"]
+        if crc32(data := path.read_bytes()) != facts["crc32"]:
+            discard(self.build, {path})
+        return pa.ipc.open_file(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
 
 def gather_parts(build: Build) -> list[Part]:
@@ -66,13 +123,14 @@ def _parts(build: Build, records: list[PartFacts]) -> list[Part]:
     root = build.cache.root
     return [
         Part(
+            build,
             facts["name"],
             facts["split"],
             facts["path"],
             root / facts["entry"],
-            facts["meta"],
+            cast(PartMeta, facts["meta"]),
             root / facts["vector_entry"] if facts["vector_entry"] else None,
-            facts["vector_meta"],
+            cast(Additions, facts["vector_meta"]),
         )
         for facts in records
     ]

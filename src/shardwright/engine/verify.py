@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple
 
-from shardwright.config.outputs import Output
+from shardwright.config.outputs import output_named
 from shardwright.result import manifest as manifests
 from shardwright.result.last_build import published_files
-from shardwright.result.manifest import OUTCOMES, Manifest
+from shardwright.result.manifest import OUTCOMES, FileEntry, Manifest
 
 
 class Problem(NamedTuple):
@@ -50,7 +50,7 @@ def mark_for_repair(folder: Path, problems: list[Problem]) -> bool:
     return True
 
 
-def _check_file(folder: Path, entry: dict[str, Any]) -> Problem | None:
+def _check_file(folder: Path, entry: FileEntry) -> Problem | None:
     try:
         with (folder / entry["file"]).open("rb") as file:
             if (size := os.fstat(file.fileno()).st_size) != entry["bytes"]:
@@ -85,9 +85,7 @@ def _check_counts(folder: Path, manifest: Manifest) -> Iterator[Problem]:
 
 
 def _read(folder: Path, manifest: Manifest) -> Iterator[Problem]:
-    wanted = manifest["config"]["output"]["format"]
-    settings = next(kind for kind in get_args(Output) if kind.format_name() == wanted)
-    output = settings(format=wanted).implementation()
+    output = output_named(manifest["config"]["output"]["format"]).implementation()
     for name, split in manifest["splits"].items():
         try:
             count = output.count_with_reader(folder, manifest, name)

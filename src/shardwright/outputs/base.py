@@ -1,7 +1,7 @@
 """What an output does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shardwright.base.files import sha256_file
-from shardwright.cache.data_file import DataFile
+from shardwright.base.files import link_or_copy
+from shardwright.cache.data_file import DataFile, FileFacts
 from shardwright.cache.loans import Places
 from shardwright.config import Dataset
 from shardwright.config.outputs.base import OutputSettings
@@ -19,6 +19,7 @@ from shardwright.plan.recipes import Recipe
 from shardwright.records.bounds import Bounds
 from shardwright.records.columns import Wanted, user_fields
 from shardwright.records.ledger import Ledger
+from shardwright.result.manifest import FileEntry, Manifest, ShardEntry, Split
 
 S = TypeVar("S", bound=OutputSettings)
 
@@ -36,30 +37,23 @@ class Encoded:
 class ChunkFile(Protocol):
     def write(self, encoded: Encoded, start: int, stop: int) -> None: ...
 
-    def close(self) -> None: ...
+    def close(self) -> FileFacts: ...
 
 
 @dataclass(frozen=True)
-class Merged:
-    sha256: str
-    vectors: Path | None = None
+class Origin:
+    """The input that a part's first file comes from. It may guide how the file is stored."""
 
-
-@dataclass(frozen=True)
-class Shard:
-    """A cached file that is to be published."""
-
-    stored: DataFile
-    rows: NDArray[np.int64] | None = None
-    """The rows to show, where `can_hide_rows` let the planner link a file that has others."""
+    bytes: int
+    places: Places
+    """It grows as the source reads."""
+    first: Encoded
 
 
 class Output(ABC, Generic[S]):
     suffix: ClassVar[str]
     overhead: int = 0
     """The bytes of a file besides its samples."""
-    can_hide_rows: ClassVar[bool] = False
-    """Whether a file can be published without some of its rows, unchanged."""
 
     def __init__(self, dataset: Dataset, schema: pa.Schema) -> None:
         """Raises `BuildError` where the settings do not fit the columns."""
@@ -86,37 +80,47 @@ class Output(ABC, Generic[S]):
         """Prepare a batch for writing, and reject the rows that cannot be stored."""
 
     @abstractmethod
-    def create(self, path: Path) -> ChunkFile:
-        """Start one file of a part."""
+    def create(self, path: Path, origin: Origin | None = None) -> ChunkFile:
+        """Start one file of a part. Write it through a `Sink`."""
 
-    def create_borrowing(self, path: Path, places: Places) -> ChunkFile | None:
-        """Start a file that leaves some bytes in the input, if the output can merge from one."""
-        return None
-
-    def seal(self, path: Path) -> str:
-        """The checksum of a part's file that is to be published. Writes what must go beside it."""
-        return sha256_file(path)
+    def add_columns(self, path: Path, batches: Iterable[pa.RecordBatch]) -> dict[str, FileFacts]:
+        """Store what `embed` made for the rows of one file. It comes back `beside` that file."""
+        raise NotImplementedError
 
     @abstractmethod
-    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> Merged:
-        """Copy the recipe's samples into a new file, and seal it."""
+    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
+        """Copy the recipe's samples into a new file. The chunks have been checked."""
 
     @abstractmethod
-    def assemble(self, folder: Path, name: str, splits: dict[str, list[Shard]]) -> dict[str, Any]:
-        """Link the shards into `folder`, write the index files, and return the manifest's
+    def assemble(
+        self, folder: Path, name: str, splits: dict[str, list[DataFile]]
+    ) -> dict[str, Split]:
+        """`link` the shards into `folder`, write the index files, and return the manifest's
         `splits`. A split may have no shards."""
 
-    def warnings(self, splits: dict[str, Any]) -> list[str]:
+    def warnings(self, splits: dict[str, Split]) -> list[str]:
         """Lines for the summary, given what `assemble` returned."""
         return []
 
     @staticmethod
     @abstractmethod
-    def read(folder: Path, manifest: dict[str, Any], split: str) -> Iterator[dict[str, Any]]:
+    def read(folder: Path, manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
         """A published split's samples in order, for the report. It must start quickly, and
         unpickle nothing. An image is its encoded bytes."""
 
     @staticmethod
     @abstractmethod
-    def count_with_reader(folder: Path, manifest: dict[str, Any], split: str) -> int:
+    def count_with_reader(folder: Path, manifest: Manifest, split: str) -> int:
         """Read every sample of a published split with the format's own library."""
+
+
+def link(stored: DataFile, folder: Path, file: str) -> FileEntry:
+    """Put a cached file at `folder/file`, and return its entry for the manifest."""
+    assert stored.sha256 is not None
+    link_or_copy(stored.path, folder / file)
+    return FileEntry(file=file, bytes=stored.bytes, sha256=stored.sha256)
+
+
+def link_shard(stored: DataFile, folder: Path, file: str) -> ShardEntry:
+    sha256 = link(stored, folder, file)["sha256"]
+    return ShardEntry(file=file, samples=stored.samples, bytes=stored.bytes, sha256=sha256)

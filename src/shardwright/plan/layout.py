@@ -4,6 +4,7 @@ import hashlib
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,8 @@ from shardwright.records.bounds import Bounds
 
 Samples = NDArray[np.int64]
 NONE: Samples = np.empty(0, np.int64)
+LARGE_BYTES = 64_000_000
+"""A piece of this size makes a good file by itself, and is not worth copying into a larger one."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,34 @@ def spread(samples: Samples, per_shard: int, factor: int) -> Layout:
     return Layout(np.array_split(samples, count)) if count <= len(samples) else Layout(rest=samples)
 
 
+def gather(
+    inputs: Sequence[tuple[str, Sequence[Piece]]], lengths: NDArray[np.int64], bounds: Bounds
+) -> Layout:
+    """Join small neighbouring pieces as far as the bounds allow, and keep their order.
+
+    The seams are closed in the order of a hash of the name that follows them, and not from the
+    front. So a seam's fate depends on the pieces near it, and one more input changes a few shards.
+    """
+    pieces = [piece.samples for _, own in inputs for piece in own]
+    ranks = [_rank(f"{name} {number}") for name, own in inputs for number in range(len(own))]
+    sizes = [int(lengths[piece].sum()) for piece in pieces]
+    samples_before, bytes_before = ([0, *accumulate(each)] for each in (map(len, pieces), sizes))
+    # The shards so far, as ranges of pieces that are known by either end.
+    stops = {start: start + 1 for start in range(len(pieces))}
+    starts = {stop: start for start, stop in stops.items()}
+    for seam in sorted(range(1, len(pieces)), key=ranks.__getitem__):
+        start, stop = starts[seam], stops[seam]
+        joined = (before[stop] - before[start] for before in (samples_before, bytes_before))
+        if max(sizes[seam - 1], sizes[seam]) < LARGE_BYTES and bounds.allow(*joined):
+            del starts[seam], stops[seam]
+            stops[start], starts[stop] = stop, start
+    return Layout([np.concatenate(pieces[start:stop]) for start, stop in stops.items()])
+
+
+def _rank(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(name.encode(errors="surrogateescape")).digest()[:16])
+
+
 def merge_up(
     inputs: Sequence[tuple[str, Sequence[Piece]]], lengths: NDArray[np.int64], bounds: Bounds
 ) -> Layout:
@@ -63,7 +94,7 @@ def merge_up(
         own = cut(loose, lengths, bounds)
         shards += own.shards
         if len(own.rest):
-            leaves.append((int.from_bytes(hashlib.sha256(name.encode()).digest()[:16]), own.rest))
+            leaves.append((_rank(name), own.rest))
     leaves.sort(key=lambda leaf: leaf[0])
     hashes = [value for value, _ in leaves]
 

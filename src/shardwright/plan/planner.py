@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from shardwright.config import Dataset
 from shardwright.plan import choose
-from shardwright.plan.layout import Layout, Piece, Samples, cut, merge_up, spread
+from shardwright.plan.layout import Layout, Piece, Samples, cut, gather, merge_up, spread
 from shardwright.records.bounds import Bounds
 from shardwright.records.hashing import Hashes
 
@@ -107,7 +107,8 @@ def _lay_out(
     inputs = list(_pieces(samples, census))
     if dataset.output.merges_remainders:
         return merge_up(inputs, census.lengths, bounds)
-    return Layout([piece.samples for _, pieces in inputs for piece in pieces])
+    size = dataset.output.gathered_bytes() or bounds.bytes
+    return gather(inputs, census.lengths, Bounds(bounds.samples, size))
 
 
 def _pieces(samples: Samples, census: Census) -> Iterator[tuple[str, list[Piece]]]:

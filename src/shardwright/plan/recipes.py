@@ -1,5 +1,6 @@
 """A recipe lists the runs of consecutive stored samples that make up a shard."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,8 @@ from numpy.typing import NDArray
 
 from shardwright.plan.layout import Samples
 
-RUN = np.dtype(
-    [("chunk", "<i4"), ("row", "<i4"), ("count", "<i4"), ("offset", "<i8"), ("length", "<i8")]
-)
-"""`count` samples from `row` of a part's file; in a tar, `length` bytes from `offset`."""
+RUN = np.dtype([("chunk", "<i4"), ("row", "<i4"), ("count", "<i4"), ("length", "<i8")])
+"""`count` samples from `row` of a part's file, which take `length` bytes."""
 
 RECIPES = "recipes.bin"
 """All of a plan's recipes, end to end."""
@@ -39,7 +38,6 @@ class Locator:
         recipe["chunk"] = chunk
         recipe["row"] = first - self.starts[chunk]
         recipe["count"] = np.diff(heads, append=len(samples))
-        recipe["offset"] = self._offsets[first] - self._offsets[self.starts[chunk]]
         recipe["length"] = self._offsets[first + recipe["count"]] - self._offsets[first]
         return recipe
 
@@ -47,6 +45,16 @@ class Locator:
 def expand(recipe: Recipe) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The chunk and the row of each of the recipe's samples, in order."""
     counts = recipe["count"].astype(np.int64)
-    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    chunks = np.repeat(recipe["chunk"].astype(np.int64), counts)
-    return chunks, np.repeat(recipe["row"], counts) + within
+    return np.repeat(recipe["chunk"].astype(np.int64), counts), spans(recipe["row"], counts)
+
+
+def spans(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[np.int64]:
+    """So many consecutive numbers from each start, end to end."""
+    return np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
+
+
+def groups(values: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.int64]]]:
+    """Each distinct value, the smallest first, with the places where it stands."""
+    order = np.argsort(values, kind="stable")
+    distinct, firsts = np.unique(values[order], return_index=True)
+    return zip(distinct.tolist(), np.split(order, firsts[1:]), strict=False)

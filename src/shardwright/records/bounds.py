@@ -36,6 +36,9 @@ class Bounds:
             stop = min(stop, int(np.searchsorted(ends, limit, side="right")))
         return max(stop, start if samples else start + 1)
 
+    def allow(self, samples: int, size: int) -> bool:
+        return samples <= (self.samples or math.inf) and (self.bytes is None or size <= self.bytes)
+
     def reached(self, samples: int, size: int) -> bool:
         """Whether no further sample could fit, however small."""
         return samples >= (self.samples or math.inf) or (

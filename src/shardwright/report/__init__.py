@@ -20,7 +20,7 @@ from shardwright.report.display import brief, is_picture
 from shardwright.result import summary
 from shardwright.result.guards import GENERATOR
 from shardwright.result.loading import loading_lines
-from shardwright.result.manifest import OUTCOMES, Manifest, shard_entries
+from shardwright.result.manifest import OUTCOMES, Manifest, ShardEntry, shard_entries
 
 SAMPLES, ROWS, THUMBNAIL, BARS = 18, 8, 200, 120
 CAPTIONS = ("txt", "caption", "prompt", "text", "cls", "label")
@@ -93,9 +93,9 @@ def _thumbnail(data: bytes) -> str | None:
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 
 
-def _bars(shards: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _bars(shards: list[ShardEntry]) -> list[dict[str, Any]]:
     """One bar a shard or, with many, one for the smallest of each run of them."""
     step = math.ceil(len(shards) / BARS) or 1
     runs = (list(enumerate(shards[at : at + step], at)) for at in range(0, len(shards), step))
     smallest = (min(run, key=lambda pair: pair[1]["bytes"]) for run in runs)
-    return [shard | {"number": number} for number, shard in smallest]
+    return [{**shard, "number": number} for number, shard in smallest]

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 from shardwright.base.errors import BuildError
 from shardwright.base.files import read_json_object, sha256_file, stamps
@@ -12,13 +12,65 @@ FORMAT_VERSION = 1
 FILE = "manifest.json"
 OUTCOMES = ("written", "filtered", "rejected", "duplicate", "held_back")
 
-Manifest = dict[str, Any]
+
+class FileEntry(TypedDict):
+    file: str
+    """Relative to the dataset's folder."""
+    bytes: int
+    sha256: str
+
+
+class ShardEntry(FileEntry):
+    """An output may add a `FileEntry` for each further file that holds a part of the samples."""
+
+    samples: int
+
+
+class Split(TypedDict):
+    """An output may add keys of its own."""
+
+    samples: int
+    shards: list[ShardEntry]
+
+
+class InputEntry(TypedDict):
+    path: str
+    split: str
+    bytes: int
+    read: int
+    skipped: NotRequired[str]
+    """Why it could not be read."""
+
+
+class Reason(TypedDict):
+    outcome: str
+    kind: str
+    count: int
+    examples: list[dict[str, Any]]
+    """Rows of `dropped.parquet`."""
+
+
+class Manifest(TypedDict):
+    format_version: int
+    name: str
+    config: dict[str, Any]
+    models: dict[str, str]
+    columns: dict[str, str]
+    classes: dict[str, list[str]]
+    inputs: list[InputEntry]
+    counts: dict[str, int]
+    reasons: list[Reason]
+    warnings: list[str]
+    splits: dict[str, Split]
+    files: list[FileEntry]
+    """All but the data files and the manifest. `write_manifest` fills this in, and `sha256`."""
+    sha256: str
 
 
 def find_manifest(folder: Path) -> Manifest | None:
     manifest = read_json_object(folder / FILE)
     ours = manifest is not None and {"format_version", "counts", "splits"} <= manifest.keys()
-    return manifest if ours else None
+    return cast(Manifest, manifest) if ours else None
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -45,7 +97,7 @@ def is_intact(folder: Path) -> bool:
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     """Add the checksums of every file that is not a shard, and last of the manifest itself."""
     known = {entry["file"] for entry in shard_entries(manifest)}
-    files = [
+    files: list[FileEntry] = [
         {
             "file": name,
             "bytes": (folder / name).stat().st_size,
@@ -63,7 +115,8 @@ def _sealed(manifest: Manifest) -> bytes:
     return json.dumps(rest | {"sha256": checksum}, indent=1).encode() + b"\n"
 
 
-def shard_entries(manifest: Manifest) -> list[dict[str, Any]]:
-    """Every data file, a shard's vector file included."""
+def shard_entries(manifest: Manifest) -> list[FileEntry]:
+    """Every data file: the shards, and then the further files that their entries name."""
     shards = [shard for split in manifest["splits"].values() for shard in split["shards"]]
-    return shards + [shard["vectors"] for shard in shards if "vectors" in shard]
+    further = (value for shard in shards for value in shard.values() if isinstance(value, dict))
+    return [*shards, *(cast(FileEntry, entry) for entry in further)]

@@ -5,7 +5,7 @@ from typing import Any
 
 from shardwright.base.words import plural, size_text
 from shardwright.result.loading import loading_lines
-from shardwright.result.manifest import OUTCOMES, Manifest, shard_entries
+from shardwright.result.manifest import OUTCOMES, Manifest, Reason, shard_entries
 
 
 def place(drop: dict[str, Any]) -> str:
@@ -13,7 +13,7 @@ def place(drop: dict[str, Any]) -> str:
     return drop["file"] or f"{drop['input']} at {drop['position']}"
 
 
-def reason_line(reason: dict[str, Any]) -> str:
+def reason_line(reason: Reason) -> str:
     example, outcome = reason["examples"][0], reason["outcome"].replace("_", " ")
     return f"{reason['count']:,} {outcome}, like {place(example)}: {example['reason']}"
 

@@ -36,7 +36,7 @@ class Searchable:
             split = "train" if "train" in filled else filled[0]
         if split not in splits:
             raise BuildError(f"{folder} has no split '{split}'. {suggest(split, splits)}")
-        path = folder / splits[split]["table"]
+        path = folder / f"{split}.lance"
         try:
             self._table = lance.dataset(path.absolute())
         except (ValueError, OSError) as error:

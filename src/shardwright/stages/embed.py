@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import closing, nullcontext
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
 
 from shardwright.base.errors import BuildError
-from shardwright.base.files import sha256_file
-from shardwright.cache.data_file import DataFile, file_facts
-from shardwright.cache.entries import Draft
+from shardwright.cache.data_file import DataFile
 from shardwright.cache.models import model_folder
 from shardwright.embed.cards import own_card
+from shardwright.engine.damage import Inspector
+from shardwright.engine.parts import Additions, PartMeta, chunks_of
+from shardwright.engine.pipeline import Schemas, open_output
 from shardwright.jobs.build import Build, Task
-from shardwright.jobs.contracts import EMBEDDINGS
+from shardwright.jobs.contracts import EMBEDDINGS, SCHEMAS
 from shardwright.jobs.job import Job, log
-from shardwright.outputs.lance.datafiles import LanceFile
+from shardwright.outputs.base import Output
 
 if TYPE_CHECKING:
     from shardwright.embed.stream import Embedded, Embedder
@@ -60,31 +62,42 @@ def _run_on(device: str, job: Job) -> None:
 def _embed_parts(job: Job, embedder: "Embedder") -> None:
     build = job.build
     todo = [t for t in build.tasks(EMBEDDINGS, job.number) if build.cache.lookup(t.entry) is None]
-    files = (file for task in todo for file in _files(build, task))
+    output = open_output(build.dataset, Schemas.from_json(build.load(SCHEMAS)).final)
+    files = _checked(build, [file for task in todo for file in _files(build, task)])
     with closing(embedder.stream(files, job.threads)) as stream:
         for task in job.tasks(EMBEDDINGS):
             with build.cache.create(task.entry) as draft:
-                _write_vectors(draft, _files(build, task), stream, embedder.schema)
+                draft.meta.update(_store(output, draft.folder, _files(build, task), stream))
 
 
 def _files(build: Build, task: Task[str]) -> list[DataFile]:
-    chunks = build.cache.meta(task.details).get("chunks", [])
-    return [DataFile.from_facts(build.cache.root / task.details, facts) for facts in chunks]
+    meta = cast(PartMeta, build.cache.meta(task.details))
+    return chunks_of(build.cache.root / task.details, meta)
 
 
-def _write_vectors(
-    draft: Draft, files: list[DataFile], stream: Iterator["Embedded"], schema: pa.Schema
-) -> None:
-    chunks, rejected, row = [], [], 0
+def _checked(build: Build, files: list[DataFile]) -> Iterator[DataFile]:
+    """A vector of a damaged image would outlive the damage."""
+    inspector = Inspector(build, files)
     for file in files:
-        path, end = draft.folder / file.path.name, row + file.samples
-        writer = LanceFile(path, schema)
+        inspector.check([file])
+        yield file
+
+
+def _store(
+    output: Output[Any], folder: Path, files: list[DataFile], stream: Iterator["Embedded"]
+) -> Additions:
+    rejected: list[tuple[int, str]] = []
+    row = 0
+
+    def vectors(file: DataFile) -> Iterator[pa.RecordBatch]:
+        nonlocal row
+        end = row + file.samples
         while row < end:
             # The stream has other files only if a stray job finished their part meanwhile.
             batch = next(batch for batch in stream if batch.file == file.path)
-            writer.append(batch.vectors)
-            rejected += [[row + number, reason] for number, reason in batch.reasons.items()]
+            rejected.extend((row + number, reason) for number, reason in batch.reasons.items())
             row += len(batch.vectors)
-        writer.close()
-        chunks.append(file_facts(path, file.samples, sha256_file(path)))
-    draft.meta.update(chunks=chunks, rejected=rejected)
+            yield batch.vectors
+
+    beside = [output.add_columns(folder / file.path.name, vectors(file)) for file in files]
+    return Additions(beside=beside, rejected=rejected)

@@ -1,8 +1,9 @@
 """Builds shards from their recipes, by copying samples that are already encoded."""
 
-from shardwright.base.files import sha256_file
-from shardwright.cache.data_file import file_facts
-from shardwright.engine.parts import all_chunks, load_parts
+import numpy as np
+
+from shardwright.engine.damage import Inspector
+from shardwright.engine.parts import ShardMeta, all_chunks, load_parts
 from shardwright.engine.pipeline import Schemas, open_output
 from shardwright.jobs.contracts import MERGES, SCHEMAS
 from shardwright.jobs.job import Job
@@ -13,12 +14,10 @@ def run(job: Job) -> None:
     build = job.build
     output = open_output(build.dataset, Schemas.from_json(build.load(SCHEMAS)).final)
     chunks = all_chunks(load_parts(build))
+    inspector = Inspector(build, chunks)
     for task in job.tasks(MERGES):
         recipe = read_recipe(build.scratch, *task.details)
-        samples = int(recipe["count"].sum())
+        inspector.check(chunks[number] for number in np.unique(recipe["chunk"]))
         with build.cache.create(task.entry) as draft:
-            path = draft.folder / f"shard{output.suffix}"
-            merged = output.merge(recipe, chunks, path)
-            draft.meta["shard"] = file_facts(path, samples, merged.sha256)
-            if vectors := merged.vectors:
-                draft.meta["vectors"] = file_facts(vectors, samples, sha256_file(vectors))
+            facts = output.merge(recipe, chunks, draft.folder / f"shard{output.suffix}")
+            draft.meta.update(ShardMeta(data=facts, samples=int(recipe["count"].sum())))

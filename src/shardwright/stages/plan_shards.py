@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,13 +12,12 @@ from shardwright.base.files import digest
 from shardwright.cache.entries import entry_name
 from shardwright.config import Dataset
 from shardwright.engine.dropped import LATE_FILE, Tally, drops_by_input, late_drops
-from shardwright.engine.part_writer import INDEX, hashes_of, read_arrow, write_arrow
+from shardwright.engine.part_writer import hashes_of, write_arrow
 from shardwright.engine.parts import Part, all_chunks, gather_parts
 from shardwright.engine.pipeline import Schemas, open_output
 from shardwright.inputs.bad_files import allow_bad
 from shardwright.jobs.contracts import PLAN, SCAN, SCHEMAS, PlannedShard, PlannedSplit
 from shardwright.jobs.job import Job
-from shardwright.outputs.base import Output
 from shardwright.plan.layout import Samples
 from shardwright.plan.planner import Census, Duplicates, InputShape, make_plan
 from shardwright.plan.recipes import RECIPES, Locator, Recipe
@@ -44,7 +42,7 @@ def run(job: Job) -> None:
     tally.check(sum(part.meta.get("read", 0) for part in parts), dataset.max_rejected)
     write_arrow(build.scratch / LATE_FILE, late)
 
-    shards = Shards(parts, indexes, output, build.load(SCAN)["encoding"])
+    shards = Shards(parts, indexes, build.load(SCAN)["encoding"])
     splits: dict[str, PlannedSplit] = {}
     with (build.scratch / RECIPES).open("wb") as file:
         for name, layout in plan.splits.items():
@@ -73,7 +71,7 @@ class Indexes:
         for part, start in zip(parts, self._starts.tolist(), strict=False):
             if not part.samples:
                 continue
-            index, own = read_arrow(part.folder / INDEX), slice(start, start + part.samples)
+            index, own = part.index(), slice(start, start + part.samples)
             lengths[own] = index["length"].to_numpy()
             self._positions[own] = index[POSITION].to_numpy()
             texts = index[KEY].cast(pa.binary()).chunks
@@ -82,13 +80,17 @@ class Indexes:
                 contents[own] = hashes_of(index["column" if dataset.dedup_column else "content"])
             if PACKED in index.column_names:
                 self.weights[own] = pc.list_value_length(index[PACKED]).to_numpy()
-            rejected += [(start + row, why) for row, why in part.vector_meta.get("rejected", [])]
+            rejected += [(start + row, why) for row, why in part.added.get("rejected", [])]
 
         numbers = np.array([sample for sample, _ in rejected], np.int64)
         reasons = pa.array([reason for _, reason in rejected], pa.string())
         self.undecodable = late_drops(numbers, "rejected", reasons)
         shapes = [
-            InputShape(part.name, part.split, [(c.samples, bool(c.sha256)) for c in part.chunks])
+            InputShape(
+                part.name,
+                part.split,
+                [(c["samples"], c["full"]) for c in part.meta.get("chunks", [])],
+            )
             for part in parts
         ]
         self.census = Census(shapes, lengths, keys, contents, numbers)
@@ -105,13 +107,10 @@ class Indexes:
 class Shards:
     """Says of each planned shard how it is made: by linking a chunk, or as a cache entry."""
 
-    def __init__(
-        self, parts: Sequence[Part], indexes: Indexes, output: Output[Any], encoding: str
-    ) -> None:
+    def __init__(self, parts: Sequence[Part], indexes: Indexes, encoding: str) -> None:
         self._chunks = all_chunks(parts)
         self._locator = Locator([chunk.samples for chunk in self._chunks], indexes.census.lengths)
         self._weights = indexes.weights
-        self._can_hide_rows = output.can_hide_rows
         self._encoding = encoding
         # By content, not by entry: an input that was only touched causes no merge.
         contents = [
@@ -136,8 +135,5 @@ class Shards:
         return recipe, shard | {"entry": entry_name("shards", split, self._encoding, content)}
 
     def _can_link(self, recipe: Recipe, samples: int) -> bool:
-        first = recipe["chunk"][0]
-        chunk = self._chunks[first]
-        in_order = (recipe["chunk"] == first).all() and (np.diff(recipe["row"]) > 0).all()
-        enough = samples == chunk.samples or (self._can_hide_rows and 2 * samples > chunk.samples)
-        return bool(chunk.sha256 and in_order and enough)
+        chunk = self._chunks[recipe["chunk"][0]]
+        return len(recipe) == 1 and samples == chunk.samples and chunk.sha256 is not None

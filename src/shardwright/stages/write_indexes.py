@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,18 +15,19 @@ from shardwright.base.words import counted
 from shardwright.cache.data_file import DataFile
 from shardwright.cache.models import model_revision
 from shardwright.config.base import portable_model_name
+from shardwright.engine.damage import Inspector
 from shardwright.engine.dropped import DROPPED, LATE_FILE, Tally, drops_by_input, late_drops
 from shardwright.engine.part_writer import read_arrow
-from shardwright.engine.parts import Part, all_chunks, load_parts
+from shardwright.engine.parts import Part, ShardMeta, all_chunks, load_parts
 from shardwright.engine.pipeline import Schemas, open_output
+from shardwright.inputs import Input
 from shardwright.jobs.build import Build
 from shardwright.jobs.contracts import KEPT, SCAN, SCHEMAS, STAGED, PlannedShard
 from shardwright.jobs.job import Job
-from shardwright.outputs.base import Shard
 from shardwright.plan.recipes import expand, read_recipe
 from shardwright.records.columns import class_names, describe, user_fields
 from shardwright.report import write_report
-from shardwright.result.manifest import FORMAT_VERSION, write_manifest
+from shardwright.result.manifest import FORMAT_VERSION, InputEntry, Manifest, write_manifest
 from shardwright.result.swap import staging_folder
 
 ROW_GROUP = 250_000
@@ -43,6 +46,7 @@ def run(job: Job) -> None:
         name: [_shard(build, planned, chunks) for planned in split]
         for name, split in kept["splits"].items()
     }
+    Inspector(build, chunks).check_unpublished(chain.from_iterable(shards.values()))
     splits = output.assemble(folder, build.name, shards)
     late = [read_arrow(build.scratch / LATE_FILE), _held_back(build, kept["held"], chunks)]
     tally = _write_dropped(build, folder / "dropped.parquet", parts, pa.concat_tables(late))
@@ -52,7 +56,7 @@ def run(job: Job) -> None:
         raise AssertionError(f"the counts do not add up: {counts}")
 
     fields = user_fields(output.schema)
-    manifest = {
+    manifest: Manifest = {
         "format_version": FORMAT_VERSION,
         "name": build.name,
         "config": dataset.shaping(),
@@ -62,12 +66,7 @@ def run(job: Job) -> None:
         },
         "columns": {field.name: describe(field) for field in fields},
         "classes": {field.name: names for field in fields if (names := class_names(field))},
-        "inputs": [
-            {"path": item.name, "split": item.split, "bytes": item.size}
-            | {"read": part.meta.get("read", 0)}
-            | ({"skipped": part.meta["bad"]} if "bad" in part.meta else {})
-            for item, part in zip(build.listing.inputs, parts, strict=True)
-        ],
+        "inputs": [_input(*pair) for pair in zip(build.listing.inputs, parts, strict=True)],
         "counts": counts,
         "reasons": tally.reasons(),
         "warnings": [
@@ -77,21 +76,27 @@ def run(job: Job) -> None:
             *output.warnings(splits),
         ],
         "splits": splits,
+        "files": [],
+        "sha256": "",
     }
     write_report(folder, manifest, output)
     write_manifest(folder, manifest)
     build.save(STAGED, folder.stat().st_ino)
 
 
-def _shard(build: Build, planned: PlannedShard, chunks: Sequence[DataFile]) -> Shard:
-    if "entry" in planned:
-        folder, meta = build.cache.root / planned["entry"], build.cache.meta(planned["entry"])
-        vectors = DataFile.from_facts(folder, meta["vectors"]) if "vectors" in meta else None
-        return Shard(DataFile.from_facts(folder, meta["shard"], vectors))
-    chunk = chunks[planned["chunk"]]
-    if planned["samples"] == chunk.samples:
-        return Shard(chunk)
-    return Shard(chunk, expand(read_recipe(build.scratch, *planned["recipe"]))[1])
+def _shard(build: Build, planned: PlannedShard, chunks: Sequence[DataFile]) -> DataFile:
+    if "entry" not in planned:
+        return chunks[planned["chunk"]]
+    meta = cast(ShardMeta, build.cache.meta(planned["entry"]))
+    return DataFile.from_facts(build.cache.root / planned["entry"], meta["data"], meta["samples"])
+
+
+def _input(item: Input, part: Part) -> InputEntry:
+    read = part.meta.get("read", 0)
+    entry = InputEntry(path=item.name, split=item.split, bytes=item.size, read=read)
+    if "bad" in part.meta:
+        entry["skipped"] = part.meta["bad"]
+    return entry
 
 
 def _held_back(build: Build, held: list[PlannedShard], chunks: Sequence[DataFile]) -> pa.Table:

@@ -1,9 +1,10 @@
 """Settings of the output `huggingface`."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from shardwright.config.base import Count, Size
-from shardwright.config.outputs.base import OutputSettings
+from shardwright.config.outputs.base import OutputSettings, literal
 
 
 class Huggingface(OutputSettings):
@@ -19,3 +20,8 @@ class Huggingface(OutputSettings):
 
     def limits(self) -> tuple[int | None, int | None]:
         return self.samples_per_shard, self.bytes_per_shard
+
+    @staticmethod
+    def loading_lines(folder: str, name: str, split: Mapping[str, Any]) -> dict[str, str]:
+        call = f"datasets.load_from_disk({literal(folder)})[{literal(name)}]"
+        return {"datasets": f"import datasets; data = {call}"}

@@ -1,15 +1,28 @@
 """Settings of the output `lance`."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
-from shardwright.config.outputs.base import OutputSettings
+from shardwright.config.outputs.base import OutputSettings, literal
 
 
 class Lance(OutputSettings):
     """One Lance table a split, searchable when `embed` is set."""
 
     code = "outputs.lance:LanceOutput"
+    stores_vectors = True
     format: Literal["lance"]
 
     def limits(self) -> tuple[int | None, int | None]:
         return 1 << 20, 8 * 10**9
+
+    def gathered_bytes(self) -> int:
+        return 500_000_000
+
+    @staticmethod
+    def loading_lines(folder: str, name: str, split: Mapping[str, Any]) -> dict[str, str]:
+        call = f"lancedb.connect({literal(folder)}).open_table({literal(name)})"
+        return {
+            "lancedb": f"import lancedb; data = {call}",
+            "lance": f"import lance; data = lance.dataset({literal(f'{folder}/{name}.lance')})",
+        }

@@ -1,11 +1,13 @@
 """Settings of the output `webdataset`."""
 
 import re
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
 from shardwright.config.base import Count, Name, Size, mistake
+from shardwright.config.outputs import webdataset_trainers
 from shardwright.config.outputs.base import OutputSettings, Remainder
 
 
@@ -55,6 +57,10 @@ class Webdataset(OutputSettings):
 
     def evenness(self) -> tuple[int, Remainder]:
         return self.factor, self.remainder or ("keep" if self.factor == 1 else "hold")
+
+    @staticmethod
+    def loading_lines(folder: str, name: str, split: Mapping[str, Any]) -> dict[str, str]:
+        return webdataset_trainers.loading_lines(folder, name, split)
 
     @model_validator(mode="after")
     def _can_be_even(self) -> "Webdataset":

@@ -1,23 +1,32 @@
 """The `huggingface` output: the folder that `DatasetDict.save_to_disk` would write."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from shardwright.base.errors import BuildError
-from shardwright.base.files import digest, sha256_file, write_json
-from shardwright.cache.data_file import DataFile
+from shardwright.base.files import digest, write_json
+from shardwright.cache.data_file import DataFile, FileFacts
 from shardwright.config import Dataset
 from shardwright.config.outputs.huggingface import Huggingface
-from shardwright.outputs.base import Encoded, Merged, Output, Shard
-from shardwright.outputs.huggingface import features, gather, stream
+from shardwright.outputs import gather
+from shardwright.outputs.base import Encoded, Origin, Output, link_shard
+from shardwright.outputs.huggingface import features, stream
 from shardwright.plan.recipes import Recipe
 from shardwright.records.columns import KEY, user_fields
 from shardwright.records.ledger import Ledger
+from shardwright.records.nested import plain_rows
+from shardwright.records.sizes import row_bytes
+from shardwright.result.manifest import Manifest, Split
 
 INFO = {"citation": "", "description": "", "homepage": "", "license": ""}
+
+
+class ArrowSplit(Split):
+    pattern: str | None
 
 
 class HuggingfaceOutput(Output[Huggingface]):
@@ -36,34 +45,34 @@ class HuggingfaceOutput(Output[Huggingface]):
     def encode(self, batch: pa.RecordBatch, ledger: Ledger) -> Encoded:
         arrays = [features.to_stored(field, batch[field.name]) for field in self._fields]
         stored = pa.RecordBatch.from_arrays(arrays, schema=self._stored)
-        return Encoded(batch, stream.row_bytes(stored), stored)
+        return Encoded(batch, row_bytes(stored), stored)
 
-    def create(self, path: Path) -> stream.StreamFile:
+    def create(self, path: Path, origin: Origin | None = None) -> stream.StreamFile:
         return stream.StreamFile(path, self._stored)
 
-    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> Merged:
+    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
         file = self.create(path)
-        for batch in gather.rows(recipe, chunks, self._stored, path.parent):
-            file.append(batch, stream.row_bytes(batch))
-        file.close()
-        return Merged(self.seal(path))
+        for batch in gather.rows(recipe, chunks, partial(stream.pick, self._stored), path.parent):
+            file.append(batch, row_bytes(batch))
+        return file.close()
 
-    def assemble(self, folder: Path, name: str, splits: dict[str, list[Shard]]) -> dict[str, Any]:
+    def assemble(
+        self, folder: Path, name: str, splits: dict[str, list[DataFile]]
+    ) -> dict[str, Split]:
         write_json(folder / "dataset_dict.json", {"splits": list(splits)})
         return {split: self._write_split(folder, split, splits[split]) for split in splits}
 
-    def _write_split(self, folder: Path, split: str, shards: list[Shard]) -> dict[str, Any]:
+    def _write_split(self, folder: Path, split: str, shards: list[DataFile]) -> ArrowSplit:
         (folder / split).mkdir()
         count = max(len(shards), 1)
         names = [f"data-{number:05d}-of-{count:05d}.arrow" for number in range(count)]
         entries = [
-            shard.stored.link(folder, f"{split}/{name}")
+            link_shard(shard, folder, f"{split}/{name}")
             for shard, name in zip(shards, names, strict=False)
         ]
-        checksums = [entry["sha256"] for entry in entries]
+        checksums = [shard.sha256 for shard in shards]
         if not shards:  # `datasets` cannot load a split that has no file
-            self.create(folder / split / names[0]).close()
-            checksums = [sha256_file(folder / split / names[0])]
+            checksums = [self.create(folder / split / names[0]).close()["sha256"]]
         state: dict[str, Any] = {
             "_data_files": [{"filename": name} for name in names],
             # `map` names its cache files after this, so it must change with the content.
@@ -84,16 +93,15 @@ class HuggingfaceOutput(Output[Huggingface]):
         }
 
     @staticmethod
-    def read(folder: Path, manifest: dict[str, Any], split: str) -> Iterator[dict[str, Any]]:
+    def read(folder: Path, manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
         for shard in manifest["splits"][split]["shards"]:
             with pa.OSFile(str(folder / shard["file"])) as file:
                 for batch in pa.ipc.open_stream(file):
-                    for row in range(len(batch)):
-                        cells = batch[row : row + 1].to_pylist()[0]
-                        yield {name: features.plain_value(cell) for name, cell in cells.items()}
+                    for row in plain_rows(features.as_storage(batch)):
+                        yield {name: features.plain_value(cell) for name, cell in row.items()}
 
     @staticmethod
-    def count_with_reader(folder: Path, manifest: dict[str, Any], split: str) -> int:
+    def count_with_reader(folder: Path, manifest: Manifest, split: str) -> int:
         import datasets
 
         rows = datasets.load_from_disk(str(folder), keep_in_memory=False)[split]

@@ -55,12 +55,21 @@ def without_extensions(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBat
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
+def as_storage(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """As `without_extensions`, for a reader that has no schema."""
+    arrays = [getattr(column, "storage", column) for column in batch.columns]
+    return pa.RecordBatch.from_arrays(arrays, batch.schema.names)
+
+
 def plain_value(value: Any) -> Any:
     """A stored cell, with each image as its bytes."""
     if isinstance(value, list):
         return [plain_value(item) for item in value]
-    is_image = isinstance(value, dict) and value.keys() == {"bytes", "path"}
-    return value["bytes"] if is_image else value
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {"bytes", "path"}:
+        return value["bytes"]
+    return {name: plain_value(item) for name, item in value.items()}
 
 
 def _feature(field: pa.Field, stored: pa.DataType) -> dict[str, Any] | None:

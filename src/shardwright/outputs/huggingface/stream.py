@@ -1,13 +1,17 @@
 """Writes Arrow streams whose size is known beforehand, and whose batches follow from the rows."""
 
+import mmap
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from shardwright.cache.data_file import DataFile, FileFacts
 from shardwright.outputs.base import Encoded
+from shardwright.outputs.huggingface.features import without_extensions
+from shardwright.outputs.sink import Sink
 
 BATCH_BYTES = 4 << 20
 OPTIONS = pa.ipc.IpcWriteOptions(use_threads=False)
@@ -17,8 +21,8 @@ class StreamFile:
     """A batch ends with the row that brings it to `BATCH_BYTES`, however the rows arrive."""
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:
-        self._file = pa.OSFile(str(path), "wb")
-        self._writer = pa.ipc.new_stream(self._file, schema, options=OPTIONS)
+        self._sink = Sink(path)
+        self._writer = pa.ipc.new_stream(self._sink, schema, options=OPTIONS)
         self._pending: list[pa.RecordBatch] = []
         self._size = 0
 
@@ -36,10 +40,10 @@ class StreamFile:
                 self._flush()
             start = stop
 
-    def close(self) -> None:
+    def close(self) -> FileFacts:
         self._flush()
         self._writer.close()
-        self._file.close()
+        return self._sink.finish()
 
     def _flush(self) -> None:
         if self._pending:
@@ -59,30 +63,17 @@ def _arrays(kind: pa.DataType) -> int:
     return 1 + sum(_arrays(kind.field(number).type) for number in range(kind.num_fields))
 
 
-def row_bytes(batch: pa.RecordBatch) -> NDArray[np.int64]:
-    """What each row adds to a stream, rounded up."""
-    return (sum(map(_bits, batch.columns), np.zeros(len(batch), np.int64)) + 7) // 8
-
-
-def _bits(column: pa.Array) -> Any:
-    """The bits of each value, validity included: an array, or one number for all."""
-    kind = column.type
-    if pa.types.is_null(kind) or not len(column):
-        return 1
-    if pa.types.is_struct(kind):
-        return 1 + sum(_bits(column.field(number)) for number in range(kind.num_fields))
-    if pa.types.is_fixed_size_list(kind):
-        edges = (column.offset + np.arange(len(column) + 1)) * kind.list_size
-        return 1 + _sums(column.values, edges)
-    if kind not in (pa.binary(), pa.string()) and not pa.types.is_list(kind):
-        return 1 + kind.bit_width
-    offsets = np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset)
-    edges = offsets.astype(np.int64)
-    return 33 + (_sums(column.values, edges) if pa.types.is_list(kind) else 8 * np.diff(edges))
-
-
-def _sums(items: pa.Array, edges: NDArray[np.int64]) -> NDArray[np.int64]:
-    bits = _bits(items[edges[0] : edges[-1]])
-    if isinstance(bits, int):
-        return bits * np.diff(edges)
-    return np.diff(np.concatenate([[0], np.cumsum(bits)])[edges - edges[0]])
+def pick(schema: pa.Schema, file: DataFile, rows: NDArray[np.int64]) -> Iterator[pa.RecordBatch]:
+    """Copies of the ascending `rows`. Only the pages that hold them are read."""
+    with file.path.open("rb") as opened:
+        mapped = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
+    start = 0
+    for batch in pa.ipc.open_stream(pa.py_buffer(mapped)):
+        low, high = np.searchsorted(rows, [start, start + len(batch)])
+        if high > low:
+            yield without_extensions(batch, schema).take(rows[low:high] - start)
+            mapped.madvise(mmap.MADV_DONTNEED)  # or the whole file would count as our memory
+        if high == len(rows):
+            return
+        start += len(batch)
+    raise AssertionError(f"{file.path} has {start} rows, but row {rows[-1]} is wanted")

@@ -1,26 +1,34 @@
 """The `lance` output. The library is imported on need: scanning and planning do without it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired
 
 import numpy as np
 import pyarrow as pa
 
-from shardwright.cache.data_file import DataFile
+from shardwright.cache.data_file import DataFile, FileFacts
 from shardwright.config import Dataset
 from shardwright.config.outputs.lance import Lance
-from shardwright.outputs.base import ChunkFile, Encoded, Merged, Output, Shard
-from shardwright.outputs.lance.schema import VECTOR, check_embed, data_schema, table_schema
-from shardwright.outputs.lance.sizes import row_bytes
+from shardwright.outputs import gather
+from shardwright.outputs.base import ChunkFile, Encoded, Origin, Output
+from shardwright.outputs.lance.schema import VECTOR, VECTORS, check_embed, data_schema, table_schema
 from shardwright.plan.recipes import Recipe
 from shardwright.records.columns import BATCH_BYTES
 from shardwright.records.ledger import Ledger
+from shardwright.records.nested import plain_rows, recast
+from shardwright.records.sizes import row_bytes
+from shardwright.result.manifest import Manifest, Split
+
+
+class LanceSplit(Split):
+    table: str
+    vector_size: NotRequired[int]
+    index: NotRequired[dict[str, Any] | None]
 
 
 class LanceOutput(Output[Lance]):
     suffix = ".lance"
-    can_hide_rows = True
 
     def __init__(self, dataset: Dataset, schema: pa.Schema) -> None:
         super().__init__(dataset, schema)
@@ -29,64 +37,74 @@ class LanceOutput(Output[Lance]):
             check_embed(dataset.embed, schema)
 
     def encode(self, batch: pa.RecordBatch, ledger: Ledger) -> Encoded:
-        rows = batch.select(self._stored.names).cast(self._stored)
-        return Encoded(batch, row_bytes(rows.to_struct_array()), rows)
+        arrays = [recast(batch[field.name], field.type) for field in self._stored]
+        rows = pa.RecordBatch.from_arrays(arrays, schema=self._stored)
+        return Encoded(batch, row_bytes(rows), rows)
 
-    def create(self, path: Path) -> ChunkFile:
+    def create(self, path: Path, origin: Origin | None = None) -> ChunkFile:
         from shardwright.outputs.lance.datafiles import LanceFile
 
         return LanceFile(path, self._stored)
 
-    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> Merged:
-        from shardwright.outputs.lance.merge import copy_rows
+    def add_columns(self, path: Path, batches: Iterable[pa.RecordBatch]) -> dict[str, FileFacts]:
+        from shardwright.outputs.lance.datafiles import write_batches
 
-        used = {number: chunks[number] for number in np.unique(recipe["chunk"]).tolist()}
-        copy_rows(recipe, recipe["length"], {n: chunk.path for n, chunk in used.items()}, path)
-        vectors = {number: chunk.vectors for number, chunk in used.items() if chunk.vectors}
-        if not vectors:
-            return Merged(self.seal(path))
-        width = max(file.bytes // file.samples for file in vectors.values())
-        beside = path.with_suffix(".vectors.lance")
-        sources = {number: file.path for number, file in vectors.items()}
-        copy_rows(recipe, recipe["count"].astype(np.int64) * width, sources, beside)
-        return Merged(self.seal(path), beside)
+        return {VECTORS: write_batches(path, batches)}
 
-    def assemble(self, folder: Path, name: str, splits: dict[str, list[Shard]]) -> dict[str, Any]:
-        from shardwright.outputs.lance.datafiles import schema_of
+    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
+        from shardwright.outputs.lance.datafiles import pick, write_batches
+
+        facts = write_batches(path, gather.rows(recipe, chunks, pick, path.parent))
+        if self.dataset.embed:
+            vectors = [chunk.beside[VECTORS] for chunk in chunks]
+            longest = max(vectors, key=lambda file: file.samples)
+            recipe = recipe.copy()
+            recipe["length"] = recipe["count"].astype(np.int64) * (longest.bytes // longest.samples)
+            rows = gather.rows(recipe, vectors, pick, path.parent)
+            facts["beside"] = self.add_columns(path.with_suffix(".vectors.lance"), rows)
+        return facts
+
+    def assemble(
+        self, folder: Path, name: str, splits: dict[str, list[DataFile]]
+    ) -> dict[str, Split]:
+        from shardwright.outputs.lance.datafiles import os_errors, schema_of
+
+        schema = self._stored
+        if embed := self.dataset.embed:
+            vectors = next(shard.beside[VECTORS] for shards in splits.values() for shard in shards)
+            schema = table_schema(schema, schema_of(vectors.path), embed)
+        with os_errors(folder):
+            return {
+                split: self._write_split(folder, split, schema, splits[split]) for split in splits
+            }
+
+    def _write_split(
+        self, folder: Path, split: str, schema: pa.Schema, shards: list[DataFile]
+    ) -> LanceSplit:
         from shardwright.outputs.lance.table import add_index, write_table
 
-        schema, embed = self._stored, self.dataset.embed
-        if embed:
-            vectors = next(s.stored.vectors for shards in splits.values() for s in shards)
-            assert vectors is not None
-            schema = table_schema(schema, schema_of(vectors.path), embed)
-        described = {}
-        for split, shards in splits.items():
-            table, entries = write_table(folder, split, schema, shards)
-            facts = {"samples": table.count_rows(), "table": f"{split}.lance"}
-            if embed:
-                facts["vector_size"] = schema.field(VECTOR).type.list_size
-                facts["index"] = add_index(table)
-            described[split] = facts | {"shards": entries}
-        return described
+        table, entries = write_table(folder, split, schema, shards)
+        facts = LanceSplit(samples=table.count_rows(), table=f"{split}.lance", shards=[*entries])
+        if self.dataset.embed:
+            facts["vector_size"] = schema.field(VECTOR).type.list_size
+            facts["index"] = add_index(table)
+        return facts
 
     @staticmethod
-    def read(folder: Path, manifest: dict[str, Any], split: str) -> Iterator[dict[str, Any]]:
-        for batch in _scan(folder, manifest, split, rows=64):
-            yield from batch.to_pylist()
+    def read(folder: Path, manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
+        for batch in _scan(folder, split, rows=64):
+            yield from plain_rows(batch)
 
     @staticmethod
-    def count_with_reader(folder: Path, manifest: dict[str, Any], split: str) -> int:
-        return sum(map(len, _scan(folder, manifest, split, rows=8192)))
+    def count_with_reader(folder: Path, manifest: Manifest, split: str) -> int:
+        return sum(map(len, _scan(folder, split, rows=8192)))
 
 
-def _scan(
-    folder: Path, manifest: dict[str, Any], split: str, rows: int
-) -> Iterator[pa.RecordBatch]:
+def _scan(folder: Path, split: str, rows: int) -> Iterator[pa.RecordBatch]:
     """Left to itself, Lance would read gigabytes ahead."""
     import lance
 
-    table = lance.dataset(folder.absolute() / manifest["splits"][split]["table"])
+    table = lance.dataset(folder.absolute() / f"{split}.lance")
     for fragment in table.get_fragments():
         yield from fragment.to_batches(
             batch_size=rows,

@@ -4,7 +4,10 @@ Lance reads by rows, however large they are. So each file notes where the batche
 written to it end, and is read back in those.
 """
 
-from collections.abc import Iterator, Sequence
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,7 +16,9 @@ import pyarrow as pa
 from lance.file import LanceFileReader, LanceFileWriter
 from numpy.typing import NDArray
 
+from shardwright.cache.data_file import DataFile, FileFacts
 from shardwright.outputs.base import Encoded
+from shardwright.outputs.sink import facts_of
 
 FILE_VERSION = "2.2"
 PAGE_BYTES = 1 << 20
@@ -23,26 +28,54 @@ BATCH_ENDS = 1
 """The global buffer that holds them. The schema is in buffer 0."""
 
 
+@contextmanager
+def os_errors(path: Path) -> Iterator[None]:
+    """Lance buries a system error, such as a full disk, in the text of its own."""
+    try:
+        yield
+    except (OSError, RuntimeError, ValueError) as error:
+        if not (found := re.search(r"\(os error (\d+)\)|\bOs \{ code: (\d+)", str(error))):
+            raise
+        number = int(found[1] or found[2])
+        raise OSError(number, os.strerror(number), str(path)) from None
+
+
 class LanceFile:
+    """Lance writes only to a path, so its files are read back to be hashed."""
+
     def __init__(self, path: Path, schema: pa.Schema) -> None:
-        self._writer = LanceFileWriter(
-            str(path.absolute()),
-            schema,
-            version=FILE_VERSION,
-            data_cache_bytes=PAGE_BYTES * len(schema),
-        )
-        self._ends = [0]
+        self._path, self._ends = path, [0]
+        with os_errors(path):
+            self._writer = LanceFileWriter(
+                str(path.absolute()),
+                schema,
+                version=FILE_VERSION,
+                data_cache_bytes=PAGE_BYTES * len(schema),
+            )
 
     def write(self, encoded: Encoded, start: int, stop: int) -> None:
         self.append(encoded.payload[start:stop])
 
     def append(self, rows: pa.RecordBatch | pa.Table) -> None:
-        self._writer.write_batch(rows)
+        with os_errors(self._path):
+            self._writer.write_batch(rows)
         self._ends.append(self._ends[-1] + len(rows))
 
-    def close(self) -> None:
-        self._writer.add_global_buffer(np.array(self._ends, "<i8").tobytes())
-        self._writer.close()
+    def close(self) -> FileFacts:
+        with os_errors(self._path):
+            self._writer.add_global_buffer(np.array(self._ends, "<i8").tobytes())
+            self._writer.close()
+        return facts_of(self._path)
+
+
+def write_batches(path: Path, batches: Iterable[pa.RecordBatch]) -> FileFacts:
+    """There must be at least one."""
+    file = None
+    for batch in batches:
+        file = file or LanceFile(path, batch.schema)
+        file.append(batch)
+    assert file is not None
+    return file.close()
 
 
 def _open(path: Path, columns: Sequence[str] | None = None) -> LanceFileReader:
@@ -62,6 +95,13 @@ def read_range(
         yield reader.read_range(low, high - low, batch_size=high - low).to_table()
 
 
-def read_rows(path: Path, rows: NDArray[np.int64]) -> pa.Table:
-    """`rows` must ascend."""
-    return _open(path).take_rows(rows.tolist(), batch_size=len(rows)).to_table()
+def pick(file: DataFile, rows: NDArray[np.int64]) -> Iterator[pa.RecordBatch]:
+    """The ascending `rows`."""
+    reader = _open(file.path)
+    ends = np.frombuffer(reader.read_global_buffer(BATCH_ENDS), "<i8")
+    for own in filter(len, np.split(rows, np.searchsorted(rows, ends))):
+        if own[-1] - own[0] == len(own) - 1:
+            found = reader.read_range(int(own[0]), len(own), batch_size=len(own))
+        else:
+            found = reader.take_rows(own.tolist(), batch_size=len(own))
+        yield from found.to_batches()

@@ -7,6 +7,8 @@ from shardwright.config.embed import Embed
 from shardwright.records.columns import KEY, describe, field_of, user_fields
 
 VECTOR, TEXT_VECTOR, SIMILARITY = "vector", "text_vector", "similarity"
+VECTORS = "vectors"
+"""The file beside a data file that holds those three columns."""
 RESERVED = (
     "_distance", "_rowid", "_rowaddr", "_rowoffset",
     "_row_created_at_version", "_row_last_updated_at_version",

@@ -3,16 +3,17 @@
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, cast
 
 import lance
-import numpy as np
 import pyarrow as pa
-from lance.fragment import DataFile, FragmentMetadata
+from lance import fragment
 
-from shardwright.outputs.base import Shard
+from shardwright.cache.data_file import DataFile
+from shardwright.outputs.base import link, link_shard
 from shardwright.outputs.lance.datafiles import FILE_VERSION
-from shardwright.outputs.lance.schema import VECTOR
+from shardwright.outputs.lance.schema import VECTOR, VECTORS
+from shardwright.result.manifest import FileEntry, ShardEntry
 
 INDEX_FROM_ROWS = 50_000
 """Below this, comparing a query with every vector is about as quick as asking an index."""
@@ -20,9 +21,13 @@ INDEX_TYPE = "IVF_FLAT"
 """Quantised kinds are smaller, but misrank close neighbours unless each reader asks to refine."""
 
 
+class Fragment(ShardEntry):
+    vectors: NotRequired[FileEntry]
+
+
 def write_table(
-    folder: Path, split: str, schema: pa.Schema, shards: Sequence[Shard]
-) -> tuple[lance.LanceDataset, list[dict[str, Any]]]:
+    folder: Path, split: str, schema: pa.Schema, shards: Sequence[DataFile]
+) -> tuple[lance.LanceDataset, list[Fragment]]:
     """Returns the table, with one fragment a shard, and the shards' entries for the manifest."""
     name = f"{split}.lance"
     path = folder.absolute() / name
@@ -34,40 +39,23 @@ def write_table(
 
     fragments = []
     for number, (shard, entry) in enumerate(zip(shards, entries, strict=True)):
-        linked = [entry, entry["vectors"]] if "vectors" in entry else [entry]
-        files = [DataFile.create(draft, Path(file["file"]).name) for file in linked]
-        fragments.append(FragmentMetadata(number, files, shard.stored.samples))
+        linked: list[FileEntry] = [entry, entry["vectors"]] if "vectors" in entry else [entry]
+        files = [fragment.DataFile.create(draft, Path(file["file"]).name) for file in linked]
+        fragments.append(fragment.FragmentMetadata(number, files, shard.samples))
     for history in ("_versions", "_transactions"):  # the draft was only there to number the fields
         shutil.rmtree(path / history, ignore_errors=True)
     table = lance.LanceDataset.commit(path, lance.LanceOperation.Overwrite(schema, fragments))
-    table = _hide_rows(table, shards)
     table.validate()  # a commit takes row counts on trust
     return table, entries
 
 
-def _link(shard: Shard, folder: Path, data: str) -> dict[str, Any]:
+def _link(shard: DataFile, folder: Path, data: str) -> Fragment:
     """Files are named by their content, so what a reader has cached about one stays true."""
-    stored = shard.stored
-    stem = f"{data}/{stored.sha256:.24}"
-    entry = stored.link(folder, f"{stem}.lance")
-    if shard.rows is not None:
-        entry |= {"samples": len(shard.rows), "deleted": stored.samples - len(shard.rows)}
-    if stored.vectors:
-        vectors = stored.vectors.link(folder, f"{stem}-{stored.vectors.sha256:.16}.lance")
-        entry["vectors"] = {key: vectors[key] for key in ("file", "bytes", "sha256")}
+    stem = f"{data}/{shard.sha256:.24}"
+    entry = cast(Fragment, link_shard(shard, folder, f"{stem}.lance"))
+    if vectors := shard.beside.get(VECTORS):
+        entry["vectors"] = link(vectors, folder, f"{stem}-{vectors.sha256:.16}.lance")
     return entry
-
-
-def _hide_rows(table: lance.LanceDataset, shards: Sequence[Shard]) -> lance.LanceDataset:
-    thinned = [
-        fragment.delete_rows(np.setdiff1d(np.arange(shard.stored.samples), shard.rows).tolist())
-        for fragment, shard in zip(table.get_fragments(), shards, strict=True)
-        if shard.rows is not None
-    ]
-    if not thinned:
-        return table
-    deletion = lance.LanceOperation.Delete(thinned, [], "rows listed in dropped.parquet")
-    return lance.LanceDataset.commit(table, deletion, read_version=table.version)
 
 
 def add_index(table: lance.LanceDataset) -> dict[str, Any] | None:

@@ -2,31 +2,38 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from shardwright.base.files import link_or_copy
-from shardwright.base.pagecache import write_behind
-from shardwright.cache.data_file import DataFile
-from shardwright.cache.loans import Places
+from shardwright.cache.data_file import DataFile, FileFacts
 from shardwright.config import Dataset
 from shardwright.config.base import listed
 from shardwright.config.outputs.webdataset import Webdataset
-from shardwright.outputs.base import ChunkFile, Encoded, Merged, Output, Shard
-from shardwright.outputs.webdataset import chunks as chunk_files
+from shardwright.config.outputs.webdataset_trainers import NEMO_TEXT_READS
+from shardwright.outputs.base import Encoded, Origin, Output, link, link_shard
+from shardwright.outputs.sink import Bytes
 from shardwright.outputs.webdataset import indexes, ustar
+from shardwright.outputs.webdataset.chunks import INDEX, Chunk
 from shardwright.outputs.webdataset.encodings import PICKLES
 from shardwright.outputs.webdataset.keys import safe_key
 from shardwright.outputs.webdataset.members import resolve_members
-from shardwright.outputs.webdataset.sealing import Seal
+from shardwright.outputs.webdataset.merge import OpenFiles, merge
 from shardwright.plan.recipes import Recipe
 from shardwright.records.columns import KEY, Wanted
 from shardwright.records.ledger import Ledger
+from shardwright.result.manifest import Manifest, Split
 
-WRITE_BYTES, FLUSH_BYTES = 1 << 20, 128 << 20
+LARGE_INPUT = 32 << 20
+"""A smaller input's part costs next to nothing to finish, and then stands alone."""
+
+
+class TarSplit(Split):
+    pattern: str | None
+    members: list[str]
 
 
 class WebdatasetOutput(Output[Webdataset]):
@@ -53,7 +60,7 @@ class WebdatasetOutput(Output[Webdataset]):
         for member in self.members:
             batch = member.screen(batch, ledger)
         keys = [safe_key(key, self._key_room) for key in batch[KEY].cast(pa.binary()).to_pylist()]
-        samples: list[list[ustar.Bytes]] = [[] for _ in keys]
+        samples: list[list[Bytes]] = [[] for _ in keys]
         for member, ending in zip(self.members, self._endings, strict=True):
             for sample, key, data in zip(samples, keys, member.encode(batch, ledger), strict=True):
                 size = sum(map(len, data))
@@ -61,63 +68,50 @@ class WebdatasetOutput(Output[Webdataset]):
         lengths = np.array([sum(map(len, sample)) for sample in samples], np.int64)
         return Encoded(batch, lengths, samples)
 
-    def create(self, path: Path) -> ChunkFile:
-        return chunk_files.WholeChunk(path)
+    def create(self, path: Path, origin: Origin | None = None) -> Chunk:
+        if origin is None or not self._falls_short(origin):
+            return Chunk(path, final=True, places={})
+        return Chunk(path, final=False, places=origin.places)
 
-    def create_borrowing(self, path: Path, places: Places) -> ChunkFile:
-        return chunk_files.BorrowingChunk(path, places)
+    def _falls_short(self, origin: Origin) -> bool:
+        """Whether a large input is unlikely to fill a shard. A wrong guess costs one copy."""
+        size, lengths = origin.bytes, origin.first.lengths
+        if not origin.places:  # rows of text grow severalfold in a tar
+            size = int(size * max(1, lengths.sum() / origin.first.batch.nbytes))
+        return origin.bytes >= LARGE_INPUT and not self.bounds.reached(size // lengths.mean(), size)
 
-    def seal(self, path: Path) -> str:
-        seal = Seal()
-        with path.open("rb") as file:
-            for block in chunk_files.blocks(file, path.stat().st_size):
-                seal.update(block)
-        return seal.finish(path)
+    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
+        return merge(recipe, chunks, path, self._open_files)
 
-    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> Merged:
-        """Bytes are sealed on their way through, so that the shard is never read back."""
-        tar, seal, reader = ustar.TarFile(path), Seal(), chunk_files.ChunkReader()
-        pending: list[ustar.Bytes] = []
-        size = written = flushed = 0
-        for chunk, offset, length in recipe[["chunk", "offset", "length"]].tolist():
-            for piece in reader.read(chunks[chunk], offset, length):
-                seal.update(piece)
-                pending.append(piece)
-                if (size := size + len(piece)) - written >= WRITE_BYTES:
-                    tar.append(pending)
-                    pending, written = [], size
-                    if written - flushed >= FLUSH_BYTES:
-                        write_behind(path)
-                        flushed = written
-        tar.append(pending)
-        tar.close()
-        seal.update(ustar.TRAILER)
-        return Merged(seal.finish(path))
+    @cached_property
+    def _open_files(self) -> OpenFiles:
+        return OpenFiles()
 
-    def assemble(self, folder: Path, name: str, splits: dict[str, list[Shard]]) -> dict[str, Any]:
-        batches = any(member.extension == "pkl" for member in self.members)
-        described = {}
-        for split, shards in splits.items():
-            (folder / split).mkdir()
-            entries = []
-            for number, shard in enumerate(shards):
-                stem = f"{split}/{name}-{number:06d}"
-                entries.append(shard.stored.link(folder, f"{stem}.tar"))
-                link_or_copy(shard.stored.path.with_suffix(".idx"), folder / f"{stem}.idx")
-            if shards:
-                indexes.write_split_indexes(folder / split, name, entries, batches)
-            described[split] = {
-                "samples": sum(entry["samples"] for entry in entries),
-                "pattern": f"{split}/{name}-{{000000..{len(shards) - 1:06d}}}.tar"
-                if shards
-                else None,
-                "members": [member.extension for member in self.members],
-                "shards": entries,
-            }
-        return described
+    def assemble(
+        self, folder: Path, name: str, splits: dict[str, list[DataFile]]
+    ) -> dict[str, Split]:
+        return {split: self._write_split(folder, name, split, splits[split]) for split in splits}
 
-    def warnings(self, splits: dict[str, Any]) -> list[str]:
-        sizes = {shard["samples"] for shard in splits.get("train", {}).get("shards", ())}
+    def _write_split(self, folder: Path, name: str, split: str, shards: list[DataFile]) -> TarSplit:
+        (folder / split).mkdir()
+        members, entries = [member.extension for member in self.members], []
+        for number, shard in enumerate(shards):
+            stem = f"{split}/{name}-{number:06d}"
+            entries.append(link_shard(shard, folder, f"{stem}.tar"))
+            link(shard.beside[INDEX], folder, f"{stem}.idx")
+        if shards:
+            indexes.write_split_indexes(folder / split, name, entries, NEMO_TEXT_READS in members)
+        return TarSplit(
+            samples=sum(shard.samples for shard in shards),
+            pattern=f"{split}/{name}-{{000000..{len(shards) - 1:06d}}}.tar" if shards else None,
+            members=members,
+            shards=entries,
+        )
+
+    def warnings(self, splits: dict[str, Split]) -> list[str]:
+        sizes = (
+            {shard["samples"] for shard in splits["train"]["shards"]} if "train" in splits else ()
+        )
         if len(sizes) < 2 or not any(member.encoding in PICKLES for member in self.members):
             return []
         return [
@@ -127,7 +121,7 @@ class WebdatasetOutput(Output[Webdataset]):
         ]
 
     @staticmethod
-    def read(folder: Path, manifest: dict[str, Any], split: str) -> Iterator[dict[str, Any]]:
+    def read(folder: Path, manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
         for shard in manifest["splits"][split]["shards"]:
             with (folder / shard["file"]).open("rb") as file:
                 for key, members in ustar.by_key(ustar.walk(folder / shard["file"])):
@@ -137,7 +131,7 @@ class WebdatasetOutput(Output[Webdataset]):
                     }
 
     @staticmethod
-    def count_with_reader(folder: Path, manifest: dict[str, Any], split: str) -> int:
+    def count_with_reader(folder: Path, manifest: Manifest, split: str) -> int:
         from webdataset import tariterators
 
         count = 0

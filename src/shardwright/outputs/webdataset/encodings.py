@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from shardwright.outputs.webdataset.ustar import Bytes
+from shardwright.outputs.sink import Bytes
 
 Pieces = list[Bytes]
 

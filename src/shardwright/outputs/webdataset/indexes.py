@@ -3,14 +3,12 @@
 import pickle
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 from shardwright.base.files import write_json
+from shardwright.result.manifest import ShardEntry
 
 
-def write_split_indexes(
-    folder: Path, name: str, shards: list[dict[str, Any]], batches: bool
-) -> None:
+def write_split_indexes(folder: Path, name: str, shards: list[ShardEntry], batches: bool) -> None:
     """`shards` are the manifest's entries. `batches` adds NeMo's text-normalization index."""
     sizes = {Path(shard["file"]).name: shard["samples"] for shard in shards}
     total = sum(sizes.values())

@@ -4,7 +4,7 @@ Every header is the same but for the name and size: mode 0444, owner 0, time 0.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
@@ -13,9 +13,7 @@ NAME_BYTES = 100
 TRAILER = bytes(2 * BLOCK)
 PADDING = [bytes(-size % BLOCK) for size in range(BLOCK)]
 """What follows a member's data, by its size modulo the block."""
-IOV_MAX = 1024
 
-Bytes = bytes | memoryview
 Entry = tuple[str, int, int]
 """A member's name, and the offset and size of its data."""
 
@@ -31,27 +29,6 @@ def header(name: bytes, size: int) -> bytes:
     checksum = _FIXED_SUM + sum(name) + sum(octal)
     padded = name.ljust(NAME_BYTES, b"\0")
     return b"%b%b%b%b%06o\0 %b" % (padded, _OWNERSHIP, octal, _TIME, checksum, _TAIL)
-
-
-class TarFile:
-    def __init__(self, path: Path) -> None:
-        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-
-    def append(self, pieces: Sequence[Bytes]) -> None:
-        """Write headers, data and padding as they lie in memory."""
-        for start in range(0, len(pieces), IOV_MAX):
-            group = pieces[start : start + IOV_MAX]
-            written = os.writev(self._descriptor, group)
-            if written < sum(map(len, group)):
-                rest = memoryview(b"".join(group))[written:]
-                while rest:
-                    rest = rest[os.write(self._descriptor, rest) :]
-
-    def close(self) -> None:
-        try:
-            self.append([TRAILER])
-        finally:
-            os.close(self._descriptor)
 
 
 def parse(head: bytes, offset: int) -> Entry | None:

@@ -1,0 +1,39 @@
+"""A shard's DALI index, made from its bytes as they pass."""
+
+from shardwright.outputs.sink import Bytes
+from shardwright.outputs.webdataset import ustar
+
+
+class DaliIndex:
+    def __init__(self) -> None:
+        self._lines = bytearray()
+        self._key: str | None = None
+        self._samples = self._seen = self._next_header = 0
+        self._begun = b""
+        """The start of a header that the last piece ended in."""
+
+    def update(self, piece: Bytes) -> None:
+        start, self._seen = self._seen, self._seen + len(piece)
+        while self._next_header < self._seen:
+            at = self._next_header - start
+            head = self._begun + piece[max(at, 0) : at + ustar.BLOCK]
+            if len(head) < ustar.BLOCK:
+                self._begun = head
+                return
+            self._begun = b""
+            if entry := ustar.parse(head, self._next_header):
+                self._add(*entry)
+                self._next_header = ustar.after(entry)
+            else:
+                self._next_header += ustar.BLOCK
+
+    def _add(self, name: str, at: int, size: int) -> None:
+        """The index has a line for each sample, which lists its members."""
+        key, _, extension = name.partition(".")
+        separator = " " if key == self._key else "\n"
+        self._samples += key != self._key
+        self._key = key
+        self._lines += f"{separator}{extension} {at} {size} {name}".encode()
+
+    def text(self) -> bytes:
+        return b"v1.2 %d%b\n" % (self._samples, bytes(self._lines))

@@ -1,0 +1,82 @@
+"""Copies a recipe's samples into a tar, from parts and from the inputs that they borrow from."""
+
+import errno
+import mmap
+import os
+import resource
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from shardwright.base.errors import BuildError
+from shardwright.cache.data_file import DataFile, FileFacts
+from shardwright.outputs.webdataset.chunks import EXTENTS, OWN, Tar
+from shardwright.plan.recipes import Recipe, groups, spans
+
+MOST_OPEN = 1 << 16
+RUNS_AT_ONCE = 1 << 16
+
+
+class OpenFiles:
+    """A shuffle returns to each file many times, so as many stay open as the system allows."""
+
+    def __init__(self) -> None:
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < (wanted := MOST_OPEN if hard < 0 else min(hard, MOST_OPEN)):
+            with suppress(OSError, ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+                soft = wanted
+        self._room = MOST_OPEN if soft < 0 else soft * 3 // 4
+        self._open: dict[str, int] = {}
+        weakref.finalize(self, _close_all, self._open)
+
+    def __getitem__(self, path: str) -> int:
+        """A descriptor that is good until the next one is asked for."""
+        if path not in self._open:
+            if len(self._open) >= self._room:
+                os.close(self._open.pop(next(iter(self._open))))
+            self._open[path] = os.open(path, os.O_RDONLY)
+        return self._open[path]
+
+
+def _close_all(descriptors: dict[str, int]) -> None:
+    for descriptor in descriptors.values():
+        os.close(descriptor)
+
+
+def merge(recipe: Recipe, chunks: Sequence[DataFile], path: Path, files: OpenFiles) -> FileFacts:
+    tar = Tar(path)
+    for start in range(0, len(recipe), RUNS_AT_ONCE):
+        for number, offset, length, crc in _extents(recipe[start:][:RUNS_AT_ONCE], chunks, files):
+            source = str(chunks[number].path if crc == OWN else chunks[number].origin)
+            found = tar.sink.copy(files[source], offset, length)
+            if crc not in (OWN, found):
+                raise BuildError(
+                    f"{source} is no longer what it was when it was converted, at byte {offset:,}. "
+                    "If it was changed on purpose, `touch` it; then run the same command again."
+                )
+            if found is None:
+                raise OSError(errno.EIO, "A cached tar was cut short during the build", source)
+    return tar.finish()
+
+
+def _extents(
+    recipe: Recipe, chunks: Sequence[DataFile], files: OpenFiles
+) -> Iterator[tuple[int, int, int, int]]:
+    """The chunk, offset, length and CRC of each range to copy, in order."""
+    picked = []
+    for number, runs in groups(recipe["chunk"]):
+        mapped = mmap.mmap(files[str(chunks[number].beside[EXTENTS].path)], 0, prot=mmap.PROT_READ)
+        table = np.frombuffer(mapped, "<i8").reshape(4, -1)
+        rows, counts = recipe["row"][runs].astype(np.int64), recipe["count"][runs]
+        low, high = np.searchsorted(table[0], [rows, rows + counts])
+        picked.append(np.vstack([np.repeat(runs, high - low), table[1:, spans(low, high - low)]]))
+    extents = np.concatenate(picked, axis=1)
+    run, offset, length, crc = extents[:, np.argsort(extents[0], kind="stable")]
+    continues = (run[1:] == run[:-1]) & (crc[1:] == OWN) & (crc[:-1] == OWN)
+    heads = np.flatnonzero(np.concatenate([[True], ~continues]))
+    joined = recipe["chunk"][run[heads]], offset[heads], np.add.reduceat(length, heads), crc[heads]
+    return zip(*(column.tolist() for column in joined), strict=True)

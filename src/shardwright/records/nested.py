@@ -1,0 +1,121 @@
+"""Changes the values inside lists, structs and maps, and leaves the nesting as it is.
+
+Arrow's own casts of nested columns go wrong where a list holds a field that is always null.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from shardwright.records.columns import as_mask, is_list
+
+
+def items_of(column: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
+    """How many items each list or map has, and all of them. A null has none."""
+    if pa.types.is_map(column.type):
+        edges = column.offsets.to_numpy()
+        lengths, items = np.diff(edges), column.values[edges[0] : edges[-1]]
+        valid = as_mask(column.is_valid())
+        return lengths * valid, items.filter(np.repeat(valid, lengths))
+    return column.value_lengths().fill_null(0).to_numpy(), column.flatten()
+
+
+def lists_of(lengths: Any, items: pa.Array, like: pa.Array | None = None) -> pa.Array:
+    """The reverse of `items_of`. It is null where `like` is."""
+    return pa.ListArray.from_arrays(_offsets(lengths), items, mask=nulls_of(like))
+
+
+def struct_of(names: Sequence[str], children: Sequence[pa.Array], like: pa.Array) -> pa.Array:
+    if not names:
+        return like
+    return pa.StructArray.from_arrays(children, names, mask=nulls_of(like))
+
+
+def nulls_of(column: pa.Array | None) -> pa.Array | None:
+    return column.is_null() if column is not None and column.null_count else None
+
+
+def _offsets(lengths: Any) -> pa.Array:
+    return pa.array(np.concatenate([[0], np.cumsum(lengths)]), pa.int32())
+
+
+def recast(column: pa.Array, target: pa.DataType) -> pa.Array:
+    """As `column.cast(target)`. A struct gains the fields that it lacks, as nulls."""
+    kind = column.type
+    if kind == target:
+        return column
+    if column.null_count == len(column):
+        return pa.nulls(len(column), target)
+    if isinstance(kind, pa.BaseExtensionType):
+        return recast(column.storage, target)
+    if pa.types.is_struct(kind) and pa.types.is_struct(target):
+        found = dict(zip(kind.names, column.flatten(), strict=True))
+        children = [recast(found.get(f.name, pa.nulls(len(column))), f.type) for f in target]
+        return pa.StructArray.from_arrays(children, fields=list(target), mask=nulls_of(column))
+    if pa.types.is_struct(kind) or not pa.types.is_nested(kind) or pa.types.is_union(kind):
+        return column.cast(target)
+    lengths, items = items_of(column)
+    if pa.types.is_map(target):
+        keys, values = map(recast, items.flatten(), (target.key_type, target.item_type))
+        return pa.MapArray.from_arrays(
+            _offsets(lengths), keys, values, target, mask=nulls_of(column)
+        )
+    if pa.types.is_list(target):
+        items = recast(items, target.value_type)
+        return pa.ListArray.from_arrays(_offsets(lengths), items, target, mask=nulls_of(column))
+    if pa.types.is_fixed_size_list(kind) and pa.types.is_fixed_size_list(target):
+        size = kind.list_size
+        items = recast(
+            column.values.slice(column.offset * size, len(column) * size), target.value_type
+        )
+        if size == target.list_size > 0:
+            return pa.FixedSizeListArray.from_arrays(items, type=target, mask=nulls_of(column))
+    return column.cast(target)
+
+
+def with_leaves(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+    """The type with each of its innermost types changed."""
+    if pa.types.is_map(kind):
+        return pa.map_(with_leaves(kind.key_type, change), with_leaves(kind.item_type, change))
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(with_leaves(field.type, change)) for field in kind])
+    if is_list(kind):
+        item = with_leaves(kind.value_type, change)
+        return kind if item == kind.value_type else pa.list_(item)
+    return change(kind)
+
+
+def leaves(
+    column: pa.Array, rows: NDArray[np.int64] | None = None
+) -> Iterator[tuple[pa.Array, NDArray[np.int64]]]:
+    """Each innermost array, with the row of the column that each of its values lies in."""
+    rows = np.arange(len(column)) if rows is None else rows
+    if pa.types.is_struct(column.type):
+        for child in column.flatten():
+            yield from leaves(child, rows)
+    elif is_list(column.type) or pa.types.is_map(column.type):
+        lengths, items = items_of(column)
+        yield from leaves(items, np.repeat(rows, lengths))
+    else:
+        yield column, rows
+
+
+def plain_values(column: pa.Array) -> list[Any]:
+    """Python's built-in types only: times become ISO 8601 text, and decimals text."""
+    return recast(column, with_leaves(column.type, _builtin)).to_pylist()
+
+
+def _builtin(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_duration(kind):
+        return pa.int64()
+    return pa.string() if pa.types.is_temporal(kind) or pa.types.is_decimal(kind) else kind
+
+
+def plain_rows(batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:
+    """One at a time, so that a reader who wants a few pays for a few."""
+    for row in range(len(batch)):
+        cells = (plain_values(column[row : row + 1])[0] for column in batch.columns)
+        yield dict(zip(batch.schema.names, cells, strict=True))
