@@ -117,3 +117,78 @@ def test_mistakes_are_found_before_any_conversion(project, column, op, value, me
     with pytest.raises(BuildError, match=message):
         build(project, {"column": column, "op": op, "value": value})
     assert not list(project.folder.glob("work/*/parts/*"))
+
+
+def kept(batch, **comparison):
+    """The rows that pass, and the reasons of those that are rejected."""
+    batch = columns.make_batch(batch.schema, batch.columns, ["k"] * len(batch), range(len(batch)))
+    step, ledger = FilterStep(Filter(columns=comparison), Context()), Ledger()
+    step.settle(batch.schema, iter(()))
+    rows = step.apply(batch, ledger)[columns.POSITION].to_pylist()
+    return rows, [d["reason"] for d in ledger.drops().to_pylist() if d["outcome"] == "rejected"]
+
+
+NESTED = pa.record_batch(
+    {
+        "meta": [{"at": {"x.y": 1}, "lang": "en"}, {"at": None, "lang": "de"}, None],
+        "tags": pa.array([[("a", 1)], [("a", 2)], []], pa.map_(pa.string(), pa.int8())),
+        "meta.size": [1, 2, 3],
+        "json": ['{"w": 2, "h": 1.5, "id": 7}', '{"w": 1.5, "h": 2, "id": "8"}', "{}"],
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("column", "op", "operand", "rows"),
+    [
+        ("meta.lang", "==", {"value": "de"}, [1]),
+        ("meta.at.x.y", "is not null", {}, [0]),
+        ("meta.size", ">", {"value": 2}, [2]),
+        ("tags.a", "!=", {"value": 1}, [1]),
+        ("json.w", ">=", {"value": 2}, [0]),
+        ("json.w", "<", {"value": "19e-1"}, [1]),
+        ("json.w", "in", {"value": [1.5, 3]}, [1]),
+        ("json.w", "<", {"other_column": "json.h"}, [1]),
+        ("json.w", "is null", {}, [2]),
+    ],
+)
+def test_nested_fields(column, op, operand, rows):
+    assert kept(NESTED, column=column, op=op, **operand) == (rows, [])
+
+
+def test_a_nested_field_that_cannot_be_compared():
+    reasons = ["'json.id' cannot be compared: it is text"]
+    assert kept(NESTED, column="json.id", op="==", value=7) == ([0], reasons)
+    with pytest.raises(BuildError, match=r"no field 'lnag'\. Did you mean 'lang'"):
+        kept(NESTED, column="meta.lnag", op="is null")
+
+
+def test_values_from_each_kind_of_file(tmp_path):
+    uid = f"{1:016x}{2**63:016x}"
+    batch = pa.record_batch({"id": [7, 8, None], "uid": ["007", uid, None], "json": NESTED["json"]})
+    (tmp_path / "ids.txt").write_bytes(b"\xef\xbb\xbf8 \r\n\r\n9")
+    np.save(tmp_path / "ids.npy", np.array([8, 9], ">u2"))
+    np.save(tmp_path / "text.npy", np.array([uid, "7"]))
+    np.save(tmp_path / "halves.npy", np.array([(1, 2**63)], "u8,u8"))
+    write_parquet(tmp_path / "ids.parquet", {"uid": [uid, None], "id": [8, 8]})
+    for column, names in {
+        "id": ["ids.txt", "ids.npy", "ids.parquet"],
+        "json.id": ["ids.txt", "ids.npy", "ids.parquet"],
+        "uid": ["text.npy", "halves.npy", "ids.parquet"],
+    }.items():
+        for path in (str(tmp_path / name) for name in names):
+            assert kept(batch, column=column, op="in", values_file=path) == ([1], [])
+            assert kept(batch, column=column, op="not in", values_file=path) == ([0], [])
+    np.save(tmp_path / "pickled.npy", np.array([8, None]))
+    (tmp_path / "header.txt").write_text("id\n8\n")
+    for name, message in {"pickled.npy": "Python objects", "header.txt": "a header"}.items():
+        with pytest.raises(BuildError, match=message):
+            kept(batch, column="id", op="in", values_file=str(tmp_path / name))
+
+
+def test_the_advice_on_a_file_works_and_the_file_is_tracked(project):
+    with pytest.raises(BuildError, match=r"write `values_file: subset\.txt`"):
+        build(project, {"column": "width", "op": "in", "value": "subset.txt"})
+    for text, rows in {"100\n300": [0, 2], "256": [1]}.items():
+        (project / "subset.txt").write_text(text)
+        assert build(project, {"column": "width", "op": "in", "values_file": "subset.txt"}) == rows

@@ -214,3 +214,32 @@ def test_images_that_it_returns_are_checked_and_name_their_member(project):
     project.build()
     assert [Image.open(io.BytesIO(sample["png"])).format for sample in project.samples()] == ["PNG"]
     assert project.counts() == {"read": 2, "written": 1, "rejected": 1}
+
+
+MODEL = """
+class Model:
+    def __init__(self, add):
+        self.add = add
+        with open("constructed", "a") as log:
+            log.write("x")
+
+    def __call__(self, samples):
+        return [{"n": sample["n"] + self.add, "of": len(samples)} for sample in samples]
+"""
+
+
+def test_a_class_is_constructed_once_a_job_and_batches_stay_within_an_input(project):
+    configure(project, "pass", function="model.py:Model", arguments={"add": 1}, batch_size=700)
+    write(project / "model.py", MODEL)
+    write_parquet(project / "raw/a.parquet", {"n": range(1500)}, row_group_size=300)
+    write_parquet(project / "raw/b.parquet", {"n": range(2)})
+    project.config["inputs_per_job"] = 2
+    jobs = project.build().jobs
+    expected = [(n, 700 if n <= 1400 else 100) for n in range(1, 1501)] + [(1, 2), (2, 2)]
+    assert sorted((row["n"], row["of"]) for row in stored(project)) == sorted(expected)
+    assert len((project / "constructed").read_text()) == jobs["scan"] + jobs["convert"] == 2
+
+
+def test_a_batch_comes_back_as_long(project):
+    with pytest.raises(BuildError, match=r"gave a list of 1\. .* return a list of 3"):
+        configure(project, "return sample[:1]", batch_size=3).build()

@@ -46,6 +46,7 @@ def preview(
 def _show(name: str, found: "Preview") -> None:
     from shardwright.base.words import plural
     from shardwright.records.columns import KEY, class_names, describe, user_fields
+    from shardwright.records.values import to_rows
     from shardwright.report.display import brief
 
     title = f"{name}: {plural(found.inputs, 'input')}"
@@ -55,13 +56,12 @@ def _show(name: str, found: "Preview") -> None:
     fields = user_fields(found.rows.schema)
     labels = [_one_line(f"{field.name} ({describe(field)})") for field in fields]
     width = max(map(len, labels), default=0)
-    for row in found.rows.to_pylist():
+    for row in to_rows(found.rows):
         echo(f"  {_one_line(row[KEY])}", fg="cyan")
         for field, label in zip(fields, labels, strict=True):
             value = row[field.name]
-            text = (
-                dict(enumerate(class_names(field) or ())).get(value) if class_names(field) else None
-            )
+            classes = dict(enumerate(class_names(field) or ()))
+            text = classes.get(value) if isinstance(value, int) else None
             echo(f"    {label:{width}}  {_one_line(text or brief(value))[:160]}")
     if not len(found.rows):
         echo("  No sample is left.")

@@ -56,7 +56,9 @@ def about(setting: str) -> Iterator[None]:
     except BuildError as error:
         raise BuildError(f"{setting}: {error}") from None
     except (pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
-        raise BuildError(f"{setting}: {error}. `cast` the column to another type first.") from None
+        raise BuildError(
+            f"{setting}: {error}. Convert the column with a `python` step first."
+        ) from None
 
 
 def open_output(dataset: Dataset, schema: pa.Schema) -> Output[Any]:
@@ -71,6 +73,8 @@ class Pipeline:
         self.steps: list[Step[Any]] = [
             step.settings.implementation()(step.settings, context) for step in dataset.steps
         ]
+        for number, step in enumerate(self.steps):
+            step.repeat = sum(type(other) is type(step) for other in self.steps[:number])
 
     def wanted(self) -> Wanted:
         """The columns to read from the source and the table."""

@@ -16,7 +16,9 @@ ENDINGS = r"(__(piece|copy)[0-9]+)+$"
 
 def member_keys(keys: pa.Array, kind: Kind, numbers: Any) -> pa.Array:
     """For each key, that of its piece or copy with this number."""
-    return pc.binary_join_element_wise(keys, pa.array(numbers).cast(pa.string()), f"__{kind}")
+    return pc.binary_join_element_wise(
+        keys, pa.array(numbers, pa.int64()).cast(pa.string()), f"__{kind}"
+    )
 
 
 def family_keys(keys: pa.Array) -> pa.Array:

@@ -4,9 +4,10 @@ import io
 import warnings
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 
-from shardwright.records.columns import as_mask, cells
+from shardwright.records.columns import as_mask, cells, is_list
 from shardwright.records.ledger import Ledger
 
 if TYPE_CHECKING:
@@ -83,7 +84,6 @@ def load_pixels(image: "Image") -> "Image":
 
 def as_seen(image: "Image") -> "Image":
     """The picture in RGB as a viewer shows it: upright, 8 bits deep, and on white."""
-    import numpy as np
     from PIL import Image, ImageOps
 
     load_pixels(image)
@@ -118,12 +118,15 @@ def looks_whole(data: Bytes) -> bool:
 
 def reject_broken(batch: pa.RecordBatch, column: str, ledger: Ledger) -> pa.RecordBatch:
     """Reject the rows whose image fails the cheap check and then a real decode."""
-    reasons = {}
-    present = as_mask(batch[column].is_valid())
-    for row, data in enumerate(cells(batch[column])):
-        if not looks_whole(data) and present[row]:
+    reasons: dict[int, str] = {}
+    images, rows = batch[column], np.arange(len(batch))
+    while is_list(images.type):
+        images, rows = images.flatten(), np.repeat(rows, images.value_lengths().fill_null(0))
+    present = as_mask(images.is_valid())
+    for number, data in enumerate(cells(images)):
+        if not looks_whole(data) and present[number]:
             try:
                 load_pixels(open_image(data))
             except BadImage as error:
-                reasons[row] = str(error)
+                reasons.setdefault(int(rows[number]), str(error))
     return ledger.drop_rows(batch, reasons, "rejected")

@@ -3,7 +3,6 @@
 import base64
 import io
 import math
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -47,10 +46,8 @@ def write_report(folder: Path, manifest: Manifest, output: Output[Any]) -> None:
         size=words.size_text, plural=words.plural, place=summary.place, n="{:,}".format
     )
     shown = next(name for name, split in manifest["splits"].items() if split["samples"])
-    cards = []
-    with suppress(OverflowError):  # a time that Arrow can hold and Python cannot
-        for sample in islice(output.read(folder, manifest, shown), SAMPLES):
-            cards.append(_card(sample, manifest))
+    samples = islice(output.read(folder, manifest, shown), SAMPLES)
+    cards = [_card(sample, manifest) for sample in samples]
     pictures = any(card.picture for card in cards)
     page = environment.get_template("report.html.j2").render(
         generator=GENERATOR,

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from shardwright.base.errors import BuildError, suggest
 from shardwright.outputs.lance.schema import TEXT_VECTOR, VECTOR
 from shardwright.records.columns import KEY
+from shardwright.records.values import to_rows
 from shardwright.result.manifest import read_manifest
 
 SCORE = "score"
@@ -96,7 +97,7 @@ class Searchable:
             if where is None:
                 raise
             raise _bad_filter(error) from None
-        return [_hit(row) for row in found.to_pylist()]
+        return [_hit(row) for row in to_rows(found)]
 
 
 def _hit(row: dict[str, Any]) -> Hit:

@@ -18,6 +18,8 @@ class Step(Generic[S]):
 
     schema: pa.Schema
     """What `settle` returned. It is set before `run`."""
+    repeat = 0
+    """How many steps of its kind come before it, so that two need not draw the same numbers."""
 
     def __init__(self, settings: S, context: Context) -> None:
         self.settings = settings

@@ -9,13 +9,30 @@ from shardwright.records import columns
 from shardwright.records.casting import exact_cast, reject_misfits
 from shardwright.records.images import reject_broken
 from shardwright.records.ledger import Ledger
+from shardwright.records.notes import Notes
 from shardwright.steps.base import Step
+
+
+def text_field(schema: pa.Schema, name: str) -> pa.Field:
+    """The column, or an error that says how this one can become text."""
+    field = columns.field_of(schema, name)
+    if field.type in (pa.string(), pa.null()):
+        return field
+    if columns.is_list(field.type) and field.type.value_type == pa.string():
+        cure = "`explode` it first, or join its items in a `python` step."
+    elif pa.types.is_nested(field.type) or columns.is_image(field):
+        cure = "Name a column of text, or make one in a `python` step."
+    else:
+        cure = "`cast` it to string first."
+    raise BuildError(f"'{name}' is {columns.describe(field)}, not text. {cure}")
 
 
 def named_field(name: str, type_name: str) -> pa.Field:
     """The field for one of the config's type names."""
     if type_name == "image":
         return columns.image_field(name)
+    if type_name == "json":
+        return Notes(free_json=True).field(name, pa.string())
     if timestamp := TIMESTAMP.fullmatch(type_name):
         return pa.field(name, pa.timestamp(*timestamp.groups()))
     return pa.field(name, pa.type_for_alias(type_name))
@@ -28,12 +45,14 @@ class CastStep(Step[Cast]):
     def apply(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
         for name, type_name in self.settings.columns.items():
             source, target = columns.field_of(batch.schema, name), named_field(name, type_name)
+            if Notes.of(target).free_json:
+                raise BuildError(f"only a `python` step can make '{name}' json, by its `types`.")
             try:
                 exact_cast(pa.nulls(1, source.type), target.type)
             except (pa.ArrowNotImplementedError, pa.ArrowTypeError):
                 raise BuildError(
                     f"'{name}' is {columns.describe(source)}, which cannot become {type_name}. "
-                    "For arrays, use the step `tensors`."
+                    "Use the step `tensors` for arrays, and a `python` step for anything else."
                 ) from None
             batch = reject_misfits(batch, name, target.type, f"does not fit {type_name}", ledger)
             batch = columns.replace_column(batch, target, exact_cast(batch[name], target.type))

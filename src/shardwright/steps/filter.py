@@ -1,16 +1,23 @@
 """The step `filter`."""
 
+import functools
+import re
 from contextlib import suppress
+from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardwright.base.errors import BuildError, suggest
 from shardwright.config.steps.base import Scalar
 from shardwright.config.steps.filter import Comparison, Filter
-from shardwright.records.columns import as_mask, class_names, describe, field_of
+from shardwright.records.columns import as_mask, class_names, describe
+from shardwright.records.context import Context
 from shardwright.records.ledger import Ledger
+from shardwright.steps import nested
 from shardwright.steps.base import Step
+from shardwright.steps.value_file import ValueSet
 
 ORDERINGS = {
     "==": pc.equal,
@@ -26,31 +33,66 @@ EXACT_INTEGER = pa.decimal128(20)
 
 
 class FilterStep(Step[Filter]):
+    def __init__(self, settings: Filter, context: Context) -> None:
+        super().__init__(settings, context)
+        self._value_set = functools.cache(ValueSet)
+
     def reads(self) -> list[str]:
-        tests = self.settings.columns
-        return [name for test in tests for name in (test.column, test.other_column) if name]
+        names = (
+            name for test in self.settings.columns for name in (test.column, test.other_column)
+        )
+        return [column for name in names for column in nested.possible_columns(name or "")]
 
     def apply(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
         for test in self.settings.columns:
-            reason = f"fails the filter {_as_text(test)}"
-            batch = ledger.drop(batch, ~as_mask(_passes(batch, test)), "filtered", reason)
+            passes, faults = self._passes(batch, test)
+            batch = ledger.drop_rows(batch, faults, "rejected")
+            fails = ~np.delete(as_mask(passes), list(faults))
+            batch = ledger.drop(batch, fails, "filtered", f"fails the filter {_as_text(test)}")
         return batch
+
+    def _passes(self, batch: pa.RecordBatch, test: Comparison) -> tuple[pa.Array, dict[int, str]]:
+        """True, false, or null where a null was compared. And the rows that cannot be told."""
+        field, values, faults = nested.find(batch, test.column, _type_in_json(batch, test))
+        if test.op.endswith("null"):
+            return values.is_null() if test.op == "is null" else values.is_valid(), faults
+        if test.other_column:
+            other = nested.find(batch, test.other_column, _nearest_in_json(field.type))
+            return _compare_columns(field, values, test.op, other), faults | other.faults
+        if test.values_file and not pa.types.is_null(field.type):
+            listed = self._value_set(Path(test.values_file).expanduser(), field).holds(values)
+            return pa.array(listed == (test.op == "in"), mask=as_mask(values.is_null())), faults
+        return _compare_with_value(field, values, test), faults
 
 
 def _as_text(test: Comparison) -> str:
     operand = test.other_column or ("" if test.value is None else repr(test.value))
-    return f"{test.column} {test.op} {operand}".rstrip()
+    return f"{test.column} {test.op} {operand or Path(test.values_file or '').name}".rstrip()
 
 
-def _passes(batch: pa.RecordBatch, test: Comparison) -> pa.Array:
-    """True, false, or null where a null was compared."""
-    field, values = field_of(batch.schema, test.column), batch[test.column]
-    if test.op.endswith("null"):
-        return values.is_null() if test.op == "is null" else values.is_valid()
+def _type_in_json(batch: pa.RecordBatch, test: Comparison) -> pa.DataType | None:
+    """What a value in JSON must be, to be compared with the operand."""
     if test.other_column:
-        return _compare_columns(batch, field, field_of(batch.schema, test.other_column), test.op)
+        return _nearest_in_json(nested.find(batch[:0], test.other_column, pa.float64()).field.type)
+    if test.values_file:
+        return nested.ID
+    if test.value is None:
+        return None
+    first = test.value[0] if isinstance(test.value, list) else test.value
+    if isinstance(test.value, list) and float in map(type, test.value):
+        return pa.float64()
+    if isinstance(first, str) and test.op[0] in "<>" and re.fullmatch(r"-?[\d.]+e-?\d+", first):
+        return pa.float64()  # YAML leaves 1e-3 as text
+    return {bool: pa.bool_(), str: pa.string(), int: pa.int64()}.get(type(first), pa.float64())
+
+
+def _nearest_in_json(kind: pa.DataType) -> pa.DataType:
+    return kind if kind in (pa.string(), pa.bool_()) else pa.float64()
+
+
+def _compare_with_value(field: pa.Field, values: pa.Array, test: Comparison) -> pa.Array:
     if pa.types.is_null(field.type):
-        return pa.nulls(len(batch), pa.bool_())
+        return pa.nulls(len(values), pa.bool_())
     assert test.value is not None
     op = test.op.removeprefix("not ")
     if isinstance(test.value, list):
@@ -79,15 +121,18 @@ def _search(values: pa.Array, field: pa.Field, op: str, pattern: Scalar) -> pa.A
     return SEARCHES[op](values, text)
 
 
-def _compare_columns(batch: pa.RecordBatch, one: pa.Field, other: pa.Field, op: str) -> pa.Array:
+def _compare_columns(one: pa.Field, values: pa.Array, op: str, right: nested.Found) -> pa.Array:
+    other = right.field
     if pa.null() in (one.type, other.type):
-        return pa.nulls(len(batch), pa.bool_())
+        return pa.nulls(len(values), pa.bool_())
     try:
-        return _compare(batch[one.name], op, batch[other.name])
+        return _compare(values, op, right.values)
     except pa.ArrowException:
+        plain = not (pa.types.is_nested(one.type) or pa.types.is_nested(other.type))
+        cure = "`cast` one of them first" if plain else "Compare them in a `python` step"
         raise BuildError(
             f"'{one.name}' is {describe(one)} and '{other.name}' is {describe(other)}, which "
-            "cannot be compared. `cast` one of them first."
+            f"cannot be compared. {cure}."
         ) from None
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from shardwright.base.errors import BuildError
+from shardwright.base.words import plural
 from shardwright.config.steps.columns import MinWords
-from shardwright.records.columns import describe, field_of
 from shardwright.records.ledger import Ledger
 from shardwright.steps.base import Step
+from shardwright.steps.cast import text_field
 
 
 class MinWordsStep(Step[MinWords]):
@@ -16,10 +16,8 @@ class MinWordsStep(Step[MinWords]):
 
     def apply(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
         name, count = self.settings.column, self.settings.count
-        field = field_of(batch.schema, name)
-        if field.type not in (pa.string(), pa.null()):
-            raise BuildError(f"'{name}' is {describe(field)}. `cast` it to string first.")
+        text_field(batch.schema, name)
         batch = ledger.reject_nulls(batch, name)
         words = np.array([len(text.split(None, count)) for text in batch[name].to_pylist()], int)
-        reason = f"min_words: '{name}' has fewer than {count} words"
+        reason = f"min_words: '{name}' has fewer than {plural(count, 'word')}"
         return ledger.drop(batch, words < count, "filtered", reason)

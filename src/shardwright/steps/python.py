@@ -1,52 +1,39 @@
 """The step `python`."""
 
-import random
 import reprlib
-from collections.abc import Callable, Iterator
-from copy import deepcopy
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from shardwright import Drop
 from shardwright.base.errors import BuildError
-from shardwright.base.user_code import UserCode
 from shardwright.config.steps.base import Tensor
 from shardwright.config.steps.python import Python, files_of
 from shardwright.records import columns
 from shardwright.records.columns import KEY, POSITION, Wanted
+from shardwright.records.families import member_keys
 from shardwright.records.images import reject_broken
 from shardwright.records.ledger import Ledger
+from shardwright.records.notes import Notes
 from shardwright.steps import python_values
 from shardwright.steps.base import Step
 from shardwright.steps.cast import named_field
-from shardwright.steps.rowwise import Dropped, drop_each, in_pieces
+from shardwright.steps.python_calls import Caller, Place, Result
+from shardwright.steps.python_types import guess_field
+from shardwright.steps.rowwise import Dropped, drop_each, in_multiples, in_pieces
 
 ROWS_AT_ONCE = 1024
 # Types are settled on the first samples: until there are so many results, calls or bytes.
 ENOUGH_RESULTS, ENOUGH_CALLS, ENOUGH_BYTES = 256, 20_000, 256 << 20
-
-Sample = dict[str, Any]
-Function = Callable[[Sample], Any]
-
-
-class Place(NamedTuple):
-    input_name: str
-    position: int
-    key: str
-
-    def __str__(self) -> str:
-        return f"input {self.input_name}, position {self.position} (key {self.key})"
-
-
-class Result(NamedTuple):
-    place: Place
-    given: Sample
-    returned: Sample
+CURES = {
+    "PIL": "Return its encoded bytes: `image.save(file := io.BytesIO(), 'PNG')`, then "
+    "`file.getvalue()`.",
+    "torch": "Return a NumPy array: `tensor.detach().cpu().numpy()`.",
+}
 
 
 class PythonStep(Step[Python]):
@@ -69,105 +56,76 @@ class PythonStep(Step[Python]):
                 fields.append(_declared(name, self.settings.types[name]))
             else:
                 values = [result.returned.get(name) for result in results]
-                fields.append(python_values.guess_field(name, values, before.get(name)))
+                fields.append(guess_field(name, values, before))
             self._column(fields[-1], results)
         return columns.with_bookkeeping(fields)
 
     def run(self, batches: Iterator[pa.RecordBatch], ledger: Ledger) -> Iterator[pa.RecordBatch]:
-        function = self._start(ledger.input_name)
+        self._caller.start(ledger.input_name)
         fields = columns.user_fields(self.schema)
-        names = {field.name for field in fields}
-        for batch in in_pieces(batches, ROWS_AT_ONCE):
-            with self._code.running():
-                results, drops = self._call(function, batch, ledger.input_name)
-            batch = drop_each(batch, drops, ledger)
-            for place, _, returned in results:
-                if not returned.keys() <= names:
-                    raise self._error(
-                        place,
-                        f"returned a column '{min(returned.keys() - names)}', which the dataset's "
-                        "first samples lack. Give its type under the step's `types`.",
-                    )
-            changed = [field for field in fields if not _is_untouched(field, batch, results)]
-            arrays = [self._column(f, results) if f in changed else batch[f.name] for f in fields]
-            batch = pa.record_batch([*arrays, batch[KEY], batch[POSITION]], schema=self.schema)
-            for field in filter(columns.is_image, changed):
+        for batch in self._pieces(batches, ROWS_AT_ONCE):
+            results = self._call(batch, ledger.input_name)
+            bookkeeping = _account(batch, results, ledger)
+            kept = [result for result in results if not result.drop]
+            self._check_names(kept)
+            rows = [result.row for result in kept]
+            if rows != list(range(len(batch))):
+                untouched = [field.name for field in fields if _is_untouched(field, batch, kept)]
+                batch = batch.select([*untouched, KEY]).take(pa.array(rows, pa.int64()))
+            changed = [field for field in fields if not _is_untouched(field, batch, kept)]
+            arrays = [self._column(f, kept) if f in changed else batch[f.name] for f in fields]
+            batch = pa.record_batch([*arrays, *bookkeeping.columns], schema=self.schema)
+            for field in filter(columns.holds_images, changed):
                 batch = reject_broken(batch, field.name, ledger)
             yield batch
         self._record()
 
     @cached_property
-    def _code(self) -> UserCode:
-        return UserCode(self.settings.file)
+    def _caller(self) -> Caller:
+        seed = f"{self.context.seed}/{self.repeat}" if self.repeat else str(self.context.seed)
+        return Caller(self.settings, seed)
 
     def _record(self) -> None:
         if self.context.loaded:
-            self.context.loaded.add(self._code.files, self._code.libraries())
+            self.context.loaded.add(self._caller.code.files, self._caller.code.libraries())
 
-    def _start(self, input_name: str) -> Function:
-        """No state passes from one input to the next: which ones share a job is chance."""
-        random.seed(f"{self.context.seed} {input_name}")
-        np.random.seed(random.getrandbits(32))
-        function = self._code.load(self.settings.function_name)
-        return partial(function, **deepcopy(self.settings.arguments))
+    def _pieces(self, batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
+        """They hold whole batches of the user's, so that none depends on where a buffer ends."""
+        size = self.settings.batch_size or 1
+        return in_pieces(in_multiples(batches, size), max(1, rows // size) * size)
 
     def _first_results(self, sample: Iterator[tuple[str, pa.RecordBatch]]) -> list[Result]:
         results: list[Result] = []
         calls = size = 0
         for input_name, pairs in groupby(sample, itemgetter(0)):
-            function = self._start(input_name)
-            for batch in in_pieces((batch for _, batch in pairs), ENOUGH_RESULTS // 4):
-                with self._code.running():
-                    kept, _ = self._call(function, batch, input_name)
+            self._caller.start(input_name)
+            for batch in self._pieces((batch for _, batch in pairs), ENOUGH_RESULTS // 4):
+                kept = [result for result in self._call(batch, input_name) if not result.drop]
                 results += kept
                 calls, size = calls + len(batch), size + batch.nbytes * len(kept) // len(batch)
                 if len(results) >= ENOUGH_RESULTS or calls >= ENOUGH_CALLS or size >= ENOUGH_BYTES:
                     return results
         if not calls:
-            self._start("")  # a missing function is an error even with no sample to call it on
+            self._caller.start("")  # a missing function is an error even with no sample
         return results
 
-    def _call(
-        self, function: Function, batch: pa.RecordBatch, input_name: str
-    ) -> tuple[list[Result], dict[int, Dropped]]:
-        """What the function made of the rows that it kept, and why it dropped the others."""
+    def _call(self, batch: pa.RecordBatch, input_name: str) -> list[Result]:
         fields = [*columns.user_fields(batch.schema), batch.schema.field(KEY)]
         names = [field.name for field in fields]
         values = [python_values.to_python(field, batch[field.name]) for field in fields]
-        results, positions = [], batch[POSITION].to_pylist()
-        drops: dict[int, Dropped] = {}
-        for row, cells in enumerate(zip(*values, strict=True)):
-            place = Place(input_name, positions[row], cells[-1])
-            given = dict(zip(names, cells, strict=True))
-            try:
-                result = function(given.copy())
-            except Drop as drop:
-                result = drop
-            except (Exception, SystemExit) as error:
-                failure = self._code.describe(error)
-                raise self._error(place, f"raised {failure}") from None
-            if isinstance(result, Drop):
-                drops[row] = Dropped("rejected" if result.rejected else "filtered", result.reason)
-            else:
-                results.append(Result(place, given, self._checked(result, place)))
-        return results, drops
+        samples = [dict(zip(names, cells, strict=True)) for cells in zip(*values, strict=True)]
+        places = zip(batch[POSITION].to_pylist(), values[-1], strict=True)
+        return self._caller.call(samples, [Place(input_name, *place) for place in places])
 
-    def _checked(self, result: object, place: Place) -> Sample:
-        if not isinstance(result, dict):
-            raise self._error(
-                place,
-                f"returned {reprlib.repr(result)}. Return the sample, or to leave it out, "
-                'shardwright.Drop("the reason").',
-            )
-        sample = dict(result)  # the function may fill the same dict again
-        if sample.pop(KEY, place.key) != place.key:
-            raise self._error(place, f"changed `{KEY}`. Choose keys with `source.key_column`.")
-        for name in sample:
-            if not isinstance(name, str) or not name or name.startswith("__"):
-                raise self._error(
-                    place, f"returned a column {name!r}. Names are text, not starting with '__'."
+    def _check_names(self, results: list[Result]) -> None:
+        names = set(self.schema.names)
+        for result in results:
+            if not result.returned.keys() <= names:
+                raise self._caller.error(
+                    result.place,
+                    f"returned a column '{min(result.returned.keys() - names)}', which the "
+                    "dataset's first samples lack. Give its type under the step's `types`.",
                 )
-        return sample
 
     def _column(self, field: pa.Field, results: list[Result]) -> pa.Array:
         values = [result.returned.get(field.name) for result in results]
@@ -175,22 +133,35 @@ class PythonStep(Step[Python]):
             return python_values.to_arrow(field, values)
         except python_values.Misfit:
             row = python_values.first_misfit(field, values)
-        if type(values[row]).__module__.startswith("PIL."):
-            raise self._error(
-                results[row].place,
-                f"returned a Pillow image for '{field.name}'. Return its encoded bytes: "
-                "`image.save(file := io.BytesIO(), 'PNG')`, then `file.getvalue()`.",
-            )
+        value, place = values[row], results[row].place
+        problem = f"returned {_shown(value)} for '{field.name}'"
+        item = value[0] if isinstance(value, list) and value else value
+        if cure := CURES.get(type(item).__module__.partition(".")[0]):
+            raise self._caller.error(place, f"{problem}. {cure}")
         origin = "`types`" if field.name in self.settings.types else "the dataset's first samples"
-        raise self._error(
-            results[row].place,
-            f"returned {_shown(values[row])} for '{field.name}', which is "
-            f"{columns.describe(field)} by {origin}. Return one type for all samples (numbers, "
-            "text, bytes, times, arrays, lists or dicts), or set it under the step's `types`.",
+        raise self._caller.error(
+            place,
+            f"{problem}, which is {columns.describe(field)} by {origin}. Return one type for all "
+            "samples (numbers, text, bytes, times, arrays, lists or dicts), or set it under the "
+            "step's `types`"
+            + (", with -1 for an axis that varies." if isinstance(value, np.ndarray) else "."),
         )
 
-    def _error(self, place: Place, problem: str) -> BuildError:
-        return BuildError(f"For {place}, {self.settings.function} {problem}")
+
+def _account(batch: pa.RecordBatch, results: list[Result], ledger: Ledger) -> pa.RecordBatch:
+    """The keys and positions of the results that are kept. Each result counts as one read."""
+    ledger.read += len(results) - len(batch)
+    made = batch.select([KEY, POSITION])
+    if any(result.piece is not None for result in results):
+        made = made.take([result.row for result in results])
+        pieces = member_keys(made[KEY], "piece", [result.piece for result in results])
+        made = made.set_column(0, KEY, pc.coalesce(pieces, made[KEY]))
+    drops = {
+        number: Dropped("rejected" if result.drop.rejected else "filtered", result.drop.reason)
+        for number, result in enumerate(results)
+        if result.drop
+    }
+    return drop_each(made, drops, ledger)
 
 
 def _is_untouched(field: pa.Field, batch: pa.RecordBatch, results: list[Result]) -> bool:
@@ -208,7 +179,10 @@ def _declared(name: str, declared: str | list[str] | Tensor) -> pa.Field:
     if isinstance(declared, Tensor):
         return columns.tensor_field(name, pa.type_for_alias(declared.dtype), declared.shape)
     if isinstance(declared, list):
-        return pa.field(name, pa.list_(named_field(name, declared[0]).type))
+        item = named_field(name, declared[0])
+        if Notes.of(item).free_json:  # a list of JSON values is one
+            return item
+        return Notes(images=columns.is_image(item)).field(name, pa.list_(item.type))
     return named_field(name, declared)
 
 

@@ -7,19 +7,20 @@ Here a value either fits its column as it is, or is a `Misfit`.
 import datetime
 import decimal
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import chain
+from types import NoneType
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shardwright.records import columns
 from shardwright.records.casting import exact_cast
 from shardwright.records.free_json import json_text, json_values
-from shardwright.records.images import sniff
 from shardwright.records.notes import Notes
-from shardwright.steps.rowwise import with_image_format
+from shardwright.records.values import numpy_time_type, tick_type, to_values
+from shardwright.steps import arrays
 
 SEQUENCES = (list, tuple, np.ndarray)
 PYTHON_TYPES: dict[Callable[[pa.DataType], bool], tuple[type, ...]] = {
@@ -29,7 +30,13 @@ PYTHON_TYPES: dict[Callable[[pa.DataType], bool], tuple[type, ...]] = {
     pa.types.is_string: (str,),
     pa.types.is_binary: (bytes, bytearray, memoryview),
     pa.types.is_decimal: (decimal.Decimal,),
-    pa.types.is_temporal: (datetime.date, datetime.time, datetime.timedelta),
+    pa.types.is_temporal: (
+        datetime.date,
+        datetime.time,
+        datetime.timedelta,
+        np.datetime64,
+        np.timedelta64,
+    ),
     columns.is_list: SEQUENCES,
     pa.types.is_map: (list, dict),
     pa.types.is_struct: (dict,),
@@ -41,75 +48,29 @@ class Misfit(Exception):
 
 
 def to_python(field: pa.Field, column: pa.Array) -> list[Any]:
-    """A tensor is a writable NumPy array."""
     if Notes.of(field).free_json:
         return json_values(column)
-    if (shape := columns.tensor_shape(field)) is None:
-        return column.to_pylist()
-    flat = column.flatten().to_numpy(zero_copy_only=False, writable=True)
-    arrays = iter(flat.reshape(len(column) - column.null_count, *shape))
-    return [np.asarray(next(arrays)) if valid else None for valid in column.is_valid().to_pylist()]
+    return to_values(column) if Notes.of(field).shape is None else arrays.to_numpy(field, column)
 
 
 def to_arrow(field: pa.Field, values: list[Any]) -> pa.Array:
-    present = [value for value in values if value is not None]
+    notes = Notes.of(field)
     try:
-        if Notes.of(field).free_json:
+        if notes.free_json:
             return json_text(values)
-        if (shape := columns.tensor_shape(field)) is not None:
-            return _tensors(field.type, tuple(shape), values, present)
-        _check(field.type, present)
-        if (names := columns.class_names(field)) and not all(n < len(names) for n in present):
-            raise Misfit
-        if pa.types.is_floating(field.type):
-            return exact_cast(pa.array(values, pa.float64()), field.type)
-        return pa.array([_plain(value) for value in values], field.type)
+        if notes.shape is not None:
+            return _tensors(columns.item_type(field.type), notes.shape, values)
+        column = _column(field.type, values)
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
         raise Misfit from None
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray) else value
-
-
-def _check(kind: pa.DataType, present: list[Any]) -> None:
-    allowed = next((types for is_kind, types in PYTHON_TYPES.items() if is_kind(kind)), ())
-    for found in set(map(type, present)):
-        if not issubclass(found, allowed) or (found is bool and bool not in allowed):
+    if notes.classes:
+        numbers = pc.list_flatten(column, recursive=True) if columns.is_list(field.type) else column
+        if (pc.max(numbers).as_py() or 0) >= len(notes.classes):
             raise Misfit
-    children: list[tuple[pa.DataType, Any]] = []
-    if pa.types.is_struct(kind):
-        if not {key for value in present for key in value} <= set(kind.names):
-            raise Misfit
-        children = [(child.type, [value.get(child.name) for value in present]) for child in kind]
-    elif pa.types.is_map(kind):
-        pairs = [pair for v in present for pair in (v.items() if isinstance(v, dict) else v)]
-        children = [(kind.key_type, [k for k, _ in pairs]), (kind.item_type, [v for _, v in pairs])]
-    elif columns.is_list(kind):
-        children = [(kind.value_type, chain.from_iterable(map(_plain, present)))]
-    elif pa.types.is_temporal(kind) and pa.array(present, kind).to_pylist() != present:
-        raise Misfit  # it would lose its time zone, or a part of a second
-    for child, values in children:
-        _check(child, [value for value in values if value is not None])
+    return column
 
 
-def _tensors(
-    kind: pa.DataType, shape: tuple[int, ...], values: list[Any], present: list[Any]
-) -> pa.Array:
-    dtype = np.dtype(kind.value_type.to_pandas_dtype())
-    if not all(isinstance(v, np.ndarray) and (v.shape, v.dtype) == (shape, dtype) for v in present):
-        raise Misfit
-    blank = np.zeros(shape, dtype)
-    flat = np.array([blank if value is None else value for value in values], dtype).reshape(-1)
-    nulls = pa.array([value is None for value in values]) if len(present) < len(values) else None
-    return pa.FixedSizeListArray.from_arrays(pa.array(flat), type=kind, mask=nulls)
-
-
-def first_misfit(field: pa.Field, values: list[Any]) -> int:
-    return next(row for row, value in enumerate(values) if not _fits(field, [value]))
-
-
-def _fits(field: pa.Field, values: list[Any]) -> bool:
+def fits(field: pa.Field, values: list[Any]) -> bool:
     try:
         to_arrow(field, values)
     except Misfit:
@@ -117,28 +78,94 @@ def _fits(field: pa.Field, values: list[Any]) -> bool:
     return True
 
 
-def guess_field(name: str, values: list[Any], before: pa.Field | None) -> pa.Field:
-    """The column as it was if it holds the values, and else the type that they suggest. Where
-    they suggest none, it is that of the first, so that `first_misfit` finds one that differs."""
-    present = [value for value in values if value is not None]
-    if before is not None and Notes.of(before).free_json and all(type(v) is str for v in present):
-        before = None if present else before  # the function made text of it
-    if before is not None and _fits(before, values):
-        return _with_format(before, present) if columns.is_image(before) else before
-    if present and isinstance(first := present[0], np.ndarray) and first.dtype.kind in "biuf":
-        dtype = pa.from_numpy_dtype(first.dtype)
-        if first.size and _fits(field := columns.tensor_field(name, dtype, first.shape), values):
-            return field
-    for some in (present, present[:1]):
-        with suppress(pa.ArrowException, OverflowError, TypeError):
-            field = pa.field(name, pa.array(list(map(_plain, some))).type)
-            if _fits(field, some):
-                return field
-    return pa.field(name, pa.null())
+def first_misfit(field: pa.Field, values: list[Any]) -> int:
+    return next(row for row, value in enumerate(values) if not fits(field, [value]))
 
 
-def _with_format(field: pa.Field, images: list[Any]) -> pa.Field:
-    """The function may have re-encoded them."""
-    formats = set(map(sniff, images))
-    old, new = Notes.of(field).image, formats.pop() if len(formats) == 1 else None
-    return with_image_format(field, new) if old and new and new != old else field
+def _column(kind: pa.DataType, values: list[Any]) -> pa.Array:
+    allowed = next((types for is_kind, types in PYTHON_TYPES.items() if is_kind(kind)), ())
+    for found in set(map(type, values)) - {NoneType}:
+        poses_as_number = found in (bool, np.timedelta64) and found not in allowed
+        if not issubclass(found, allowed) or poses_as_number:
+            raise Misfit
+    if pa.types.is_struct(kind):
+        return _structs(kind, values)
+    if pa.types.is_map(kind) or columns.is_list(kind):
+        return _lists(kind, values)
+    if pa.types.is_temporal(kind):
+        return _times(kind, values)
+    if pa.types.is_floating(kind):
+        numbers = [float(value) if isinstance(value, np.floating) else value for value in values]
+        return exact_cast(pa.array(numbers, pa.float64()), kind)
+    return pa.array(values, kind)
+
+
+def _nulls(values: list[Any]) -> pa.Array:
+    return pa.array([value is None for value in values], pa.bool_())
+
+
+def _structs(kind: pa.DataType, values: list[Any]) -> pa.Array:
+    if not {key for value in values if value for key in value} <= set(kind.names):
+        raise Misfit
+    if not kind.num_fields:
+        return pa.array(values, kind)
+    children = [_column(f.type, [(value or {}).get(f.name) for value in values]) for f in kind]
+    return pa.StructArray.from_arrays(children, fields=list(kind), mask=_nulls(values))
+
+
+def _lists(kind: pa.DataType, values: list[Any]) -> pa.Array:
+    size = getattr(kind, "list_size", None)
+    lists: list[Any] = [
+        [None] * (size or 0) if value is None else _items(value) for value in values
+    ]
+    items, lengths = list(chain.from_iterable(lists)), list(map(len, lists))
+    options = {"type": kind, "mask": _nulls(values)}
+    if pa.types.is_map(kind):
+        keys = _column(kind.key_type, [key for key, _ in items])
+        entries = _column(kind.item_type, [entry for _, entry in items])
+        if keys.null_count:
+            raise Misfit
+        return pa.MapArray.from_arrays(arrays.offsets(lengths), keys, entries, **options)
+    flat = _column(kind.value_type, items)
+    if size is None:
+        return pa.ListArray.from_arrays(arrays.offsets(lengths), flat, **options)
+    if set(lengths) - {size}:
+        raise Misfit
+    return pa.FixedSizeListArray.from_arrays(flat, **options) if size else pa.array(values, kind)
+
+
+def _items(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return list(value) if value.dtype.kind in "mM" else value.tolist()
+    return value.items() if isinstance(value, dict) else value
+
+
+def _times(kind: pa.DataType, values: list[Any]) -> pa.Array:
+    """None may lose its time zone, or a part of a second."""
+    plain = [None if isinstance(value, np.generic) else value for value in values]
+    column, dtype = pa.array(plain, kind), numpy_time_type(kind)
+    for back, value in zip(to_values(column), plain, strict=True):
+        if back != value:
+            raise Misfit
+    ticks = column.view(tick_type(kind)).to_pylist()
+    for row, value in enumerate(values):
+        if isinstance(value, np.datetime64 | np.timedelta64):
+            ticks[row] = int((time := value.astype(dtype)).astype(np.int64))
+            same = time.astype(value.dtype).tobytes() == value.tobytes()
+            if value.dtype.kind != dtype.kind or not same:
+                raise Misfit
+    return pa.array(ticks, tick_type(kind)).view(kind)
+
+
+def _tensors(item: pa.DataType, shape: list[int], values: list[Any]) -> pa.Array:
+    dtype = np.dtype(item.to_pandas_dtype())
+    blank = np.zeros(np.maximum(shape, 0).astype(int), dtype)
+    filled = [blank if value is None else value for value in values]
+    for value in filled:
+        if not (isinstance(value, np.ndarray) and arrays.has_shape(value, shape)):
+            raise Misfit
+        if value.dtype.newbyteorder("=") != dtype:
+            raise Misfit
+    flat = np.concatenate([blank.ravel()[:0], *(value.ravel() for value in filled)], dtype=dtype)
+    nulls = _nulls(values) if any(value is None for value in values) else None
+    return arrays.from_flat(pa.array(flat), shape, [value.shape for value in filled], nulls)

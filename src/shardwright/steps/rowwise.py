@@ -20,6 +20,20 @@ def in_pieces(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Recor
         yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
 
 
+def in_multiples(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
+    """The same rows, in batches that all but the last are a multiple of `rows` long."""
+    waiting: list[pa.RecordBatch] = []
+    for batch in batches:
+        waiting.append(batch)
+        if (count := sum(map(len, waiting))) >= rows:
+            batch = pa.concat_batches(waiting) if len(waiting) > 1 else batch
+            whole = count - count % rows
+            waiting = [batch[whole:]] if whole < count else []
+            yield batch[:whole]
+    if waiting:
+        yield pa.concat_batches(waiting)
+
+
 def drop_each(
     batch: pa.RecordBatch, drops: Mapping[int, Dropped], ledger: Ledger
 ) -> pa.RecordBatch:

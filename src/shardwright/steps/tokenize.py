@@ -15,6 +15,7 @@ from shardwright.records.columns import KEY, PACKED, POSITION, Wanted
 from shardwright.records.ledger import Ledger
 from shardwright.records.notes import Notes
 from shardwright.steps.base import Step
+from shardwright.steps.cast import text_field
 from shardwright.steps.padding import Padded, grouped
 from shardwright.steps.rowwise import in_pieces
 from shardwright.steps.tokenizer import Encode, Tokenizer, load_tokenizer
@@ -43,11 +44,7 @@ class TokenizeStep(Step[Tokenize]):
     def settle(self, schema: pa.Schema, sample: object) -> pa.Schema:
         texts = self._texts(schema)
         for name in texts.values():
-            field = columns.field_of(schema, name)
-            if field.type not in (pa.string(), pa.null()):
-                raise BuildError(
-                    f"'{name}' is {columns.describe(field)}. `cast` it to string first."
-                )
+            text_field(schema, name)
         first = [pa.field(name, MATRIX) for name in FROM_INPUT]
         last = [pa.field(name, MATRIX) for name in FROM_TARGET if TARGET_IDS in texts]
         carried = [self._batched(field) for field in self._carried(schema)]

@@ -7,7 +7,15 @@ from pydantic import BeforeValidator, model_validator
 from shardwright.base.errors import suggest
 from shardwright.config.base import Settings, mistake
 from shardwright.config.steps.base import StepSettings
-from shardwright.config.steps.columns import Cast, MapValues, MinWords, Rename, Select, Tensors
+from shardwright.config.steps.columns import (
+    Cast,
+    Explode,
+    MapValues,
+    MinWords,
+    Rename,
+    Select,
+    Tensors,
+)
 from shardwright.config.steps.filter import Filter
 from shardwright.config.steps.images import Images
 from shardwright.config.steps.python import Python
@@ -26,6 +34,7 @@ class Step(Settings):
     map_values: MapValues | None = None
     min_words: MinWords | None = None
     filter: Annotated[Filter, shorthand] | None = None
+    explode: Annotated[Explode, shorthand] | None = None
     images: Images | None = None
     python: Python | None = None
     tokenize: Tokenize | None = None

@@ -4,10 +4,10 @@ import math
 import re
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from shardwright.base.errors import suggest
-from shardwright.config.base import Component, Count, Name, Settings, mistake
+from shardwright.config.base import Component, Name, Settings, mistake
 
 Dtype = Literal[
     "bool",
@@ -18,7 +18,7 @@ Dtype = Literal[
 
 TIMESTAMP = re.compile(r"timestamp\[(s|ms|us|ns)(?:, *tz=(.+))?\]")
 
-TYPE_NAMES = (*get_args(Dtype), "string", "binary", "image", "date32", "timestamp[s]")
+TYPE_NAMES = (*get_args(Dtype), "string", "binary", "image", "json", "date32", "timestamp[s]")
 
 
 def _known_type(name: str) -> str:
@@ -65,11 +65,13 @@ class Tensor(Settings):
 
     dtype: Dtype
     """The type of the elements. Raw bytes are read as little-endian, in C order."""
-    shape: list[Count]
-    """The array's shape, without a batch axis."""
+    shape: list[Annotated[int, Field(strict=True, ge=-1)]]
+    """The array's shape, without a batch axis. An axis whose size varies is -1."""
 
     @model_validator(mode="after")
     def _fits_a_cell(self) -> "Tensor":
-        if math.prod(self.shape) >= 2**31:
+        if 0 in self.shape:
+            raise mistake("shape", "has an axis of 0. Write -1 for one whose size varies.")
+        if abs(math.prod(self.shape)) >= 2**31:
             raise mistake("shape", "is too large for one cell. Leave out any batch axis.")
         return self

@@ -2,10 +2,16 @@
 
 from typing import Annotated
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field
 
 from shardwright.config.base import Count, Name, Names, mistake
 from shardwright.config.steps.base import NewName, Scalar, Shorthand, StepSettings, Tensor, TypeName
+
+
+def _each_once(names: list[str]) -> list[str]:
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise mistake("", f"lists '{twice[0]}' twice. Remove one.")
+    return names
 
 
 class Tensors(Shorthand):
@@ -29,13 +35,15 @@ class Select(Shorthand):
     """Keeps only the listed columns, in that order."""
 
     code = "steps.select:SelectStep"
-    columns: Annotated[Names, Field(min_length=1)]
+    columns: Annotated[Names, Field(min_length=1), AfterValidator(_each_once)]
 
-    @model_validator(mode="after")
-    def _each_once(self) -> "Select":
-        if twice := [name for name in self.columns if self.columns.count(name) > 1]:
-            raise mistake("", f"lists '{twice[0]}' twice. Remove one.")
-        return self
+
+class Explode(Shorthand):
+    """Makes one sample of each item of a list column, or of several that are equally long. The
+    other columns are copied. A sample without any item is filtered out."""
+
+    code = "steps.explode:ExplodeStep"
+    columns: Annotated[Names, Field(min_length=1), AfterValidator(_each_once)]
 
 
 class Rename(Shorthand):

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from shardwright.config.base import Local, Names
+from shardwright.config.base import Count, Local, Names
 from shardwright.config.steps.base import NewName, StepSettings, Tensor, TypeName
 
 
@@ -23,8 +23,8 @@ ListOf = Annotated[list[TypeName], Field(min_length=1, max_length=1)]
 
 
 class Python(StepSettings):
-    """Calls your own function on each sample, a dict. It returns the dict, changed or not, or
-    `shardwright.Drop("reason")`."""
+    """Calls your own function on each sample, a dict. It returns the dict, changed or not, or a
+    list of dicts, or `shardwright.Drop("reason")`."""
 
     code = "steps.python:PythonStep"
     version = 2
@@ -33,13 +33,17 @@ class Python(StepSettings):
     mb_per_second = 1
 
     function: Annotated[str, AfterValidator(_file_and_function), Local(os.path.basename)]
-    """A file and a function in it: `my_steps.py:clean`. Editing the file or a module that it
-    loads, or upgrading a library, converts every input again."""
+    """A file and a function or class in it: `my_steps.py:clean`. A class is constructed once a
+    job, and then called. Editing the file or a module that it loads, or upgrading a library,
+    converts every input again."""
     arguments: dict[str, Any] = Field(default={})
-    """Keyword arguments for the function."""
+    """Keyword arguments for the function, or for constructing the class."""
+    batch_size: Count | None = None
+    """Call it with a list of so many samples of one input. It returns a list as long."""
     types: dict[NewName, TypeName | ListOf | Tensor] = Field(default={})
     """The types of columns that the function adds or changes, where the first samples do not
-    show them: a type of the step `cast`, `[string]` for a list, or `{dtype: ..., shape: ...}`."""
+    show them: a type of the step `cast`, `json`, `[string]` or `[image]` for a list, or
+    `{dtype: ..., shape: ...}`."""
     depends_on: Annotated[Names, Local()] = Field(default=[])
     """Other files that the function reads, as paths, folders or globs, so that a change among
     them converts every input again."""

@@ -1,0 +1,57 @@
+"""Between columns of arrays, whose shape may vary, and NumPy's arrays."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from shardwright.records.notes import Notes
+
+
+def to_numpy(field: pa.Field, column: pa.Array) -> list[Any]:
+    """One writable array a row. Nulls are None."""
+    shape, valid = Notes.of(field).shape or [], column.is_valid().to_pylist()
+    if -1 in shape:
+        return [_one(column.slice(row, 1), shape) if ok else None for row, ok in enumerate(valid)]
+    flat = column.flatten().to_numpy(zero_copy_only=False, writable=True)
+    arrays = iter(flat.reshape(len(column) - column.null_count, *shape))
+    return [np.asarray(next(arrays)) if ok else None for ok in valid]
+
+
+def _one(cell: pa.Array, shape: list[int]) -> NDArray[Any]:
+    sizes = []
+    for size in shape:
+        items = cell.flatten()
+        sizes.append(len(items) // max(1, len(cell)) if size == -1 else size)
+        cell = items
+    return cell.to_numpy(zero_copy_only=False, writable=True).reshape(sizes)
+
+
+def has_shape(array: NDArray[Any], shape: Sequence[int]) -> bool:
+    return array.ndim == len(shape) and all(
+        size in (-1, found) for size, found in zip(shape, array.shape, strict=True)
+    )
+
+
+def from_flat(
+    values: pa.Array, shape: Sequence[int], shapes: Any, nulls: pa.Array | None = None
+) -> pa.Array:
+    """A column of `shape`, from all rows' values end to end and the `shapes` of those rows."""
+    if -1 not in shape:
+        return pa.FixedSizeListArray.from_arrays(values, math.prod(shape), mask=nulls)
+    shapes = np.array(shapes, np.int64).reshape(-1, len(shape))
+    for axis in reversed(range(len(shape))):
+        mask = None if axis else nulls
+        if shape[axis] == -1:
+            lengths = np.repeat(shapes[:, axis], shapes[:, :axis].prod(axis=1))
+            values = pa.ListArray.from_arrays(offsets(lengths), values, mask=mask)
+        else:
+            values = pa.FixedSizeListArray.from_arrays(values, shape[axis], mask=mask)
+    return values
+
+
+def offsets(lengths: Any) -> pa.Array:
+    return pa.array(np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]), pa.int32())

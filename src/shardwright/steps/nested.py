@@ -1,0 +1,93 @@
+"""Finds the values that a dotted name such as `metadata.language` means."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardwright.base.errors import BuildError, suggest
+from shardwright.records.columns import describe, field_of
+from shardwright.records.notes import Notes
+
+ID = pa.large_string()
+"""Asks JSON for text or a whole number, either of them as text."""
+SCALARS = {
+    ID: (str, int),
+    pa.string(): (str,),
+    pa.bool_(): (bool,),
+    pa.int64(): (int, float),
+    pa.float64(): (int, float),
+}
+WORDS = {str: "text", bool: "true or false", int: "a number", list: "a list", dict: "an object"}
+
+
+class Found(NamedTuple):
+    field: pa.Field
+    values: pa.Array
+    faults: dict[int, str]
+    """The rows whose JSON holds something of another type there, or is no JSON."""
+
+
+def possible_columns(name: str) -> Iterator[str]:
+    """The longest first, as a column's own name may hold dots."""
+    while name:
+        yield name
+        name = name.rpartition(".")[0]
+
+
+def find(batch: pa.RecordBatch, name: str, expected: pa.DataType | None) -> Found:
+    """JSON has no types to go by, so there the caller says which of `SCALARS` it expects. With
+    None, it asks only whether there is a value. A field that a sample lacks is null."""
+    column = next((c for c in possible_columns(name) if c in batch.schema.names), name)
+    field, values = field_of(batch.schema, column), batch[column]
+    path = name[len(column) :].split(".")[1:]
+    while not Notes.of(field).free_json:
+        if not path or pa.types.is_null(field.type):
+            return Found(field.with_name(name), values, {})
+        if field.type in (pa.string(), pa.binary()) and Notes.of(field).image is None:
+            break
+        field, values = _child(field, values, path)
+    return _in_json(name, values, path, expected)
+
+
+def _child(field: pa.Field, values: pa.Array, path: list[str]) -> tuple[pa.Field, pa.Array]:
+    """Takes the child's name off the path."""
+    kind, rest = field.type, ".".join(path)
+    if pa.types.is_map(kind) and kind.key_type == pa.string():
+        key = path.pop(0)
+        return pa.field(key, kind.item_type), pc.map_lookup(values, key, "first")
+    if not pa.types.is_struct(kind):
+        raise BuildError(f"'{field.name}' is {describe(field)}, which has no field '{rest}'.")
+    name = next((name for name in possible_columns(rest) if name in kind.names), None)
+    if name is None:
+        raise BuildError(f"'{field.name}' has no field '{rest}'. {suggest(path[0], kind.names)}")
+    del path[: name.count(".") + 1]
+    return Notes.of(field).child(kind.field(name)), pc.struct_field(values, [name])
+
+
+def _in_json(name: str, texts: pa.Array, path: list[str], expected: pa.DataType | None) -> Found:
+    values: list[Any] = []
+    faults = {}
+    for row, text in enumerate(texts.to_pylist()):
+        try:
+            value = None if text is None else json.loads(text)
+        except (ValueError, RecursionError):
+            value, faults[row] = None, f"'{name}' cannot be read: its text is not JSON"
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        if value is not None and expected is None:
+            value = True
+        elif value is not None and type(value) not in SCALARS[expected]:
+            what = WORDS.get(type(value), WORDS[int])
+            value, faults[row] = None, f"'{name}' cannot be compared: it is {what}"
+        values.append(value)
+    kind = expected or pa.bool_()
+    if kind == ID:
+        kind, values = pa.string(), [None if value is None else str(value) for value in values]
+    elif kind in (pa.int64(), pa.float64()):
+        whole = all(type(v) is int and abs(v) < 2**63 for v in values if v is not None)
+        if kind == pa.float64() or not whole:
+            kind, values = pa.float64(), [None if v is None else float(str(v)) for v in values]
+    return Found(pa.field(name, kind), pa.array(values, kind), faults)
