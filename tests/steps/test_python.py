@@ -216,6 +216,17 @@ def test_images_that_it_returns_are_checked_and_name_their_member(project):
     assert project.counts() == {"read": 2, "written": 1, "rejected": 1}
 
 
+def test_reasons_that_follow_the_data_make_few_kinds(project):
+    body = """
+        n = sample["n"]
+        return Drop(f"{n} is low" if n < 300 else f"says {chr(n + 20000)}") if n else sample
+    """
+    configure(project, body, rows=600).build()
+    kinds = {reason["kind"]: reason["count"] for reason in project.manifest()["reasons"]}
+    assert (len(kinds), kinds["# is low"], kinds["other reasons"]) == (81, 259, 261)
+    assert len({drop["reason"] for drop in project.dropped()}) == sum(kinds.values()) == 599
+
+
 MODEL = """
 class Model:
     def __init__(self, add):

@@ -20,6 +20,8 @@ LATE = pa.schema({"sample": pa.int64(), "outcome": pa.string(), "reason": pa.lar
 DROPPED = pa.schema([("input", pa.string()), *DROPS, ("split", pa.string()), ("file", pa.string())])
 LATE_FILE = "late.arrow"
 EXAMPLES = 3
+COARSER_KINDS = {40: (r"[0-9]+(\.[0-9]+)?", "#"), 80: (r"(?s)^.+", "other reasons")}
+"""By how many kinds there are already, what is replaced in a further one."""
 
 
 def late_drops(samples: Samples, outcome: Outcome, reasons: pa.Array | str) -> pa.Table:
@@ -70,7 +72,7 @@ class Tally:
         self._reasons: dict[tuple[str, str], Reason] = {}
 
     def add(self, drops: pa.Table) -> None:
-        kinds = pc.list_element(pc.split_pattern(drops["reason"], ": ", max_splits=1), 0)
+        kinds = self._kinds_of(drops["reason"])
         rows = pa.table({"outcome": drops["outcome"], "kind": kinds, "row": np.arange(len(drops))})
         groups = rows.group_by(["outcome", "kind"], use_threads=False).aggregate([("row", "list")])
         for outcome, kind, found in zip(
@@ -82,6 +84,21 @@ class Tally:
             if wanted := EXAMPLES - len(reason["examples"]):
                 examples = drops.take(found.values[:wanted])
                 reason["examples"] += examples.drop_columns(["outcome"]).to_pylist()
+
+    def _kinds_of(self, reasons: pa.ChunkedArray) -> pa.ChunkedArray:
+        """A user's reasons may differ for each sample. So once there are many kinds, new ones
+        lose their numbers, and in the end they all count as one."""
+        kinds = pc.list_element(pc.split_pattern(reasons, ": ", max_splits=1), 0)
+        for most, (pattern, rest) in COARSER_KINDS.items():
+            known = pa.array(list(self._kinds), pa.string())
+            new = pc.unique(kinds.filter(pc.invert(pc.is_in(kinds, known))))
+            room = max(0, most - len(known))
+            self._kinds.update(new[:room].to_pylist())
+            if len(new) <= room:
+                break
+            coarser = pc.replace_substring_regex(kinds, pattern, rest)
+            kinds = pc.if_else(pc.is_in(kinds, new[room:]), coarser, kinds)
+        return kinds
 
     def reasons(self) -> list[Reason]:
         """The commonest first."""

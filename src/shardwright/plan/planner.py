@@ -32,6 +32,8 @@ class Census:
     """What `dedup` compares, if it is on."""
     rejected: Samples
     """Samples that were stored, but that embedding could not decode."""
+    families: Hashes | None = None
+    """The keys without the endings of pieces and copies. `split` goes by them."""
 
 
 class Duplicates(NamedTuple):
@@ -68,7 +70,8 @@ def _assign_splits(census: Census, dataset: Dataset) -> NDArray[np.int16]:
     )
     if dataset.split:
         in_train = homes == names.index("train")
-        for name, chosen in choose.shares(census.keys, dataset.seed, dataset.split).items():
+        keys = census.keys if census.families is None else census.families
+        for name, chosen in choose.shares(keys, dataset.seed, dataset.split).items():
             homes[in_train & chosen] = names.index(name)
     homes[census.rejected] = DROPPED
     return homes

@@ -22,7 +22,8 @@ from shardwright.plan.layout import Samples
 from shardwright.plan.planner import Census, Duplicates, InputShape, make_plan
 from shardwright.plan.recipes import RECIPES, Locator, Recipe
 from shardwright.records.columns import KEY, PACKED, POSITION
-from shardwright.records.hashing import hash_bytes
+from shardwright.records.families import family_keys
+from shardwright.records.hashing import Hashes, hash_bytes
 
 
 def run(job: Job) -> None:
@@ -55,6 +56,10 @@ def run(job: Job) -> None:
     build.save(PLAN, splits)
 
 
+def _hash_keys(keys: pa.ChunkedArray) -> Hashes:
+    return np.concatenate([hash_bytes(c.to_pylist()) for c in keys.cast(pa.binary()).chunks])
+
+
 class Indexes:
     """All parts' indexes as flat arrays. Keys are kept as hashes only."""
 
@@ -67,15 +72,16 @@ class Indexes:
         contents = np.empty((total, 2), np.uint64) if dataset.dedup else None
         self.weights = np.ones(total, np.int32)
         """How many source samples each stored one holds."""
-        rejected = []
+        rejected, families = [], []
         for part, start in zip(parts, self._starts.tolist(), strict=False):
             if not part.samples:
                 continue
             index, own = part.index(), slice(start, start + part.samples)
             lengths[own] = index["length"].to_numpy()
             self._positions[own] = index[POSITION].to_numpy()
-            texts = index[KEY].cast(pa.binary()).chunks
-            keys[own] = np.concatenate([hash_bytes(chunk.to_pylist()) for chunk in texts])
+            keys[own] = _hash_keys(texts := index[KEY])
+            if (origins := family_keys(texts)) is not texts:
+                families.append((own, _hash_keys(origins)))
             if contents is not None:
                 contents[own] = hashes_of(index["column" if dataset.dedup_column else "content"])
             if PACKED in index.column_names:
@@ -93,7 +99,10 @@ class Indexes:
             )
             for part in parts
         ]
-        self.census = Census(shapes, lengths, keys, contents, numbers)
+        by_family = keys.copy() if families else keys
+        for own, hashes in families:
+            by_family[own] = hashes
+        self.census = Census(shapes, lengths, keys, contents, numbers, by_family)
 
     def explain(self, duplicates: Duplicates) -> pa.Table:
         kind, samples, originals = duplicates
