@@ -70,6 +70,7 @@ class Tally:
 
     def __init__(self) -> None:
         self._reasons: dict[tuple[str, str], Reason] = {}
+        self._kinds: set[str] = set()
 
     def add(self, drops: pa.Table) -> None:
         kinds = self._kinds_of(drops["reason"])

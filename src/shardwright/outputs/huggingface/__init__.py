@@ -20,7 +20,6 @@ from shardwright.records.columns import KEY, user_fields
 from shardwright.records.ledger import Ledger
 from shardwright.records.nested import plain_rows
 from shardwright.records.sizes import row_bytes
-from shardwright.records.values import to_rows
 from shardwright.result.manifest import Manifest, Split
 
 INFO = {"citation": "", "description": "", "homepage": "", "license": ""}

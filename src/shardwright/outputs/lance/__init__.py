@@ -18,7 +18,6 @@ from shardwright.records.columns import BATCH_BYTES
 from shardwright.records.ledger import Ledger
 from shardwright.records.nested import plain_rows, recast
 from shardwright.records.sizes import row_bytes
-from shardwright.records.values import to_rows
 from shardwright.result.manifest import Manifest, Split
 
 
