@@ -109,7 +109,7 @@ def test_merged_rows_stay_whole_across_windows_and_files(project, monkeypatch, s
 
 
 def test_a_file_is_read_back_in_the_batches_that_were_written(tmp_path):
-    table = pa.table({"n": np.arange(20)})
+    table = pa.record_batch({"n": np.arange(20)})
     file = datafiles.LanceFile(tmp_path / "a.lance", table.schema)
     for rows in (table[:3], table[3:4], table[4:15], table[15:]):
         file.append(rows)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
 from shardwright.records.columns import as_mask, cells
+from shardwright.records.nested import items_of, lists_of
 
 Hashes = NDArray[np.uint64]
 
@@ -61,7 +62,7 @@ def hash_column(column: pa.Array) -> Hashes:
     if pa.types.is_struct(kind):
         return hash_rows(column.flatten(), len(column)) + LANES
     if pa.types.is_map(kind):
-        return _hash_lists(column.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))))
+        return _hash_lists(lists_of(*items_of(column)))
     if pa.types.is_nested(kind):
         return _hash_lists(column)
     if pa.types.is_boolean(kind):

@@ -8,9 +8,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardwright.records.columns import as_mask, is_list
+from shardwright.records.columns import as_mask, is_list, item_type
+from shardwright.records.notes import Notes
+
+
+def is_file(kind: pa.DataType) -> bool:
+    """Whether it is the hub's way to store a file in a cell."""
+    return pa.types.is_struct(kind) and sorted(child.name for child in kind) == ["bytes", "path"]
 
 
 def items_of(column: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
@@ -19,7 +26,8 @@ def items_of(column: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
         edges = column.offsets.to_numpy()
         lengths, items = np.diff(edges), column.values[edges[0] : edges[-1]]
         valid = as_mask(column.is_valid())
-        return lengths * valid, items.filter(np.repeat(valid, lengths))
+        pairs = pa.StructArray.from_arrays(items.flatten(), ["key", "value"])
+        return lengths * valid, pairs.filter(np.repeat(valid, lengths))
     return column.value_lengths().fill_null(0).to_numpy(), column.flatten()
 
 
@@ -43,7 +51,8 @@ def _offsets(lengths: Any) -> pa.Array:
 
 
 def recast(column: pa.Array, target: pa.DataType) -> pa.Array:
-    """As `column.cast(target)`. A struct gains the fields that it lacks, as nulls."""
+    """As `column.cast(target)`. A struct gains the fields that it lacks, as nulls, and a file
+    becomes its bytes."""
     kind = column.type
     if kind == target:
         return column
@@ -51,6 +60,8 @@ def recast(column: pa.Array, target: pa.DataType) -> pa.Array:
         return pa.nulls(len(column), target)
     if isinstance(kind, pa.BaseExtensionType):
         return recast(column.storage, target)
+    if is_file(kind) and target == pa.binary():
+        return recast(pc.struct_field(column, "bytes"), target)
     if pa.types.is_struct(kind) and pa.types.is_struct(target):
         found = dict(zip(kind.names, column.flatten(), strict=True))
         children = [recast(found.get(f.name, pa.nulls(len(column))), f.type) for f in target]
@@ -101,6 +112,32 @@ def leaves(
         yield from leaves(items, np.repeat(rows, lengths))
     else:
         yield column, rows
+
+
+def noted(field: pa.Field) -> Iterator[tuple[list[str], pa.Field]]:
+    """The field, and each field within it that has notes, with the names that lead there."""
+    yield [], field
+    notes = Notes.of(field)
+    for name in notes.within or ():
+        for path, inner in noted(notes.child(item_type(field.type).field(name))):
+            yield [name, *path], inner
+
+
+def reach(column: pa.Array, path: Sequence[str]) -> tuple[pa.Array, NDArray[np.int64]]:
+    """The values at the end of a path of struct fields, through any lists, each with its row."""
+    rows, names = np.arange(len(column)), list(path)
+    while True:
+        if pa.types.is_struct(column.type):
+            if not names:
+                return column, rows
+            if (number := column.type.get_field_index(names.pop(0))) < 0:
+                return pa.nulls(0), rows[:0]
+            column = column.flatten()[number]
+        elif pa.types.is_nested(column.type):
+            lengths, column = items_of(column)
+            rows = np.repeat(rows, lengths)
+        else:
+            return column, rows
 
 
 def plain_values(column: pa.Array) -> list[Any]:

@@ -16,18 +16,19 @@ from shardwright.base.errors import BadFile, BuildError
 from shardwright.records.columns import (
     KEY,
     Wanted,
+    as_mask,
     class_names,
     describe,
     holds_images,
     image_field,
     is_image,
     is_list,
-    label_field,
     make_batch,
     row_keys,
     user_fields,
 )
 from shardwright.records.names import respell
+from shardwright.records.nested import is_file, noted, reach, recast
 from shardwright.records.notes import Notes
 
 FILE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
@@ -63,28 +64,37 @@ def plain_field(field: pa.Field, feature: Any = None) -> pa.Field:
     """`feature` is what a file from the Hugging Face hub declares for the column."""
     if isinstance(field.type, pa.JsonType):
         return Notes(free_json=True).field(field.name, pa.string())
-    kind = plain_type(field.type)
-    item = kind.value_type if is_list(kind) else kind
-    inner = (_item_feature(feature) if is_list(kind) else feature) or {}
+    kind = item = plain_type(field.type)
+    inner = feature
+    while is_list(item):
+        item, inner = item.value_type, _item_feature(inner)
     declared = inner.get("_type") if isinstance(inner, dict) else None
     if is_file(item) and declared not in (None, "Image"):  # Audio, Video, Pdf
-        kind = pa.list_(FILE) if is_list(kind) else FILE
-        return Notes(feature=json.loads(json.dumps(feature, sort_keys=True))).field(
-            field.name, kind
-        )
-    if is_file(kind):
+        notes, item = Notes(feature=json.loads(json.dumps(feature, sort_keys=True))), FILE
+    elif is_file(kind):
         return image_field(field.name)
-    if is_file(item) and declared:
-        return Notes(images=True).field(field.name, pa.list_(pa.binary()))
-    if declared == "ClassLabel" and inner.get("names") and pa.types.is_integer(item):
-        labels = label_field(field.name, inner["names"])
-        return labels.with_type(pa.list_(labels.type)) if is_list(kind) else labels
-    return pa.field(field.name, kind)
+    elif is_file(item) and declared:
+        notes, item = Notes(images=True), pa.binary()
+    elif declared == "ClassLabel" and inner.get("names") and pa.types.is_integer(item):
+        notes, item = Notes(classes=list(inner["names"])), pa.int64()
+    elif pa.types.is_struct(item) and (within := _declared_within(item, inner)):
+        notes = Notes(within={name: Notes.of(child) for name, child in within.items()})
+        item = pa.struct([(child.name, within.get(child.name, child).type) for child in item])
+    else:
+        return pa.field(field.name, kind)
+    while is_list(kind):
+        kind, item = kind.value_type, pa.list_(item)
+    return notes.field(field.name, item)
 
 
-def is_file(kind: pa.DataType) -> bool:
-    """Whether it is the hub's way to store a file in a cell."""
-    return pa.types.is_struct(kind) and sorted(child.name for child in kind) == ["bytes", "path"]
+def _declared_within(kind: pa.StructType, feature: Any) -> dict[str, pa.Field]:
+    """The struct's fields that are more than their types say."""
+    if not isinstance(feature, dict):
+        return {}
+    if feature.get("_type") == "Sequence":  # of objects, which is stored as an object of lists
+        feature = {name: [item] for name, item in feature["feature"].items()}
+    children = (plain_field(child, feature[child.name]) for child in kind if child.name in feature)
+    return {child.name: child for child in children if child.metadata}
 
 
 def hub_features(schema: pa.Schema) -> dict[str, Any]:
@@ -169,6 +179,8 @@ def _widen(one: pa.Field, other: pa.Field) -> pa.Field | None:
         return image_field(one.name)
     if Notes.of(one).free_json != Notes.of(other).free_json:
         return None
+    if (within := Notes.of(one).within) and Notes.of(other).within not in (None, within):
+        return None
     names = class_names(one), class_names(other)
     if (all(names) and names[0] != names[1]) or {one.type, other.type} == {
         pa.string(),
@@ -193,9 +205,8 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> list[pa.Array]:
         if field.name not in batch.schema.names or batch[field.name].null_count == len(batch):
             arrays.append(pa.nulls(len(batch), field.type))
             continue
-        column = _file_bytes(batch[field.name]) if holds_images(field) else batch[field.name]
         try:
-            arrays.append(column if column.type == field.type else column.cast(field.type))
+            arrays.append(recast(batch[field.name], field.type))
         except pa.ArrowException as error:
             raise BadFile(
                 f"its column '{field.name}' does not fit {describe(field)}, which the other "
@@ -207,26 +218,14 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> list[pa.Array]:
 def linked_images(batch: pa.RecordBatch, schema: pa.Schema) -> dict[int, str]:
     """The reason for rejecting each row with an image that is only a path."""
     reasons = {}
-    for name in (f.name for f in schema if holds_images(f) and f.name in batch.schema.names):
-        files, rows = batch[name], pa.array(range(len(batch)))
-        if pa.types.is_nested(files.type) and not pa.types.is_struct(files.type):
-            files, rows = files.flatten(), pc.list_parent_indices(files)
-        if is_file(files.type):
-            paths = pc.struct_field(files, "path")
-            linked = pc.and_(pc.struct_field(files, "bytes").is_null(), paths.is_valid())
-            for row, path in zip(rows.filter(linked), paths.filter(linked), strict=True):
+    for field in (field for field in schema if field.name in batch.schema.names):
+        for place in (place for place, inner in noted(field) if holds_images(inner)):
+            files, rows = reach(batch[field.name], place)
+            if not is_file(files.type):
+                continue
+            name, paths = ".".join([field.name, *place]), pc.struct_field(files, "path")
+            linked = as_mask(pc.and_(pc.struct_field(files, "bytes").is_null(), paths.is_valid()))
+            for row, path in zip(rows[linked].tolist(), paths.filter(linked), strict=True):
                 file_name = re.split(r"[/\\]", path.as_py())[-1]
-                reasons[row.as_py()] = (
-                    f"image not in the file: '{name}' has only a path, to '{file_name}'"
-                )
+                reasons[row] = f"image not in the file: '{name}' has only a path, to '{file_name}'"
     return reasons
-
-
-def _file_bytes(column: pa.Array) -> pa.Array:
-    if is_file(column.type):
-        return pc.struct_field(column, "bytes")
-    if not pa.types.is_nested(column.type):
-        return column
-    lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-    offsets = pa.array(np.concatenate([[0], np.cumsum(lengths)]), pa.int32())
-    return pa.ListArray.from_arrays(offsets, _file_bytes(column.flatten()), mask=column.is_null())

@@ -26,6 +26,7 @@ from shardwright.jobs.contracts import KEPT, SCAN, SCHEMAS, STAGED, PlannedShard
 from shardwright.jobs.job import Job
 from shardwright.plan.recipes import expand, read_recipe
 from shardwright.records.columns import class_names, describe, user_fields
+from shardwright.records.nested import noted
 from shardwright.report import write_report
 from shardwright.result.manifest import FORMAT_VERSION, InputEntry, Manifest, write_manifest
 from shardwright.result.swap import staging_folder
@@ -65,7 +66,12 @@ def run(job: Job) -> None:
             for model in dataset.models()
         },
         "columns": {field.name: describe(field) for field in fields},
-        "classes": {field.name: names for field in fields if (names := class_names(field))},
+        "classes": {
+            ".".join([field.name, *path]): names
+            for field in fields
+            for path, inner in noted(field)
+            if (names := class_names(inner))
+        },
         "inputs": [_input(*pair) for pair in zip(build.listing.inputs, parts, strict=True)],
         "counts": counts,
         "reasons": tally.reasons(),

@@ -7,6 +7,7 @@ spelling, which is why one result opens in old and new versions alike.
 import json
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,20 @@ import pyarrow as pa
 
 from shardwright.base.errors import BuildError
 from shardwright.records import columns
+from shardwright.records.nested import items_of, lists_of, recast, struct_of
 from shardwright.records.notes import Notes
 from shardwright.records.schemas import plain_type
 
-IMAGE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 MEDIA = ("Audio", "Video", "Pdf")
 """Carried over from a source that declares them. Newer kinds would not open in datasets 3."""
+DTYPES = {
+    "halffloat": "float16",
+    "float": "float32",
+    "double": "float64",
+    "date32[day]": "date32",
+    "date64[ms]": "date64",
+}
+"""Where `datasets` does not spell a type as Arrow does."""
 ARRAY_RANKS = range(2, 6)
 """`datasets` has `Array2D` to `Array5D`."""
 
@@ -36,17 +45,18 @@ def stored_schema(fields: Sequence[pa.Field]) -> pa.Schema:
 
 
 def to_stored(field: pa.Field, column: pa.Array) -> pa.Array:
-    if holds_images(field):
-        return _as_images(column)
+    notes, kind = Notes.of(field), column.type
+    if columns.is_list(kind) and (notes.within or columns.holds_images(field)):
+        lengths, items = items_of(column)
+        return lists_of(lengths, to_stored(field, items), column)
+    if columns.holds_images(field):
+        return struct_of(["bytes", "path"], [column, pa.nulls(len(column), pa.string())], column)
+    if notes.within:
+        children = map(to_stored, map(notes.child, kind), column.flatten())
+        return struct_of(kind.names, list(children), column)
     if (shape := columns.tensor_shape(field)) is not None:
         return _as_arrays(column, shape)
-    kind = _supported(plain_type(field.type), field.name)
-    return column if kind == column.type else column.cast(kind)
-
-
-def holds_images(field: pa.Field) -> bool:
-    """Whether it is an image, or lists of them."""
-    return columns.is_image(field) or Notes.of(field).images
+    return recast(column, _supported(plain_type(kind), field.name))
 
 
 def without_extensions(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
@@ -72,58 +82,60 @@ def plain_value(value: Any) -> Any:
     return {name: plain_value(item) for name, item in value.items()}
 
 
-def _feature(field: pa.Field, stored: pa.DataType) -> dict[str, Any] | None:
+def _feature(field: pa.Field, stored: pa.DataType) -> Any:
     shape, names = columns.tensor_shape(field), columns.class_names(field)
     if shape is not None and len(shape) in ARRAY_RANKS:
         dtype = np.dtype(field.type.value_type.to_pandas_dtype()).name
         return {"shape": shape, "dtype": dtype, "_type": f"Array{len(shape)}D"}
     if Notes.of(field).free_json:
         return {"_type": "Json"}
-    if holds_images(field):
+    if (notes := Notes.of(field)).within:  # `datasets` takes all of a column's feature, or none
+        given = (_nested(notes.child(child)) for child in columns.item_type(field.type))
+        pairs = zip(given, (child.type for child in columns.item_type(stored)), strict=True)
+        children = {child.name: _feature(child, kind) or _plain(kind) for child, kind in pairs}
+        return _within_lists(children, stored)
+    if columns.holds_images(field):
         return _within_lists({"_type": "Image"}, stored)
     if names is not None:
         return _within_lists({"names": names, "_type": "ClassLabel"}, stored)
-    if feature := Notes.of(field).feature:
+    if feature := notes.feature:
         while isinstance(feature, list) or "feature" in feature:
             feature = feature[0] if isinstance(feature, list) else feature["feature"]
         return _within_lists(feature, stored) if feature["_type"] in MEDIA else None
     return None
 
 
-def _within_lists(feature: dict[str, Any], kind: pa.DataType) -> dict[str, Any]:
+def _nested(field: pa.Field) -> pa.Field:
+    """Arrow's extension types are set on columns alone, so further in these stay what they hold."""
+    return replace(Notes.of(field), shape=None, free_json=False).on(field)
+
+
+def _plain(kind: pa.DataType) -> Any:
+    item = columns.item_type(kind)
+    if pa.types.is_struct(item):
+        return _within_lists({child.name: _plain(child.type) for child in item}, kind)
+    return _within_lists({"dtype": DTYPES.get(str(item), str(item)), "_type": "Value"}, kind)
+
+
+def _within_lists(feature: dict[str, Any], kind: pa.DataType) -> Any:
     if not columns.is_list(kind):
         return feature
     # Not `List`, which datasets 3 cannot read.
     inner = _within_lists(feature, kind.value_type)
+    if isinstance(inner, dict) and not isinstance(inner.get("_type"), str):
+        return [inner]  # a `Sequence` of objects would be an object of lists
     return {"feature": inner, "length": getattr(kind, "list_size", -1), "_type": "Sequence"}
 
 
-def _extension(feature: dict[str, Any] | None) -> dict[str, str] | None:
+def _extension(feature: Any) -> dict[str, str] | None:
     if feature == {"_type": "Json"}:
         return {"ARROW:extension:name": "arrow.json", "ARROW:extension:metadata": ""}
-    if not feature or "shape" not in feature:
+    if not isinstance(feature, dict) or not isinstance(feature.get("shape"), list):
         return None
     return {
         "ARROW:extension:name": f"datasets.features.features.{feature['_type']}ExtensionType",
         "ARROW:extension:metadata": json.dumps([feature["shape"], feature["dtype"]]),
     }
-
-
-def _nulls(column: pa.Array) -> pa.Array | None:
-    return column.is_null() if column.null_count else None
-
-
-def _lists(lengths: Any, values: pa.Array, nulls: pa.Array | None = None) -> pa.Array:
-    offsets = pa.array(np.concatenate([[0], np.cumsum(lengths)]), pa.int32())
-    return pa.ListArray.from_arrays(offsets, values, mask=nulls)
-
-
-def _as_images(column: pa.Array) -> pa.Array:
-    if columns.is_list(column.type):
-        lengths = column.value_lengths().fill_null(0).to_numpy()
-        return _lists(lengths, _as_images(column.flatten()), _nulls(column))
-    children = [column, pa.nulls(len(column), pa.string())]
-    return pa.StructArray.from_arrays(children, fields=list(IMAGE), mask=_nulls(column))
 
 
 def _as_arrays(column: pa.Array, shape: list[int]) -> pa.Array:
@@ -133,8 +145,8 @@ def _as_arrays(column: pa.Array, shape: list[int]) -> pa.Array:
         return column
     values, present = column.flatten(), columns.as_mask(column.is_valid())
     for axis in range(len(shape) - 1, 0, -1):
-        values = _lists(np.full(present.sum() * math.prod(shape[:axis]), shape[axis]), values)
-    return _lists(present * shape[0], values, _nulls(column))
+        values = lists_of(np.full(present.sum() * math.prod(shape[:axis]), shape[axis]), values)
+    return lists_of(present * shape[0], values, column)
 
 
 def _supported(kind: pa.DataType, name: str) -> pa.DataType:

@@ -56,7 +56,10 @@ class LanceFile:
     def write(self, encoded: Encoded, start: int, stop: int) -> None:
         self.append(encoded.payload[start:stop])
 
-    def append(self, rows: pa.RecordBatch | pa.Table) -> None:
+    def append(self, rows: pa.RecordBatch) -> None:
+        # Lance trips over nested columns that are slices of others, so those are copied.
+        arrays = [pa.concat_arrays([c]) if pa.types.is_nested(c.type) else c for c in rows.columns]
+        rows = pa.RecordBatch.from_arrays(arrays, schema=rows.schema)
         with os_errors(self._path):
             self._writer.write_batch(rows)
         self._ends.append(self._ends[-1] + len(rows))

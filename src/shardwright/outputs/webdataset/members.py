@@ -18,6 +18,7 @@ from shardwright.records.casting import exact_cast, reject_misfits
 from shardwright.records.free_json import json_values
 from shardwright.records.images import reject_broken, sniff
 from shardwright.records.ledger import Ledger
+from shardwright.records.nested import plain_values
 from shardwright.records.notes import Notes
 
 Choice = dict[str, str | list[str]]
@@ -55,8 +56,9 @@ class Member:
         for field in self.fields:
             if not self.keeps_nulls:
                 batch = ledger.reject_nulls(batch, field.name)
-            if pa.types.is_timestamp(field.type) or pa.types.is_date(field.type):
-                batch = reject_misfits(batch, field.name, field.type, "is no real date", ledger)
+            batch = ledger.drop_rows(
+                batch, values.unspeakable(field, batch[field.name]), "rejected"
+            )
             if self.is_verbatim or field.type == pa.binary():
                 if self._is_image and not columns.is_image(field):
                     batch = reject_broken(batch, field.name, ledger)
@@ -101,9 +103,11 @@ class Member:
             return json_values(column)
         if columns.tensor_shape(field) is not None:
             return values.tensor_values(field, column)
+        if (shape := Notes.of(field).shape) is not None:
+            return values.varying_values(column, shape)
         if self.encoding in ARRAYS:
             return [values.array_of(column[row : row + 1]) for row in range(len(column))]
-        return values.plain_values(column)
+        return plain_values(column)
 
 
 def _shapeless(name: str, batch: pa.RecordBatch) -> dict[int, str]:
@@ -203,7 +207,7 @@ def _usual_extension(field: pa.Field, stem: str) -> str | None:
         return member
     if columns.is_image(field):
         return Notes.of(field).image or "jpg"
-    if columns.tensor_shape(field) is not None:
+    if Notes.of(field).shape is not None:
         return f"{stem}.npy"
     if field.type == pa.binary():
         return f"{stem}.bin"

@@ -5,26 +5,25 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from shardwright.records.casting import misfits
 from shardwright.records.columns import is_list, tensor_shape
+from shardwright.records.nested import leaves, with_leaves
 
 
-def plain_values(column: pa.Array) -> list[Any]:
-    """Python's built-in types only: times become ISO 8601 text, and decimals text."""
-    return column.cast(_builtin(column.type)).to_pylist()
+def unspeakable(field: pa.Field, column: pa.Array) -> dict[int, str]:
+    """The reason for each row that holds, at any depth, a time that has no text."""
+    if with_leaves(field.type, lambda kind: pa.null() if _is_dated(kind) else kind) == field.type:
+        return {}
+    return {
+        int(rows[place]): f"'{field.name}' is no real date: {times[place].value}"
+        for times, rows in leaves(column)
+        if _is_dated(times.type)
+        for place in misfits(times, times.type)
+    }
 
 
-def _builtin(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_duration(kind):
-        return pa.int64()
-    if pa.types.is_temporal(kind) or pa.types.is_decimal(kind):
-        return pa.string()
-    if pa.types.is_map(kind):
-        return pa.map_(_builtin(kind.key_type), _builtin(kind.item_type))
-    if pa.types.is_struct(kind):
-        return pa.struct([(field.name, _builtin(field.type)) for field in kind])
-    if is_list(kind) and _builtin(kind.value_type) != kind.value_type:
-        return pa.list_(_builtin(kind.value_type))
-    return kind
+def _is_dated(kind: pa.DataType) -> bool:
+    return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
 
 
 def holds_bytes(kind: pa.DataType) -> bool:
@@ -44,6 +43,17 @@ def tensor_values(field: pa.Field, column: pa.Array) -> list[Any]:
     flat = column.flatten().to_numpy(zero_copy_only=False)
     arrays = iter(flat.reshape(len(column) - column.null_count, *(tensor_shape(field) or ())))
     return [np.asarray(next(arrays)) if valid else None for valid in column.is_valid().to_pylist()]
+
+
+def varying_values(column: pa.Array, shape: list[int]) -> list[Any]:
+    """A column of arrays whose `shape` has a -1, as one array a row. Nulls are None."""
+
+    def whole(array: Any) -> Any:  # an empty axis hides those below it
+        sizes = zip(shape, array.shape, strict=True)
+        return array.reshape([found if size < 0 else size for size, found in sizes])
+
+    cells = (column[row : row + 1] for row in range(len(column)))
+    return [None if cell.null_count else whole(array_of(cell)) for cell in cells]
 
 
 def array_of(cell: pa.Array) -> Any:
