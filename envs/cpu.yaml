@@ -6,6 +6,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - charset-normalizer==3.5.3
       - datasets==5.2.0
       - fsspec==2026.9.0
       - google-crc32c==1.9.1
@@ -26,4 +27,5 @@ dependencies:
       - sentencepiece==0.2.3
       - tokenizers==0.23.3
       - transformers==5.27.1
+      - xopen==2.1.0
       - xxhash==4.1.0

@@ -5,6 +5,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - charset-normalizer==3.5.3
       - fsspec==2026.9.0
       - google-crc32c==1.9.1
       - huggingface-hub==2.8.0
@@ -21,4 +22,5 @@ dependencies:
       - tokenizers==0.23.3
       - torch==2.13.0
       - transformers==5.27.1
+      - xopen==2.1.0
       - xxhash==4.1.0

@@ -1,18 +1,21 @@
 """CSV and TSV as people save them."""
 
+import bz2
 import csv
 import gzip
 import io
-from contextlib import suppress
+import lzma
 from unittest import mock
 
+import pyarrow as pa
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from shardwright.base.errors import BadFile
+from shardwright.readers.text import cells as cutting
 from shardwright.readers.text import stream
-from shardwright.readers.text.cells import Cells, Dialect
+from shardwright.readers.text.cells import Dialect, careful_rows, quick_columns
 from support.inputs import image, write
 from support.text import read_text
 
@@ -39,6 +42,9 @@ SAVED = {
     "clean": CLEAN,
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip in two members": gzip.compress(CLEAN[:9].encode()) + gzip.compress(CLEAN[9:].encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "crlf twice": CLEAN.replace("\n", "\r\r\n"),
@@ -72,8 +78,10 @@ SAVED = {
 }
 
 
+@pytest.mark.parametrize("block", [3, 1 << 20])
 @pytest.mark.parametrize("how", SAVED)
-def test_a_file_reads_as_the_clean_one(how):
+def test_a_file_reads_as_the_clean_one(how, block, monkeypatch):
+    monkeypatch.setattr(stream, "BLOCK_BYTES", block)
     read = read_text(SAVED[how])
     assert (read.rows, read.rejected) == (ROWS, [])
 
@@ -81,9 +89,12 @@ def test_a_file_reads_as_the_clean_one(how):
 def test_guesses_are_told():
     assert read_text(CLEAN).warnings == ""
     assert "Windows-1252" in read_text(SAVED["windows-1252"]).warnings
+    assert "UTF-16" in read_text(SAVED["utf-16 from Excel"]).warnings
+    assert "`encoding`" in read_text("f,c\nx,a caption, Żółta łódź\n".encode("cp1250")).warnings
+    assert "taken for the header" in read_text("what a fine day,joy\nso dull,gloom\n").warnings
     assert "'Our photos'" in read_text(SAVED["title"]).warnings
     assert "line_end" in read_text(SAVED["some crlf"]).warnings
-    assert "repeat the header" in read_text(SAVED["joined with cat"]).warnings
+    assert "repeat> the header" in read_text(SAVED["joined with cat"]).warnings
 
 
 @pytest.mark.parametrize(
@@ -176,6 +187,9 @@ def test_a_header_is_never_taken_for_a_title():
     ("text", "message", "settings", "rows"),
     [
         ("a.jpg,x\nb.jpg,y\n", "line 1 looks like data", {"columns": ["f", "c"]}, 2),
+        ("i loved it,joy\nso dull,gloom\nat last,joy\n", "like data", {"columns": ["t", "l"]}, 3),
+        ("Ann,1999,2004\nBob,1980,1991\n", "like data", {"columns": ["n", "a", "b"]}, 2),
+        ("a|b,c\nd|e,f\n", "two ways. Set `delimiter`", {"delimiter": "|"}, 1),
         ("2020,2021\n1,2\n", "`header: true`", {"header": True}, 1),
         ("c,c\nx,y\n", "two columns named 'c'", {"header": True, "columns": ["f", "c"]}, 1),
         ("f,c\nx,Привет мир\n".encode("cp1251"), "`encoding`", {"encoding": "cp1251"}, 1),
@@ -187,6 +201,28 @@ def test_an_unclear_file_names_the_setting_that_settles_it(text, message, settin
     with pytest.raises(BadFile, match=message):
         read_text(text)
     assert len(read_text(text, **settings).rows) == rows
+
+
+@pytest.mark.parametrize("header", ["country,2019,2020", "country,1/22/20,1/23/20", "id,0,1,2"])
+def test_years_dates_and_counts_can_name_columns(header):
+    numbers = ",17.5" * header.count(",")
+    read = read_text(f"{header}\nChad{numbers}\nPeru{numbers}\n")
+    assert (list(read.types), len(read.rows)) == (header.split(","), 2)
+
+
+def test_commas_in_prose_are_not_the_delimiter():
+    text = "".join(f"LJ-{n}|Line {n}, aloud.|Line {n}, aloud.\n" for n in range(4))
+    assert read_text(text, columns=["id", "text", "plain"]).column("id")[1] == "LJ-1"
+
+
+def test_a_quoted_cell_may_span_many_blocks_up_to_the_limit(monkeypatch):
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 50)
+    book = "Well, so it went on\n" * 500
+    text = written([("title", "text"), ("a", book), ("b", "end")], quoting=csv.QUOTE_ALL)
+    assert read_text(text).column("text") == [book, "end"]
+    monkeypatch.setattr(cutting, "MAX_QUOTED_CHARACTERS", 9000)
+    with pytest.raises(BadFile, match="quote in line 2 is still open"):
+        read_text(text)
 
 
 def test_settings_overrule_detection():
@@ -270,32 +306,63 @@ CELL = st.text('ab ,;\t"\n\r\\é', max_size=6)
 GRID = st.lists(st.tuples(CELL, CELL), min_size=1, max_size=8)
 
 
-@given(GRID, st.sampled_from(",\t;"), st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
-def test_what_a_csv_writer_wrote_comes_back_wherever_blocks_end(grid, delimiter, quoting):
-    rows = [(f"row{n}", *cells) for n, cells in enumerate(grid * 30)]
-    text = written([("k", "a", "b"), *rows], delimiter=delimiter, quoting=quoting)
-    with mock.patch.object(stream, "BLOCK_BYTES", 97):
-        read = read_text(text, quoting="csv", line_end="lf")
+BLOCKS = st.integers(1, 60)
+
+
+@given(GRID, st.sampled_from(",\t;"), st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]), BLOCKS)
+def test_what_a_csv_writer_wrote_comes_back_wherever_blocks_end(grid, delimiter, quoting, block):
+    rows = [(f"row{n}", *cells) for n, cells in enumerate(grid * 3)]
+    text = written([("k", "x", "y"), *rows], delimiter=delimiter, quoting=quoting)
+    with mock.patch.object(stream, "BLOCK_BYTES", block):
+        read = read_text(text, quoting="csv", line_end="lf", threads=1 + block % 2)
     assert [tuple(row.values()) for row in read.rows] == rows
 
 
 @given(st.lists(st.text('ab ,"', max_size=5), min_size=1, max_size=6))
 @example(['"a', 'b"'])
+@example(['"a', "b", '1" a'])
 def test_an_unquoted_tsv_never_loses_a_row_silently(captions):
-    with suppress(BadFile):
+    """It may be refused only if a cell starts with a quote, and then the cure has to work."""
+    assert read_text(tsv(*captions), quoting="none", trim=False).column("caption") == captions
+    could_be_quoted = any(text.startswith('"') for text in captions)
+    try:
         read = read_text(tsv(*captions))
-        assert len(read.rows) + len(read.rejected) == len(captions) or '""' in "".join(captions)
+    except BadFile as error:
+        assert could_be_quoted and "`quoting: none`" in str(error)
+        return
+    if not could_be_quoted:
+        assert read.column("caption") == captions
+    elif len(read.rows) + len(read.rejected) < len(captions):
+        # Only where it is just what a CSV writer makes of a cell with quotes and lines in it.
+        assert any('"' in text and "\n" in text for text in read.column("caption"))
 
 
-@given(st.text('a,"\n\r', max_size=30))
-def test_the_quick_and_the_careful_search_for_quotes_agree(text):
-    def rows():
-        cells = Cells(text.encode() + b"\n", Dialect(","))
-        return [cells.row(number) for number in range(len(cells))]
+MESS = st.lists(st.sampled_from(['"', '""', ",", "\n", "\r", "\r\n", "a", " ", "x,y\n"])).map(
+    "".join
+)
 
-    quick = rows()
-    with mock.patch.object(Cells, "_pair_up", return_value=None):
-        assert rows() == quick
+
+@given(MESS, st.sampled_from(["csv", "none"]), st.booleans())
+@example('"a""\r\n",\ra\r', "csv", False)
+def test_the_quick_and_the_careful_parser_agree(text, quoting, keeps_returns):
+    block, dialect = f"{text}\n".encode(), Dialect(",", quoting, keeps_returns=keeps_returns)
+    if (columns := quick_columns(block, dialect, 2)) is not None:
+        quick = zip(*(column.to_pylist() for column in columns), strict=True)
+        careful = (tuple(row.cells) for row in careful_rows(block, iter(()), dialect, 1))
+        assert list(filter(any, quick)) == list(filter(any, careful))
+
+
+@given(MESS, BLOCKS)
+def test_no_result_depends_on_where_blocks_end(text, block):
+    def outcome():
+        try:
+            return read_text(f"x,y\n{text}")
+        except BadFile as error:
+            return str(error)
+
+    whole = outcome()
+    with mock.patch.object(stream, "BLOCK_BYTES", block):
+        assert outcome() == whole
 
 
 def test_a_build_accounts_for_every_row(project):

@@ -142,13 +142,13 @@ CLEAN = corpus(0, 12).decode() + sentence('PUNCT/"/sil|None|PLAIN/<eos>/end|CARD
 def test_files_as_people_save_them(project, tmp_path, monkeypatch, saved):
     expected = build(Project(tmp_path / "clean"), CLEAN)
     assert marked('1 " None [< eos >] 7') in [row["input"] for row in expected]
-    monkeypatch.setattr(sentences, "CHUNK_BYTES", 50)
+    monkeypatch.setattr(source, "BLOCK_BYTES", 50)
     assert build(project, saved) == expected
     assert "rejected" not in project.counts()
 
 
 def test_a_bad_line_rejects_its_sentence(project):
-    good = sentence("a|CARDINAL/1/one").encode()
+    good = sentence("à|CARDINAL/1/one").encode()
     bad = [b"CARDINAL\t2\n", b"NUMBER\t2\ttwo\n", b"PLAIN\tcaf\xe9\t<self>\n"]
     content = good + b"".join(b"CARDINAL\t3\tthree\n" + line + good for line in bad) + good
     with pytest.raises(BuildError, match="malformed line: line 5 should have 3 fields, not 2"):
@@ -162,6 +162,13 @@ def test_a_bad_line_rejects_its_sentence(project):
     ]
 
 
+@pytest.mark.parametrize(
+    "content", [gzip.compress(CLEAN.encode()), CLEAN.encode("utf-16"), CLEAN.replace("\n", "\r")]
+)
+def test_a_file_saved_in_another_way_gives_the_same_instances(project, content):
+    assert build(project, content) == build(project, CLEAN)
+
+
 def test_own_classes(project):
     [row] = build(project, sentence("NUMBER/2/two"), classes=["WORD", "NUMBER"])
     assert row["semiotic_class_id"] == 1
@@ -170,12 +177,9 @@ def test_own_classes(project):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (gzip.compress(CLEAN.encode(), mtime=0), "gzip. Unpack it"),
-        (CLEAN.encode("utf-16"), "Save it as UTF-8"),
+        (b"PK\3\4", "zip archive"),
         (CLEAN.replace("\t", ","), "neither a token nor an `<eos>` line"),
-        (CLEAN.replace("\n", "\r"), "neither a token nor an `<eos>` line"),
     ],
-    ids=["gzip", "utf-16", "commas", "carriage returns"],
 )
 def test_another_kind_of_file_is_not_one_bad_sentence(project, content, message):
     write(project / "raw/good", corpus(1, 200))

@@ -7,6 +7,7 @@ import unicodedata
 import pytest
 
 from shardwright.base.errors import BuildError
+from shardwright.records.ledger import Ledger
 from shardwright.sources.companions import decode_text
 from shardwright.sources.members import BadMember
 from support.archives import by_key, configure, reasons, write_folder
@@ -89,12 +90,15 @@ def test_junk_is_silent_and_other_files_are_counted(project, build):
 
 
 def test_a_missing_or_broken_caption_is_accounted_for(project, build):
-    files = photos("1.jpg", "2.jpg", "3.jpg") | {"1.txt": "one", "3.txt": "кошка".encode("cp1251")}
+    files = photos("1.jpg", "2.jpg", "3.jpg") | {
+        "1.txt": "one",
+        "3.txt": "кошка на окне".encode("cp1251"),
+    }
     assert list(build(files)) == ["1.jpg"]
     assert dropped(project)["2.jpg"] == "null in column 'caption'"
     assert dropped(project)["3.jpg"].endswith("Set `encoding` ('3.txt')")
     assert project.manifest()["warnings"] == ["1 images have no .txt file."]
-    assert build(files, encoding="cp1251")["3.jpg"]["txt"].decode() == "кошка"
+    assert build(files, encoding="cp1251")["3.jpg"]["txt"].decode() == "кошка на окне"
     assert len(build(files, {"jpg": "image"})) == 3
 
 
@@ -113,15 +117,19 @@ def test_a_missing_or_broken_caption_is_accounted_for(project, build):
 )
 def test_captions_as_editors_save_them(mark, encoding, ending):
     saved = mark + f"“Café” à 5 €\r\nNA {ending}".encode(encoding)
-    assert decode_text(saved, None) == "“Café” à 5 €\nNA "
+    assert decode_text(saved, None, ledger := Ledger()) == "“Café” à 5 €\nNA "
+    assert bool(ledger.warnings) == (encoding != "utf-8")
 
 
-@pytest.mark.parametrize(
-    "data", [image(1), bytes(8), "猫の写真".encode("shift_jis"), "déjà".encode()[:-1]]
-)
+@pytest.mark.parametrize("text", ["µm £5", "#1 ✓ on", "12 ... 5 ½"])
+def test_short_utf8_is_never_taken_for_another_encoding(text):
+    assert decode_text(text.encode(), None, Ledger()) == text
+
+
+@pytest.mark.parametrize("data", [image(1), bytes(8), "猫の写真".encode("shift_jis")])
 def test_what_is_not_text_is_not_guessed(data):
     with pytest.raises(BadMember, match="bad text"):
-        decode_text(data, None)
+        decode_text(data, None, Ledger())
 
 
 def test_json_fields_become_columns(project, build):

@@ -2,12 +2,15 @@
 
 import gzip
 import json
+import re
+from unittest import mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from shardwright.base.errors import BadFile, BuildError
+from shardwright.readers.text import jsonl, stream
 from support.inputs import write
 from support.text import read_text
 
@@ -161,6 +164,46 @@ RECORD = st.fixed_dictionaries(
 @given(st.lists(RECORD, max_size=5))
 def test_records_come_back(rows):
     assert read_jsonl(lines(*rows)).rows == rows
+
+
+SPELLINGS = [
+    "1", "-0", "-0.0", "2.50", "1e400", "NaN", "Inf", "null", "true", '"7"', '"2024-05-01"', "[1]",
+    '"\\udc00"', '"é\\n"', "0.30000000000000004", str(2**53 + 1), str(2**64), "1} {", '1, "b": 2',
+    '1, "a": 2', "1}\n\n{", "01", '"\t"',
+]  # fmt: skip
+
+
+@given(st.lists(st.sampled_from(SPELLINGS), min_size=1, max_size=3), st.integers(1, 90), st.data())
+def test_arrow_is_used_only_where_it_gives_the_careful_result(spellings, block, data):
+    values = data.draw(st.lists(st.sampled_from(spellings), max_size=8))
+    text = "".join(f'{{"a": {value}}}\n' for value in values)
+
+    def outcome(threads):
+        try:
+            return repr(read_jsonl(text, threads=threads))
+        except BuildError as error:
+            return re.sub(r"/\S+", "", str(error))
+
+    with mock.patch.object(jsonl, "_quick_table", return_value=None):
+        careful = outcome(1)
+    with (
+        mock.patch.object(jsonl, "GUIDING_LINES", 1),
+        mock.patch.object(stream, "BLOCK_BYTES", block),
+    ):
+        assert outcome(2) == careful
+
+
+def test_plain_lines_take_the_quick_way():
+    assert jsonl._quick_table(CLEAN.encode()).to_pylist() == ROWS
+
+
+def test_a_line_of_too_many_values_is_rejected_unparsed(monkeypatch):
+    monkeypatch.setattr(jsonl, "MOST_VALUES", 100)
+    read = read_jsonl(lines({"t": "," * 200}, {"t": [0] * 200}))
+    assert (read.rows, read.rejected) == (
+        [{"t": "," * 200}],
+        ["too many values: line 2 has over 100"],
+    )
 
 
 def test_snakemake_builds_a_dataset_from_jsonl(project):

@@ -27,7 +27,7 @@ def built(project, members=None, **source):
 
 def read_all(path):
     with open_tar(path) as archive:
-        return [(name, archive.read(size)) for name, size in archive.files()]
+        return [(member.name.decode(), archive.read(member)) for member in archive.members()]
 
 
 def entry(name, **fields):
@@ -64,7 +64,7 @@ def test_sizes_of_8_gib_and_more(tmp_path, kind):
         file.seek(2**33, io.SEEK_CUR)
         file.write(tar_bytes({"b.txt": "b"}))
     with open_tar(tmp_path / "a.tar") as archive:
-        assert list(archive.files()) == [("a.mp4", 2**33), ("b.txt", 1)]
+        assert [member[:2] for member in archive.members()] == [(b"a.mp4", 2**33), (b"b.txt", 1)]
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -76,8 +76,8 @@ def test_a_tar_cut_anywhere_is_bad(tmp_path, kind, skim):
     for length in [*range(0, end + 1, 128), end + 511]:
         path = write(tmp_path / "a.tar", whole[:length])
         with pytest.raises(BadFile, match=r"cut short|empty|not a tar"), open_tar(path) as archive:
-            for _, size in archive.files():
-                skim or archive.read(size)
+            for member in archive.members():
+                skim or archive.read(member)
 
 
 def flipped(data, at):
@@ -87,10 +87,10 @@ def flipped(data, at):
 BAD_TARS = {
     "cut short, in or after 'a.txt'": tar_bytes({"a.txt": "one"})[:1024],
     "a header is damaged, in or after 'a.txt'": flipped(tar_bytes({"a.txt": "", "b.txt": ""}), 512),
-    "gzip stream is cut short": gzip.compress(tar_bytes(SHARD))[:-5],
-    "gzip stream is cut short or damaged": flipped(gzip.compress(tar_bytes(SHARD)), -6),
-    "xz file": lzma.compress(tar_bytes(SHARD)),
-    "not a tar archive: it starts b'<html>": b"<html>" * 200,
+    "compressed data is cut short": gzip.compress(tar_bytes(SHARD))[:-5],
+    "compressed data is cut short or damaged": flipped(gzip.compress(tar_bytes(SHARD)), -6),
+    "data is cut short or damaged": lzma.compress(tar_bytes(SHARD))[:-20],
+    "not a tar archive: it starts b'<body>": b"<body>" * 200,
     "it is empty": b"",
     "no WebDataset shard": tar_bytes({f"shot.{number}.png": b"" for number in range(300)}),
     "cut short, in or after 'huge.bin'": entry("huge.bin", size=2**63 - 999).tobuf(FORMATS[1]),
@@ -152,21 +152,46 @@ def test_grouping(project):
         ("./d.1/a.b.txt", "2"),
         (".hidden.txt", ""),
         ("__meta__/x.txt", ""),
-        (entry("link.txt", type=tarfile.SYMTYPE, linkname="a.txt"), b""),
     ]
     write_tar(project / "raw/a.tar", members)
     assert built(project) == {"a.tar/d.1/a": {"txt": b"1", "b.txt": b"2"}}
     assert [warning.partition(" were")[0] for warning in project.manifest()["warnings"]] == [
         "3 files in tars",
-        "1 links in tars",
     ]
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_a_link_is_the_file_that_it_leads_to_or_a_rejected_sample(project, compress):
+    members = [
+        ("./d/a.txt", "one"),
+        ("d/b.txt", "two"),
+        (entry("d/c.txt", type=tarfile.SYMTYPE, linkname="b.txt"), b""),
+        (entry("e.txt", type=tarfile.LNKTYPE, linkname="./d/a.txt"), b""),
+        (entry("f.txt", type=tarfile.SYMTYPE, linkname="../outside.txt"), b""),
+        ("g.txt", "three"),
+    ]
+    write_tar(project / "raw/a.tar", members, compress=compress)
+    texts = [sample["txt"] for sample in built(project).values()]
+    assert texts == [b"one", b"two", b"two", b"one", b"three"]
+    assert reasons(project)["a.tar/f"].startswith("link to no earlier file")
+
+
+def test_encoding_applies_to_names_and_text_and_a_guess_is_told(project):
+    name = "小狗.txt".encode("gbk").decode(errors="surrogateescape")
+    write_tar(
+        project / "raw/a.tar", {name: "一只小狗".encode("gbk"), "b.txt": b"caf\xe9"}, FORMATS[1]
+    )
+    assert built(project)["a.tar/b"] == {"txt": "café".encode()}
+    warnings = " ".join(project.manifest()["warnings"])
+    assert "1 name in an archive is not UTF-8" in warnings and "Windows-1252" in warnings
+    assert built(project, encoding="gbk")["a.tar/小狗"] == {"txt": "一只小狗".encode()}
 
 
 def test_bad_samples_are_rejected_one_by_one(project):
     members = [
         *SHARD.items(),
         *[("twice.jpg", image(3)), ("twice.txt", "1"), ("twice.TXT", "2")],
-        *[("latin.jpg", image(4)), ("latin.txt", b"caf\xe9")],
+        *[("latin.jpg", image(4)), ("latin.txt", b"\x81\x8d\x90")],
         *[("cut.jpg", image(5)[:-200]), ("cut.txt", "")],
         *[("large.jpg", image(6, size=(99, 99))), ("large.txt", "")],
         ("a.txt", "far from its image"),

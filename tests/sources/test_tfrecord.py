@@ -147,7 +147,7 @@ def test_damaged_and_unparsable_records_are_rejected_and_shape_no_type(project):
     assert rows(project) == [{"n": 0}, {"n": 3}]
     assert [(d["input"], d["position"], d["outcome"], d["reason"]) for d in project.dropped()] == [
         ("a", 1, "rejected", "bad checksum: the record is damaged"),
-        ("a", 2, "rejected", "not an Example: a field is cut short"),
+        ("a", 2, "rejected", "not an Example: it is not valid protobuf"),
     ]
 
 
@@ -161,10 +161,10 @@ BAD_FILES = {
     "record 0, at byte 0, claims 4,611,686,018,427,387,904 bytes": header(2**62),
     "at byte 0, fails .* Git LFS pointer": b"version https://git-lfs.github.com/spec/v1\noid",
     "not a TFRecord file.* It starts with b'hi'": b"hi",
-    "not a TFRecord file.* It is JSON": gzip.compress(b'{"text": "not a record"}\n'),
-    "gzip stream is cut short at byte": gzip.compress(GOOD * 9)[:-3],
+    "not a TFRecord file.* It starts with": gzip.compress(b'{"text": "not a record"}\n'),
+    "compressed data is cut short": gzip.compress(GOOD * 9)[:-3],
     "zlib stream is cut short at byte": zlib.compress(GOOD * 9)[:-1],
-    "gzip stream is damaged before byte": gzip.compress(GOOD)[:-8] + bytes(8),
+    "or damaged .CRC": gzip.compress(GOOD)[:-8] + bytes(8),
 }
 
 

@@ -30,11 +30,11 @@ def as_input(path):
     return Input(path.name, "train", (file,))
 
 
-def read_text(*contents, suffix="csv", wanted=None, **settings):
+def read_text(*contents, suffix="csv", wanted=None, threads=1, **settings):
     """Each content becomes one input: `0.csv`, `1.csv` and so on."""
     kind, name = (Jsonl, "jsonl") if suffix == "jsonl" else (Csv, "csv")
     settings = kind(format=name, files="*", **settings)
-    source, ledger = settings.implementation()(settings, Context(0, 1)), Ledger()
+    source, ledger = settings.implementation()(settings, Context(0, threads)), Ledger()
     with tempfile.TemporaryDirectory() as folder:
         paths = [write(Path(folder, f"{n}.{suffix}"), text) for n, text in enumerate(contents)]
         items = list(map(as_input, paths))
@@ -47,5 +47,5 @@ def read_text(*contents, suffix="csv", wanted=None, **settings):
         [row for batch in batches for row in batch.select(schema.names).to_pylist()],
         {field.name: str(field.type) for field in schema},
         ledger.drops()["reason"].to_pylist(),
-        "\n".join(ledger.warnings),
+        "\n".join(sorted(ledger.warnings)),
     )

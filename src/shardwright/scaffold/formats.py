@@ -1,13 +1,13 @@
 """Tells the source format of a file, by its content where the name does not settle it."""
 
-import gzip
 import zipfile
-import zlib
 from contextlib import suppress
 
+from shardwright.base.compression import open_unpacked, unpacked_name
 from shardwright.base.errors import BadFile
+from shardwright.base.magic import kind_of
 from shardwright.base.media import image_format, split_extension
-from shardwright.sources.tfrecord.framing import GZIP_MAGIC, read_blocks
+from shardwright.sources.tfrecord.framing import read_blocks
 
 BY_EXTENSION = {
     "csv": "csv",
@@ -28,7 +28,7 @@ SAMPLE_BYTES = 1 << 16
 
 
 def extension_of(path: str) -> str:
-    return split_extension(path.removesuffix(".gz"))[1]
+    return split_extension(unpacked_name(path))[1]
 
 
 def format_of(path: str) -> str | None:
@@ -46,23 +46,18 @@ def format_of(path: str) -> str | None:
     if extension == "json":
         lines = [line.strip() for line in start.splitlines()[:2]]
         return "jsonl" if all(line[:1] + line[-1:] == b"{}" for line in lines) else "json"
-    if start.startswith(b"PAR1"):
-        return "parquet"
-    if start[257:262] == b"ustar":
-        return "tar"
+    if (kind := kind_of(start)) in ("parquet", "tar"):
+        return kind
     with suppress(BadFile):
         return "tfrecord" if next(read_blocks(path), None) else None
     return None
 
 
 def head(path: str, size: int) -> bytes:
-    """The first bytes of a file, after any gzip."""
-    with open(path, "rb") as file:
-        start = file.read(size)
-    if start.startswith(GZIP_MAGIC):
-        with suppress(OSError, EOFError, zlib.error), gzip.open(path) as unzipped:
-            return unzipped.read(size)
-    return start
+    """The first bytes of a file's content, or none if they cannot be read."""
+    with suppress(BadFile, PermissionError), open_unpacked(path) as file:
+        return file.read(size)
+    return b""
 
 
 def zip_members(path: str) -> list[str]:

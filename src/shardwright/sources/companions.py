@@ -1,6 +1,5 @@
 """The `.txt` and `.json` files beside an image: their text, and the types of their fields."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -11,42 +10,21 @@ from pydantic_core import from_json
 
 from shardwright.base.errors import BuildError
 from shardwright.readers.text import shapes
-from shardwright.readers.text.stream import MARKS
 from shardwright.records.columns import BOOKKEEPING, Wanted
+from shardwright.records.ledger import Ledger
 from shardwright.records.notes import Notes
-from shardwright.sources.members import BadMember
+from shardwright.sources.members import BadMember, member_text
 
 CLASH_PREFIX = "json_"
 AS_TEXT = " `json_files: text` keeps each file whole, as the column `json`."
-# Western languages have an accent here and there, where other scripts have runs of high bytes.
-OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}|(?:[\x81-\x9f][\x40-\xff]){3}")
 
 
-def decode_text(data: bytes, encoding: str | None) -> str:
+def decode_text(data: bytes, encoding: str | None, ledger: Ledger) -> str:
     """The file as an editor shows it, without the line ends that close it."""
-    encoding = next((name for mark, name in MARKS.items() if data.startswith(mark)), encoding)
-    try:
-        text = data.decode(encoding) if encoding else _guess_text(data)
-    except UnicodeError:
-        what = f"not {encoding}" if encoding else "not UTF-8, UTF-16 or Windows-1252"
-        raise BadMember(f"bad text: {what}, starting {data[:24]!r}. Set `encoding`") from None
+    text = member_text(data, encoding, ledger)
     if "\0" in text:
         raise BadMember(f"bad text: it holds zero bytes, starting {data[:24]!r}")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").rstrip("\r\n")
-
-
-def _guess_text(data: bytes) -> str:
-    if b"\0" in data:  # UTF-16 without its mark, where most letters are Latin
-        for encoding, high_bytes in (("utf-16-le", data[1::2]), ("utf-16-be", data[::2])):
-            if 2 * high_bytes.count(0) > len(high_bytes):
-                return data.decode(encoding)
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        # Beside whole UTF-8 characters, a stray byte is damage and not another encoding.
-        if OTHER_SCRIPT.search(data) or not data.decode(errors="ignore").isascii():
-            raise
-        return data.decode("cp1252")
+    return text.replace("\r\n", "\n").rstrip("\r\n")
 
 
 def parse_record(text: str) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
@@ -16,6 +17,7 @@ class LooseFiles:
         self._files = files
         self.names = [file.name for file in files]
         self.sizes = [file.size for file in files]
+        self.warnings: Counter[str] = Counter()
 
     def read_into(self, member: int, target: memoryview) -> None:
         file = self._files[member]

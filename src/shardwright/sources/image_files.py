@@ -101,7 +101,7 @@ class ImageFileSource(Source[S]):
             records = {}
             for member in files[start:stop]:
                 with suppress(BadMember):  # `read` rejects its sample
-                    text = self._text(members, member)
+                    text = self._text(members, member, Ledger())
                     records[members.names[member]] = companions.parse_record(text)
             survey.learn(records)
         return list(survey.columns.items())
@@ -148,6 +148,7 @@ class ImageFileSource(Source[S]):
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
         with self.open(item) as members:
             paired = self._pair(members)
+            ledger.warnings += members.warnings
             warn_of_others((members.names[other] for other in paired.others), ledger)
             names = [members.names[image] for image in paired.images]
             if self.settings.key == "stem":
@@ -170,7 +171,7 @@ class ImageFileSource(Source[S]):
                 rows = _Rows(int(sizes[start:stop].sum()) if "image" in files else 0)
                 for position in range(start, stop):
                     try:
-                        self._read_sample(members, files, position, rows)
+                        self._read_sample(members, files, position, rows, ledger)
                     except BadMember as error:
                         ledger.reject_unread(position, keys[position], str(error))
                 arrays = [rows.column(field, names, ledger) for field in schema]
@@ -178,14 +179,19 @@ class ImageFileSource(Source[S]):
                 yield columns.make_batch(schema, arrays, [keys[p] for p in kept], kept)
 
     def _read_sample(
-        self, members: Members, files: dict[str, Sequence[int | None]], at: int, rows: "_Rows"
+        self,
+        members: Members,
+        files: dict[str, Sequence[int | None]],
+        at: int,
+        rows: "_Rows",
+        ledger: Ledger,
     ) -> None:
         """Add to `rows` only once nothing can fail."""
         caption = text = record = None
         if "txt" in files and (member := files["txt"][at]) is not None:
-            caption = self._text(members, member)
+            caption = self._text(members, member, ledger)
         if "json" in files and (member := files["json"][at]) is not None:
-            record = companions.parse_record(text := self._text(members, member))
+            record = companions.parse_record(text := self._text(members, member, ledger))
         end = rows.offsets[-1]
         if "image" in files and (member := files["image"][at]) is not None:
             end += self._size(members, member)
@@ -196,11 +202,11 @@ class ImageFileSource(Source[S]):
         rows.positions.append(at)
         rows.companions.append((caption, text, record))
 
-    def _text(self, members: Members, member: int) -> str:
+    def _text(self, members: Members, member: int, ledger: Ledger) -> str:
         data = bytearray(self._size(members, member))
         try:
             members.read_into(member, memoryview(data))
-            return companions.decode_text(bytes(data), self.settings.encoding)
+            return companions.decode_text(bytes(data), self.settings.encoding, ledger)
         except BadMember as error:
             raise BadMember(f"{error} ('{members.names[member]}')") from None
 

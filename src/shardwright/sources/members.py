@@ -2,16 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from shardwright.base.media import split_extension
+from shardwright.base.text import decode, is_utf8
 from shardwright.cache.loans import Place
 from shardwright.records.ledger import Ledger
 
 MOST_ROWS = 4096
+GUESSED_NAMES = (
+    "{n} <name in an archive is|names in archives are> not UTF-8. If keys or classes look wrong, "
+    "set `encoding`, such as gbk, shift_jis or cp866."
+)
+ALSO_UTF8 = "{n} <name in an archive|names in archives> could be UTF-8, but `encoding` was applied."
 
 
 class BadMember(Exception):
@@ -23,12 +30,40 @@ class Members(Protocol):
 
     names: list[str]
     sizes: list[int]
+    warnings: Counter[str]
 
     def read_into(self, member: int, target: memoryview) -> Place | None:
         """Fill `target`, which has the member's size, or raise `BadMember`.
 
         Returns the place of a member that its archive holds uncompressed.
         """
+
+
+def member_text(data: bytes, encoding: str | None, ledger: Ledger) -> str:
+    try:
+        text, _, warning = decode(data, encoding)
+    except UnicodeError as error:
+        what = f"not {encoding}" if encoding else "not UTF-8, UTF-16 or Windows-1252"
+        raise BadMember(f"bad text: {what}, starting {data[:24]!r}. Set `encoding`") from error
+    if warning:
+        ledger.warn(warning)
+    return text
+
+
+def member_name(raw: bytes, encoding: str | None, usual: str, warnings: Counter[str]) -> str:
+    """An archive does not say how its names are encoded, and they are too short to tell. So the
+    user's `encoding` counts, then UTF-8, and then the one that is `usual` in its format."""
+    if raw.isascii():
+        return raw.decode()
+    if encoding and not encoding.startswith("utf"):
+        with suppress(UnicodeError):
+            name = raw.decode(encoding)
+            warnings[ALSO_UTF8] += is_utf8(raw)
+            return name
+    if is_utf8(raw):
+        return raw.decode()
+    warnings[GUESSED_NAMES] += 1
+    return raw.decode(usual, errors="backslashreplace")
 
 
 def too_large(name: str, size: int, limit: int) -> str:

@@ -11,7 +11,7 @@ from shardwright.base.errors import BadFile, BuildError, suggest
 from shardwright.config.sources.parquet import Parquet
 from shardwright.inputs import Input
 from shardwright.readers.parquet_file import open_parquet
-from shardwright.readers.parquet_schema import parquet_schema
+from shardwright.readers.parquet_schema import counted_index, parquet_schema
 from shardwright.records import columns
 from shardwright.records.ledger import Ledger
 from shardwright.records.names import agree, configured, respell
@@ -55,9 +55,10 @@ class ParquetSource(Source[Parquet]):
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
         with open_parquet(item.path) as file:
             needed = with_own_keys(schema, self.settings.key_column)
-            spelt = respell(file.schema_arrow.names, needed.names)
-            present = [own for own, name in spelt.items() if name in needed.names]
-            for name in (name for name in needed.names if name not in spelt.values()):
+            index, names = counted_index(file), set(needed.names)
+            spelt = respell([*file.schema_arrow.names, *index], names)
+            present = [own for own, name in spelt.items() if name in names and own not in index]
+            for name in sorted(names.difference(spelt.values())):
                 ledger.warn(f"{{n}} inputs have no column '{name}', so it is null there.")
             for name in sorted(set(PARTITION.findall(item.name)) - set(file.schema_arrow.names)):
                 ledger.warn(f"{{n}} inputs lie in folders named '{name}=...', which is no column.")
@@ -68,6 +69,10 @@ class ParquetSource(Source[Parquet]):
                 # Sizes in the footer are those of encoded pages, so go by the rows just read.
                 fitting = columns.BATCH_BYTES * len(batch) // max(batch.nbytes, 1)
                 file.reader.set_batch_size(max(1, min(fitting, 8 * len(batch), MOST_ROWS)))
+                for name, values in index.items():
+                    batch = batch.append_column(
+                        name, pa.array(values.start + values.step * positions)
+                    )
                 batch = batch.rename_columns([spelt[name] for name in batch.schema.names])
                 rows = numbered_batch(schema, conform(batch, needed), item.name, positions)
                 linked = linked_images(batch, schema)

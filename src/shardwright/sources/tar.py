@@ -11,14 +11,22 @@ import pyarrow as pa
 
 from shardwright.base.errors import BadFile
 from shardwright.base.media import IMAGE_EXTENSIONS, image_format, is_junk
+from shardwright.base.text import is_utf8
 from shardwright.config.sources.members import Tar
 from shardwright.inputs import Input
 from shardwright.records import columns
 from shardwright.records.ledger import Ledger
 from shardwright.records.notes import Notes
 from shardwright.sources.base import Source, Survey
-from shardwright.sources.members import MOST_ROWS, Numbering, too_large
-from shardwright.sources.tar_archive import TarArchive, open_tar
+from shardwright.sources.members import (
+    MOST_ROWS,
+    BadMember,
+    Numbering,
+    member_name,
+    member_text,
+    too_large,
+)
+from shardwright.sources.tar_archive import Member, TarArchive, open_tar
 
 TEXT = ("txt", "text", "json")
 INTEGERS = ("cls", "cls2", "index", "inx", "id")
@@ -89,7 +97,11 @@ class TarSource(Source[Tar]):
                     )
                 stem = self.settings.key == "stem"
                 key = sample.key.rpartition("/")[2] if stem else f"{item.name}/{key}"
-                row = [*_cells(sample, places, len(schema)), key, position]
+                row = [
+                    *_cells(sample, places, len(schema), self.settings.encoding, ledger),
+                    key,
+                    position,
+                ]
                 if sample.fault:
                     ledger.reject_unread(position, key, sample.fault)
                     continue
@@ -98,7 +110,6 @@ class TarSource(Source[Tar]):
                 if size >= columns.BATCH_BYTES or len(rows) == MOST_ROWS:
                     yield _batch(rows, schema, ledger)
                     rows, size = [], 0
-            ledger.warn("{n} links in tars were passed over: pack with `tar -h`.", archive.links)
         if rows:
             yield _batch(rows, schema, ledger)
 
@@ -107,31 +118,38 @@ class TarSource(Source[Tar]):
     ) -> Iterator[Sample]:
         """Adjacent members with one key form a sample."""
         limit = self.settings.max_member_bytes
-        for key, members in groupby(_keyed(archive, ledger), itemgetter(0)):
+        for key, members in groupby(_keyed(archive, self.settings.encoding, ledger), itemgetter(0)):
             sample = Sample(key)
-            for _, extension, size in members:
-                data = None
+            for _, extension, member in members:
+                data, size = None, member.size
                 if extension in sample.members:
                     sample.fault = f"repeated member: there are two '{key}.{extension}'"
+                elif wanted(extension) and member.offset is None:
+                    sample.fault = (
+                        f"link to no earlier file: '{key}.{extension}'. Pack the files themselves, "
+                        "with `tar -h --hard-dereference`"
+                    )
                 elif wanted(extension) and size > limit:
                     sample.fault = too_large(f"{key}.{extension}", size, limit)
                 elif wanted(extension):
-                    data = archive.read(size)
+                    data = archive.read(member)
                 sample.members.setdefault(extension, data)
             yield sample
 
 
-def _keyed(archive: TarArchive, ledger: Ledger) -> Iterator[tuple[str, str, int]]:
-    """Each member's key, extension and size. A name is split at the first dot after its folder."""
-    for name, size in archive.files():
-        name = name.removeprefix("./")
+def _keyed(
+    archive: TarArchive, encoding: str | None, ledger: Ledger
+) -> Iterator[tuple[str, str, Member]]:
+    """Each member with its key and extension. A name is split at the first dot after its folder."""
+    for member in archive.members():
+        name = member_name(member.name, encoding, "utf-8", ledger.warnings).removeprefix("./")
         if is_junk(name):
             continue
         folder, slash, last = name.rpartition("/")
         stem, _, extension = last.partition(".")
         extension = extension.lower()
         if stem and extension not in ("", *columns.BOOKKEEPING) and not METADATA_FOLDER.match(name):
-            yield folder + slash + stem, extension, size
+            yield folder + slash + stem, extension, member
         else:
             ledger.warn("{n} files in tars were passed over: they are not named `key.extension`.")
 
@@ -149,18 +167,20 @@ def _field(extension: str, is_integer: bool) -> pa.Field:
     return Notes(member=member).field(extension, pa.int64() if is_integer else pa.binary())
 
 
-def _cells(sample: Sample, places: dict[str, int], width: int) -> list[Any]:
-    """The sample's value for each column. Text that is not UTF-8 becomes its fault."""
+def _cells(
+    sample: Sample, places: dict[str, int], width: int, encoding: str | None, ledger: Ledger
+) -> list[Any]:
+    """The sample's value for each column. Text that cannot be decoded becomes its fault."""
     cells: list[Any] = [None] * width
     for extension, data in sample.members.items():
         if data is None:
             continue
         cells[places[extension]] = data
-        if _encoding(extension) in TEXT and not data.isascii():
+        if _encoding(extension) in TEXT and (encoding or not is_utf8(data)):
             try:
-                data.decode()
-            except UnicodeDecodeError as error:
-                sample.fault = f"bad text: '{extension}' is not UTF-8 at byte {error.start}"
+                cells[places[extension]] = member_text(data, encoding, ledger).encode()
+            except BadMember as error:
+                sample.fault = f"{error} ('{extension}')"
     return cells
 
 

@@ -18,7 +18,9 @@ class TextSource(Source[S]):
     """The subclass of `TextFile` that reads one input."""
 
     def _open(self, item: Input) -> TextFile:
-        return self.reader(item.path, item.name, self.settings, self.settings.key_column)
+        return self.reader(
+            item.path, item.name, self.settings, self.settings.key_column, self.context.threads
+        )
 
     def survey(self, item: Input) -> Survey:
         return Survey(self._open(item).survey())

@@ -14,7 +14,7 @@ class ZipSource(ImageFileSource[Zip]):
     @contextmanager
     def open(self, item: Input) -> Iterator[Members]:
         with open(item.path, "rb") as file:
-            archive = ZipArchive(file)
+            archive = ZipArchive(file, self.settings.encoding)
             archive.check()
             yield archive
 

@@ -1,44 +1,60 @@
 """Reads zip members straight into a caller's buffer, checking each CRC.
 
-`zipfile` parses the directory. Its member reader costs more than the rest of a conversion, and
-inflates bzip2 and LZMA without a bound, so members are read here.
+`zipfile` parses the directory. Its member reader takes 3 times as long for stored members and 1.3
+times for deflated ones, and inflates bzip2 and LZMA without a bound, so members are read here.
 """
 
 import os
 import struct
 import zipfile
-from contextlib import suppress
+from collections import Counter
 from typing import Any, BinaryIO
 
 from isal import igzip_lib, isal_zlib
 
 from shardwright.base.errors import BadFile
+from shardwright.base.media import COMPANION_EXTENSIONS, IMAGE_EXTENSIONS, split_extension
 from shardwright.cache.loans import Place
-from shardwright.sources.members import BadMember
+from shardwright.sources.members import BadMember, member_name
 
 LOCAL_HEADER = struct.Struct("<4s22xHH")
 EXTRA_FIELD = struct.Struct("<HH")
 ENCRYPTED, UTF8_NAME = 0x1, 0x800
 UNICODE_PATH = 0x7075
 METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+WRAP = 1 << 32
 CHUNK = 1 << 20
 LZMA_MEMORY = 1 << 28
 
 
 class ZipArchive:
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, encoding: str | None = None) -> None:
         try:
             self._infos = zipfile.ZipFile(file).infolist()
         except (zipfile.BadZipFile, NotImplementedError, ValueError, struct.error) as error:
             raise BadFile(f"not a zip archive, or one that is cut short ({error})") from None
         self._descriptor = file.fileno()
         self._size = os.fstat(self._descriptor).st_size
-        self.names = [_name(info) for info in self._infos]
+        if self._infos and min(info.header_offset for info in self._infos) >= WRAP:
+            self._unwrap_offsets()
+        self.warnings: Counter[str] = Counter()
+        self.names = [_name(info, encoding, self.warnings) for info in self._infos]
         self.sizes = [info.file_size for info in self._infos]
+
+    def _unwrap_offsets(self) -> None:
+        """The macOS Finder writes zips of over 4 GiB with offsets that start again at 0."""
+        floor = 0
+        for info in self._infos:
+            places = range(floor + (info.header_offset - floor) % WRAP, self._size, WRAP)
+            found = (at for at in places if os.pread(self._descriptor, 4, at) == b"PK\3\4")
+            info.header_offset = next(found, info.header_offset)
+            floor = info.header_offset + 1
 
     def check(self) -> None:
         """Raise `BadFile` for what would fail every member, or make a bomb of them."""
         for info, name in zip(self._infos, self.names, strict=True):
+            if split_extension(name)[1] not in (*IMAGE_EXTENSIONS, *COMPANION_EXTENSIONS):
+                continue  # it is never read
             if info.flag_bits & ENCRYPTED:
                 raise BadFile(f"'{name}' is encrypted; zip it again without a password")
             if info.compress_type not in METHODS:
@@ -55,6 +71,8 @@ class ZipArchive:
     def read_into(self, member: int, target: memoryview) -> Place | None:
         """Fill `target`, which has the member's declared size. Nothing inflates past that."""
         info = self._infos[member]
+        if info.flag_bits & ENCRYPTED or info.compress_type not in METHODS:
+            raise BadMember("unreadable member: it is encrypted, or packed in an unknown way")
         if not 0 <= info.header_offset <= self._size - LOCAL_HEADER.size - info.compress_size:
             raise BadMember("damaged member: it lies outside the archive")
         header = os.pread(self._descriptor, LOCAL_HEADER.size, info.header_offset)
@@ -108,13 +126,13 @@ class ZipArchive:
         return codec, start + 9
 
 
-def _name(info: zipfile.ZipInfo) -> str:
+def _name(info: zipfile.ZipInfo, encoding: str | None, warnings: Counter[str]) -> str:
     """Many tools write UTF-8 names without the flag or in an extra field, and some backslashes."""
     name = info.orig_filename
     if not name.isascii() and not info.flag_bits & UTF8_NAME:
         raw = name.encode("cp437")
-        with suppress(UnicodeError):
-            name = (_unicode_path(info.extra, raw) or raw).decode()
+        stated = _unicode_path(info.extra, raw)
+        name = member_name(stated or raw, None if stated else encoding, "cp437", warnings)
     return name.replace("\\", "/").removeprefix("./")
 
 

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from shardwright.base.compression import unpacked_name
 from shardwright.base.errors import BadFile, BuildError, suggest
+from shardwright.base.magic import kind_of
 from shardwright.config.sources.text import Table
 from shardwright.inputs import Input
 from shardwright.readers.text.base import Rows
@@ -59,10 +61,10 @@ class TableReader:
 
     def _format(self, file: Input) -> Loader:
         with open(file.path, "rb") as raw:
-            if raw.read(5) == b"PAR1\x15":
+            if kind_of(raw.read(16)) == "parquet":
                 return self._parquet
-        head = next(iter(TextStream(file.path, self.settings.encoding)), b"")
-        named = file.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson", ".json"))
+        head = TextStream(file.path, self.settings.encoding).head()
+        named = unpacked_name(file.name).lower().endswith((".jsonl", ".ndjson", ".json"))
         return self._jsonl if named or holds_json(head) else self._delimited
 
     def _needs(self, name: str) -> bool:
@@ -70,14 +72,17 @@ class TableReader:
 
     def _parquet(self, files: list[Input]) -> Iterator[Loaded]:
         from shardwright.readers.parquet_file import open_parquet
-        from shardwright.readers.parquet_schema import parquet_schema
+        from shardwright.readers.parquet_schema import counted_index, parquet_schema
 
         for file in files:
             with _reading(file), open_parquet(file.path) as parquet:
                 schema = parquet_schema(parquet)
                 names = list(filter(self._needs, schema.names))
-                batches = list(parquet.iter_batches(columns=names, use_threads=False))
-            yield file.origin, schema, batches
+                index = {n: v for n, v in counted_index(parquet).items() if n in names}
+                table = parquet.read([n for n in names if n not in index], use_threads=False)
+                for name, values in index.items():
+                    table = table.append_column(name, pa.array(values, pa.int64()))
+            yield file.origin, schema, table.to_batches()
 
     def _jsonl(self, files: list[Input]) -> Iterator[Loaded]:
         opened = [JsonlFile(file.path, file.name, self.settings, self.key) for file in files]

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 from shardwright.base.errors import suggest
 from shardwright.config.base import Name, mistake
 from shardwright.config.sources.base import SourceSettings
+from shardwright.config.sources.text import TextSettings
 
 BUILDERS = ("arrow", "conll", "csv", "fasta", "fastq", "json", "parquet", "text")
 
@@ -30,7 +31,7 @@ def _known_builder(name: str) -> str:
     return name
 
 
-class Datasets(SourceSettings):
+class Datasets(TextSettings, SourceSettings):
     """Files that a built-in loader of Hugging Face `datasets` reads."""
 
     code = "sources.datasets:open_source"
@@ -52,6 +53,10 @@ class Datasets(SourceSettings):
                 "would drop rows without an account. Use the step `filter`, `on_bad_file: skip`, "
                 "or `format: csv`, which lists each bad line.",
             )
+        if self.text_columns and self.builder not in ("csv", "json"):
+            raise mistake("text_columns", "is for the builders csv and json. Use the step `cast`.")
+        if self.encoding and self.builder not in ("conll", "csv", "json", "text"):
+            raise mistake("encoding", f"the builder {self.builder} has none. Remove it.")
         if "features" in self.options:
             raise mistake("options.features", "types are inferred. Change them with a `cast` step.")
         if self.builder == "json":

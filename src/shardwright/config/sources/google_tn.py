@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from shardwright.config.base import Name, mistake
 from shardwright.config.sources.base import SourceSettings
+from shardwright.config.sources.text import Encoding
 
 ENGLISH_CLASSES = [
     "ADDRESS", "CARDINAL", "DATE", "DECIMAL", "DIGIT", "ELECTRONIC", "FRACTION", "LETTERS",
@@ -18,12 +19,15 @@ class GoogleTn(SourceSettings):
     are `input`, `input_center`, `target`, `direction` and `semiotic_class_id`."""
 
     code = "sources.google_tn.source:GoogleTnSource"
+    version = 2
     libraries = ("sacremoses",)
     seeded = True
     parallel = True
     mb_per_second = 1
     format: Literal["google_tn"]
 
+    encoding: Encoding | None = None
+    """Such as `cp1251`. UTF-8, UTF-16 and Windows-1252 are detected."""
     mode: Literal["tn", "itn", "joint"] = "tn"
     """`tn`: written to spoken. `itn`: spoken to written. `joint`: both."""
     lang: Literal["en", "ru", "de", "multilingual"] = "en"

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from shardwright.config.base import Size
 from shardwright.config.sources.base import SourceSettings
-from shardwright.config.sources.text import Table, TextSettings
+from shardwright.config.sources.text import Encoding, Table, TextSettings
 
 
 class MemberSourceSettings(SourceSettings):
@@ -47,9 +47,11 @@ class Folder(ImageSourceSettings):
 
 
 class Tar(MemberSourceSettings):
-    """WebDataset shards, plain or gzip. Each extension becomes a column."""
+    """WebDataset shards, plain or compressed. Each extension becomes a column."""
 
     code = "sources.tar:TarSource"
     version = 2
     slow_survey = True
     format: Literal["tar"]
+    encoding: Encoding | None = None
+    """Of the names and the text members, such as `gbk`. Text is passed on as UTF-8."""

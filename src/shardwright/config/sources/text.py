@@ -26,9 +26,13 @@ def _encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
+Encoding = Annotated[str, AfterValidator(_encoding)]
+
+
 class TextSettings(Settings):
-    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
-    """Such as `cp1251` or `shift_jis`. UTF-8, UTF-16 and Windows-1252 are detected."""
+    encoding: Encoding | None = None
+    """Such as `cp1251` or `shift_jis`. UTF-8, UTF-16 and Windows-1252 are detected. In a zip, it
+    applies to the names too."""
     text_columns: Names | None = None
     """Columns that stay text whatever they hold. In JSONL, other values become their JSON."""
 
@@ -80,7 +84,7 @@ class Table(DelimitedSettings):
 
     files: Annotated[TablesBySplit, Local()]
     """Globs of TSV, CSV, JSONL or Parquet files, or a map from split name to those of that split.
-    Text may be gzipped."""
+    Text may be compressed."""
     key: Name
     """The column that names the member: its path must end with this value, at a folder boundary.
     The longest exact match wins, then one that ignores media extensions."""
@@ -91,20 +95,22 @@ class Table(DelimitedSettings):
 
 
 class Csv(DelimitedSettings, SourceSettings):
-    """CSV or TSV files, plain or gzip."""
+    """CSV or TSV files, plain or compressed with gzip, zstd, bzip2 or xz."""
 
     code = "sources.csv:CsvSource"
     version = 2
     slow_survey = True
+    parallel = True
     mb_per_second = 20
     format: Literal["csv"]
 
 
 class Jsonl(TextSettings, SourceSettings):
-    """One JSON object a line, plain or gzip."""
+    """One JSON object a line, plain or compressed with gzip, zstd, bzip2 or xz."""
 
     code = "sources.jsonl:JsonlSource"
     version = 2
     slow_survey = True
+    parallel = True
     mb_per_second = 5
     format: Literal["jsonl"]

@@ -29,8 +29,10 @@ class Rows:
 class TextFile(ABC):
     """Raises `BadFile` where the file as a whole cannot be read, or could be in two ways."""
 
-    def __init__(self, stream: TextStream, settings: TextSettings, key: str | None) -> None:
-        self.stream, self.key = stream, key
+    def __init__(
+        self, stream: TextStream, settings: TextSettings, key: str | None, threads: int
+    ) -> None:
+        self.stream, self.key, self.threads = stream, key, threads
         self._text = {fold(name) for name in (*(settings.text_columns or ()), key) if name}
         self._warnings: Counter[str] = Counter()
 
@@ -55,5 +57,4 @@ class TextFile(ABC):
     @property
     def warnings(self) -> Counter[str]:
         """What was guessed or left out while reading, as for `Ledger.warn`."""
-        western = "{n} files are not UTF-8 and were read as Windows-1252. If not, set `encoding`."
-        return self._warnings + Counter({western: int(self.stream.guessed_western)})
+        return self._warnings + Counter(filter(None, [self.stream.warning]))

@@ -1,22 +1,31 @@
-"""Cuts a block of delimited text into cells, with NumPy and no Python loop over rows.
+"""Cuts delimited text into cells, in two ways that give the same rows.
 
-Arrow's and pandas' parsers cannot do this job: they let a stray quote swallow the rows after it,
-and Arrow's ends a row at a bare carriage return.
+Arrow's parser is quick, but lets a stray quote swallow the rows after it. So it gets only the
+blocks in which nothing is amiss, and Python's strict `csv.reader` gets the others.
 """
 
+import codecs
+import csv
 import re
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from pyarrow import csv as arrow_csv
 
-LF, CR, SPACE, QUOTE = b'\n\r "'
+from shardwright.base.errors import BadFile
 
-Places = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+LF, CR, QUOTE = b'\n\r"'
+MAX_QUOTED_CHARACTERS = 64 << 20
+"""For a row of several lines. The parser needs four bytes for each."""
+RETURN, ESCAPED_QUOTE, ESCAPED_BACKSLASH = "\ud800\ud801\ud802"
+"""What the parser would misread is hidden from it as these, which no decoded text holds."""
+IN_QUOTES = str.maketrans({RETURN: "\r", ESCAPED_QUOTE: '"', ESCAPED_BACKSLASH: "\\"})
+OUTSIDE_QUOTES = str.maketrans({RETURN: "\r", ESCAPED_QUOTE: '\\"', ESCAPED_BACKSLASH: "\\\\"})
 
 
 @dataclass(frozen=True)
@@ -25,166 +34,192 @@ class Dialect:
     quoting: str = "csv"
     trim: bool = False
     keeps_returns: bool = False
-    """Whether a carriage return at the end of a line is text."""
+    """Whether a carriage return at the end of a line is text. Elsewhere it always is."""
+
+    @property
+    def returns_in_text(self) -> str:
+        if not self.keeps_returns:
+            return r"\r(?!\r*\n)"
+        return r"\r" if self.quoting == "none" else r'\r(?!\r*\n)|\r(?<!"\r)'
 
 
-class Cells:
-    """The cells of the whole rows in `data`, which ends with a line feed.
+class Row(NamedTuple):
+    cells: list[str]
+    quoted: list[bool]
+    """Empty if the row has no quote."""
+    raw: str
+    """Without its last line feed. Bytes that are not UTF-8 are escaped as surrogates."""
+    line: int
+    broken: bool
+    """Whether a quote opens that does not close properly. The row is then just that line."""
 
-    A cell is quoted only if its quotes are well formed from end to end. Any other quote is text.
-    Unless the data is `final`, it is cut before a row whose quote is still open.
+    @property
+    def last_line(self) -> int:
+        return self.line + self.raw.count("\n")
+
+    def fits(self, width: int) -> bool:
+        """More cells are fine if they are empty."""
+        return len(self.cells) >= width and not any(self.cells[width:])
+
+    def start(self) -> str:
+        return self.raw.rstrip("\r")[:60].encode(errors="surrogateescape").decode(errors="replace")
+
+
+def careful_rows(
+    block: bytes, later: Iterator[bytes], dialect: Dialect, line: int
+) -> Iterator[Row]:
+    """The rows of `block`, and of as many `later` ones as it takes to end on a whole row."""
+    csv.field_size_limit(2**31 - 1)
+    lines = _Lines(block, later, dialect)
+    reader = csv.reader(
+        lines,
+        delimiter=dialect.delimiter,
+        quoting=csv.QUOTE_NONE if dialect.quoting == "none" else csv.QUOTE_MINIMAL,
+        skipinitialspace=dialect.trim and dialect.delimiter != " ",
+        strict=True,
+    )
+    while lines.waiting:
+        lines.start_row(line)
+        try:
+            cells, broken = next(reader), False
+        except csv.Error:
+            lines.keep_first()
+            cells, broken = lines.given[0].rstrip("\r\n").split(dialect.delimiter), True
+        given = "".join(lines.given)
+        has_quotes = '"' in given and dialect.quoting != "none"
+        quoted = _quoted(cells, given, dialect.trim) if has_quotes and not broken else []
+        if dialect.trim or (not given.isascii() and lines.hides):
+            cells = [
+                cell.translate(IN_QUOTES)
+                if wrapped
+                else cell.strip(" " * dialect.trim).translate(OUTSIDE_QUOTES)
+                for cell, wrapped in zip(cells, quoted or [False] * len(cells), strict=True)
+            ]
+        yield Row(cells, quoted, "\n".join(lines.taken), line, broken)
+        line += len(lines.taken)
+
+
+class _Lines:
+    """Feeds the parser, and remembers the lines of its present row as they were and as given."""
+
+    def __init__(self, block: bytes, later: Iterator[bytes], dialect: Dialect) -> None:
+        self.waiting: deque[str] = deque()
+        self._later, self._dialect, self._wasted = later, dialect, 0
+        self._returns = re.compile(dialect.returns_in_text)
+        mark = re.escape(dialect.delimiter)
+        self._padding = re.compile(rf'((?:^|{mark}) *"(?:[^"]|"")*+") +(?={mark}|\r*\n)')
+        self._add(block)
+
+    def _add(self, block: bytes) -> None:
+        self.waiting.extend(block.decode(errors="surrogateescape").split("\n")[:-1])
+
+    def start_row(self, line: int) -> None:
+        self.taken: list[str] = []
+        self.given: list[str] = []
+        self._line, self._size, self.hides = line, 0, False
+
+    def keep_first(self) -> None:
+        """The other lines are read again. Counting them bounds the time that this can take."""
+        self.waiting.extendleft(reversed(self.taken[1:]))
+        self._wasted += sum(map(len, self.taken[1:]))
+        del self.taken[1:], self.given[1:]
+
+    def __iter__(self) -> "_Lines":
+        return self
+
+    def __next__(self) -> str:
+        if not self.waiting:
+            self._add(next(self._later))
+        if self.taken and self._size + self._wasted > MAX_QUOTED_CHARACTERS:
+            raise BadFile(
+                f"a quote in line {self._line:,} is still open after {MAX_QUOTED_CHARACTERS:,} "
+                "characters. Close it or shorten the cell, or set `quoting: none` if quotes are "
+                "text in this file"
+            )
+        self.taken.append(self.waiting.popleft())
+        text = plain = self.taken[-1] + "\n"
+        if "\r" in text:
+            text = self._returns.sub(RETURN, text)
+        if self._dialect.quoting == "backslash":
+            text = text.replace("\\\\", ESCAPED_BACKSLASH).replace('\\"', ESCAPED_QUOTE)
+        if self._dialect.trim and self._dialect.quoting != "none":
+            text = self._padding.sub(r"\1", text)
+        self.given.append(text)
+        self._size += len(text)
+        self.hides |= text is not plain
+        return text
+
+
+def _quoted(cells: list[str], text: str, trim: bool) -> list[bool]:
+    """The parser does not tell, but the cells' lengths lead to their starts."""
+    at, found = 0, []
+    for cell in cells:
+        while trim and text[at] == " ":
+            at += 1
+        found.append(text[at] == '"')
+        at += len(cell) + 1 + (2 + cell.count('"') if found[-1] else 0)
+    return found
+
+
+def quick_columns(block: bytes, dialect: Dialect, width: int) -> list[pa.Array] | None:
+    """The columns of a block that starts with a row, if each of its rows is whole and well formed.
+
+    It frees the GIL. Blank rows are among those given.
     """
+    has_quotes = dialect.quoting != "none" and b'"' in block
+    if dialect.trim or dialect.quoting == "backslash" or block.startswith(codecs.BOM_UTF8):
+        return None
+    if (has_quotes and not _well_quoted(block, dialect.delimiter)) or b"\xff" in block:
+        return None
+    hidden = 0
+    if b"\r" in block:  # Arrow would end a row there. No UTF-8 holds the byte that stands in.
+        block, hidden = re.subn(dialect.returns_in_text.encode(), b"\xff", block)
+    names = list(map(str, range(width)))
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(block),
+            arrow_csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names),
+            arrow_csv.ParseOptions(
+                delimiter=dialect.delimiter,
+                quote_char='"' if has_quotes else False,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=False,
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
+        )
+        columns = [column.chunk(0) for column in table.combine_chunks().columns]
+        if hidden:
+            columns = [pc.replace_substring(column, b"\xff", b"\r") for column in columns]
+        return [column.cast(pa.string()) for column in columns]
+    except pa.ArrowInvalid:
+        return None
 
-    def __init__(self, data: bytes, dialect: Dialect, final: bool = True) -> None:
-        self.data, self.dialect = data, dialect
-        self.bytes = raw = np.frombuffer(data, np.uint8)
-        self.marks = ends = np.flatnonzero((raw == ord(dialect.delimiter)) | (raw == LF))
-        """Delimiters and line feeds, inside quotes too."""
-        self.opens = self.closes = self.quotes = np.empty(0, np.intp)
-        if dialect.quoting != "none" and b'"' in data:
-            ends = self._outside_quotes(final)
-        self.size = int(ends[-1]) + 1 if len(ends) else 0
-        """How many bytes the rows take."""
 
-        self.starts = np.concatenate([[0], ends + 1])[:-1]
-        self.stops = ends.copy()
-        lasts = np.flatnonzero(raw[ends] == LF)
-        self.firsts = np.concatenate([[0], lasts + 1])[:-1]
-        """Each row's first cell."""
-        self.counts = lasts + 1 - self.firsts
-        self.edges = np.append(self.starts[self.firsts], self.size)
-        """Where each row starts, and the last one ends."""
-        self.dropped_returns = 0 if dialect.keeps_returns else self._shrink(lasts, CR, False)
-        if dialect.trim:
-            self._shrink(np.arange(len(ends)), SPACE, True)
-            self._shrink(np.arange(len(ends)), SPACE, False)
-        self.quoted = np.searchsorted(ends, self.opens)
-        """The cell of each pair of quotes."""
-        self.starts[self.quoted], self.stops[self.quoted] = self.opens + 1, self.closes
+def _well_quoted(block: bytes, delimiter: str) -> bool:
+    """Whether every quote is where a CSV writer puts it."""
+    raw = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(raw == QUOTE)
+    after = quotes[1::2] + 1
+    after += (raw[after] == CR) & (raw.take(after + 1, mode="clip") == LF)
+    around = raw[np.concatenate([quotes[::2] - 1, after])]  # -1 is the last line feed
+    return len(quotes) % 2 == 0 and bool(np.isin(around, [ord(delimiter), LF, QUOTE]).all())
 
-    def __len__(self) -> int:
-        return len(self.firsts)
 
-    def text(self, cells: Places) -> pa.Array:
-        """The given cells as a string array. Their bytes must be valid UTF-8."""
-        values = self._pieces.take(2 * cells)
-        if not len(self.quoted) or not (escaped := self._escaped[cells]).any():
-            return values
-        if self.dialect.quoting == "backslash":
-            plain = pc.replace_substring_regex(values.filter(escaped), r'\\(["\\])', r"\1")
-        else:
-            plain = pc.replace_substring(values.filter(escaped), '""', '"')
-        places = np.arange(len(cells))
-        places[escaped] = len(cells) + np.arange(len(plain))
-        return pa.concat_arrays([values, plain]).take(places)
+def ending_with_rows(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """The same text, cut where no quote seems open. This is for speed alone."""
+    rest = b""
+    for block in blocks:
+        block, rest = rest + block, b""
+        if b'"' in block and count(block, QUOTE) % 2:
+            end = len(block)
+            while not block.count(b'"', start := block.rfind(b"\n", 0, end - 1) + 1, end) % 2:
+                end = start
+            block, rest = (block[:start], block[start:]) if start else (block, b"")
+        yield block
+    if rest:
+        yield rest
 
-    def row(self, number: int) -> list[str]:
-        cells = self.text(self.firsts[number] + np.arange(self.counts[number]))
-        return [cell.decode(errors="replace") for cell in cells.view(pa.binary()).to_pylist()]
 
-    def raw_row(self, number: int) -> bytes:
-        return self.data[self.edges[number] : self.edges[number + 1]].rstrip(b"\r\n")
-
-    def row_of(self, cells: Places) -> Places:
-        return np.searchsorted(self.firsts, cells, "right") - 1
-
-    def lines_before(self, places: Places | int) -> Places:
-        return np.searchsorted(self.line_ends, places)
-
-    @cached_property
-    def line_ends(self) -> Places:
-        return self.marks[self.bytes[self.marks] == LF]
-
-    @cached_property
-    def filled(self) -> Places:
-        """For each row, how many cells it has up to the last one that is not empty."""
-        if not len(self):
-            return self.firsts
-        numbers = np.arange(1, len(self.starts) + 1) * (self.stops > self.starts)
-        return np.maximum(np.maximum.reduceat(numbers, self.firsts) - self.firsts, 0)
-
-    def fit(self, width: int) -> Mask:
-        """The rows with `width` cells. More are fine if they are empty."""
-        return (self.counts >= width) & (self.filled <= width)
-
-    @cached_property
-    def inner_quotes(self) -> Places:
-        """For each quoted cell, how many quotes it holds."""
-        places = np.searchsorted(self.quotes, [self.opens, self.closes])
-        return places[1] - places[0] - 1
-
-    @cached_property
-    def unclosed(self) -> Places:
-        """The cells that start with a quote but are not properly quoted."""
-        if not len(self.quotes):
-            return self.quotes
-        opening = self.bytes[self.starts] == QUOTE
-        opening[self.quoted] = False
-        return np.flatnonzero(opening)
-
-    @cached_property
-    def _escaped(self) -> Mask:
-        escaped = np.zeros(len(self.starts), bool)
-        escaped[self.quoted] = (self.inner_quotes > 0) | (self.dialect.quoting == "backslash")
-        return escaped
-
-    @cached_property
-    def _pieces(self) -> pa.Array:
-        """The block itself as an array in which cells alternate with what lies between them."""
-        offsets = np.full(2 * len(self.starts) + 1, self.size, np.int32)
-        offsets[:-1:2], offsets[1::2] = self.starts, self.stops
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(self.data)]
-        return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
-
-    def _shrink(self, cells: Places, byte: int, at_start: bool) -> int:
-        """Strip `byte` from one side of the cells, and count those that had it."""
-        side, step = (self.starts, 1) if at_start else (self.stops, -1)
-        changed = 0
-        while len(cells):
-            outer = self.bytes[side[cells] - (not at_start)]
-            cells = cells[(outer == byte) & (self.starts[cells] < self.stops[cells])]
-            side[cells] += step
-            changed = changed or len(cells)
-        return changed
-
-    def _outside_quotes(self, final: bool) -> Places:
-        """Find the quoted cells, and return the marks that end a cell of a whole row."""
-        quotes = np.flatnonzero(self.bytes == QUOTE)
-        opens, closes = self._pair_up(quotes) or self._search(final)
-        depth = np.zeros(len(self.marks) + 1, np.intp)
-        depth += np.bincount(np.searchsorted(self.marks, opens), minlength=len(depth))
-        depth -= np.bincount(np.searchsorted(self.marks, closes), minlength=len(depth))
-        ends = self.marks[np.cumsum(depth[:-1]) == 0]
-        row_ends = ends[self.bytes[ends] == LF]
-        last = row_ends[-1] if len(row_ends) else -1
-        self.opens, self.closes = opens[opens < last], closes[opens < last]
-        self.quotes = quotes[quotes < last]
-        return ends[ends <= last]
-
-    def _pair_up(self, quotes: Places) -> tuple[Places, Places] | None:
-        """The quick way, for a block in which every quote is where a CSV writer puts it."""
-        if len(quotes) % 2 or self.dialect.quoting != "csv":
-            return None
-        opens, closes = quotes[::2], quotes[1::2]
-        apart = opens[1:] != closes[:-1] + 1
-        opens, closes = opens[np.append(True, apart)], closes[np.append(apart, True)]
-        borders = [ord(self.dialect.delimiter), LF]
-        after = closes + 1
-        after += (self.bytes[after] == CR) & (self.bytes.take(after + 1, mode="clip") == LF)
-        around = self.bytes[np.concatenate([opens - 1, after])]  # -1 is the last line feed
-        return (opens, closes) if np.isin(around, borders).all() else None
-
-    def _search(self, final: bool) -> tuple[Places, Places]:
-        """An open quote at the end of the data closes there, unless the data is final."""
-        delimiter = re.escape(self.dialect.delimiter)
-        inside = r'[^"]*+(?:""[^"]*+)*+'
-        if self.dialect.quoting == "backslash":
-            inside = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
-        start, pad = rf'"(?<![^{delimiter}\n]")()', ""
-        if self.dialect.trim:
-            start, pad = rf'(?<![^{delimiter}\n]) *+"()', " *"
-        end = rf'(?="{pad}(?:{delimiter}|\r*\n))' + ("" if final else r"|\Z")
-        pattern = re.compile(rf'{start}{inside}(?:{end})()"?'.encode(), re.DOTALL)
-        spans = [(match.start(1) - 1, match.start(2)) for match in pattern.finditer(self.data)]
-        opens, closes = np.array(spans, np.intp).reshape(-1, 2).T
-        return opens, closes
+def count(block: bytes, byte: int) -> int:
+    """Quicker than `bytes.count`, and it frees the GIL."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte))

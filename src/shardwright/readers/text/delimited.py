@@ -1,6 +1,5 @@
 """Reads CSV, TSV and their kin."""
 
-import codecs
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,21 +10,33 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardwright.base.compression import unpacked_name
 from shardwright.base.errors import BadFile
+from shardwright.base.threads import in_order
 from shardwright.config.sources.text import DelimitedSettings
+from shardwright.readers.text import stream
 from shardwright.readers.text.base import Rows, TextFile
-from shardwright.readers.text.cells import Cells, Mask
+from shardwright.readers.text.cells import (
+    LF,
+    Dialect,
+    Row,
+    careful_rows,
+    count,
+    ending_with_rows,
+    quick_columns,
+)
 from shardwright.readers.text.kinds import common_type, kind_of, mostly_numbers, parse
 from shardwright.readers.text.layout import find_layout
 from shardwright.readers.text.quoting import Evidence
-from shardwright.readers.text.stream import TextStream, is_utf8, undecodable
+from shardwright.readers.text.stream import TextStream
 from shardwright.records.columns import Wanted
 from shardwright.records.names import agree, configured, fold, respell
 
 PROSE = ("caption", "text", "prompt")
 """Columns that are text even in a file where each cell happens to be a number."""
-MAX_QUOTED_BYTES = 32 << 20
-"""A quote that is still open after so much text is a stray one."""
+FIRST_LINES = 10_000
+"""So many are weighed for what quotes mean, even if the first few seem to settle it."""
+NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 Kinds = dict[str, list[str]]
 
@@ -35,15 +46,21 @@ def holds_json(head: bytes) -> bool:
 
 
 class DelimitedFile(TextFile):
-    def __init__(self, path: str, name: str, settings: DelimitedSettings, key: str | None) -> None:
-        super().__init__(TextStream(path, settings.encoding, settings.line_end), settings, key)
+    def __init__(
+        self, path: str, name: str, settings: DelimitedSettings, key: str | None, threads: int = 1
+    ) -> None:
+        super().__init__(
+            TextStream(path, settings.encoding, settings.line_end), settings, key, threads
+        )
         self.settings = settings
-        head = next(self._blocks(settings.skip_rows or 0), b"")
+        head = self.stream.head(settings.skip_rows or 0)
         if holds_json(head):
             raise BadFile("it holds JSON lines. Set `format: jsonl`")
-        tsv = name.lower().removesuffix(".gz").endswith((".tsv", ".tab", ".txt"))
+        tsv = unpacked_name(name).lower().endswith((".tsv", ".tab", ".txt"))
         self.layout = find_layout(head, settings, key, tsv)
         self.names = [name or f"column_{n}" for n, name in enumerate(self.layout.names, 1)]
+        self._above = (settings.skip_rows or 0) + self.layout.lines
+        self._stray_quotes = False
         self.kinds: Kinds = {name: [] for name in self.names}
         """What `learn` has seen in each column."""
 
@@ -87,14 +104,14 @@ class DelimitedFile(TextFile):
             cells = dict(zip(present, rows.arrays, strict=True))
             yield replace(rows, arrays=self.typed(cells, len(rows.positions), schema))
 
-    def typed(self, cells: dict[str, pa.Array], count: int, schema: pa.Schema) -> list[pa.Array]:
+    def typed(self, cells: dict[str, pa.Array], rows: int, schema: pa.Schema) -> list[pa.Array]:
         for field in schema:
             if field.name in cells and field.type == pa.string():
                 self._warn_of_numbers(field.name, cells[field.name])
         return [
             parse(cells[field.name], field.type, self.settings.decimal)
             if field.name in cells
-            else pa.nulls(count, field.type)
+            else pa.nulls(rows, field.type)
             for field in schema
         ]
 
@@ -109,117 +126,138 @@ class DelimitedFile(TextFile):
         """Stream the named columns as they are written."""
         if not self.names:
             return
-        if self.layout.title:
-            self._warnings[
-                "{n} files have a title above the header, which was left out: "
-                f"{self.layout.title!r}. If that is wrong, set `skip_rows`."
-            ] = 1
-        places, start = [self.names.index(name) for name in names], 0
-        evidence = self._new_evidence()
-        for cells, line in self._cut():
-            if len(cells.quotes) and not self.settings.quoting:
-                evidence.add(cells, line)
-            is_row = self._rows_among(cells)
-            reasons = self._faults(cells, is_row, line)
-            positions = start + np.cumsum(is_row) - 1
-            start += int(is_row.sum())
-            is_row[list(reasons)] = False
-            yield Rows(
-                [self._nulled(cells.text(cells.firsts[is_row] + place)) for place in places],
-                positions[is_row],
-                {int(positions[row]): reason for row, reason in sorted(reasons.items())},
-            )
-        if evidence.seen["proof"]:
-            evidence.verdict()  # the rest of the file must not contradict its start
+        if self.layout.warning:
+            self._warnings[self.layout.warning] = 1
+        places = [self.names.index(name) for name in names]
+        position, line = 0, self._above + 1
+        blocks = ending_with_rows(self.stream.after(self._above))
+        tried = in_order(self._try_quickly, map(self._with_dialect, blocks), self.threads)
+        for block, dialect, columns, lines in tried:
+            if columns is not None:
+                positions = np.arange(position, position + len(columns[0]))
+                yield Rows([self._nulled(columns[place]) for place in places], positions, {})
+                position, line = position + len(positions), line + lines
+                continue
+            for rows in _batches(careful_rows(block, (t[0] for t in tried), dialect, line)):
+                line = rows[-1].last_line + 1
+                rows = list(filter(self._is_row, rows))
+                yield self._checked(rows, places, position)
+                position += len(rows)
+        if self._stray_quotes and not self.settings.quoting and self._quoting == "csv":
+            self._weigh_quotes(to_the_end=True)  # the rest must not contradict the start
+
+    def _with_dialect(self, block: bytes) -> tuple[bytes, Dialect]:
+        dialect = self.layout.dialect
+        return block, replace(dialect, quoting=self._quoting) if b'"' in block else dialect
+
+    def _try_quickly(
+        self, given: tuple[bytes, Dialect]
+    ) -> tuple[bytes, Dialect, list[pa.Array] | None, int]:
+        """The block's columns too, unless `_is_row` has a say in it, and its count of lines."""
+        block, dialect = given
+        columns = None
+        if not (self._warns_of_returns and b"\r" in block):
+            columns = quick_columns(block, dialect, len(self.names))
+        if columns and (_has_blank_row(columns) or self._may_repeat_header(columns)):
+            columns = None
+        return block, dialect, columns, count(block, LF)
+
+    def _may_repeat_header(self, columns: list[pa.Array]) -> bool:
+        header = self.layout.header
+        named = list(zip(columns, header.cells if header else (), strict=False))[1:]
+        return bool(named) and all(pc.equal(column, name).true_count for column, name in named)
+
+    @property
+    def _warns_of_returns(self) -> bool:
+        return not (self.layout.crlf or self.layout.dialect.keeps_returns or self.settings.line_end)
 
     def _nulled(self, text: pa.Array) -> pa.Array:
         if not self.settings.nulls:
             return text
         return pc.if_else(pc.is_in(text, pa.array(self.settings.nulls)), None, text)
 
-    def _rows_among(self, cells: Cells) -> Mask:
-        """Not blank lines, and not the header again, as `cat` leaves it between files."""
-        is_row = cells.filled > 0
-        width, header = len(self.names), self.layout.header
-        if width == 1:  # here `""` is how writers tell an empty cell from a blank line
-            is_row[cells.row_of(cells.quoted)] = True
-        starts_blank = np.isin(cells.bytes[cells.edges[:-1]], list(b" \r\t"))
-        for row in np.flatnonzero(is_row & starts_blank).tolist():
-            is_row[row] = bool(
-                cells.raw_row(row).strip(b" \r\t" + cells.dialect.delimiter.encode())
-            )
-        if header and width > 1:
-            extra = np.diff(cells.edges) - len(header)
-            ends = cells.bytes[cells.stops[cells.firsts + cells.counts - 1] - 1]
-            alike = (extra >= 1) & (extra <= 5) & (ends == header.rstrip(b'" ')[-1])
-            for row in np.flatnonzero(alike).tolist():
-                if cells.raw_row(row).removeprefix(codecs.BOM_UTF8) == header:
-                    is_row[row] = False
-                    self._warnings["{n} lines repeat the header, and were left out."] += 1
-        if cells.dropped_returns and not self.layout.crlf and not self.settings.line_end:
+    def _is_row(self, row: Row) -> bool:
+        """Not a blank line, and not the header again, as `cat` leaves it between files."""
+        header, width = self.layout.header, len(self.names)
+        if row.raw.endswith("\r") and self._warns_of_returns:
             self._warnings[
-                "{n} lines end with a carriage return, unlike the first. It was dropped; to keep "
-                "it as text, set `line_end: lf`."
-            ] += cells.dropped_returns
-        return is_row
+                "{n} <line ends|lines end> with a carriage return, unlike the first. It was "
+                "dropped; to keep it as text, set `line_end: lf`."
+            ] += 1
+        if (
+            header
+            and width > 1
+            and row.raw.lstrip("\ufeff").rstrip("\r") == header.raw.rstrip("\r")
+        ):
+            self._warnings[
+                "{n} <line repeats|lines repeat> the header, and <was|were> left out."
+            ] += 1
+            return False
+        if not row.raw.strip(" \r\t" + self.layout.dialect.delimiter):
+            return False
+        return any(row.cells) or width == 1  # there, `""` tells an empty cell from a blank line
 
-    def _faults(self, cells: Cells, is_row: Mask, first_line: int) -> dict[int, str]:
-        width, faults = len(self.names), {}
-        for row in np.flatnonzero(is_row & ~cells.fit(width)).tolist():
-            faults[row] = "wrong number of cells", f"has {cells.counts[row]}, not {width}"
-        for row in cells.row_of(cells.unclosed).tolist():
-            faults[row] = "broken quotes", "has a cell that starts with a quote and ends without"
-        if not cells.data.isascii() and not is_utf8(cells.data):
-            for row in np.flatnonzero(is_row).tolist():
-                if undecodable(cells.raw_row(row)):
-                    faults[row] = "not UTF-8", "is in another encoding than the rest"
-        return {
-            row: f"{kind}: line {first_line + cells.lines_before(cells.edges[row]):,} {detail}: "
-            f"{cells.raw_row(row)[:60].decode(errors='replace')!r}"
-            for row, (kind, detail) in faults.items()
-        }
+    def _checked(self, rows: list[Row], places: list[int], start: int) -> Rows:
+        good, positions, bad = [], [], {}
+        for position, row in enumerate(rows, start):
+            if fault := self._fault(row):
+                bad[position] = f"{fault[0]}: line {row.line:,} {fault[1]}: {row.start()!r}"
+            else:
+                good.append(row.cells)
+                positions.append(position)
+            if '"' in row.raw and not self._stray_quotes:
+                pairs = zip(row.cells, row.quoted, strict=False)
+                self._stray_quotes = bool(fault) or any('"' in c and not q for c, q in pairs)
+        arrays = (pa.array([cells[place] for cells in good], pa.string()) for place in places)
+        return Rows(list(map(self._nulled, arrays)), np.array(positions, np.int64), bad)
 
-    def _new_evidence(self) -> Evidence:
-        layout = self.layout
-        quoted_header = bool(len(Cells(layout.header + b"\n", layout.dialect).quoted))
-        return Evidence(layout.dialect.delimiter, len(self.names), quoted_header, layout.crlf)
+    def _fault(self, row: Row) -> tuple[str, str] | None:
+        if not row.raw.isascii() and NOT_UTF8.search(row.raw):
+            return "not UTF-8", "is in another encoding than the rest"
+        if row.broken:
+            return "broken quotes", "has a cell that starts with a quote and ends without"
+        if not row.fits(len(self.names)):
+            return "wrong number of cells", f"has {len(row.cells)}, not {len(self.names)}"
+        return None
 
     @cached_property
     def _quoting(self) -> str:
         """Asked for at the first quote, so a file without any is not read twice."""
-        if self.settings.quoting:
-            return self.settings.quoting
-        evidence = self._new_evidence()
-        for cells, line in self._cut("csv"):
-            if len(cells.quotes):
-                evidence.add(cells, line)
-            if evidence.one_sided:
-                break
+        return self.settings.quoting or self._weigh_quotes(to_the_end=False)
+
+    def _weigh_quotes(self, to_the_end: bool) -> str:
+        layout, line = self.layout, self._above + 1
+        quoted_header = layout.header is not None and any(layout.header.quoted)
+        evidence = Evidence(layout.dialect.delimiter, len(self.names), quoted_header, layout.crlf)
+        blocks = self.stream.after(self._above)
+        for block in blocks:
+            if line > FIRST_LINES and b'"' not in block:
+                line += count(block, LF)
+                continue
+            for row in careful_rows(block, blocks, layout.dialect, line):
+                line = row.last_line + 1
+                if row.line <= FIRST_LINES or '"' in row.raw:
+                    evidence.add(row)
+                if row.line > FIRST_LINES and evidence.one_sided and not to_the_end:
+                    return evidence.verdict()
         return evidence.verdict()
 
-    def _cut(self, quoting: str | None = None) -> Iterator[tuple[Cells, int]]:
-        """The data's cells block by block, with the number of each block's first line."""
-        above = (self.settings.skip_rows or 0) + self.layout.lines
-        line, rest, dialect = above + 1, b"", self.layout.dialect
-        blocks = self._blocks(above)
-        while (block := next(blocks, b"")) or rest:
-            data = rest + block
-            final = not block or len(data) > MAX_QUOTED_BYTES
-            if rest and not final and b'"' not in block:  # the open quote cannot have closed
-                rest = data
-                continue
-            if b'"' in data:
-                dialect = replace(dialect, quoting=quoting or self._quoting)
-            cells = Cells(data, dialect, final)
-            rest = data[cells.size :]
-            if len(cells):
-                yield cells, line
-                line += int(cells.lines_before(cells.size))
 
-    def _blocks(self, skipped_lines: int) -> Iterator[bytes]:
-        for block in self.stream:
-            if skipped_lines:
-                *skipped, block = block.split(b"\n", skipped_lines)
-                skipped_lines -= len(skipped)
-            if block:
-                yield block
+def _has_blank_row(columns: list[pa.Array]) -> bool:
+    blank = True
+    for column in columns:
+        blank = pc.and_(blank, pc.or_(pc.ascii_is_space(column), pc.equal(column, "")))
+        if not pc.any(blank).as_py():
+            return False
+    return True
+
+
+def _batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        if (size := size + len(row.raw) + 32) > 2 * stream.BLOCK_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

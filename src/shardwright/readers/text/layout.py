@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from shardwright.base.errors import BadFile
 from shardwright.config.sources.text import DelimitedSettings
-from shardwright.readers.text.cells import Cells, Dialect
-from shardwright.readers.text.stream import BARE_RETURN
+from shardwright.readers.text.cells import Dialect, Row, careful_rows
 from shardwright.records.names import fold, tidy
 
 DELIMITERS = "\t;,|"
@@ -20,6 +20,8 @@ VALUE = re.compile(
     re.IGNORECASE,
 )
 """Numbers, dates, addresses and file names: what a column holds, but is not called."""
+DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+.*")
+BARE_RETURN = re.compile(rb"\r[^\r\n]")
 SENTENCE = re.compile(r"[.!?]$|(\w+ ){4}|^ \w+ ")
 
 
@@ -30,21 +32,27 @@ class Layout:
     """Empty for a column without a name."""
     lines: int = 0
     """How many lines precede the data."""
-    header: bytes = b""
+    header: Row | None = None
     crlf: bool = False
-    title: str | None = None
-    """The first line above the header, if any was left out without being asked for."""
+    warning: str | None = None
+    """Tells of a guess that left a line out of the data."""
 
 
 @dataclass(frozen=True)
-class Row:
-    cells: list[str]
-    raw: bytes
-    lines: int
-    """How many lines there are up to its end."""
+class Sampled:
+    row: Row
     after_blank: bool
 
+    @cached_property
+    def cells(self) -> list[str]:
+        texts = (cell.encode(errors="surrogateescape") for cell in self.row.cells)
+        return [text.decode(errors="replace") for text in texts]
+
     @property
+    def raw(self) -> str:
+        return self.row.raw.rstrip("\r")
+
+    @cached_property
     def width(self) -> int:
         """Without empty cells at the end."""
         return max(place for place, cell in enumerate(self.cells, 1) if cell.strip())
@@ -68,10 +76,19 @@ def find_layout(head: bytes, settings: DelimitedSettings, key: str | None, tsv: 
     best = max(readings, key=Reading.merit)
     if len(readings) > 1 and best.width < 2:
         best = readings[delimiters.index("\t" if tsv else ",")]
+    elif (
+        best.dialect.delimiter in ",;"
+        and "|" in delimiters[1:]
+        and best.merit() == readings[-1].merit()
+    ):
+        raise BadFile(
+            f"its lines can be cut at '{best.dialect.delimiter}' as well as at '|', so the file "
+            "can be read in two ways. Set `delimiter`"
+        )
     if not best.rows:
         return Layout(best.dialect, settings.columns or [])
     top = best.rows[best.top]
-    crlf = sample.split(b"\n")[top.lines - 1].endswith(b"\r")
+    crlf = top.row.raw.endswith("\r")
     keeps_returns = settings.line_end == "lf" or (
         settings.line_end is None and not crlf and BARE_RETURN.search(head) is not None
     )
@@ -79,8 +96,7 @@ def find_layout(head: bytes, settings: DelimitedSettings, key: str | None, tsv: 
     if not best.has_header:
         best.check_no_header()
         return Layout(dialect, settings.columns or [], skipped, crlf=crlf)
-    title = best.rows[0].raw.decode(errors="replace")[:60] if best.top else None
-    return Layout(dialect, best.names(), skipped + top.lines, top.raw, crlf, title)
+    return Layout(dialect, best.names(), skipped + top.row.last_line, top.row, crlf, best.warning())
 
 
 class Reading:
@@ -100,12 +116,29 @@ class Reading:
             self.top = min(self.top and self._find_header(), len(self.rows) - 1)
         self.width = len(settings.columns or []) or (self.rows[self.top].width if self.rows else 0)
 
-    def merit(self) -> tuple[bool, bool, float, bool, int]:
+    def merit(self) -> tuple[bool, bool, float, bool, int, bool]:
         rows = self.rows[self.top :]
         if self.width < 2 or not rows:
-            return False, False, 0, False, 0
+            return False, False, 0, False, 0, False
         share = sum(row.fits(self.width) for row in rows) / len(self.rows)
-        return True, self._has_key(rows[0]), share, self.dialect.delimiter == "\t", self.width
+        mark = self.dialect.delimiter
+        unlike_prose = any(row.raw.count(mark) > row.raw.count(f"{mark} ") for row in rows)
+        return True, self._has_key(rows[0]), share, mark == "\t", self.width, unlike_prose
+
+    def warning(self) -> str | None:
+        header = self.rows[self.top]
+        if self.top:
+            return (
+                "{n} <file has|files have> a title above the header, which was left out: "
+                f"{self.rows[0].row.start()!r}. If that is wrong, set `skip_rows`."
+            )
+        wordy = any(len(cell.split()) > 3 for cell in header.cells)
+        if wordy and not self.settings.header and not self._has_key(header):
+            return (
+                f"{{n}} <file starts|files start> with {header.row.start()!r}, which was taken for "
+                "the header. If it is data, set `columns: [...]`, and else `header: true`."
+            )
+        return None
 
     def names(self) -> list[str]:
         if self.settings.columns:
@@ -115,7 +148,7 @@ class Reading:
         names = [tidy(cell) for cell in header.cells[: max(row.width for row in alike)]]
         if not self.settings.header and not self._has_key(header) and self._is_data(self.top):
             raise BadFile(
-                f"line {self._line(header)} looks like data, not a header: {header.raw[:60]!r}. "
+                f"line {self._line(header)} looks like data, not a header: {header.row.start()!r}. "
                 "Name the columns with `columns: [...]`, or set `header: true`"
             )
         if twice := [name for name, count in Counter(names).items() if name and count > 1]:
@@ -134,10 +167,10 @@ class Reading:
                 "without one. Set `header: true` to replace it, or `header: false` if it is data"
             )
 
-    def _line(self, row: Row) -> int:
-        return row.lines + (self.settings.skip_rows or 0)
+    def _line(self, row: Sampled) -> int:
+        return row.row.line + (self.settings.skip_rows or 0)
 
-    def _has_key(self, row: Row) -> bool:
+    def _has_key(self, row: Sampled) -> bool:
         return self.key is not None and fold(self.key) in map(fold, row.cells)
 
     def _find_header(self) -> int:
@@ -154,7 +187,7 @@ class Reading:
         top = next((n for n in range(len(rows)) if not self._is_remark(n)), 0)
         if top and not all(re.fullmatch(r" ?\w*", cell) for cell in rows[top].cells):
             # The header of a single column, above sentences that happen to hold the delimiter?
-            prose = re.fullmatch(rb'"?\w+"?', rows[0].raw) or any(
+            prose = re.fullmatch(r'"?\w+"?', rows[0].raw) or any(
                 map(SENTENCE.search, rows[top].cells)
             )
             fitting = [row.fits(rows[top].width) for row in self.rows[top:]]
@@ -168,7 +201,7 @@ class Reading:
         if not below:
             return False
         usual = Counter(other.width for other in below).most_common(1)[0][0]
-        if row.raw.startswith(b"#") and len(row.cells) != usual:
+        if row.raw.startswith("#") and len(row.cells) != usual:
             return True
         return row.width == 1 < usual
 
@@ -185,7 +218,8 @@ class Reading:
         for place, cell in enumerate(row.cells[: row.width]):
             values = [text for other in below if (text := other.cells[place].strip())]
             if cell.strip() and values and all(map(VALUE.fullmatch, values)):
-                found.append(VALUE.fullmatch(cell.strip()) is not None)
+                over_others = DATE.fullmatch(cell) and not any(map(DATE.fullmatch, values))
+                found.append(VALUE.fullmatch(cell.strip()) is not None and not over_others)
         return found
 
     def _tops_values(self, number: int) -> bool:
@@ -195,7 +229,34 @@ class Reading:
 
     def _is_data(self, number: int) -> bool:
         found = self._value_columns(number)
-        return (bool(found) and all(found)) or self._is_one_of_a_series(number)
+        if found and all(found) and not self._counts_columns(number):
+            return True
+        return self._is_one_of_a_series(number) or self._recurs(number)
+
+    def _counts_columns(self, number: int) -> bool:
+        """Whether it is like `country,2019,2020` or `id,0,1,2`, which the next row is not."""
+
+        def counts(row: Sampled) -> bool:
+            cells = [cell.strip() for cell in row.cells[: row.width]]
+            numbers = [int(cell) for cell in cells if re.fullmatch(r"[0-9]{1,4}", cell)]
+            if not 1 < len(numbers) == sum(bool(VALUE.fullmatch(c)) for c in cells) < len(cells):
+                return False
+            years = all(1800 <= year <= 2100 for year in numbers)
+            in_turn = sorted(set(numbers)) in (numbers, numbers[::-1])
+            return (years and in_turn) or numbers == list(range(max(3, len(numbers))))
+
+        return counts(self.rows[number]) and not counts(self.rows[number + 1])
+
+    def _recurs(self, number: int) -> bool:
+        """Whether a cell comes again in its column, as a label does. A header comes again whole."""
+        first = list(map(fold, self.rows[number].cells))
+        below = (row.cells for row in self.rows[number + 1 :])
+        return any(
+            cell.strip() and cell == name and not VALUE.fullmatch(cell.strip())
+            for cells in below
+            if 2 * len(set(first).difference(map(fold, cells))) >= len(first)
+            for cell, name in zip(cells, self.rows[number].cells, strict=False)
+        )
 
     def _is_one_of_a_series(self, number: int) -> bool:
         """Whether a cell differs from those below only in its digits, as `LJ-1` from `LJ-2`."""
@@ -209,21 +270,17 @@ class Reading:
 
     def _padded(self) -> bool:
         """Whether every row, the header too, has a space beside each of its delimiters."""
-        delimiter = re.escape(self.dialect.delimiter).encode()
-        tight = re.compile(rb'(?<! )%b(?![ "]|$)' % delimiter)
-        spaced = re.compile(rb" %b|%b " % (delimiter, delimiter))
-        rows = [re.sub(rb'"[^"]*"', b'"', row.raw) for row in self.rows[self.top :]]
+        delimiter = re.escape(self.dialect.delimiter)
+        tight = re.compile(rf'(?<! ){delimiter}(?![ "]|$)')
+        spaced = re.compile(f" {delimiter}|{delimiter} ")
+        rows = [re.sub(r'"[^"]*"', '"', row.raw) for row in self.rows[self.top :]]
         return len(rows) > 1 and bool(spaced.search(rows[0])) and not any(map(tight.search, rows))
 
 
-def _rows(sample: bytes, dialect: Dialect) -> list[Row]:
-    cells = Cells(sample, dialect)
+def _rows(sample: bytes, dialect: Dialect) -> list[Sampled]:
     rows, after_blank = [], False
-    for number, lines in enumerate(cells.lines_before(cells.edges[1:]).tolist()):
-        texts = cells.row(number)
-        if not "".join(texts).strip():
-            after_blank = True
-            continue
-        rows.append(Row(texts, cells.raw_row(number), lines, after_blank))
-        after_blank = False
+    for row in careful_rows(sample, iter(()), dialect, 1):
+        if filled := bool("".join(row.cells).strip()):
+            rows.append(Sampled(row, after_blank))
+        after_blank = not filled
     return rows

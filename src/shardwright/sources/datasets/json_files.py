@@ -29,27 +29,32 @@ DOCUMENT = re.compile(rb"\s*(\[|\{\s*\n)")
 class JsonSource(JsonlSource):
     def __init__(self, settings: Datasets, context: Context) -> None:
         self._field = settings.options.get("field")
-        encoding = settings.options.get("encoding")
+        encoding = settings.options.get("encoding", settings.encoding)
         shared: dict[str, Any] = {"files": settings.files, "key_column": settings.key_column}
-        super().__init__(Jsonl(format="jsonl", encoding=encoding, **shared), context)
+        super().__init__(
+            Jsonl(format="jsonl", encoding=encoding, text_columns=settings.text_columns, **shared),
+            context,
+        )
 
     def survey(self, item: Input) -> Survey:
-        with self._as_lines(item) as lines:
+        with self._as_lines(item, Ledger()) as lines:
             return super().survey(lines)
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
-        with self._as_lines(item) as lines:
+        with self._as_lines(item, ledger) as lines:
             yield from super().read(lines, schema, ledger)
 
     @contextmanager
-    def _as_lines(self, item: Input) -> Iterator[Input]:
+    def _as_lines(self, item: Input, ledger: Ledger) -> Iterator[Input]:
         encoding = self.settings.encoding
-        start = next(iter(TextStream(item.path, encoding)), b"")
-        if self._field is None and not DOCUMENT.match(start):
+        stream = TextStream(item.path, encoding)
+        if self._field is None and not DOCUMENT.match(stream.head()):
             yield item
             return
         with tempfile.NamedTemporaryFile("w", encoding=encoding, suffix=".jsonl") as file:
-            rows = self._rows(b"".join(TextStream(item.path, encoding)))
+            rows = self._rows(b"".join(stream))
+            if stream.warning:
+                ledger.warn(stream.warning)
             file.writelines(json.dumps(row) + "\n" for row in rows)
             file.flush()
             yield replace(item, files=(item.files[0]._replace(path=file.name),))

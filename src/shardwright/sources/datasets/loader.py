@@ -8,6 +8,7 @@ import dataclasses
 import importlib
 import os
 import re
+import shutil
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -20,7 +21,9 @@ import pandas as pd
 import pyarrow as pa
 from datasets.data_files import DataFilesDict, DataFilesList
 
+from shardwright.base.compression import open_unpacked, unpacked_name
 from shardwright.base.errors import BadFile, BuildError, suggest
+from shardwright.base.magic import COMPRESSIONS, kind_of
 
 PANDAS = datasets.config.PANDAS_VERSION.release
 
@@ -54,9 +57,9 @@ class Loader:
     def tables(self, path: str, **more: Any) -> Iterator[pa.Table]:
         with tempfile.TemporaryDirectory() as folder:
             # Loaders take `*` and `::` in a path for syntax, and pass over hidden files.
-            suffixes = re.search(r"(\.[A-Za-z0-9]+)*$", Path(path).name)
+            suffixes = re.search(r"(\.[A-Za-z0-9]+)*$", unpacked_name(Path(path).name))
             link = os.path.join(folder, f"input{suffixes[0] if suffixes else ''}")
-            os.symlink(os.path.abspath(path), link)
+            _offer(path, link)
             with closing(self._generate(link, folder, self.options | more)) as tables:
                 while (table := self._next(tables, link)) is not None:
                     yield table
@@ -82,9 +85,20 @@ class Loader:
             if getattr(error, "errno", None) or isinstance(error, MemoryError | ImportError):
                 raise
             detail = " ".join(str(error).replace(link, "the file").split())
+            if isinstance(error, UnicodeError):
+                detail += "; set `encoding`"
             raise BadFile(
                 f"the loader '{self.name}' fails on it ({type(error).__name__}: {detail})"
             ) from None
+
+
+def _offer(path: str, name: str) -> None:
+    """Loaders go by the extension, and lack some codecs, so they get the plain content."""
+    with open(path, "rb") as file:
+        if kind_of(file.read(16)) not in COMPRESSIONS:
+            return os.symlink(os.path.abspath(path), name)
+    with open_unpacked(path) as content, open(name, "wb") as plain:
+        shutil.copyfileobj(content, plain)
 
 
 def _check_options(builder: str, config: Any, options: dict[str, Any]) -> None:

@@ -19,13 +19,15 @@ class LoaderSource(Source[Datasets]):
     def _tables(self, item: Input, text_columns: set[str]) -> Iterator[pa.Table]:
         from shardwright.sources.datasets.loader import Loader  # slow, and `settle` does without
 
-        loader = Loader(self.settings.builder, self.settings.options)
+        encoding = {"encoding": self.settings.encoding} if self.settings.encoding else {}
+        loader = Loader(self.settings.builder, encoding | self.settings.options)
         if self.settings.builder == "csv":
             return csv_text.tables(loader, item.path, text_columns)
         return loader.tables(item.path)
 
     def survey(self, item: Input) -> Survey:
-        schemas = (_plain_schema(table.schema) for table in self._tables(item, set()))
+        text = set(self.settings.text_columns or ())
+        schemas = (_plain_schema(table.schema) for table in self._tables(item, text))
         return Survey(list(dict.fromkeys(map(columns.schema_to_text, schemas))))
 
     def settle(self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted) -> pa.Schema:

@@ -1,6 +1,5 @@
 """Makes the training instances of NeMo's duplex decoder out of sentences."""
 
-import os
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -34,29 +33,26 @@ class Instance(NamedTuple):
 class Instances:
     """All that a worker process needs to convert any of one file's sentences."""
 
-    path: str
     mode: str
     lang: str
     augment: bool
     class_ids: dict[str, int]
 
     def of_block(
-        self, block: Sequence[Sequence[int]]
+        self, block: Sequence[tuple[bytes, int, int]]
     ) -> tuple[list[Instance], list[tuple[int, str]]]:
-        """The instances of some sentences, each given as its `Place` and its seed, and the line
+        """The instances of some sentences, each given as its text, line and seed, and the line
         and reason of each sentence that is rejected."""
         words = cache(moses_for(self.lang).words)
         instances: list[Instance] = []
         rejected = []
-        with open(self.path, "rb") as file:
-            for offset, length, line, seed in block:
-                data = os.pread(file.fileno(), length, offset)
-                try:
-                    tokens = parse_sentence(data, line, self.class_ids)
-                except BadSentence as error:
-                    rejected.append(error.args)
-                else:
-                    instances += self._of_sentence(tokens, seed, words)
+        for data, line, seed in block:
+            try:
+                tokens = parse_sentence(data, line, self.class_ids)
+            except BadSentence as error:
+                rejected.append(error.args)
+            else:
+                instances += self._of_sentence(tokens, seed, words)
         return instances, rejected
 
     def _of_sentence(self, tokens: list[Token], seed: int, words: Words) -> Iterator[Instance]:

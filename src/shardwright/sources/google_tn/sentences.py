@@ -1,22 +1,14 @@
 """Finds and parses the sentences of a corpus file: one token a line, `<eos>` after the last."""
 
-import codecs
 import re
-from collections.abc import Container, Iterator
-from typing import BinaryIO, NamedTuple
+from collections.abc import Container, Iterable, Iterator
+from typing import NamedTuple
 
 from shardwright.base.errors import BadFile
 
-CHUNK_BYTES = 4 << 20
 MAX_SENTENCE_BYTES = 16 << 20
 END = re.compile(rb"<eos>(?:\t[^\n]*|[ \r]*)(?:\n|\Z)")
 LAYOUT = "Lines should hold a class, a written form and a spoken form, with tabs between them"
-OTHER_FILES = {
-    b"\x1f\x8b": "it is compressed with gzip. Unpack it first",
-    b"PK\x03\x04": "it is a zip archive. Unpack it first",
-    codecs.BOM_UTF16_LE: "it is UTF-16. Save it as UTF-8",
-    codecs.BOM_UTF16_BE: "it is UTF-16. Save it as UTF-8",
-}
 
 
 class Place(NamedTuple):
@@ -38,16 +30,11 @@ class BadSentence(Exception):
     """The arguments are the number of the line at fault, and the reason for the rejection."""
 
 
-def find_sentences(file: BinaryIO) -> Iterator[Place]:
+def find_sentences(blocks: Iterable[bytes]) -> Iterator[Place]:
     """Every sentence that is not blank, the last one with or without its `<eos>`."""
-    head = file.read(4)
-    for signature, problem in OTHER_FILES.items():
-        if head.startswith(signature):
-            raise BadFile(problem)
-    offset = file.seek(len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0)
-    line, text = 1, b""
-    while chunk := file.read(CHUNK_BYTES) + file.readline(MAX_SENTENCE_BYTES):
-        text, start = text + chunk, 0
+    offset, line, text = 0, 1, b""
+    for block in blocks:
+        text, start = text + block, 0
         for end in END.finditer(text):
             stop = text.rfind(b"\n", 0, end.start()) + 1
             if text[stop : end.start()].strip():  # a token that happens to be `<eos>`

@@ -1,9 +1,11 @@
 """The source `google_tn`."""
 
+import os
 import random
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 
 from shardwright.config.sources.google_tn import GoogleTn
 from shardwright.inputs import Input
+from shardwright.readers.text.stream import BLOCK_BYTES, TextStream
 from shardwright.records import columns
 from shardwright.records.ledger import Ledger
 from shardwright.records.notes import Notes
@@ -48,36 +51,50 @@ class GoogleTnSource(Source[GoogleTn]):
 
         settings = self.settings
         class_ids = {name: number for number, name in enumerate(settings.classes)}
-        maker = Instances(item.path, settings.mode, settings.lang, settings.augment, class_ids)
-        for instances, rejected in self._each_block(maker.of_block, self._sentences(item)):
-            for line, reason in rejected:
-                ledger.reject_unread(line, columns.row_key(item.name, line), reason)
-            arrays = [pa.array([getattr(i, f.name) for i in instances], f.type) for f in schema]
-            keys = [f"{columns.row_key(item.name, i.line)}-{i.variant}" for i in instances]
-            yield columns.make_batch(schema, arrays, keys, [i.line for i in instances])
+        maker = Instances(settings.mode, settings.lang, settings.augment, class_ids)
+        stream = TextStream(item.path, settings.encoding)
+        with tempfile.TemporaryFile() as text:  # as plain UTF-8, which can be read in any order
+            text.writelines(stream)
+            text.seek(0)
+            sentences = self._sentences(item, text)
+            for instances, rejected in self._each_block(maker.of_block, sentences, text):
+                for line, reason in rejected:
+                    ledger.reject_unread(line, columns.row_key(item.name, line), reason)
+                arrays = [pa.array([getattr(i, f.name) for i in instances], f.type) for f in schema]
+                keys = [f"{columns.row_key(item.name, i.line)}-{i.variant}" for i in instances]
+                yield columns.make_batch(schema, arrays, keys, [i.line for i in instances])
+        if stream.warning:
+            ledger.warn(stream.warning)
 
-    def _sentences(self, item: Input) -> NDArray[np.int64]:
+    def _sentences(self, item: Input, text: IO[bytes]) -> NDArray[np.int64]:
         """A row for each sentence, in the order of reading: its `Place`, and a seed of its own."""
         # Of all that `random` offers, only this method is promised never to change.
         draw = random.Random(f"{self.context.seed} {item.name}").random
-        with open(item.path, "rb") as file:
-            rows = ((*place, int(draw() * 2**53)) for place in find_sentences(file))
-            sentences = np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, 4)
+        blocks = iter(lambda: text.read(BLOCK_BYTES) + text.readline(), b"")
+        rows = ((*place, int(draw() * 2**53)) for place in find_sentences(blocks))
+        sentences = np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, 4)
         if not self.settings.shuffle_sentences:
             return sentences
         return sentences[np.argsort(sentences[:, -1], kind="stable")]
 
     def _each_block(
-        self, work: Callable[[list[list[int]]], T], sentences: NDArray[np.int64]
+        self,
+        work: Callable[[list[tuple[bytes, int, int]]], T],
+        sentences: NDArray[np.int64],
+        text: IO[bytes],
     ) -> Iterator[T]:
+        def loaded(block: NDArray[np.int64]) -> list[tuple[bytes, int, int]]:
+            file = text.fileno()
+            return [(os.pread(file, size, at), n, seed) for at, size, n, seed in block.tolist()]
+
         blocks = np.split(sentences, range(BLOCK_SENTENCES, len(sentences), BLOCK_SENTENCES))
         threads = self.context.threads
         if threads == 1 or len(blocks) < FEWEST_PARALLEL_BLOCKS:
-            yield from (work(block.tolist()) for block in blocks)
+            yield from (work(loaded(block)) for block in blocks)
             return
         from joblib import Parallel, delayed
 
         workers = Parallel(threads, return_as="generator", batch_size=1)
         for start in range(0, len(blocks), BLOCKS_AHEAD * threads):
             some = blocks[start : start + BLOCKS_AHEAD * threads]
-            yield from workers(delayed(work)(block.tolist()) for block in some)
+            yield from workers(delayed(work)(loaded(block)) for block in some)

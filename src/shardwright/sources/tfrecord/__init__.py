@@ -1,17 +1,20 @@
-"""The `tfrecord` source. It needs neither TensorFlow nor protobuf.
+"""The `tfrecord` source. It needs no TensorFlow.
 
 The survey decodes every record to learn what each feature holds (`census`). From all surveys each
 feature gets one `Layout`, and reading decodes again and builds the arrays to match.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from shardwright.base import text
 from shardwright.base.errors import BuildError, suggest
+from shardwright.base.words import counted
 from shardwright.config.sources.tfrecord import Feature, Tfrecord
 from shardwright.inputs import Input
 from shardwright.records import columns
@@ -50,6 +53,14 @@ class TfrecordSource(Source[Tfrecord]):
         return pa.schema(fields)
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
+        for path in map(Path, self.settings.companions([str(Path(item.path).parent)])):
+            with suppress(UnicodeError):  # where its names are needed, `settle` has refused it
+                if warning := text.decode(path.read_bytes()).warning:
+                    ledger.warn(
+                        f"{path.name}: {counted(warning, 1)}".replace(
+                            "set `encoding`", "save it as UTF-8"
+                        )
+                    )
         builders = [ArrayBuilder(field) for field in schema]
         for block in read_blocks(item.path):
             decoded, rows = decode(block), len(block.starts)

@@ -11,21 +11,14 @@ from google_crc32c import value as crc32c
 from isal import isal_zlib
 from numpy.typing import NDArray
 
+from shardwright.base.compression import open_unpacked
 from shardwright.base.errors import BadFile
+from shardwright.base.magic import COMPRESSIONS, kind_of, what_it_is
 
 HEADER, FOOTER = 12, 4
 BLOCK_BYTES = 4 << 20
 LARGEST_RECORD = (1 << 31) - 2 * BLOCK_BYTES
 """Protobuf and Arrow both stop at 2 GiB."""
-GZIP_MAGIC = b"\x1f\x8b"
-LOOKALIKES = {
-    b"version https://git-lfs": "a Git LFS pointer; `git lfs pull` fetches the real file",
-    b"PAR1": "a Parquet file",
-    b"PK\3\4": "a zip archive",
-    b"\x83\xaf\x70\xd1": "a Riegeli or ArrayRecord file",
-    b"{": "JSON",
-    b"<": "a web page",
-}
 
 Numbers = NDArray[np.int64]
 
@@ -65,10 +58,13 @@ def read_blocks(path: str) -> Iterator[Block]:
         file.seek(0)
         # A plain file can start like a compressed one, so its checksum is asked first.
         is_zlib = len(head) > 1 and head[0] & 0x8F == 8 and int.from_bytes(head[:2]) % 31 == 0
-        if not _is_header(head) and (is_zlib or head.startswith(GZIP_MAGIC)):
-            yield from _Framer(io.BufferedReader(_Inflater(file, is_zlib)), None).blocks()
-        else:
+        if _is_header(head) or not (is_zlib or kind_of(head) in COMPRESSIONS):
             yield from _Framer(file, os.fstat(file.fileno()).st_size).blocks()
+        elif is_zlib:
+            yield from _Framer(io.BufferedReader(_Inflater(file)), None).blocks()
+        else:
+            with open_unpacked(path) as unpacked:
+                yield from _Framer(unpacked, None).blocks()
 
 
 class _Framer:
@@ -138,20 +134,16 @@ class _Framer:
             return BadFile(f"{place}, claims {length:,} bytes, which is more than a record holds")
         if self._offset + at:
             return BadFile(f"the length of {place}, fails its checksum")
-        known = (f"is {what}" for start, what in LOOKALIKES.items() if data.startswith(start))
-        return BadFile(
-            f"not a TFRecord file: the length of {place}, fails its checksum. "
-            f"It {next(known, f'starts with {data[:16]!r}')}"
-        )
+        what = f"is {known}" if (known := what_it_is(data)) else f"starts with {data[:16]!r}"
+        return BadFile(f"not a TFRecord file: the length of {place}, fails its checksum. It {what}")
 
 
 class _Inflater(io.RawIOBase):
-    """Unpacks gzip or zlib streams, of which `cat` may have joined several."""
+    """TensorFlow also writes bare zlib, which `xopen` does not read. `cat` may join streams."""
 
-    def __init__(self, file: BinaryIO, is_zlib: bool) -> None:
+    def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self._kind, self._wbits = ("zlib", 15) if is_zlib else ("gzip", 31)
-        self._stream = isal_zlib.decompressobj(self._wbits)
+        self._stream = isal_zlib.decompressobj()
 
     def readable(self) -> bool:
         return True
@@ -164,14 +156,14 @@ class _Inflater(io.RawIOBase):
             if stream.eof:
                 if not packed:
                     return 0
-                stream = self._stream = isal_zlib.decompressobj(self._wbits)
+                stream = self._stream = isal_zlib.decompressobj()
             try:
                 data = stream.decompress(packed, min(len(buffer), 1 << 18))
             except isal_zlib.error:  # type: ignore[misc]
                 place = f"before byte {self._file.tell()}"
-                raise BadFile(f"its {self._kind} stream is damaged {place}") from None
+                raise BadFile(f"its zlib stream is damaged {place}") from None
             if data:
                 buffer[: len(data)] = data
                 return len(data)
             if not packed and not stream.eof:
-                raise BadFile(f"its {self._kind} stream is cut short at byte {self._file.tell()}")
+                raise BadFile(f"its zlib stream is cut short at byte {self._file.tell()}")

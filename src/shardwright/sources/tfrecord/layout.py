@@ -1,11 +1,13 @@
 """Settles how each feature becomes a column, from what was seen and what was declared."""
 
+import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
 
 from shardwright.base.errors import BuildError
+from shardwright.base.text import decode
 from shardwright.config.sources.tfrecord import NUMBERS, Feature
 from shardwright.records import columns
 from shardwright.records.notes import Notes
@@ -104,9 +106,12 @@ def _class_names(given: Feature) -> list[str] | None:
 def read_names(path: Path) -> list[str]:
     """One name a line. A repeated one gains its number, since `datasets` wants them distinct."""
     try:
-        lines = [line.strip() for line in path.read_text("utf-8-sig").split("\n")]
-    except (OSError, UnicodeDecodeError) as error:
+        text = decode(path.read_bytes()).text
+    except OSError as error:
         raise BuildError(f"Cannot read the class names in {path}: {error}.") from None
+    except UnicodeError as error:
+        raise BuildError(f"The class names in {path} are {error}. Save them as UTF-8.") from None
+    lines = [line.strip() for line in re.split(r"[\r\n]", text)]
     names: dict[str, None] = {}
     for name in filter(None, lines):
         names[f"{name} ({len(names)})" if name in names else name] = None
