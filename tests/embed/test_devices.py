@@ -27,6 +27,15 @@ def two_cards(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("visible", "found"),
+    [("0,-1,1", ["0"]), ("NoDevFiles", []), ("1, 0,2,3", ["1", "0"]), ("GPU-a", ["GPU-a"])],
+)
+def test_cards_are_counted_as_cuda_counts_them(two_cards, monkeypatch, visible, found):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert gpus.local_gpus() == found
+
+
+@pytest.mark.parametrize(
     ("cluster", "limit", "device", "jobs"),
     [
         (False, None, "cuda", 2),

@@ -248,6 +248,7 @@ def test_missing_weights_are_not_made_up(project, model):
     (model / "config.json").write_text(json.dumps(config))
     with pytest.raises(BuildError, match="'clip' lacks 16 of its weights"):
         project.build()
+    assert not (project / "work/data/parts").exists()
 
 
 def test_another_kind_of_model_is_refused(project, model):

@@ -1,4 +1,4 @@
-"""Remote inputs, against an S3 server on loopback and a stand-in for the hub's API."""
+"""Remote inputs, against an S3 server on loopback."""
 
 import os
 import sys
@@ -166,30 +166,28 @@ def test_missing_s3fs(bucket, monkeypatch):
         found(f"{bucket.url}/*.zip")
 
 
-def test_the_hub_is_listed_and_its_versions_are_followed(project, monkeypatch, tmp_path):
-    """The library's own file system runs, and only its calls to the network are replaced."""
-    from huggingface_hub import HfApi, HfFileSystem, RepoFile, RepoFolder, constants
+def test_objects_that_pose_as_folders_and_keys_with_two_slashes(bucket, tmp_path):
+    for key in ("d", "d/sub", "d/1.x", "d/sub/2.x", "d//3.x", "d/sub//4.x", "d//e/5.x"):
+        bucket.put(key, key.encode() if "." in key else b"")
+    for pattern in ("d", "d/", "d/**/*.x"):
+        files = found(f"{bucket.url}/{pattern}")
+        assert [file.name for file in files] == ["1.x", "3.x", "e/5.x", "sub/2.x", "sub/4.x"]
+    for file in files:
+        download(file, tmp_path)
+        assert f"{bucket.url}/{(tmp_path / Path(file.path).name).read_text()}" == file.url
+    bucket.put("d/3.x", b"a rival")
+    with pytest.raises(BuildError, match="would have one name"):
+        found(f"{bucket.url}/d")
 
-    shard = write_zip(tmp_path / "a.zip", {"1.jpg": image(1)}).read_bytes()
-    blob = {"oid": "1" * 40}
 
-    def list_repo_tree(api, repo_id, path, **options):
-        assert (repo_id, options["repo_type"], options["revision"]) == ("me/set", "dataset", "v1")
-        if not path:
-            return [RepoFolder(path="data", oid="2" * 40)]
-        return [RepoFile(path="data/a.zip", size=len(shard), **blob)]
+def test_a_store_that_lists_a_folder_within_itself():
+    class Cloud(fsspec.AbstractFileSystem):
+        protocol = "cloud"
 
-    monkeypatch.setitem(fsspec.config.conf, "hf", {"skip_instance_cache": True})
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    monkeypatch.setattr(HfApi, "repo_info", lambda *arguments, **options: None)
-    monkeypatch.setattr(HfApi, "list_repo_tree", list_repo_tree)
-    monkeypatch.setattr(HfFileSystem, "get_file", lambda _, url, to: Path(to).write_bytes(shard))
+        def ls(self, path, **options):
+            assert path == "cloud://b/d"
+            file = {"name": "b/d/a.zip", "size": 9, "type": "file", "md5Hash": "x"}
+            return [{"name": "b/d", "size": 0, "type": "directory"}, file]
 
-    for pattern in ("data/*.zip", "data", "data/a.zip"):
-        [file] = found(f"hf://datasets/me/set@v1/{pattern}")
-        assert (file.url, file.version) == ("hf://datasets/me/set@v1/data/a.zip", "1" * 40)
-    assert configure(project, "zip", "hf://datasets/me/set@v1").build().made["downloads"] == 1
-    assert list(by_key(project)) == ["data/a.zip/1.jpg"]
-    assert not project.build().jobs
-    blob["oid"] = "3" * 40
-    assert project.build().made["downloads"] == 1
+    fsspec.register_implementation("cloud", Cloud)
+    assert [file.name for file in found("cloud://b/d/**/*.zip")] == ["a.zip"]

@@ -46,3 +46,12 @@ def test_the_page_needs_nothing_from_elsewhere(built):
     assert "<script" not in page
     assert {link[:5] for link in re.findall(r'(?:src|href)="([^"]*)', page)} == {"data:"}
     assert "results/data/train/data-{000000..000000}.tar" in page
+
+
+def test_a_huge_image_is_not_decoded_for_a_thumbnail(monkeypatch):
+    from shardwright.report import display
+
+    monkeypatch.setattr(display, "MOST_PIXELS", 100)
+    assert display.thumbnail(image(1), 4)  # a JPEG is decoded at a fraction of its size
+    monkeypatch.delattr(display, "as_seen")
+    assert display.thumbnail(image(1, "PNG"), 4) is None

@@ -196,3 +196,17 @@ def test_a_huge_image_is_refused_within_a_memory_cap(project):
 def test_mistakes(project, step, message):
     with pytest.raises(BuildError, match=message):
         build(project, {"a.jpg": image(1)}, **step)
+
+
+def test_rare_but_valid_files_stay_and_one_padded_with_zeros_does_not(project):
+    picture = opened(image(1)).resize((96, 96))
+    jpeg, avif = saved(picture, "JPEG"), saved(picture, "AVIF")
+    valid = {
+        "profile.png": saved(picture, "PNG", icc_profile=bytes(1_500_000)),
+        "brand.avif": avif[:8] + b"mif1" + avif[12:],
+        "big.tif": saved(picture, "TIFF", big_tiff=True),
+        "trailing.jpg": jpeg + bytes(100),
+    }
+    kept = build(project, valid | {"stopped.jpg": jpeg[:-500] + bytes(500)})
+    assert kept == {name.partition(".")[0]: data for name, data in valid.items()}
+    assert "filled up with zeros" in project.dropped()[0]["reason"]

@@ -196,9 +196,9 @@ def test_the_quick_form_gives_autotokenizers_ids(tmp_path, name):
 
     files = snapshot_download(name, allow_patterns=["*.json", "*.txt"], ignore_patterns="*/*")
     folder = Path(shutil.copytree(files, tmp_path / "model"))
-    convert_tokenizer(folder)
+    convert_tokenizer(folder, name)
     assert folder.with_name(FACTS).exists()
-    quick, auto = load_tokenizer(folder), AutoTokenizer.from_pretrained(name)
+    quick, auto = load_tokenizer(folder, name), AutoTokenizer.from_pretrained(name)
     pieces = [
         " ",
         " ",

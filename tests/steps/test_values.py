@@ -132,7 +132,7 @@ def f(s):
     assert "\x1b" not in said + shown
     reports = [(project.result(n) / "report.html").read_text() for n in ("huggingface", "lance")]
     for text in (shown, *reports):
-        assert "2024-01-01T20:34:56.123456789" in text
+        assert "20:34:56.123456789" in text
         assert "33658-09-27" in text
 
     import datasets

@@ -17,7 +17,7 @@ from typing import Any
 from shardwright.base.files import digest, read_json_object, remove, stamp, stamps, write_json
 
 # Raise this when a change to shared code alters what any entry holds.
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 KINDS = ("downloads", "models", "surveys", "parts", "vectors", "shards")
 LISTING = "entry.json"
 ENTRY_NAME = re.compile(r"-[0-9a-f]{16}(\.[0-9a-f]{8})*$")

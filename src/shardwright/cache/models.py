@@ -1,6 +1,7 @@
 """Hugging Face models as cache entries, so that only one local job needs the network."""
 
 import os
+from dataclasses import astuple
 from pathlib import Path
 
 from shardwright.base.errors import BuildError
@@ -9,12 +10,16 @@ from shardwright.cache.entries import Cache, Draft, entry_name
 from shardwright.config.base import ModelRef
 
 SMALL_FILES = ["*.json", "*.model", "*.txt", "*.spm", "*.codes", "*.tiktoken"]
+POOLING = "*Pooling/config.json"
+"""The one file below the top folder that is needed, by a model of sentence-transformers."""
+LAYOUT = 2
+"""Raise this when an entry must hold more."""
 
 
 def model_entry(model: ModelRef) -> str:
     folder = Path(model.name)
     content = stamps(folder.resolve()) if folder.is_dir() else None
-    return entry_name("models", folder.name, model.name, model.revision, model.weights, content)
+    return entry_name("models", folder.name, LAYOUT, *astuple(model), content)
 
 
 def model_folder(cache: Cache, model: ModelRef) -> str:
@@ -33,7 +38,9 @@ def fetch_model(model: ModelRef, draft: Draft) -> None:
     (draft.folder / "model").mkdir()
     for file in _files(source):
         if local or any(file.match(pattern) for pattern in SMALL_FILES) or model.weights:
-            (draft.folder / "model" / file.name).symlink_to(file.resolve())
+            link = draft.folder / "model" / file.relative_to(source)
+            link.parent.mkdir(exist_ok=True)
+            link.symlink_to(file.resolve())
     draft.meta["revision"] = folder_revision(source) if local else source.name
 
 
@@ -42,7 +49,7 @@ def folder_revision(folder: Path) -> str:
 
 
 def _files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.is_file())
+    return sorted(path for path in (*folder.iterdir(), *folder.glob(POOLING)) if path.is_file())
 
 
 def first_line(error: Exception) -> str:
@@ -55,18 +62,20 @@ def download(model: ModelRef) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars
 
-    def snapshot(patterns: list[str]) -> Path:
+    def snapshot(patterns: list[str], ignore: str | None = "*/*") -> Path:
         return Path(
             snapshot_download(
-                model.name, revision=model.revision, allow_patterns=patterns, ignore_patterns="*/*"
+                model.name, revision=model.revision, allow_patterns=patterns, ignore_patterns=ignore
             )
         )
 
     disable_progress_bars()
     try:
         folder = snapshot(SMALL_FILES + ["model*.safetensors"] * model.weights)
-        if model.weights and not any(folder.glob("*.safetensors")):
+        if model.weights and not any(folder.glob("model*.safetensors")):
             folder = snapshot(["pytorch_model*.bin"])
+        if model.weights and (folder / "modules.json").exists():
+            folder = snapshot([POOLING], ignore=None)
     except Exception as error:  # the hub's client raises many kinds
         raise BuildError(
             f"The model '{model.name}' is no folder, and the Hugging Face hub did not give it "

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def search(
     folder: Annotated[Path, typer.Argument(help="A dataset with vectors: results/<name>.")],
-    text: Annotated[str | None, typer.Argument(help="What the images should show.")] = None,
+    text: Annotated[str | None, typer.Argument(help="What the samples should show or say.")] = None,
     image: Annotated[Path | None, typer.Option(help="Search by this image instead.")] = None,
     count: Annotated[int, typer.Option("-k", min=1, help="How many rows to find.")] = 10,
     where: Annotated[str | None, typer.Option(help="Only rows that meet this SQL filter.")] = None,
@@ -26,7 +26,7 @@ def search(
     html: Annotated[Path | None, typer.Option(help="Write a contact sheet to this file.")] = None,
     model: Annotated[str | None, typer.Option(help="The model's folder, if it has moved.")] = None,
 ) -> None:
-    """Find the images nearest to a text or to another image, best first.
+    """Find the samples nearest to a text or to an image, best first.
 
     \b
     Examples:
@@ -52,7 +52,7 @@ def search(
 
     vector = query_vector(query, found, model or table.manifest["config"]["embed"]["model"])
     hits = table.nearest(vector, count, where, exact, images=html is not None)
-    images = [hit.pop(table.image_column) for hit in hits] if html else []
+    images = [hit.pop(table.image_column or "", None) for hit in hits]
     if json:
         echo(show.as_json(hits))
     elif hits:

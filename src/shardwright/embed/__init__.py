@@ -1,1 +1,1 @@
-"""Turns images and text into vectors with a CLIP or SigLIP model."""
+"""Turns images and text into vectors."""

@@ -12,7 +12,7 @@ from PIL import Image
 from shardwright.base.errors import BuildError
 from shardwright.embed.onednn import use_onednn
 from shardwright.embed.pixels import Pixels, Preprocessor
-from shardwright.embed.pretrained import Pretrained
+from shardwright.embed.pretrained import BY_FIRST_TOKEN, Pretrained
 
 Vectors = NDArray[np.float32]
 T = TypeVar("T")
@@ -37,6 +37,7 @@ class Encoder:
         pretrained: Pretrained,
         *,
         text: bool,
+        image: bool = True,
         device: str = "cpu",
         dtype: str = "auto",
         batch_size: int | None = None,
@@ -45,24 +46,34 @@ class Encoder:
         self.dtype = DTYPES[device] if dtype == "auto" else dtype
         self.batch_size = batch_size or BATCH_SIZES[device]
         """Halved for good whenever the GPU runs out of memory."""
-        self.preprocessor = Preprocessor(pretrained.image_processor())
+        self._pretrained = pretrained
+        self._preprocessor = Preprocessor(pretrained.image_processor()) if image else None
         self._tokenize = pretrained.tokenizer() if text else None
         self._tokenizing = threading.Lock()
         self._model = pretrained.model(getattr(torch, self.dtype))
-        if not text:
-            del self._model.text_model
-        if (device, self.dtype) == ("cpu", "float32"):
+        if pretrained.two_towers and not (text and image):
+            delattr(self._model, "vision_model" if text else "text_model")
+        plain_layers = pretrained.two_towers or pretrained.family in ("bert", "dinov2")
+        if plain_layers and (device, self.dtype) == ("cpu", "float32"):
             use_onednn(self._model)
         try:
             self._model.to(device)
         except torch.OutOfMemoryError:
             raise _too_large("the model") from None
-        self._scale, self._shift = (
-            torch.tensor(values, dtype=torch.float32, device=device)
-            for values in self.preprocessor.scale_and_shift()
-        )
+        if image:
+            self._scale, self._shift = (
+                torch.tensor(values, dtype=torch.float32, device=device)
+                for values in self.preprocessor.scale_and_shift()
+            )
+
+    @property
+    def preprocessor(self) -> Preprocessor:
+        assert self._preprocessor is not None
+        return self._preprocessor
 
     def vector_size(self) -> int:
+        if self._preprocessor is None:
+            return self.texts(["a"]).shape[1]
         return self.images([self.preprocessor.fit(Image.new("RGB", (64, 64)))]).shape[1]
 
     def images(self, images: Sequence[Pixels]) -> Vectors:
@@ -76,7 +87,7 @@ class Encoder:
         while batch := items[start : start + self.batch_size]:
             try:
                 with torch.inference_mode():
-                    done.append(features(batch).pooler_output.float().cpu().numpy())
+                    done.append(features(batch).float().cpu().numpy())
                 start += len(batch)
                 continue
             except torch.OutOfMemoryError:
@@ -99,13 +110,21 @@ class Encoder:
         if pixels.dtype == torch.uint8:
             pixels = torch.addcmul(self._shift, pixels.float(), self._scale).permute(0, 3, 1, 2)
         inputs["pixel_values"] = pixels.to(getattr(torch, self.dtype))
-        return self._model.get_image_features(**inputs)
+        if self._pretrained.two_towers:
+            return self._model.get_image_features(**inputs).pooler_output
+        found = self._model(**inputs)
+        if self._pretrained.family in BY_FIRST_TOKEN:
+            return found.last_hidden_state[:, 0]
+        return found.pooler_output.flatten(1)
 
     def _text_features(self, texts: Sequence[str]) -> Any:
         assert self._tokenize is not None
         with self._tokenizing:  # a call changes the tokenizer's settings
             tokens = self._tokenize(list(texts))
-        return self._model.get_text_features(**tokens.to(self.device))
+        tokens = tokens.to(self.device)
+        if sentences := self._pretrained.sentences:
+            return sentences.vectors(self._model(**tokens).last_hidden_state, tokens.attention_mask)
+        return self._model.get_text_features(**tokens).pooler_output
 
     def _stack(self, arrays: Sequence[NDArray[Any]]) -> torch.Tensor:
         """One tensor on the device. For a GPU it is gathered straight into pinned memory."""

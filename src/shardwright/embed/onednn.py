@@ -4,6 +4,7 @@ Torch's default is MKL, which leaves the widest instructions of AMD processors u
 """
 
 import platform
+import re
 
 import torch
 
@@ -22,6 +23,6 @@ def use_onednn(model: torch.nn.Module) -> None:
     """Only within the transformer's layers: elsewhere, models read the weights themselves."""
     if platform.machine() != "x86_64" or not torch.backends.mkldnn.is_available():
         return
-    for name in [name for name, _ in model.named_modules() if ".layers." in name]:
+    for name in [name for name, _ in model.named_modules() if re.search(r"\.layers?\.", name)]:
         if type(layer := model.get_submodule(name)) is torch.nn.Linear:
             model.set_submodule(name, _Linear(layer))

@@ -33,7 +33,7 @@ class Row:
     text: str | None
     pixels: Pixels | None = None
     reason: str | None = None
-    """Why there are no pixels."""
+    """Why it gets no vector."""
 
 
 class Embedded(NamedTuple):
@@ -66,20 +66,20 @@ class Embedder:
     def _read(self, files: Iterable[DataFile]) -> Iterator[Row]:
         image, text = self._settings.image, self._settings.text
         for file in files:
-            for table in read_range(file.path, 0, file.samples, [image, text] if text else [image]):
+            for table in read_range(file.path, 0, file.samples, list(filter(None, (image, text)))):
                 texts = table[text].to_pylist() if text else [None] * len(table)
-                for data, caption in zip(table[image], texts, strict=True):
-                    yield Row(file.path, data.as_py(), caption)
+                for row, caption in enumerate(texts):
+                    yield Row(file.path, table[image][row].as_py() if image else None, caption)
 
     def _decode(self, row: Row) -> Row:
         data, row.image = row.image, None
-        if data is None:
-            row.reason = f"null in column '{self._settings.image}'"
-            return row
-        try:
-            row.pixels = self._encoder.preprocessor.decode(data)
-        except BadImage as error:
-            row.reason = str(error)
+        if data is not None:
+            try:
+                row.pixels = self._encoder.preprocessor.decode(data)
+            except BadImage as error:
+                row.reason = str(error)
+        elif self._settings.image or row.text is None:
+            row.reason = f"null in column '{self._settings.image or self._settings.text}'"
         return row
 
     def _batches(self, rows: Iterable[Row]) -> Iterator[list[Row]]:
@@ -88,13 +88,16 @@ class Embedder:
                 yield batch
 
     def _embed(self, rows: Sequence[Row]) -> Embedded:
-        images, no_image = self._apply(self._encoder.images, [row.pixels for row in rows])
-        columns = [self._column(images, no_image)]
+        columns = []
+        if self._settings.image:
+            images, no_image = self._apply(self._encoder.images, [row.pixels for row in rows])
+            columns.append(self._column(images, no_image))
         if self._settings.text:
             captions = [None if row.reason else row.text for row in rows]
             texts, no_text = self._apply(self._encoder.texts, captions)
-            cosines = np.einsum("ij,ij->i", unit(images), unit(texts))
-            columns += [self._column(texts, no_text), pa.array(cosines, mask=no_text)]
+            columns.append(self._column(texts, no_text))
+        if len(columns) == 2:
+            columns.append(pa.array(np.einsum("ij,ij->i", unit(images), unit(texts)), mask=no_text))
         reasons = {number: row.reason for number, row in enumerate(rows) if row.reason}
         return Embedded(rows[0].file, pa.record_batch(columns, schema=self.schema), reasons)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from shardwright.base.errors import BuildError
 from shardwright.base.files import digest, stamp
 
-FileJson = tuple[str, str, int, int | str | None, str | None, bool]
+FileJson = tuple[str, str, int, int | str | None, str | None, bool, str | None]
 InputJson = tuple[str, str, Sequence[FileJson]]
 
 
@@ -23,6 +23,8 @@ class File(NamedTuple):
     """The mtime in nanoseconds, or what a remote store has in its place. None if never read."""
     url: str | None = None
     readable: bool = True
+    commit: str | None = None
+    """On a hub, the commit to fetch it from. Another with the same file converts nothing."""
 
     @property
     def origin(self) -> str:

@@ -24,6 +24,8 @@ SIGNATURES = {
     b"BM": "bmp",
     b"II*\0": "tiff",
     b"MM\0*": "tiff",
+    b"II+\0": "tiff",
+    b"MM\0+": "tiff",
 }
 ENDINGS = {"jpg": b"\xff\xd9", "png": b"IEND\xaeB`\x82", "gif": b"\0;"}
 SMALLEST_FILE = 64
@@ -38,33 +40,41 @@ class BadImage(Exception):
 
 def sniff(data: Bytes) -> str | None:
     """The format that the first bytes announce, as an extension."""
-    head = bytes(data[:12])
+    head = bytes(data[:64])
     for signature, extension in SIGNATURES.items():
         if head.startswith(signature):
             return extension
-    if head[:4] == b"RIFF" and head[8:] == b"WEBP":
+    if head[:4] == b"RIFF" and head[8:12] == b"WEBP":
         return "webp"
-    return "avif" if head[4:11] == b"ftypavi" else None
+    brands = head[8 : int.from_bytes(head[:4])] if head[4:8] == b"ftyp" else b""
+    return "avif" if b"avif" in brands or b"avis" in brands else None
 
 
 def open_image(data: Bytes) -> "Image":
     """Read the header only, so that a caller can look at the size or ask for a draft."""
-    from PIL import Image  # only on need: most builds never decode
+    from PIL import Image, PngImagePlugin  # only on need: most builds never decode
 
     if not len(data):
         raise BadImage("bad image: the file is empty")
     Image.MAX_IMAGE_PIXELS = None
+    PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # editors leave megabytes
     Image.init()
+    file = io.BytesIO(data)
     try:
         with warnings.catch_warnings(action="ignore"):
-            image = Image.open(io.BytesIO(data), formats=[f for f in DECODERS if f in Image.OPEN])
+            image = Image.open(file, formats=[f for f in DECODERS if f in Image.OPEN])
     except MemoryError:  # the machine's fault, which must not be recorded as the image's
         raise
     except Exception:  # Pillow's plugins raise many kinds
         if kind := sniff(data):
             raise BadImage(f"bad image: a {kind} file with a broken header") from None
+        if bytes(data[4:12]) in (b"ftypheic", b"ftypheix", b"ftypmif1"):
+            raise BadImage("unsupported image: it is HEIC; convert it to JPEG") from None
         what = "a web page" if bytes(data[:64]).lstrip().startswith(b"<") else "not an image"
         raise BadImage(f"bad image: {what}, starting {bytes(data[:16])!r}") from None
+    # A download that stopped in a file of its full size. The decoder would take zeros for pixels.
+    if image.format == "JPEG" and not any(data[-16:]) and ENDINGS["jpg"] not in file.read():
+        raise BadImage("bad image: cut short, and filled up with zeros")
     if image.width * image.height > MAX_PIXELS:
         raise BadImage(
             f"image too large: {image.width}x{image.height} is over {MAX_PIXELS:,} pixels"

@@ -1,7 +1,5 @@
 """`report.html`: one self-contained page, made from the manifest and the first few samples."""
 
-import base64
-import io
 import math
 from dataclasses import dataclass
 from itertools import islice
@@ -14,8 +12,7 @@ import yaml
 from shardwright.base import words
 from shardwright.outputs.base import Output
 from shardwright.records.columns import KEY
-from shardwright.records.images import BadImage, as_seen, open_image
-from shardwright.report.display import brief, is_picture
+from shardwright.report.display import brief, is_picture, thumbnail
 from shardwright.result import summary
 from shardwright.result.guards import GENERATOR
 from shardwright.result.loading import loading_lines
@@ -68,26 +65,14 @@ def write_report(folder: Path, manifest: Manifest, output: Output[Any]) -> None:
 def _card(sample: dict[str, Any], manifest: Manifest) -> Card:
     hidden = UNSHOWN if "embed" in manifest["config"] else ()
     cells = {name: brief(value) for name, value in sample.items() if name not in hidden}
-    picture = next(filter(None, map(_thumbnail, filter(is_picture, sample.values()))), None)
+    thumbnails = (thumbnail(data, THUMBNAIL) for data in filter(is_picture, sample.values()))
+    picture = next(filter(None, thumbnails), None)
     name = next((name for name in (*CAPTIONS, KEY) if name in cells), None)
     caption = cells[name] if name else ""
     if name in ("cls", "label") and len(manifest["classes"]) == 1:
         (classes,) = manifest["classes"].values()
         caption = dict(enumerate(classes)).get(int(caption) if caption.isdecimal() else -1, caption)
     return Card(picture, caption, cells)
-
-
-def _thumbnail(data: bytes) -> str | None:
-    try:
-        image = open_image(data)
-        image.draft("RGB", (THUMBNAIL, THUMBNAIL))
-        image = as_seen(image)
-    except BadImage:
-        return None
-    image.thumbnail((THUMBNAIL, THUMBNAIL))
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=80, comment=b"")
-    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 
 
 def _bars(shards: list[ShardEntry]) -> list[dict[str, Any]]:

@@ -1,18 +1,41 @@
-"""Puts a sample's values into a few words, for the report and for `shardwright preview`."""
+"""Puts a sample's values into a few words or a small picture, for people to look at."""
 
+import base64
 import io
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shardwright.base.words import size_text
-from shardwright.records.images import BadImage, open_image, sniff
+from shardwright.records.images import BadImage, as_seen, open_image, sniff
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 LONGEST = 300
 ITEMS_SHOWN = 8
+MOST_PIXELS = 16_800_000
+"""4096 by 4096 takes up to 200 MB to show. A JPEG is decoded at a fraction of its size."""
 
 
 def is_picture(value: Any) -> bool:
     return isinstance(value, bytes) and sniff(value) is not None
+
+
+def thumbnail(data: bytes, side: int) -> str | None:
+    """As a `data:` URL. None for an image that is broken, or too large to be worth its memory."""
+    try:
+        image = open_image(data)
+        image.draft("RGB", (side, side))
+        return as_url(as_seen(image), side) if image.width * image.height <= MOST_PIXELS else None
+    except BadImage:
+        return None
+
+
+def as_url(image: "Image", side: int) -> str:
+    image.thumbnail((side, side))
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=80, comment=b"")
+    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 
 
 def brief(value: Any) -> str:

@@ -9,7 +9,8 @@ from shardwright.embed.pretrained import Pretrained
 
 
 def query_vector(query: str | Image, folder: Path, name: str) -> Vectors:
-    encoder = Encoder(Pretrained(str(folder), name), text=isinstance(query, str))
+    is_text = isinstance(query, str)
+    encoder = Encoder(Pretrained(str(folder), name), text=is_text, image=not is_text)
     if isinstance(query, str):
         return encoder.texts([query])[0]
     return encoder.images([encoder.preprocessor.fit(query)])[0]

@@ -1,7 +1,6 @@
 """Shows hits as JSON, as a table in the terminal, or as a contact sheet."""
 
 import base64
-import io
 import json
 import math
 from importlib import resources
@@ -13,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from shardwright.records.columns import KEY
-from shardwright.records.images import as_seen, open_image
+from shardwright.report.display import as_url, thumbnail
 from shardwright.search.table import SCORE, Hit
 
 THUMBNAIL = 320
@@ -59,28 +58,21 @@ def _brief(value: Any, limit: int = 300) -> str:
 
 
 def as_html(
-    hits: list[Hit], images: list[bytes], dataset: str, query: str | Image, where: str | None
+    hits: list[Hit], images: list[bytes | None], dataset: str, query: str | Image, where: str | None
 ) -> str:
     """One file that needs no other."""
     source = resources.files(__package__).joinpath("sheet.html.j2").read_text("utf-8")
     template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     cards = [
         {
-            "picture": _thumbnail(as_seen(open_image(data))),
+            "picture": data and thumbnail(data, THUMBNAIL),
             "key": hit[KEY],
             "score": hit[SCORE],
             "fields": [(n, _brief(v)) for n, v in hit.items() if n not in (KEY, SCORE)],
         }
         for hit, data in zip(hits, images, strict=True)
     ]
-    text, picture = (query, None) if isinstance(query, str) else (None, _thumbnail(query))
+    text, picture = (query, None) if isinstance(query, str) else (None, as_url(query, THUMBNAIL))
     return template.from_string(source).render(
         dataset=dataset, text=text, picture=picture, where=where, cards=cards
     )
-
-
-def _thumbnail(image: Image) -> str:
-    image.thumbnail((THUMBNAIL, THUMBNAIL))
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=85, comment=b"")
-    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"

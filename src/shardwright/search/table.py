@@ -30,7 +30,6 @@ class Searchable:
                 f"{folder} has no vectors. Build it with `embed: {{}}` and "
                 "`output: {format: lance}` to search it."
             )
-        self.image_column: str = self.manifest["config"]["embed"]["image"]
         splits = self.manifest["splits"]
         if split is None:
             filled = [name for name in splits if splits[name]["samples"]]
@@ -44,6 +43,12 @@ class Searchable:
             raise BuildError(
                 f"{path} cannot be opened ({_plain(error)}). Building again repairs it."
             ) from None
+
+    @property
+    def image_column(self) -> str | None:
+        """None if the vectors are of text alone."""
+        name = self.manifest["config"]["embed"].get("image")
+        return name if name in self._table.schema.names else None
 
     @property
     def caption_column(self) -> str | None:

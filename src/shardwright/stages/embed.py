@@ -44,9 +44,11 @@ def _run_on(device: str, job: Job) -> None:
             raise BuildError(problem)
         job.tell(f"warning: `device: auto` takes the CPU after all. {problem}")
         device = "cpu"
+    settings = settings.for_columns(Schemas.from_json(job.build.load(SCHEMAS)).final.names)
     (model,) = settings.models()
     encoder = Encoder(
         Pretrained(model_folder(job.build.cache, model), model.name),
+        image=settings.image is not None,
         text=settings.text is not None,
         device=device,
         dtype=settings.dtype,

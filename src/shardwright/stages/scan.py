@@ -11,6 +11,7 @@ from shardwright.cache.entries import entry_name
 from shardwright.cache.loaded import Loaded
 from shardwright.cache.models import model_entry, model_revision
 from shardwright.config.base import Component
+from shardwright.embed.trial import check_fit
 from shardwright.engine.part_writer import write_arrow
 from shardwright.engine.pipeline import Schemas
 from shardwright.engine.prepare import Prepared
@@ -29,7 +30,10 @@ def run(job: Job) -> None:
     prepared = Prepared(dataset, build.listing, build.cache, job.threads)
     types = {field.name: describe(field) for field in prepared.schemas.stream[0]}
     _tell_of_new_types(job, types)
-    conversion, embedding = _conversion(build, prepared.schemas, generation), _embedding(build)
+    conversion, embedding = (
+        _conversion(build, prepared.schemas, generation),
+        _embedding(build, prepared.schemas),
+    )
 
     parts: list[tuple[str, str | None]] = []
     converts, embeds = [], []
@@ -117,12 +121,14 @@ def _contents(component: Component, folders: Iterable[str]) -> list[tuple[str, s
     return list(dict.fromkeys((component.companion_name(path), content_of(path)) for path in paths))
 
 
-def _embedding(build: Build) -> str | None:
+def _embedding(build: Build, schemas: Schemas) -> str | None:
     embed = build.dataset.embed
     if embed is None:
         return None
-    revisions = [model_revision(build.cache, model) for model in embed.models()]
-    return digest(embed.version, embed.shaping(), revisions, embed.library_versions())
+    (model,) = embed.models()
+    check_fit(embed, schemas.final.names, build.cache.meta(model_entry(model))["lacks"])
+    revision = model_revision(build.cache, model)
+    return digest(embed.version, embed.shaping(), revision, embed.library_versions())
 
 
 def _tell_of_new_types(job: Job, types: dict[str, str]) -> None:

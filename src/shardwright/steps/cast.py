@@ -24,7 +24,7 @@ def text_field(schema: pa.Schema, name: str) -> pa.Field:
         cure = "Name a column of text, or make one in a `python` step."
     else:
         cure = "`cast` it to string first."
-    raise BuildError(f"'{name}' is {columns.describe(field)}, not text. {cure}")
+    raise BuildError(f"'{name}' is {columns.describe(field)}. {cure}")
 
 
 def named_field(name: str, type_name: str) -> pa.Field:

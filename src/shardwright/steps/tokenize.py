@@ -77,7 +77,8 @@ class TokenizeStep(Step[Tokenize]):
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
-        return load_tokenizer(Path(self.context.models[self.settings.models()[0]]))
+        (model,) = self.settings.models()
+        return load_tokenizer(Path(self.context.models[model]), model.name)
 
     @property
     def _pad_id(self) -> int:

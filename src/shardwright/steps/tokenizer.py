@@ -6,6 +6,7 @@ loading. So the job that fetches a model saves what `AutoTokenizer` made of it.
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
 from itertools import chain, takewhile
@@ -38,9 +39,9 @@ class Tokenizer:
     end_id: int | None
 
 
-def convert_tokenizer(folder: Path) -> None:
+def convert_tokenizer(folder: Path, name: str) -> None:
     """Save the quick form of the tokenizer in `folder`, if it has one."""
-    auto = _auto_tokenizer(folder)
+    auto = _auto_tokenizer(folder, name)
     if not _is_its_backend(auto):
         return
     try:
@@ -59,11 +60,11 @@ def convert_tokenizer(folder: Path) -> None:
         write_json(folder.with_name(FACTS), facts)
 
 
-def load_tokenizer(folder: Path) -> Tokenizer:
+def load_tokenizer(folder: Path, name: str) -> Tokenizer:
     facts = read_json_object(folder.with_name(FACTS))
     if facts and facts["versions"] == _versions():
         return _from_backend(folder, facts)
-    return _from_auto(_auto_tokenizer(folder))
+    return _from_auto(_auto_tokenizer(folder, name))
 
 
 def _versions() -> list[str]:
@@ -71,17 +72,22 @@ def _versions() -> list[str]:
     return [metadata.version(library) for library in Tokenize.libraries]
 
 
-def _auto_tokenizer(folder: Path) -> Any:
-    from transformers import AutoTokenizer
+def _auto_tokenizer(folder: Path, name: str) -> Any:
+    from transformers import AutoConfig, AutoTokenizer
 
+    options: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+    with suppress(OSError, ValueError):  # a tokenizer needs no model, nor one of a known type
+        # `transformers` corrects some tokenizers, which it knows by their name on the hub.
+        options["config"] = AutoConfig.from_pretrained(folder, **options)
+        options["config"].name_or_path = name
     try:
-        auto = AutoTokenizer.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+        auto = AutoTokenizer.from_pretrained(folder, **options)
     except Exception as error:  # its loaders raise many kinds
         cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
     else:
         # Given a config and no vocabulary, it makes a tokenizer that knows no word.
         names = {"tokenizer.json", *auto.vocab_files_names.values()}
-        if not auto.vocab_files_names or any((folder / name).exists() for name in names):
+        if not auto.vocab_files_names or any((folder / file).exists() for file in names):
             return auto
         cause = f"it has none of {', '.join(sorted(names))}"
     raise BuildError(

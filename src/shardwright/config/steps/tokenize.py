@@ -13,6 +13,7 @@ class Tokenize(StepSettings):
     Numeric columns go along; all others are left behind."""
 
     code = "steps.tokenize:TokenizeStep"
+    version = 2
     libraries = ("tokenizers", "transformers")
     packs = True
     parallel = True

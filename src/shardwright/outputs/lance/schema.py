@@ -51,7 +51,7 @@ def _storable(kind: pa.DataType, column: str) -> pa.DataType:
 
 def vector_schema(embed: Embed, size: int) -> pa.Schema:
     vector = pa.list_(pa.float32(), size)
-    of_text = {TEXT_VECTOR: vector, SIMILARITY: pa.float32()} if embed.text else {}
+    of_text = {TEXT_VECTOR: vector, SIMILARITY: pa.float32()} if embed.text and embed.image else {}
     return pa.schema({VECTOR: vector} | of_text)
 
 
@@ -63,6 +63,7 @@ def table_schema(data: pa.Schema, vectors: pa.Schema, embed: Embed) -> pa.Schema
 
 
 def check_embed(embed: Embed, schema: pa.Schema) -> None:
+    embed = embed.for_columns(schema.names)
     needs = {"image": (embed.image, pa.binary()), "text": (embed.text, pa.string())}
     for setting, (name, kind) in needs.items():
         if name is None:

@@ -1,0 +1,53 @@
+"""What the files of a sentence-transformers model say that it does around its transformer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from shardwright.base.files import read_json, read_json_object
+
+POOLINGS = {
+    "cls_token": "cls",
+    "mean_tokens": "mean",
+    "max_tokens": "max",
+    "lasttoken": "lasttoken",
+}
+"""By the name of the flag that chose it, before there was one setting for all."""
+
+
+@dataclass(frozen=True)
+class Sentences:
+    pooling: str
+    normalize: bool
+    max_length: int | None
+    lower_case: bool
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        modules = read_json(folder / "modules.json")
+        kinds = [module["type"].rpartition(".")[2] for module in modules]
+        if kinds[:2] != ["Transformer", "Pooling"] or kinds[2:] not in ([], ["Normalize"]):
+            raise ValueError(f"its modules are {', '.join(kinds)}")
+        pooling = read_json(folder / modules[1]["path"] / "config.json")
+        flags = [key.removeprefix("pooling_mode_") for key, on in pooling.items() if on is True]
+        modes = [POOLINGS.get(flag, flag) for flag in flags if flag != "include_prompt"]
+        mode = pooling.get("pooling_mode") or " and ".join(modes)
+        if mode not in POOLINGS.values():
+            raise ValueError(f"it pools by {mode or 'nothing'}")
+        own = read_json_object(folder / "sentence_bert_config.json") or {}
+        lower_case = bool(own.get("do_lower_case"))
+        return cls(mode, "Normalize" in kinds, own.get("max_seq_length"), lower_case)
+
+    def vectors(self, states: Any, mask: Any) -> Any:
+        """From torch's tensors of each token's state, and of which tokens are not padding."""
+        states, real = states.float(), mask.unsqueeze(-1)
+        if self.pooling == "mean":
+            pooled = (states * real).sum(1) / real.sum(1).clamp(min=1)
+        elif self.pooling == "max":
+            pooled = states.masked_fill(real == 0, -1e9).amax(1)
+        else:  # padding may be on either side
+            places = mask.argmax(1) if self.pooling == "cls" else mask.cumsum(1).argmax(1)
+            pooled = states[range(len(states)), places]
+        if not self.normalize:
+            return pooled
+        return pooled / pooled.norm(dim=1, keepdim=True).clamp(min=1e-12)

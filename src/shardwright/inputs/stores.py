@@ -1,0 +1,200 @@
+"""The kinds of place that files are fetched from, each as a tree of folders."""
+
+import functools
+import posixpath
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+Info = dict[str, Any]
+"""What fsspec knows of a file, with its `url`."""
+Folder = tuple[list[str], dict[str, Info]]
+"""The names of its folders, and its files by name."""
+
+HUB_URL = re.compile(
+    r"hf://(?!buckets/)(?:(?P<kind>dataset|model|space)s/)?(?P<repo>[^/@]+/[^/@]+)"
+    r"(?:@(?P<revision>refs/(?:convert|pr)/[^/]+|[^/]+))?(?:/(?P<path>.*))?"
+)
+IDLE_SECONDS = 300
+
+
+def open_store(url: str) -> "Store | Hub":
+    if HUB_URL.fullmatch(url):
+        return Hub()
+    return (Web if url.startswith(("http://", "https://")) else Store)(url)
+
+
+class Store:
+    """Any file system of fsspec's, which is imported only when one is named."""
+
+    def __init__(self, url: str, **options: Any) -> None:
+        import fsspec
+
+        self._protocol = url.partition("://")[0]
+        self._files = fsspec.filesystem(self._protocol, **options)
+        self._files.invalidate_cache()  # fsspec keeps each store, with its listings
+        self._unreachable: dict[str, list[tuple[str, Info]]] = {}
+
+    def file(self, url: str) -> Info | None:
+        """None for a folder."""
+        info = self._files.info(url)
+        if info["type"] != "file":
+            return None
+        # Some tools make a folder by an empty object of its name.
+        marks_folder = info["size"] == 0 and any(self.folder(url))
+        return None if marks_folder else {**info, "url": url}
+
+    def folder(self, url: str) -> Folder:
+        # Not `find` or `glob`: they pass over a folder that cannot be listed, without a word.
+        hidden = self._unreachable.pop(url, [])
+        try:
+            listed = self._files.ls(url, detail=True)
+        except FileNotFoundError:
+            if not hidden:
+                raise
+            listed = []
+        own = self._files._strip_protocol(url).strip("/")
+        folders, files = [], {}
+        for info in listed:
+            path, is_folder = info["name"].strip("/"), info["type"] == "directory"
+            if path != own:  # or else it is the object by which a web console makes a folder
+                name = path.rpartition("/")[2]
+                if is_folder:
+                    folders.append(name)
+                elif not info["name"].endswith("/"):
+                    files[name] = {**info, "url": f"{url}/{name}"}
+            elif is_folder and info["name"].endswith("/"):
+                hidden += self._behind_two_slashes(url, own)
+        for path, info in hidden:
+            name, _, rest = path.partition("/")
+            if rest:
+                folders.append(name)
+                self._unreachable.setdefault(f"{url}/{name}", []).append((rest, info))
+            elif files.setdefault(name, info)["url"] != info["url"]:
+                raise ValueError(f"{info['url']} and {files[name]['url']} would have one name")
+        markers = {name for name in folders if name in files and files[name]["size"] == 0}
+        return list(dict.fromkeys(folders)), {n: i for n, i in files.items() if n not in markers}
+
+    def _behind_two_slashes(self, url: str, own: str) -> list[tuple[str, Info]]:
+        """Keys such as `a//b`, from a prefix that ended in a slash. They count as `a/b`."""
+        found = self._files.find(url, detail=True).items()
+        self._files.invalidate_cache()  # the listings that it made of those keys are wrong
+        return [
+            (posixpath.normpath(key[len(own) :].strip("/")), {**info, "url": url + key[len(own) :]})
+            for key, info in found
+            if key.startswith(f"{own}//") and not key.endswith("/")
+        ]
+
+    def complete(self, info: Info) -> Info:
+        """With all that a listing may have left out."""
+        return info
+
+    def download(self, url: str, commit: str | None, target: Path) -> None:
+        self._files.get_file(url, str(target))
+
+    def now(self, url: str) -> Info:
+        self._files.invalidate_cache()
+        return dict(self._files.info(url))
+
+
+class Web(Store):
+    """A folder is a page of links, as servers make for their own folders."""
+
+    def __init__(self, url: str) -> None:
+        import aiohttp
+
+        super().__init__(
+            url,
+            # By default a request may take five minutes in all, however well it is going.
+            client_kwargs={
+                "timeout": aiohttp.ClientTimeout(sock_connect=60, sock_read=IDLE_SECONDS)
+            },
+            headers={"Accept-Encoding": "identity"},
+            encoded="?" in url and url.isascii() and " " not in url,  # it may be signed as it is
+        )
+
+    def file(self, url: str) -> Info | None:
+        info = self.now(url)
+        is_page = info.get("mimetype") == "text/html" and info.get("url", "").endswith("/")
+        return None if is_page else {**info, "url": url}
+
+    def folder(self, url: str) -> Folder:
+        folders, files = [], {}
+        for link in sorted(self._files.ls(f"{url}/", detail=False)):
+            spelt = link.removeprefix(f"{url}/").removeprefix("./")
+            if re.fullmatch(r"[^/?#:]+/?", spelt) and (name := unquote(spelt.rstrip("/"))):
+                if spelt.endswith("/"):
+                    folders.append(name)
+                elif "/" not in name:
+                    files[name] = {"url": f"{url}/{spelt}"}
+        return folders, files
+
+    def complete(self, info: Info) -> Info:
+        return info if "size" in info else self.now(info["url"]) | info
+
+
+class Hub:
+    """A repository on the Hugging Face hub, at one commit. Its file system for fsspec would ask
+    the hub several times about each file, and the hub allows 500 questions in five minutes."""
+
+    def file(self, url: str) -> Info | None:
+        parent, _, name = url.rpartition("/")
+        if not _parts(url)["path"]:
+            return None
+        folders, files = self.folder(parent)
+        if name not in files and name not in folders:
+            raise FileNotFoundError(url)
+        return files.get(name)
+
+    def folder(self, url: str) -> Folder:
+        parts = _parts(url)
+        commit = _commit(parts["repo"], parts["kind"], parts["revision"])
+        folders, files = [], {}
+        for entry in _entries(parts["repo"], parts["kind"], commit, parts["path"]):
+            name = entry.path.rpartition("/")[2]
+            if hasattr(entry, "blob_id"):
+                facts = {"size": entry.size, "blob_id": entry.blob_id, "commit": commit}
+                files[name] = facts | {"url": f"{url}/{name}"}
+            else:
+                folders.append(name)
+        return folders, files
+
+    def complete(self, info: Info) -> Info:
+        return info
+
+    def download(self, url: str, commit: str | None, target: Path) -> None:
+        from huggingface_hub import hf_hub_download
+        from huggingface_hub.utils import disable_progress_bars
+
+        disable_progress_bars()
+        parts, scratch = _parts(url), target.with_name(f".{target.name}.hub")
+        where = {"repo_type": parts["kind"], "revision": commit, "local_dir": scratch}
+        Path(hf_hub_download(parts["repo"], parts["path"], **where)).rename(target)
+        shutil.rmtree(scratch)
+
+    def now(self, url: str) -> None:
+        """A commit never changes."""
+
+
+def _parts(url: str) -> dict[str, Any]:
+    found = HUB_URL.fullmatch(url)
+    assert found
+    revision = unquote(found["revision"] or "main")
+    return found.groupdict("") | {"kind": found["kind"] or "model", "revision": revision}
+
+
+@functools.cache
+def _commit(repo: str, kind: str, revision: str) -> str:
+    """Once a build, so that all its globs see the same files."""
+    from huggingface_hub import HfApi
+
+    return str(HfApi().repo_info(repo, repo_type=kind, revision=revision).sha)
+
+
+@functools.cache
+def _entries(repo: str, kind: str, commit: str, path: str) -> list[Any]:
+    from huggingface_hub import HfApi
+
+    return list(HfApi().list_repo_tree(repo, path or None, repo_type=kind, revision=commit))

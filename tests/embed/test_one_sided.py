@@ -1,0 +1,127 @@
+"""Models that take only images, or only text."""
+
+import io
+import json
+import string
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from shardwright.base.errors import BuildError
+from support.clip import TOWER, cosines, tiny_clip
+from support.inputs import image, write, write_parquet
+from support.search import hits, run_search
+from support.tables import read_table
+
+pytestmark = pytest.mark.xdist_group("clip")
+
+IMAGES = [image(n, "PNG") for n in range(3)]
+TEXTS = ["a b c", "d", "e f g h i j k l m n"]
+
+
+def build(project, table, **embed):
+    write_parquet(project / "raw/a.parquet", table)
+    project.configure(
+        source={"format": "parquet", "files": "raw/*.parquet"},
+        embed={"model": "model"} | embed,
+        output={"format": "lance"},
+        max_rejected=1,
+    ).build()
+    return read_table(project)
+
+
+def save_dino(folder):
+    import transformers
+
+    transformers.set_seed(0)
+    config = transformers.Dinov2Config(image_size=32, patch_size=8, **TOWER)
+    processor = transformers.BitImageProcessorPil(size={"shortest_edge": 36}, crop_size=32)
+    model = transformers.Dinov2Model(config).eval()
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return model, processor
+
+
+def save_bert(folder, pooling="mean_tokens"):
+    import transformers
+
+    transformers.set_seed(0)
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase]
+    config = transformers.BertConfig(vocab_size=len(words), **TOWER)
+    model = transformers.BertModel(config, add_pooling_layer=False).eval()
+    tokenizer = transformers.BertTokenizer(vocab={word: n for n, word in enumerate(words)})
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    modules = [{"type": "x.Transformer", "path": ""}, {"type": "x.Pooling", "path": "1_Pooling"}]
+    write(folder / "modules.json", json.dumps(modules))
+    write(folder / "1_Pooling/config.json", json.dumps({f"pooling_mode_{pooling}": True}))
+    write(folder / "sentence_bert_config.json", '{"max_seq_length": 8}')
+    return model, tokenizer
+
+
+def test_an_image_model(project):
+    model, processor = save_dino(project / "model")
+    with pytest.raises(BuildError, match=r"takes images, and no text\. .*remove `embed\.text`"):
+        build(project, {"image": IMAGES, "text": TEXTS}, text="text")
+    assert not (project / "work/data/parts").exists()
+    table = build(project, {"image": IMAGES})
+    pixels = processor([Image.open(io.BytesIO(data)) for data in IMAGES], return_tensors="pt")
+    own = model(**pixels).pooler_output.detach()
+    assert cosines(table["vector"].to_pylist(), own.tolist()).min() > 0.999
+    write(project / "query.png", IMAGES[1])
+    best = hits(project.folder, "results/data", "--image", "query.png")[0]
+    assert best["__key__"] == "a.parquet/00000001"
+    with pytest.raises(BuildError, match="takes images, and no text"):
+        run_search(project.folder, "results/data", "a cat")
+
+
+@pytest.mark.parametrize(
+    ("pooling", "pool"),
+    [
+        ("mean_tokens", lambda states: states.mean(0)),
+        ("cls_token", lambda states: states[0]),
+        ("max_tokens", lambda states: states.amax(0)),
+        ("lasttoken", lambda states: states[-1]),
+    ],
+)
+def test_a_text_model_pools_in_its_own_way(project, pooling, pool):
+    model, tokenizer = save_bert(project / "model", pooling)
+    table = build(project, {"text": [*TEXTS, None]}, text="text", normalize=False)
+    assert project.counts() == {"read": 4, "written": 3, "rejected": 1}
+    assert table.column_names == ["__key__", "text", "vector"]
+    for text, vector in zip(TEXTS, table["vector"].to_pylist(), strict=True):
+        tokens = tokenizer(text, truncation=True, max_length=8, return_tensors="pt")
+        own = pool(model(**tokens).last_hidden_state[0]).tolist()
+        np.testing.assert_allclose(vector, own, atol=1e-4)
+
+
+def test_text_alone_is_never_embedded_by_mistake(project):
+    save_bert(project / "model")
+    with pytest.raises(BuildError, match=r"takes text, and no images\. .*`embed\.image: null`"):
+        build(project, {"image": IMAGES, "text": TEXTS}, text="text")
+    with pytest.raises(BuildError, match="no column 'image'"):
+        build(project, {"jpg": IMAGES, "text": TEXTS}, model=tiny_clip(), text="text")
+    assert not (project / "work/data/parts").exists()
+    build(project, {"image": IMAGES, "text": TEXTS}, text="text", image=None)
+    assert hits(project.folder, "results/data", "d", "--html", "d.html")[0]["text"] == "d"
+
+
+def test_minilm_finds_text_by_its_meaning(project):
+    texts = ["The stock market fell.", "A kitten sleeps on the sofa.", "Bake for an hour."]
+    build(project, {"text": texts}, model="sentence-transformers/all-MiniLM-L6-v2", text="text")
+    assert hits(project.folder, "results/data", "a napping cat")[0]["text"] == texts[1]
+
+
+def test_siglip_gets_lower_case_whatever_its_tokenizer(tmp_path):
+    import transformers
+
+    from shardwright.embed.pretrained import Pretrained
+
+    words = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "▁", *string.ascii_letters]
+    transformers.SiglipConfig().save_pretrained(tmp_path)
+    vocab = {word: number for number, word in enumerate(words)}
+    transformers.GemmaTokenizer(vocab=vocab, merges=[]).save_pretrained(tmp_path)
+    tokens = Pretrained(str(tmp_path), "model").tokenizer()(["A Cat", "a cat", "a cot"])
+    one, same, other = tokens["input_ids"].tolist()
+    assert one == same != other

@@ -1,0 +1,109 @@
+"""Inputs from a web server, and from a stand-in for the hub. Both listen on loopback."""
+
+import functools
+import hashlib
+import http.server
+import json
+import os
+import threading
+from pathlib import Path
+
+import pytest
+
+from shardwright.base.errors import BuildError
+from shardwright.inputs.globs import find_files
+from shardwright.inputs.stores import Web
+from support.inputs import write
+
+API, FILES = "/api/datasets/me/set", "/datasets/me/set/resolve"
+
+
+class Handler(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *arguments):
+        pass
+
+    def send_head(self):
+        path, commit = self.path.partition("?")[0], self.server.commit
+        self.server.asked.append(path)
+        if "private" in path:
+            return self.answer(403)
+        if path == f"{API}/revision/v1":
+            if self.server.asked.count(path) == 1:
+                return self.answer(429, RateLimit='"api";r=0;t=1')
+            return self.answer(200, json.dumps({"id": "me/set", "sha": commit}).encode())
+        files = {f"raw/{p.name}": p.read_bytes() for p in Path(self.directory).glob("raw/*.jsonl")}
+        if path == f"{API}/tree/{commit}/raw":
+            entries = [
+                {"type": "file", "path": name, "size": len(data), "oid": oid(data)}
+                for name, data in files.items()
+            ]
+            return self.answer(200, json.dumps(entries).encode())
+        if data := files.get(path.removeprefix(f"{FILES}/{commit}/")):
+            return self.answer(200, data, ETag=oid(data), **{"X-Repo-Commit": commit})
+        return super().send_head()
+
+    def answer(self, status, body=b"", **headers):
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": len(body)}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+
+def oid(data):
+    return hashlib.sha1(data).hexdigest()
+
+
+@pytest.fixture
+def server(tmp_path):
+    for number in range(3):
+        write(tmp_path / f"served/raw/{number}.jsonl", f'{{"n": {number}}}\n')
+    write(tmp_path / "served/raw/a b/é.jsonl", '{"n": 3}\n')
+    handler = functools.partial(Handler, directory=tmp_path / "served")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.asked, server.commit = [], "a" * 40
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def names(pattern):
+    return [file.name for file in find_files([pattern], [], Path("work"), "source.files")]
+
+
+def test_globs_folders_and_queries(server):
+    everything = ["0.jsonl", "1.jsonl", "2.jsonl", "a b/é.jsonl"]
+    for pattern in ("raw", "raw/", "raw/**/*.jsonl"):
+        assert names(f"{server.url}/{pattern}") == everything
+    assert names(f"{server.url}/raw/?.jsonl") == everything[:3]
+    assert names(f"{server.url}/raw/0.jsonl?download=true&to=a/b") == ["0.jsonl"]
+    for path, message in {"private.jsonl": "answers 403", "gone.jsonl": "not found"}.items():
+        with pytest.raises(BuildError, match=message):
+            names(f"{server.url}/{path}")
+
+
+def test_only_an_idle_download_times_out(server):
+    timeout = Web(server.url)._files.client_kwargs["timeout"]
+    assert (timeout.total, timeout.sock_read) == (None, 300)
+
+
+def test_the_hub_is_asked_little_and_waited_for(project, server, tmp_path):
+    places = {"hub": "hf://datasets/me/set@v1/raw/*.jsonl", "web": f"{server.url}/raw/"}
+    for name, files in places.items():
+        source = {"format": "jsonl", "files": files}
+        project.configure(name, source=source, output={"format": "webdataset"})
+    own = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+    own |= {"HF_ENDPOINT": server.url, "HF_HOME": str(tmp_path / "hf")}
+    own["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+    assert "Waiting for 1 s" in project.snakemake(env=own).text
+    assert (project.counts("hub")["written"], project.counts("web")["written"]) == (3, 4)
+    asked = [path.removeprefix(API) for path in server.asked if path.startswith(API)]
+    assert asked == ["/revision/v1", "/revision/v1", f"/tree/{server.commit}/raw"]
+
+    server.commit = "b" * 40
+    write(tmp_path / "served/raw/1.jsonl", '{"n": 100}\n')
+    made = project.snakemake("hub", env=own).made
+    assert (made["downloads"], made["parts"]) == (1, 1)
