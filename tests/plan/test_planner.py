@@ -1,6 +1,7 @@
 """Properties of the planner, on inputs of any size."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from hypothesis import given, settings
@@ -118,3 +119,27 @@ def test_a_key_keeps_its_side_as_data_grows():
     small, large = validation({"b": 3000}), validation({"a": 2000, "b": 3000})
     assert small == {key for key in large if key[0] == "b"}
     assert 240 < len(small) < 360
+
+
+def gathered(sizes, **output):
+    made, _, samples = plan(distinct(sizes), {"format": "huggingface", **output})
+    return [tuple(samples[n][0] for n in shard) for shard in made.splits["train"].shards]
+
+
+@given(st.dictionaries(st.text(max_size=3), st.integers(0, 30), min_size=1), st.integers(1, 40))
+def test_gathering_keeps_the_order_and_leaves_no_neighbours_that_would_fit_together(sizes, most):
+    shards = gathered(sizes, samples_per_shard=most)
+    assert [key for shard in shards for key in shard] == [
+        (name, n) for name, size in sizes.items() for n in range(size)
+    ]
+    assert all(0 < len(shard) <= most for shard in shards)
+    assert all(len(one) + len(two) > most for one, two in pairwise(shards))
+
+
+def test_one_more_input_changes_a_few_gathered_shards():
+    sizes = {f"{number:04d}": 1 + number % 7 for number in range(2000)}
+    before = set(gathered(sizes, samples_per_shard=200))
+    assert sum(sizes.values()) / len(before) > 0.6 * 200
+    for extra in ("!", *(f"{number:04d}a" for number in range(0, 2000, 200)), "z"):
+        after = set(gathered(dict(sorted({**sizes, extra: 5}.items())), samples_per_shard=200))
+        assert 0 < len(after - before) <= 3

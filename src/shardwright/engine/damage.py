@@ -6,8 +6,9 @@ entry counts as missing, and jobs that are reading it are not disturbed.
 
 import os
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,6 +17,9 @@ from shardwright.base.files import digest
 from shardwright.cache.data_file import DataFile
 from shardwright.jobs.build import Build
 from shardwright.outputs.sink import facts_of
+from shardwright.result.manifest import FileEntry
+
+QUICK_TO_READ = 10**9
 
 
 class Inspector:
@@ -24,32 +28,62 @@ class Inspector:
     def __init__(self, build: Build, chunks: Iterable[DataFile]) -> None:
         """Damage seldom comes alone, so once there is any, all the `chunks` are checked."""
         self._build, self._chunks = build, list(chunks)
-        self._sound: set[Path] = set()
+        self._sound: set[str] = set()
 
     def check(self, wanted: Iterable[DataFile]) -> None:
         if damaged := self._damaged(wanted):
-            discard(self._build, {*damaged, *self._damaged(self._chunks)})
+            self.discard(damaged)
 
-    def check_unpublished(self, shards: Iterable[DataFile]) -> None:
-        """Those that an earlier build left in the cache alone. The others were just written, or
-        are published already, where `verify` holds them to their first checksum."""
+    def check_linked(self, shards: Sequence[DataFile]) -> None:
+        """Before publishing what earlier builds wrote. A large dataset is spared the files that
+        are published already: those keep their first checksum, so `verify` sees their rot."""
         started = (self._build.folder / "settings.json").stat().st_mtime_ns
-        found = ((shard, shard.path.stat()) for shard in shards)
-        self.check(shard for shard, it in found if it.st_nlink == 1 and it.st_mtime_ns <= started)
+        small = sum(shard.bytes for shard in shards) < QUICK_TO_READ
+
+        def wanted(file: DataFile) -> bool:
+            status = file.path.stat()
+            return status.st_mtime_ns <= started and (small or status.st_nlink == 1)
+
+        self.check(filter(wanted, _singly(shards)))
+
+    def check_unlisted(self, shards: Sequence[DataFile], listed: Iterable[FileEntry]) -> None:
+        """Files that the manifest has no entry for yet, such as indexes: it hashes those anew."""
+        known = {entry["sha256"] for entry in listed}
+        self.check(file for file in _singly(shards) if file.sha256 not in known)
+
+    def discard(self, found: Iterable[Path]) -> NoReturn:
+        damaged = {*found, *self._damaged(self._chunks)}
+        for path in damaged:
+            with suppress(FileNotFoundError):
+                os.utime(path)
+        (self._build.folder / "again").touch()
+        others = f", and {len(damaged) - 1:,} more with it" if len(damaged) > 1 else ""
+        raise BuildError(
+            f"The cached file {min(damaged)} is damaged{others}. Nothing was published, and "
+            "running the same command again makes it anew. If this recurs, check the disk."
+        )
 
     def _damaged(self, wanted: Iterable[DataFile]) -> list[Path]:
-        unknown = [chunk for chunk in wanted if chunk.path not in self._sound]
+        unknown = [chunk for chunk in wanted if _name(chunk) not in self._sound]
         random.Random().shuffle(unknown)  # so that jobs which want the same files share the work
         damaged = []
         for chunk in unknown:
-            mark = self._build.scratch / f"sound-{digest(str(chunk.path), *chunk.beside)}"
+            mark = self._build.scratch / f"sound-{_name(chunk)}"
             if not mark.exists():
                 if bad := [file.path for file in chunk.files() if not _is_sound(file)]:
                     damaged += bad
                     continue
                 mark.touch()
-            self._sound.add(chunk.path)
+            self._sound.add(_name(chunk))
         return damaged
+
+
+def _name(chunk: DataFile) -> str:
+    return digest(str(chunk.path), *chunk.beside)
+
+
+def _singly(shards: Iterable[DataFile]) -> Iterator[DataFile]:
+    return (replace(file, beside={}) for shard in shards for file in shard.files())
 
 
 def _is_sound(file: DataFile) -> bool:
@@ -58,15 +92,3 @@ def _is_sound(file: DataFile) -> bool:
     except FileNotFoundError:
         return False
     return (facts["bytes"], facts["crc32"]) == (file.bytes, file.crc32)
-
-
-def discard(build: Build, damaged: set[Path]) -> NoReturn:
-    for path in damaged:
-        with suppress(FileNotFoundError):
-            os.utime(path)
-    (build.folder / "again").touch()
-    others = f", and {len(damaged) - 1:,} more with it" if len(damaged) > 1 else ""
-    raise BuildError(
-        f"The cached file {min(damaged)} is damaged{others}. Nothing of it was published, and "
-        "running the same command again makes it anew. If this recurs, check the disk."
-    )

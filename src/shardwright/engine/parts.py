@@ -10,7 +10,7 @@ import pyarrow as pa
 from isal.isal_zlib import crc32
 
 from shardwright.cache.data_file import DataFile, FileFacts
-from shardwright.engine.damage import discard
+from shardwright.engine.damage import Inspector
 from shardwright.jobs.build import Build
 from shardwright.jobs.contracts import PARTS, SCAN, PartFacts
 
@@ -82,6 +82,10 @@ class Part:
     def samples(self) -> int:
         return sum(chunk["samples"] for chunk in self.meta.get("chunks", []))
 
+    def files(self) -> list[DataFile]:
+        tables = filter(None, (self.meta.get("index"), self.meta.get("drops")))
+        return [*self.chunks, *(DataFile.from_facts(self.folder, facts, 0) for facts in tables)]
+
     def index(self) -> pa.Table:
         """A row for each stored sample: see `PartWriter`. A part with none has no index."""
         return self._read(self.meta["index"])
@@ -92,7 +96,8 @@ class Part:
     def _read(self, facts: FileFacts) -> pa.Table:
         path = self.folder / facts["file"]
         if crc32(data := path.read_bytes()) != facts["crc32"]:
-            discard(self.build, {path})
+            others = (file for part in load_parts(self.build) for file in part.files())
+            Inspector(self.build, others).discard([path])
         return pa.ipc.open_file(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
 

@@ -141,7 +141,7 @@ def facts_of(path: Path, sha256: bool = True) -> FileFacts:
     """Of a file that is written already, such as by a library that takes nothing but a path."""
     checksum, crc, size = hashlib.sha256() if sha256 else None, 0, 0
     with path.open("rb", buffering=0) as file:
-        while block := file.read(BLOCK_BYTES // 4):
+        while block := file.read(1 << 20):
             crc, size = crc32(block, crc), size + len(block)
             if checksum:
                 checksum.update(block)

@@ -28,7 +28,13 @@ from shardwright.plan.recipes import expand, read_recipe
 from shardwright.records.columns import class_names, describe, user_fields
 from shardwright.records.nested import noted
 from shardwright.report import write_report
-from shardwright.result.manifest import FORMAT_VERSION, InputEntry, Manifest, write_manifest
+from shardwright.result.manifest import (
+    FORMAT_VERSION,
+    InputEntry,
+    Manifest,
+    shard_entries,
+    write_manifest,
+)
 from shardwright.result.swap import staging_folder
 
 ROW_GROUP = 250_000
@@ -47,7 +53,8 @@ def run(job: Job) -> None:
         name: [_shard(build, planned, chunks) for planned in split]
         for name, split in kept["splits"].items()
     }
-    Inspector(build, chunks).check_unpublished(chain.from_iterable(shards.values()))
+    inspector, linked = Inspector(build, chunks), [*chain.from_iterable(shards.values())]
+    inspector.check_linked(linked)
     splits = output.assemble(folder, build.name, shards)
     late = [read_arrow(build.scratch / LATE_FILE), _held_back(build, kept["held"], chunks)]
     tally = _write_dropped(build, folder / "dropped.parquet", parts, pa.concat_tables(late))
@@ -85,6 +92,7 @@ def run(job: Job) -> None:
         "files": [],
         "sha256": "",
     }
+    inspector.check_unlisted(linked, shard_entries(manifest))
     write_report(folder, manifest, output)
     write_manifest(folder, manifest)
     build.save(STAGED, folder.stat().st_ino)

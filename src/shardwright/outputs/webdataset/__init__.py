@@ -21,7 +21,7 @@ from shardwright.outputs.webdataset.chunks import INDEX, Chunk
 from shardwright.outputs.webdataset.encodings import PICKLES
 from shardwright.outputs.webdataset.keys import safe_key
 from shardwright.outputs.webdataset.members import resolve_members
-from shardwright.outputs.webdataset.merge import OpenFiles, merge
+from shardwright.outputs.webdataset.merge import OpenFiles, merge_tar
 from shardwright.plan.recipes import Recipe
 from shardwright.records.columns import KEY, Wanted
 from shardwright.records.ledger import Ledger
@@ -81,7 +81,7 @@ class WebdatasetOutput(Output[Webdataset]):
         return origin.bytes >= LARGE_INPUT and not self.bounds.reached(size // lengths.mean(), size)
 
     def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
-        return merge(recipe, chunks, path, self._open_files)
+        return merge_tar(recipe, chunks, path, self._open_files)
 
     @cached_property
     def _open_files(self) -> OpenFiles:

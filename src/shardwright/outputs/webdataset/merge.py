@@ -47,7 +47,9 @@ def _close_all(descriptors: dict[str, int]) -> None:
         os.close(descriptor)
 
 
-def merge(recipe: Recipe, chunks: Sequence[DataFile], path: Path, files: OpenFiles) -> FileFacts:
+def merge_tar(
+    recipe: Recipe, chunks: Sequence[DataFile], path: Path, files: OpenFiles
+) -> FileFacts:
     tar = Tar(path)
     for start in range(0, len(recipe), RUNS_AT_ONCE):
         for number, offset, length, crc in _extents(recipe[start:][:RUNS_AT_ONCE], chunks, files):

@@ -1,0 +1,90 @@
+"""No tar and no index depends on where a buffer ends, or on how many files may be open."""
+
+import io
+import os
+import tarfile
+import zipfile
+from itertools import groupby
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from shardwright.outputs import webdataset
+from shardwright.outputs.webdataset import merge, ustar
+from shardwright.outputs.webdataset.dali import DaliIndex
+from support.inputs import image, write_zip
+from support.project import Project
+
+
+def true_index(data):
+    with tarfile.open(fileobj=io.BytesIO(data)) as tar:
+        samples = [list(own) for _, own in groupby(tar, lambda m: m.name.partition(".")[0])]
+    lines = [
+        " ".join(f"{m.name.partition('.')[2]} {m.offset_data} {m.size} {m.name}" for m in members)
+        for members in samples
+    ]
+    return "\n".join([f"v1.2 {len(lines)}", *lines, ""]).encode()
+
+
+@given(st.lists(st.integers(0, 1500), min_size=1), st.sampled_from([1, 7, 511, 512, 513, 5000]))
+def test_the_index_is_true_wherever_a_piece_ends(sizes, step):
+    members = (
+        ustar.header(b"%d.e%d" % divmod(number, 2), size) + b"x" * size + ustar.PADDING[size % 512]
+        for number, size in enumerate(sizes)
+    )
+    data, index = b"".join(members) + ustar.TRAILER, DaliIndex()
+    for start in range(0, len(data), step):
+        index.update(memoryview(data)[start : start + step])
+    assert index.text() == true_index(data)
+
+
+def noise(side):
+    file = io.BytesIO()
+    pixels = np.random.default_rng(side).integers(0, 255, (side, side, 3), np.uint8)
+    Image.fromarray(pixels).save(file, "JPEG")
+    return file.getvalue()
+
+
+def test_stored_zips_of_photos_and_icons_build_through_the_real_command(project):
+    icon, photo, members = noise(16), noise(1000), {}
+    for lead in range(2):
+        images = [noise(90), *[noise(40)] * lead, *[icon] * 1500, *[photo] * 57]
+        own = {f"{lead}-{number:04d}.jpg": data for number, data in enumerate(images)}
+        path = write_zip(project / f"raw/{lead}.zip", own, zipfile.ZIP_STORED)
+        assert path.stat().st_size > webdataset.LARGE_INPUT
+        members |= own
+    dataset = {
+        "source": {"format": "zip", "files": "raw/*.zip", "key": "stem"},
+        "output": {"format": "webdataset"},
+    }
+    project.configure("plain", **dataset)
+    project.configure("small", **dataset, steps=[{"images": {"resize": 500}}]).snakemake()
+
+    assert sum(path.stat().st_size for path in project.folder.glob("work/plain/parts/*/*")) < 8e6
+    assert {f"{s['__key__']}.jpg": s["jpg"] for s in project.samples("plain")} == members
+    sides = [Image.open(io.BytesIO(sample["jpg"])).width for sample in project.samples("small")]
+    assert (len(sides), max(sides)) == (len(members), 500)
+    for shard in project.shards("plain") + project.shards("small"):
+        assert shard.with_suffix(".idx").read_bytes() == true_index(shard.read_bytes())
+
+
+def test_a_shuffle_opens_each_file_once_and_also_works_with_few_open(tmp_path, monkeypatch):
+    def build(folder):
+        project = Project(tmp_path / folder)
+        for number in range(6):
+            members = {f"{n}.jpg": image((number, n), size=(260, 200)) for n in range(20)}
+            write_zip(project / f"raw/{number}.zip", members, zipfile.ZIP_STORED)
+        source = {"format": "zip", "files": "raw/*.zip"}
+        project.configure(source=source, output={"format": "webdataset"}, shuffle=True).build()
+        return project.checksums()
+
+    opened, real_open = [], os.open
+    monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
+    monkeypatch.setattr(os, "open", lambda *a, **k: opened.append(str(a[0])) or real_open(*a, **k))
+    roomy = build("roomy")
+    assert 6 <= sum(path.endswith(".zip") for path in opened) <= 12
+    monkeypatch.setattr(merge.resource, "getrlimit", lambda _: (4, 4))
+    monkeypatch.setattr(merge, "RUNS_AT_ONCE", 7)
+    assert build("cramped") == roomy

@@ -1,0 +1,93 @@
+"""A cached file that rots, keeping its size and time, never reaches a new result."""
+
+import os
+
+import pytest
+
+from kinds import all_kinds
+from shardwright.base.errors import BuildError
+from shardwright.engine import damage
+from shardwright.plan import layout
+from support.scenario import Scenario
+
+KINDS = all_kinds()
+
+
+def rot(*paths):
+    assert paths
+    for path in paths:
+        status, data = path.stat(), bytearray(path.read_bytes())
+        data[len(data) // 3] ^= 1
+        path.chmod(0o644)
+        path.write_bytes(data)
+        path.chmod(status.st_mode)
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def assert_refused_and_then_mended(scenario):
+    before = scenario.project.manifest()
+    with pytest.raises(BuildError, match=r"cached file .* is damaged.*makes it anew"):
+        scenario.project.build()
+    assert scenario.project.manifest() == before
+    outcome = scenario.project.build()
+    scenario.assert_as_clean()
+    return outcome
+
+
+@pytest.mark.parametrize(
+    ("kind", "files"),
+    [
+        ("zip_webdataset", "parts/*/000000.tar"),
+        ("zip_webdataset", "parts/*/000000.extents"),
+        ("jsonl_huggingface", "parts/*/000000.arrow"),
+        ("zip_lance", "parts/*/000000.lance"),
+        ("zip_lance", "vectors/*/000000.lance"),
+    ],
+)
+def test_what_a_merge_copies_is_checked(project, kind, files):
+    scenario = Scenario(project, KINDS[kind])
+    project.build()
+    rot(*sorted(project.folder.glob(f"work/data/{files}"))[1:3])
+    project.configure(shuffle=True)
+    assert assert_refused_and_then_mended(scenario).made[files.partition("/")[0]] == 2
+
+
+def test_a_part_index_is_checked(project):
+    scenario = Scenario(project, KINDS["jsonl_huggingface"])
+    project.build()
+    rot(*sorted(project.folder.glob("work/data/parts/*/index.arrow"))[1:3])
+    project.configure(shuffle=True)
+    assert assert_refused_and_then_mended(scenario).made["parts"] == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "files"),
+    [("parquet_webdataset", "*.tar"), ("parquet_webdataset", "*.idx"), ("jsonl_huggingface", "0*")],
+)
+def test_a_file_that_is_linked_for_the_first_time_is_checked(project, monkeypatch, kind, files):
+    monkeypatch.setattr(layout, "LARGE_BYTES", 0)
+    monkeypatch.setattr(damage, "QUICK_TO_READ", 0)
+    scenario = Scenario(project, KINDS[kind])
+    project.configure(shuffle=True).build()
+    rot(*project.folder.glob(f"work/data/parts/*/{files}"))
+    project.configure(shuffle=False)
+    assert_refused_and_then_mended(scenario)
+
+
+@pytest.mark.parametrize(("files", "quick"), [("*.idx", 0), ("*.tar", damage.QUICK_TO_READ)])
+def test_a_published_file_that_rots_is_not_published_again(project, monkeypatch, files, quick):
+    monkeypatch.setattr(damage, "QUICK_TO_READ", quick)
+    scenario = Scenario(project, KINDS["parquet_webdataset"])
+    project.build()
+    rot(*project.result().glob(f"train/{files}"))
+    scenario.write(25)
+    assert_refused_and_then_mended(scenario)
+
+
+def test_a_damaged_image_is_never_embedded(project):
+    scenario = Scenario(project, KINDS["zip_lance"])
+    embed = scenario.dataset["embed"]
+    project.configure(embed=None).build()
+    rot(min(project.folder.glob("work/data/parts/*/*.lance")))
+    project.configure(embed=embed)
+    assert_refused_and_then_mended(scenario)

@@ -1,0 +1,86 @@
+"""The one way in which outputs write, at any block size and on any file system."""
+
+import errno
+import fcntl
+import hashlib
+import os
+import resource
+import zlib
+from unittest import mock
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shardwright.base.errors import explain
+from shardwright.engine.part_writer import write_arrow
+from shardwright.outputs import sink
+from shardwright.outputs.lance import datafiles
+
+DATA = bytes(range(251)) * 200
+
+
+def assert_true(facts, path, data):
+    assert path.read_bytes() == data
+    sums = len(data), zlib.crc32(data), hashlib.sha256(data).hexdigest()
+    assert (facts["bytes"], facts["crc32"], facts["sha256"]) == sums
+    assert sink.facts_of(path) == facts
+
+
+steps = st.tuples(st.sampled_from(["write", "writelines", "copy"]), st.integers(0, 9000))
+
+
+@given(st.sampled_from([1, 7, 512, 4096]), st.lists(steps, max_size=8))
+def test_no_byte_depends_on_where_a_block_ends(tmp_path_factory, block, steps):
+    folder, seen, expected = tmp_path_factory.mktemp("sink"), bytearray(), b""
+    (folder / "source").write_bytes(DATA)
+    with mock.patch.object(sink, "BLOCK_BYTES", block), (folder / "source").open("rb") as source:
+        file = sink.Sink(folder / "a", watch=seen.extend)
+        for how, size in steps:
+            size %= 40 * block + 1
+            expected += (data := DATA[size : 2 * size])
+            if how == "copy":
+                assert file.copy(source.fileno(), size, size) == zlib.crc32(data)
+            else:
+                getattr(file, how)(data if how == "write" else [data[:block], data[block:]])
+        assert_true(file.finish(), folder / "a", expected)
+    assert seen == expected
+
+
+@pytest.mark.parametrize("fault", ["refuses the flag", "refuses the write", "writes short"])
+def test_a_file_system_without_direct_writes_gets_the_same_file(tmp_path, monkeypatch, fault):
+    write, flags = os.write, {}
+
+    def set_flags(descriptor, command, value):
+        if value and fault == "refuses the flag":
+            raise OSError(errno.EINVAL, "Invalid argument")
+        flags[descriptor] = value
+
+    def write_some(descriptor, data):
+        if flags.get(descriptor) and fault == "refuses the write":
+            raise OSError(errno.EINVAL, "Invalid argument")
+        return write(descriptor, data[:1000] if fault == "writes short" else data)
+
+    monkeypatch.setattr(sink, "BLOCK_BYTES", 4096)
+    monkeypatch.setattr(fcntl, "fcntl", set_flags)
+    monkeypatch.setattr(os, "write", write_some)
+    assert_true(sink.write_file(tmp_path / "a", DATA), tmp_path / "a", DATA)
+
+
+@pytest.mark.parametrize("writer", ["sink", "arrow", "lance"])
+def test_a_write_that_the_system_refuses_is_told_in_plain_words(tmp_path, writer):
+    rows = pa.record_batch({"noise": [os.urandom(1 << 20) for _ in range(12)]})
+    path, limits = tmp_path / "big", resource.getrlimit(resource.RLIMIT_FSIZE)
+    write = {
+        "sink": lambda: sink.write_file(path, rows.serialize()),
+        "arrow": lambda: write_arrow(path, pa.table(rows)),
+        "lance": lambda: datafiles.write_batches(path, [rows]),
+    }[writer]
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
+    try:
+        with pytest.raises(OSError, match="File too large") as caught:
+            write()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert f"File too large: '{path}'. Put that right" in explain(caught.value)
