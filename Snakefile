@@ -3,6 +3,7 @@
     scan > convert > embed > plan_shards > drop_to_factor > merge_remainders > write_indexes > publish
 
 The cache decides what is stale, and Snakemake schedules what is missing: see docs/design.md.
+Your own rules can come before and after a dataset: see docs/workflows.md.
 """
 
 from snakemake.utils import min_version
@@ -11,37 +12,39 @@ min_version("9.27")
 
 
 include: "rules/common.smk"
+
+
+rule:
+    name:
+        _sw.rule_name("all")
+    input:
+        _sw.target(*_sw.config.datasets),
+        _sw.manifests(*_sw.config.datasets),
+        _sw.unchanging,
+    localrule: True
+
+
+# A rule for each dataset. It only waits: `publish` brings the manifest, with all the other files.
+for _dataset in _sw.config.datasets:
+
+    rule:
+        name:
+            _dataset
+        input:
+            _sw.target(_dataset),
+            _sw.unchanging,
+        output:
+            _sw.manifests(_dataset),
+        localrule: True
+
+
 include: "rules/prepare.smk"
 include: "rules/convert.smk"
 include: "rules/plan.smk"
 include: "rules/publish.smk"
 
 
-# One target for each dataset, and `all`. One that is up to date asks for no job.
-rule all:
-    input:
-        driver.goal(*driver.config.datasets),
-    localrule: True
+if _sw.invocation.standalone:
 
-
-for dataset_name in driver.config.datasets:
-
-    rule:
-        name:
-            dataset_name
-        input:
-            driver.goal(dataset_name),
-        localrule: True
-
-
-onstart:
-    driver.start()
-
-
-onsuccess:
-    driver.report_success()
-    driver.finish()
-
-
-onerror:
-    driver.report_failure()
+    onsuccess:
+        _sw.hurry()

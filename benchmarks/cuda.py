@@ -75,7 +75,7 @@ def main(folder: Path, scale: float) -> None:
         BENCHMARK.dataset | {"embed": {"model": MODEL, "device": "cuda"}},
         *("--cores", str(CORES), "--resources", "gpu=1"),
     )
-    (log,) = folder.glob("work/bench/runs/*/logs/embed-0.log")
+    (log,) = folder.glob("work/bench/build-*/logs/embed/*.log")
     embedding = sum(map(float, re.findall(r"Made \S+ in (\S+) s", log.read_text())))
     print(f"{images:,.0f} images on {CORES} cores; peak {whole.peak_bytes / 1e9:.2f} GB\n")
     print("| what | images/s |\n|---|--:|")

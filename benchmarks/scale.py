@@ -36,7 +36,7 @@ def pretend_converted() -> None:
     from shardwright.jobs.build import Build
     from shardwright.jobs.contracts import SCAN
 
-    (folder,) = Path("work/bench/runs").resolve().iterdir()
+    (folder,) = Path("work/bench").resolve().glob("build-*")
     run, rows = Build(folder), -(-SAMPLES // INPUTS)
     for number, (entry, _) in enumerate(run.load(SCAN)["parts"]):
         if run.cache.lookup(entry):
@@ -83,7 +83,7 @@ def planning(folder: Path) -> None:
         dataset = {"source": SOURCE, "output": {"format": "webdataset"}, **options}
         snakemake(folder, dataset, "--until", "scan")
         call("scale", "pretend_converted()", folder)
-        (run,) = (folder / "work/bench/runs").iterdir()
+        (run,) = folder.glob("work/bench/build-*")
         show(what, measure([sys.executable, ROOT / "scripts/plan_shards.py", run], folder))
 
 
@@ -94,7 +94,7 @@ def long_input(folder: Path) -> None:
             shutil.rmtree(folder / made, ignore_errors=True)
         call("scale", f"write_inputs(0, 1, {rows}, 1000)", folder)
         snakemake(folder, dataset, "--until", "scan")
-        (run,) = (folder / "work/bench/runs").iterdir()
+        (run,) = folder.glob("work/bench/build-*")
         measured = measure([sys.executable, ROOT / "scripts/convert.py", run], folder)
         show(f"converting one input of {rows:,} rows of 1 kB", measured)
 

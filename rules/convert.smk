@@ -8,37 +8,41 @@ Makes: parts/ and vectors/ in the cache, one entry an input.
 rule convert:
     """Stream inputs through the steps into the output's format."""
     output:
-        touch(f"{RUN}/done/convert-{{job}}"),
+        touch(_sw.paths.done("convert/{input}")),
     log:
-        f"{RUN}/logs/convert-{{job}}.log",
+        _sw.paths.log("convert/{input}"),
+    benchmark:
+        _sw.paths.benchmark("convert/{input}")
     conda:
         "../envs/cpu.yaml"
-    threads: threads_for("convert")
+    threads: _sw.jobs.threads("convert")
     resources:
-        mem_mb=memory_for("convert"),
-        runtime=minutes_for("convert"),
+        mem_mb=_sw.jobs.memory("convert"),
+        runtime=_sw.jobs.minutes("convert"),
     params:
-        command=command("convert"),
+        command=_sw.jobs.command("convert"),
     shell:
-        SHELL
+        _sw.jobs.shell
 
 
 rule embed:
     """Compute the vectors of many parts with one load of the model."""
     input:
-        conversions,
+        _sw.jobs.of("convert"),
     output:
-        touch(f"{RUN}/done/embed-{{job}}"),
+        touch(_sw.paths.done("embed/{input}")),
     log:
-        f"{RUN}/logs/embed-{{job}}.log",
+        _sw.paths.log("embed/{input}"),
+    benchmark:
+        _sw.paths.benchmark("embed/{input}")
     conda:
         "../envs/embed.yaml"
-    threads: threads_for("embed")
+    threads: _sw.jobs.threads("embed")
     resources:
-        mem_mb=memory_for("embed"),
-        runtime=minutes_for("embed"),
-        gpu=gpus_for_embedding,
+        mem_mb=_sw.jobs.memory("embed"),
+        runtime=_sw.jobs.minutes("embed"),
+        gpu=_sw.jobs.gpus_for_embedding,
     params:
-        command=command("embed"),
+        command=_sw.jobs.command("embed"),
     shell:
-        SHELL
+        _sw.jobs.shell

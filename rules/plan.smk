@@ -8,54 +8,58 @@ Makes: the plan, and in the cache shards/ for those that no part already holds.
 rule plan_shards:
     """Settle duplicates and splits, and give each shard a recipe."""
     input:
-        jobs_of("convert", "embed", listed_by="scan"),
+        _sw.jobs.of("convert", "embed", listed_by="scan"),
     output:
-        touch(f"{RUN}/done/plan_shards"),
+        touch(_sw.paths.done("plan_shards")),
     log:
-        f"{RUN}/logs/plan_shards.log",
+        _sw.paths.log("plan_shards"),
+    benchmark:
+        _sw.paths.benchmark("plan_shards")
     conda:
         "../envs/cpu.yaml"
     resources:
-        mem_mb=memory_for("plan_shards"),
-        runtime=minutes_for("plan_shards"),
+        mem_mb=_sw.jobs.memory("plan_shards"),
+        runtime=_sw.jobs.minutes("plan_shards"),
     params:
-        command=command("plan_shards"),
+        command=_sw.jobs.command("plan_shards"),
     shell:
-        SHELL
+        _sw.jobs.shell
 
 
 checkpoint drop_to_factor:
     """Hold back the last few shards, and list the merges that are missing."""
     input:
-        rules.plan_shards.output,
+        _sw.paths.done("plan_shards"),
     output:
-        f"{RUN}/jobs/merge_remainders.json",
+        touch(_sw.paths.done("drop_to_factor")),
     log:
-        f"{RUN}/logs/drop_to_factor.log",
+        _sw.paths.log("drop_to_factor"),
     localrule: True
     conda:
         "../envs/cpu.yaml"
     resources:
-        mem_mb=memory_for("drop_to_factor"),
-        runtime=minutes_for("drop_to_factor"),
+        mem_mb=_sw.jobs.memory("drop_to_factor"),
+        runtime=_sw.jobs.minutes("drop_to_factor"),
     params:
-        command=command("drop_to_factor"),
+        command=_sw.jobs.command("drop_to_factor"),
     shell:
-        SHELL
+        _sw.jobs.shell
 
 
 rule merge_remainders:
     """Build shards by copying samples out of parts."""
     output:
-        touch(f"{RUN}/done/merge_remainders-{{job}}"),
+        touch(_sw.paths.done("merge_remainders/{shard}")),
     log:
-        f"{RUN}/logs/merge_remainders-{{job}}.log",
+        _sw.paths.log("merge_remainders/{shard}"),
+    benchmark:
+        _sw.paths.benchmark("merge_remainders/{shard}")
     conda:
         "../envs/cpu.yaml"
     resources:
-        mem_mb=memory_for("merge_remainders"),
-        runtime=minutes_for("merge_remainders"),
+        mem_mb=_sw.jobs.memory("merge_remainders"),
+        runtime=_sw.jobs.minutes("merge_remainders"),
     params:
-        command=command("merge_remainders"),
+        command=_sw.jobs.command("merge_remainders"),
     shell:
-        SHELL
+        _sw.jobs.shell

@@ -1,98 +1,131 @@
 """Before conversion.
 
-Needs: the listing of the inputs, which `onstart` wrote.
+Needs: the listing of the inputs, which the driver wrote.
 Makes: downloads/, models/ and surveys/ in the cache; the schema; the lists of missing parts.
 """
+
+
+checkpoint:
+    """Wait for the files that a dataset `needs`, which the user's own rules make."""
+    name:
+        _sw.rule_name("needs")
+    input:
+        _sw.goals.needs,
+    output:
+        touch(_sw.paths.needs_met()),
+    localrule: True
+
+
+rule:
+    """Fail for a dataset that cannot be built, while other jobs go on."""
+    name:
+        _sw.rule_name("refuse")
+    input:
+        _sw.goals.stale_marker,
+    output:
+        _sw.paths.refusal(),
+    log:
+        _sw.paths.refusal() + ".log",
+    retries: 0
+    localrule: True
+    conda:
+        "../envs/cpu.yaml"
+    shell:
+        "false"
 
 
 checkpoint inventory:
     """List the remote files, models and slow surveys that are missing."""
     output:
-        f"{RUN}/jobs/survey.json",
+        touch(_sw.paths.done("inventory")),
     log:
-        f"{RUN}/logs/inventory.log",
+        _sw.paths.log("inventory"),
     localrule: True
     conda:
         "../envs/cpu.yaml"
     resources:
-        mem_mb=memory_for("inventory"),
-        runtime=minutes_for("inventory"),
+        mem_mb=_sw.jobs.memory("inventory"),
+        runtime=_sw.jobs.minutes("inventory"),
     params:
-        command=command("inventory"),
+        command=_sw.jobs.command("inventory"),
     shell:
-        SHELL
+        _sw.jobs.shell
 
 
 rule fetch:
     """Download one remote file."""
     output:
-        touch(f"{RUN}/done/fetch-{{job}}"),
+        touch(_sw.paths.done("fetch/{file}")),
     log:
-        f"{RUN}/logs/fetch-{{job}}.log",
+        _sw.paths.log("fetch/{file}"),
     localrule: True
     conda:
         "../envs/cpu.yaml"
     resources:
-        mem_mb=memory_for("fetch"),
-        runtime=minutes_for("fetch"),
+        mem_mb=_sw.jobs.memory("fetch"),
+        runtime=_sw.jobs.minutes("fetch"),
     params:
-        command=command("fetch"),
+        command=_sw.jobs.command("fetch"),
     shell:
-        SHELL
+        _sw.jobs.shell
 
 
 rule fetch_model:
     """Download the models, so that compute nodes need no network."""
     output:
-        touch(f"{RUN}/done/fetch_model-{{job}}"),
+        touch(_sw.paths.done("fetch_model/{model}")),
     log:
-        f"{RUN}/logs/fetch_model-{{job}}.log",
+        _sw.paths.log("fetch_model/{model}"),
     localrule: True
     conda:
         "../envs/cpu.yaml"
     resources:
-        mem_mb=memory_for("fetch_model"),
-        runtime=minutes_for("fetch_model"),
+        mem_mb=_sw.jobs.memory("fetch_model"),
+        runtime=_sw.jobs.minutes("fetch_model"),
     params:
-        command=command("fetch_model"),
+        command=_sw.jobs.command("fetch_model"),
     shell:
-        SHELL
+        _sw.jobs.shell
 
 
 rule survey:
     """Learn the types in inputs that store none."""
     input:
-        downloads,
+        _sw.jobs.of("fetch"),
     output:
-        touch(f"{RUN}/done/survey-{{job}}"),
+        touch(_sw.paths.done("survey/{input}")),
     log:
-        f"{RUN}/logs/survey-{{job}}.log",
+        _sw.paths.log("survey/{input}"),
+    benchmark:
+        _sw.paths.benchmark("survey/{input}")
     conda:
         "../envs/cpu.yaml"
-    threads: threads_for("survey")
+    threads: _sw.jobs.threads("survey")
     resources:
-        mem_mb=memory_for("survey"),
-        runtime=minutes_for("survey"),
+        mem_mb=_sw.jobs.memory("survey"),
+        runtime=_sw.jobs.minutes("survey"),
     params:
-        command=command("survey"),
+        command=_sw.jobs.command("survey"),
     shell:
-        SHELL
+        _sw.jobs.shell
 
 
 checkpoint scan:
     """Settle the schema, slice the table, and name each input's part."""
     input:
-        preparations,
+        _sw.jobs.preparations,
     output:
-        f"{RUN}/jobs/convert.json",
+        touch(_sw.paths.done("scan")),
     log:
-        f"{RUN}/logs/scan.log",
+        _sw.paths.log("scan"),
+    benchmark:
+        _sw.paths.benchmark("scan")
     conda:
         "../envs/cpu.yaml"
     resources:
-        mem_mb=memory_for("scan"),
-        runtime=minutes_for("scan"),
+        mem_mb=_sw.jobs.memory("scan"),
+        runtime=_sw.jobs.minutes("scan"),
     params:
-        command=command("scan"),
+        command=_sw.jobs.command("scan"),
     shell:
-        SHELL
+        _sw.jobs.shell

@@ -8,50 +8,53 @@ Makes: <output_dir>/<name>/. That is no declared output, since Snakemake would d
 rule write_indexes:
     """Link the shards into a new folder, with index files, accounts and the report."""
     input:
-        jobs_of("merge_remainders", listed_by="drop_to_factor"),
+        _sw.jobs.of("merge_remainders", listed_by="drop_to_factor"),
     output:
-        touch(f"{RUN}/done/write_indexes"),
+        touch(_sw.paths.done("write_indexes")),
     log:
-        f"{RUN}/logs/write_indexes.log",
+        _sw.paths.log("write_indexes"),
+    benchmark:
+        _sw.paths.benchmark("write_indexes")
     conda:
         "../envs/cpu.yaml"
-    threads: threads_for("write_indexes")
+    threads: _sw.jobs.threads("write_indexes")
     resources:
-        mem_mb=memory_for("write_indexes"),
-        runtime=minutes_for("write_indexes"),
+        mem_mb=_sw.jobs.memory("write_indexes"),
+        runtime=_sw.jobs.minutes("write_indexes"),
     params:
-        command=command("write_indexes"),
+        command=_sw.jobs.command("write_indexes"),
     shell:
-        SHELL
+        _sw.jobs.shell
 
 
-rule publish:
+checkpoint publish:
     """Swap the new folder in, and free the cache entries that nothing refers to."""
     input:
-        rules.write_indexes.output,
+        _sw.paths.done("write_indexes"),
+        _sw.goals.stale_marker,
     output:
-        touch(f"{RUN}/done/publish"),
+        touch(_sw.paths.done("publish")),
     log:
-        f"{RUN}/logs/publish.log",
+        _sw.paths.log("publish"),
     localrule: True
     conda:
         "../envs/cpu.yaml"
     resources:
-        mem_mb=memory_for("publish"),
-        runtime=minutes_for("publish"),
+        mem_mb=_sw.jobs.memory("publish"),
+        runtime=_sw.jobs.minutes("publish"),
     params:
-        command=command("publish"),
+        command=_sw.jobs.command("publish"),
     shell:
-        SHELL
+        _sw.jobs.shell
 
 
-if driver.reporting:
+if _sw.reporting:
 
     rule report_page:
         """Only for `snakemake --report`, which runs no job but shows what rules declare."""
         output:
             report(
-                f"{driver.config.output_dir}/{{dataset}}/report.html",
+                _sw.paths.of_result("{dataset}", "report.html"),
                 category="Datasets",
                 labels={"dataset": "{dataset}"},
             ),

@@ -1,6 +1,13 @@
 """Shardwright builds training datasets the way `make` builds programs."""
 
-__version__ = "0.1.0"
+from shardwright.base.locations import workflow_folder
+
+__version__ = "0.2.0"
+
+
+def snakefile() -> str:
+    """The workflow's path, for `module` or `include:` in a Snakefile of your own."""
+    return str(workflow_folder() / "Snakefile")
 
 
 class Drop(Exception):

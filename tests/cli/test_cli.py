@@ -13,8 +13,8 @@ import pytest
 from typer.testing import CliRunner
 
 from kinds import all_kinds
+from shardwright.api.command import snakemake_command
 from shardwright.cli import app
-from shardwright.cli.build import snakemake_command
 from shardwright.config import read_config
 from shardwright.demo.normalization import corpus
 from support import ROOT
@@ -287,8 +287,22 @@ def test_build_shows_the_cause_of_a_failure(project):
     assert "unrecognized arguments: --no-such-flag" in screen
 
 
-def test_build_finds_the_shipped_profile_unless_the_user_has_one(project):
+def test_build_finds_the_shipped_profile_unless_the_user_has_one(project, monkeypatch):
     with contextlib.chdir(project.folder):
         assert snakemake_command(["--profile=slurm"])[-1] == str(ROOT / "profiles/slurm")
         write(project / "profiles/slurm/config.yaml", "")
         assert snakemake_command(["--profile", "slurm", "a b"])[-2:] == ["profiles/slurm", "a b"]
+        monkeypatch.setenv("XDG_CONFIG_HOME", str(project / "home"))
+        monkeypatch.setenv("SNAKEMAKE_PROFILE", "slurm")
+        write(project / "home/snakemake/slurm/profile.yaml", "jobs: 5")
+        assert snakemake_command([])[-2:] == ["--profile", "slurm"]
+        assert "--cores" not in snakemake_command([])
+
+
+def test_build_without_a_terminal_prints_a_few_lines(project):
+    Scenario(project, KINDS["parquet_webdataset"], numbers=[1, 2])
+    project.save()
+    text = shardwright(project, "build")
+    assert "data: convert 2/2" in text
+    assert len(text.splitlines()) < 15
+    assert "Building DAG" in shardwright(project, "build", "--snakemake-log")

@@ -94,3 +94,19 @@ def test_keys_stay_as_they_are_written(tmp_path):
     text = "base: &base {no: 0}\nvalues: {<<: *base, NO: 1, 010: 2, 1.10: 3}"
     values = read_config(write(tmp_path / "c.yaml", text))["values"]
     assert values == {"no": 0, "NO": 1, "010": 2, "1.10": 3}
+
+
+@pytest.mark.parametrize("key", ["output_dir", "work_dir"])
+def test_a_url_is_no_folder(key):
+    with pytest.raises(BuildError, match=f"{key}: 's3://bucket/sets' is a URL"):
+        load_config({key: "s3://bucket/sets", "datasets": {"data": GOOD}})
+
+
+LEVELS = "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 10}]\n" for n in range(1, 10))
+
+
+@pytest.mark.parametrize("text", ["datasets: &a {d: *a}", f"a0: &a0 x\n{LEVELS}"], ids=len)
+def test_aliases_without_end_are_refused(tmp_path, text):
+    (tmp_path / "config.yaml").write_text(text)
+    with pytest.raises(BuildError, match="with its aliases spelt out"):
+        read_config(tmp_path / "config.yaml")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from shardwright.config.embed import Embed
-from shardwright.driver import Host
+from shardwright.driver.host import Host
 from support.clip import TOKENS, cosines, reference_vectors, tiny_clip
 from support.inputs import image, write_parquet
 from support.project import Project

@@ -18,9 +18,9 @@ import yaml
 from shardwright.base.stages import STAGES
 from shardwright.config import load_config, read_config
 from shardwright.config.load import as_json
-from shardwright.driver import Host
+from shardwright.driver.host import Host
 from shardwright.driver.target import Target
-from shardwright.jobs.build import Build
+from shardwright.jobs.build import Build, build_folder
 from shardwright.jobs.job import Job
 from support import ROOT
 from support.tables import INEXACT, read_table
@@ -88,7 +88,7 @@ class Project:
             raw = as_json(read_config(Path("config.yaml")))
             target = Target(load_config(raw), name)
             if not target.up_to_date:
-                build = Build(target.cache.resolve() / "runs" / uuid.uuid4().hex[:8])
+                build = Build(build_folder(target.cache.resolve(), uuid.uuid4().hex[:8]))
                 target.start(build, target.orders(raw, Host(2, cluster=False, gpu_limit=0)))
                 for stage in STAGES:
                     for number in range(len(build.jobs(stage)) if STAGES[stage].activity else 1):

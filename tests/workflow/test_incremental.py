@@ -143,7 +143,7 @@ def test_random_histories_end_as_a_clean_build(project, kind, request):
 
 
 def _some_path(folder, chance, action, files_only=False):
-    paths = [path for path in sorted(folder.rglob("*")) if "runs" not in path.parts[-5:]]
+    paths = [path for path in sorted(folder.rglob("*")) if ".shardwright" not in str(path)]
     paths = [p for p in paths if not p.is_symlink() and (p.is_file() or not files_only)]
     if paths:
         action(chance.choice(paths))

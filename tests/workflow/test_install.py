@@ -51,7 +51,7 @@ def test_conda_environments_agree_with_the_constraints(name):
 
 
 def test_snakemake_itself_needs_no_heavy_package():
-    code = "import sys, shardwright.driver; print(*sys.modules)"
+    code = "import sys, shardwright.driver.driver; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"pyarrow", "numpy", "PIL", "fsspec", "xxhash", "isal", "typer"}
 

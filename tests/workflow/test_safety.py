@@ -232,7 +232,7 @@ def test_awkward_names_everywhere(tmp_path):
     assert not project.snakemake().jobs
 
 
-@pytest.mark.parametrize("failing", ["tidy", "write_receipt"])
+@pytest.mark.parametrize("failing", ["tidy", "write_last_build"])
 def test_a_retried_publish_never_brings_the_old_dataset_back(scenario, monkeypatch, failing):
     run, real = publish.run, getattr(publish, failing)
 
@@ -261,9 +261,3 @@ def test_files_that_a_user_left_in_the_result_are_set_aside(scenario):
     (aside,) = (project / "results").glob("data~yours-*")
     kept = {str(path.relative_to(aside)) for path in aside.rglob("*") if path.is_file()}
     assert kept == {"README.md", ".git/HEAD", "train/notes.txt"}
-
-
-def test_a_dataset_that_reads_another_waits_for_it(scenario):
-    source = {"format": "tar", "files": "results/data/train/*.tar"}
-    scenario.project.configure("second", source=source, output={"format": "webdataset"})
-    assert "Build that first" in scenario.project.snakemake(fails=True).text

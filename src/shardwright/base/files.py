@@ -1,13 +1,21 @@
 """Small file operations that every stage shares. Standard library only."""
 
+import errno
 import hashlib
 import json
 import mmap
 import os
 import shutil
+import stat
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from shardwright.base.locations import say
+
+TRASH = ".shardwright-trash-"
+Stamp = list[int] | None
 
 HASH_WINDOW = 32 << 20
 
@@ -57,7 +65,7 @@ def write_json(path: Path, value: Any, indent: int | None = None) -> None:
     draft.replace(path)
 
 
-def stamp(path: str | Path) -> list[int] | None:
+def stamp(path: str | Path) -> Stamp:
     """Size and mtime, by which a change to a file is noticed; None if it is absent."""
     try:
         status = os.stat(path)
@@ -66,7 +74,7 @@ def stamp(path: str | Path) -> list[int] | None:
     return [status.st_size, status.st_mtime_ns]
 
 
-def stamps(folder: Path) -> dict[str, list[int] | None]:
+def stamps(folder: Path) -> dict[str, Stamp]:
     """The stamp of every file below `folder`, by relative path, in sorted order."""
     paths = (os.path.join(root, name) for root, _, names in os.walk(folder) for name in names)
     below = len(str(folder)) + 1
@@ -82,16 +90,48 @@ def link_or_copy(source: Path, target: Path) -> None:
         shutil.copyfile(source, target)
 
 
+def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems do not offer it
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def make_writable(folder: Path) -> None:
+    """Let its owner add to and delete from the folder, and from each one below it."""
+    for path, _, _ in os.walk(folder):
+        if not (mode := os.stat(path).st_mode) & stat.S_IWUSR:
+            os.chmod(path, mode | stat.S_IWUSR)
+
+
 def remove(folder: Path) -> None:
-    """Delete a folder, if it exists.
+    """Delete a folder of ours, if it exists.
 
     It is renamed first, so that a job left over from a killed build, still writing there,
-    fails instead of committing a half-deleted folder. The new name extends the old one, so
-    whatever cleaned up the folder also cleans up after an interrupted removal.
+    fails instead of committing a half-deleted folder. The new name also proves whose it is.
     """
-    doomed = folder.with_name(f"{folder.name[:180]}.{uuid.uuid4().hex[:8]}")
+    doomed = folder.with_name(f"{TRASH}{uuid.uuid4().hex[:8]}")
     try:
         folder.rename(doomed)
     except FileNotFoundError:
         return
-    shutil.rmtree(doomed, ignore_errors=True)
+    _delete(doomed)
+
+
+def finish_removals(parent: Path) -> None:
+    """Delete what an interrupted `remove` left in this folder."""
+    for doomed in list(parent.glob(f"{TRASH}*")):
+        _delete(doomed)
+
+
+def _delete(folder: Path) -> None:
+    with suppress(OSError):
+        make_writable(folder)
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        say(f"warning: {folder} is no longer needed, but cannot be deleted. Delete it yourself.")

@@ -4,12 +4,13 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 from shardwright.base.words import inert
 
 PACKAGE = Path(__file__).resolve().parents[1]
-WORK_LINK = Path(".snakemake/work")
-"""Rules reach `work_dir` through this link, as Snakemake takes braces in a path for wildcards."""
+WORK_LINKS = ".snakemake/work-*"
+"""A link to each `work_dir` that was used from this folder."""
 MESSAGES_VARIABLE = "SHARDWRIGHT_MESSAGES"
 """Names a file that gets a copy of what is said to the user, for `shardwright build` to show."""
 
@@ -27,3 +28,9 @@ def say(message: str) -> None:
         with suppress(OSError), open(path, "r+") as file:  # absent on a compute node
             file.seek(0, os.SEEK_END)
             print(message, file=file)
+
+
+def stop(cause: str) -> NoReturn:
+    """End Snakemake with the cause alone. It would bury any other exception in a traceback."""
+    say(f"Error: {cause}")
+    sys.exit(1)

@@ -1,5 +1,6 @@
 """The stages of a build, in order. Each is a rule, and a module of `shardwright.stages`."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 
@@ -8,6 +9,8 @@ class Stage:
     name: str
     activity: str | None = None
     """What its tasks do, for a stage that shares tasks among jobs. Any other is one job."""
+    makes: str | None = None
+    """The kind of cache entry that its tasks make."""
     trivial: bool = False
     """Whether it needs next to no memory or time."""
 
@@ -16,17 +19,28 @@ STAGES = {
     stage.name: stage
     for stage in (
         Stage("inventory", trivial=True),
-        Stage("fetch", "download"),
-        Stage("fetch_model", "download models", trivial=True),
-        Stage("survey", "survey"),
+        Stage("fetch", "download", "downloads"),
+        Stage("fetch_model", "download models", "models", trivial=True),
+        Stage("survey", "survey", "surveys"),
         Stage("scan"),
-        Stage("convert", "convert"),
-        Stage("embed", "embed"),
+        Stage("convert", "convert", "parts"),
+        Stage("embed", "embed", "vectors"),
         Stage("plan_shards"),
         Stage("drop_to_factor", trivial=True),
-        Stage("merge_remainders", "merge"),
+        Stage("merge_remainders", "merge", "shards"),
         Stage("write_indexes"),
         Stage("publish", trivial=True),
     )
 }
 RULE_NAMES = ("all", *STAGES, "report_page")
+"""No dataset may have one of these names."""
+
+
+def rule_name(wanted: str, datasets: Container[str]) -> str:
+    """Any other rule gives way to a dataset of its name."""
+    return rule_name(f"{wanted}_", datasets) if wanted in datasets else wanted
+
+
+def stages_from(first: str) -> list[str]:
+    names = list(STAGES)
+    return names[names.index(first) :]

@@ -8,27 +8,47 @@ hard link is noticed.
 
 import re
 import uuid
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from shardwright.base.files import digest, read_json_object, remove, stamp, stamps, write_json
+from shardwright.base.files import (
+    digest,
+    finish_removals,
+    read_json_object,
+    remove,
+    stamp,
+    stamps,
+    write_json,
+)
+from shardwright.base.stages import STAGES
 
 # Raise this when a change to shared code alters what any entry holds.
 CACHE_VERSION = 2
-KINDS = ("downloads", "models", "surveys", "parts", "vectors", "shards")
+KINDS = tuple(stage.makes for stage in STAGES.values() if stage.makes)
 LISTING = "entry.json"
-ENTRY_NAME = re.compile(r"-[0-9a-f]{16}(\.[0-9a-f]{8})*$")
+ENTRY_NAME = re.compile(r"-[0-9a-f]{16}$")
 
 Meta = dict[str, Any]
 
 
 def entry_name(kind: str, label: str, *determinants: Any) -> str:
     """The entry's path within the cache. `label` is only there for people."""
-    readable = re.sub(r"[^A-Za-z0-9._-]+", "_", label)[-48:].lstrip(".")
-    return f"{kind}/{readable}-{digest(CACHE_VERSION, *determinants)}"
+    return f"{kind}/{safe_label(label)}-{digest(CACHE_VERSION, *determinants)}"
+
+
+def safe_label(name: str) -> str:
+    """The end of a name, fit for a file name, a wildcard and a shell."""
+    return re.sub(r"[^A-Za-z0-9._-]+", "_", name)[-48:].lstrip(".")
+
+
+def caches_in(work: Path) -> list[Path]:
+    """The folders that a build has locked, and that hold its record or an entry."""
+    folders = (lock.parent for lock in work.glob("*/lock"))
+    witnesses = ("receipt.json", "build-*.shardwright", f"*/*/{LISTING}")
+    return [folder for folder in folders if any(any(folder.glob(name)) for name in witnesses)]
 
 
 @dataclass
@@ -76,9 +96,11 @@ class Cache:
         finally:
             remove(draft.folder)
 
-    def sweep(self, keep: Set[str]) -> None:
-        """Delete every entry not in `keep`."""
-        for kind in KINDS:
+    def sweep(self, keep: Set[str], kinds: Iterable[str] = KINDS) -> None:
+        """Delete every entry not in `keep`. Its name and its list show that a folder is one."""
+        for kind in kinds:
+            finish_removals(self.root / kind)
             for folder in list((self.root / kind).glob("*")):
-                if ENTRY_NAME.search(folder.name) and f"{kind}/{folder.name}" not in keep:
+                unused = f"{kind}/{folder.name}" not in keep
+                if unused and ENTRY_NAME.search(folder.name) and (folder / LISTING).is_file():
                     remove(folder)

@@ -18,21 +18,20 @@ def clean(names: Names = None, configfile: ConfigFile = None) -> None:
       shardwright clean yfcc14m --configfile big.yaml
     """
     from shardwright.base.words import size_text
-    from shardwright.cache.entries import Cache
+    from shardwright.cache.entries import Cache, caches_in
     from shardwright.driver import lock
-    from shardwright.jobs.build import remove_runs
+    from shardwright.jobs.build import remove_builds
 
     config, wanted = chosen(configfile, names)
     if not names:  # also the caches of datasets that have left the config
-        runs = config.cache_of("").glob("*/runs/*/settings.json")
-        wanted = sorted({*wanted, *(path.parents[2].name for path in runs)})
+        wanted = sorted({*wanted, *(cache.name for cache in caches_in(config.cache_of("")))})
     for name in wanted:
         folder, freed = config.cache_of(name), 0
         if lock.cache_lock(folder).exists():
             with lock.acquire(lock.cache_lock(folder)):
                 freed = _unshared_bytes(folder)
                 Cache(folder, folder).sweep(keep=set())
-                remove_runs(folder)
+                remove_builds(folder)
                 freed -= _unshared_bytes(folder)
         echo(f"{name}: freed {size_text(max(freed, 0))}")
 

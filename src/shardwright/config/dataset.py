@@ -1,11 +1,12 @@
 """The settings of one dataset."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from shardwright.base.errors import suggest
-from shardwright.config.base import Component, Local, ModelRef, Name, Settings, mistake
+from shardwright.config.base import Component, Local, ModelRef, Name, Names, Settings, mistake
 from shardwright.config.embed import Embed
 from shardwright.config.outputs import Output
 from shardwright.config.sources import Source
@@ -21,9 +22,18 @@ class DedupColumn(Settings):
     """The column to compare, as it is after the steps."""
 
 
+def _no_wildcards(files: list[str] | None) -> list[str] | None:
+    for file in files or ():
+        if re.search(r"[{}*]", file):
+            raise ValueError(f"'{file}' has a wildcard. List each file, as `expand` does.")
+    return files
+
+
 class Dataset(Settings):
     """One entry of `datasets`. Its name is the Snakemake target and the result's folder."""
 
+    needs: Annotated[Names | None, AfterValidator(_no_wildcards), Local()] = None
+    """Files that must exist before the inputs are listed. Snakemake makes them with your rules."""
     source: Annotated[Source, Field(discriminator="format")]
     """Where the samples come from."""
     steps: list[Step] = Field(default=[])

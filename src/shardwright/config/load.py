@@ -1,5 +1,6 @@
 """Validates a config, and words each mistake with its key's path and a suggestion."""
 
+import difflib
 import json
 import re
 from collections.abc import Sequence
@@ -12,10 +13,15 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from shardwright.base.errors import BuildError, suggest
+from shardwright.base.locations import say
 from shardwright.config.top import Config
 
 OTHER_NAMES = {"webdataset": "tar", "tsv": "csv", "imagefolder": "folder", "images": "folder"}
 DEFAULT_FILES = ("config.yaml", "config/config.yaml")
+MOST_VALUES, DEEPEST = 1_000_000, 100
+
+Raw = dict[str, Any]
+"""A config as it was written."""
 
 
 def find_config() -> Path | None:
@@ -36,6 +42,23 @@ class _StrictLoader(yaml.SafeLoader):
     """Keys stay as they are written: YAML would turn `no` into false and `010` into 8. It would
     also keep the last of two equal keys, and so lose a dataset silently."""
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Aliases let a few lines stand for any number of values, or for themselves."""
+        pending, count = [(node, 0)], 0
+        while pending:
+            one, depth = pending.pop()
+            if (count := count + 1) > MOST_VALUES or depth > DEEPEST:
+                problem = (
+                    f"with its aliases spelt out, it has over {MOST_VALUES:,} values or "
+                    f"{DEEPEST} levels. Does an alias refer to itself?"
+                )
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=one.start_mark)
+            if isinstance(one, yaml.MappingNode):
+                pending += [(part, depth + 1) for pair in one.value for part in pair]
+            elif isinstance(one, yaml.SequenceNode):
+                pending += [(item, depth + 1) for item in one.value]
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()
         for key, _ in node.value:
@@ -48,25 +71,45 @@ class _StrictLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> Raw:
     """A config file's content, not yet validated."""
     try:
         with path.open("rb") as file:
             content = yaml.load(file, _StrictLoader)
     except OSError as error:
         raise BuildError(f"Cannot read the config {path}: {error.strerror}.") from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, RecursionError) as error:
         raise BuildError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(content, dict):
         raise BuildError(f"{path} must be a map with the key `datasets`.")
     return content
 
 
-def merged_config(files: Sequence[Path], overrides: dict[str, Any]) -> dict[str, Any]:
+def merged_config(files: Sequence[Path], overrides: Raw) -> Raw:
     """The `--config` values over the `--configfile`s or, without any, over the folder's own."""
     if not files and ("datasets" not in overrides or find_config()):
         files = [default_config()]
     return as_json(reduce(_merged, [*map(read_config, map(Path, files)), overrides]))
+
+
+def embedded_config(given: Raw, overrides: Raw) -> Raw:
+    """Our keys of the config of a user's own workflow, under what a command line may set."""
+    if "datasets" not in given:
+        if not find_config():
+            raise BuildError(
+                "Shardwright's config has no `datasets`. Give the module `config:`, or put "
+                "`configfile:` above `include:`."
+            )
+        given = _merged(read_config(default_config()), given)
+    for_this_run = ("allow_shrink", "inputs_per_job")
+    return our_keys(given) | {key: overrides[key] for key in for_this_run if key in overrides}
+
+
+def our_keys(raw: Raw) -> Raw:
+    for key in raw.keys() - Config.model_fields.keys():
+        for close in difflib.get_close_matches(str(key), Config.model_fields.keys() - raw, 1, 0.88):
+            say(f"warning: Shardwright leaves the key '{key}' to you. Did you mean '{close}'?")
+    return as_json({key: value for key, value in raw.items() if key in Config.model_fields})
 
 
 def _merged(base: Any, over: Any) -> Any:
@@ -87,7 +130,7 @@ def as_json(raw: Any) -> Any:
     return raw if isinstance(raw, str | int | float | None) else str(raw)
 
 
-def load_config(raw: dict[str, Any]) -> Config:
+def load_config(raw: Raw) -> Config:
     raw = as_json(raw)
     try:
         return Config.model_validate(raw)

@@ -1,6 +1,7 @@
 """The top level of a config."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,13 @@ def _free_name(name: str) -> str:
     return name
 
 
+def _no_url(folder: str) -> str:
+    if re.search(r"(^|/)[A-Za-z][A-Za-z0-9+]+://", folder):
+        raise ValueError(f"'{folder}' is a URL. Give a folder of a mounted file system.")
+    return folder
+
+
+Folder = Annotated[Name, AfterValidator(_no_url)]
 DatasetName = Annotated[
     str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=64), AfterValidator(_free_name)
 ]
@@ -25,9 +33,9 @@ DatasetName = Annotated[
 class Config(Settings):
     """The top level of a config file."""
 
-    output_dir: Name = "results"
+    output_dir: Folder = "results"
     """Where datasets are published. Relative paths start at the working directory."""
-    work_dir: Name = "work"
+    work_dir: Folder = "work"
     """The cache, which is safe to delete. On the file system of `output_dir`, nothing is copied."""
     allow_shrink: bool = False
     """Allow replacing a dataset by one with under half its samples."""
@@ -39,9 +47,6 @@ class Config(Settings):
 
     def result_of(self, name: str) -> Path:
         return Path(os.path.expanduser(self.output_dir), name)
-
-    def own_folders(self) -> list[Path]:
-        return [self.result_of(""), self.cache_of("")]
 
     def cache_of(self, name: str) -> Path:
         return Path(os.path.expanduser(self.work_dir), name)

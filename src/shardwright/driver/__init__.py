@@ -1,6 +1,1 @@
-"""What the Snakefile asks of the package. Needs only the standard library, pydantic and YAML."""
-
-from shardwright.driver.driver import Driver
-from shardwright.driver.host import Host
-
-__all__ = ["Driver", "Host"]
+"""Answers what the Snakefile's rules ask: what is to be built, by which jobs, with what."""

@@ -1,173 +1,88 @@
-"""Answers the rules' questions: what is to be built, by which jobs, with what resources."""
+"""The one object that the Snakefile holds."""
 
-import functools
+import atexit
 import gc
-import itertools
-import os
-import sys
+import re
 import threading
-import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import chdir, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from shardwright.base.errors import explain
-from shardwright.base.locations import WORK_LINK, say, workflow_folder
-from shardwright.base.stages import STAGES
-from shardwright.config.load import load_config, merged_config
-from shardwright.driver import lock, resources
-from shardwright.driver.host import Host
-from shardwright.driver.target import Target
-from shardwright.jobs.build import Build, JobSize
-from shardwright.jobs.contracts import Orders
+from shardwright.base.errors import BuildError
+from shardwright.base.locations import say, stop
+from shardwright.base.stages import rule_name
+from shardwright.config.load import Raw, load_config
+from shardwright.driver.goals import Goals, InputFunction
+from shardwright.driver.invocation import BUILD_VARIABLE, Invocation
+from shardwright.driver.jobs import Jobs
+from shardwright.driver.paths import Paths
+from shardwright.jobs.build import Build
 from shardwright.result.manifest import read_manifest
 from shardwright.result.summary import summarise
 
-REPORT_FLAGS = ("--report", "--reporter")
-
-Wildcards = Any
-
-
-@contextmanager
-def plain_errors(prefix: str = "") -> Iterator[None]:
-    """End Snakemake with the message alone. It would bury any exception in a traceback."""
-    try:
-        yield
-    except Exception as error:
-        if (message := explain(error)) is None:
-            raise
-        sys.stdout.flush()
-        say(f"Error: {prefix}{message}")
-        os._exit(1)
-
 
 class Driver:
-    run_pattern = f"{WORK_LINK}/{{dataset}}/runs/{{run}}"
+    variable = BUILD_VARIABLE
 
-    def __init__(
-        self, overrides: dict[str, Any], files: Sequence[Path], host: Callable[[], Host]
-    ) -> None:
-        """`overrides` are Snakemake's `--config` values, and `files` its `--configfile`s."""
-        with plain_errors():
-            self._raw = merged_config(files, overrides)
-            self.config = load_config(self._raw)
-        self.reporting = any(word.partition("=")[0] in REPORT_FLAGS for word in sys.argv)
-        self._id = uuid.uuid4().hex[:8]
-        self._host = functools.cache(host)
-        self._targets: dict[str, Target] = {}
-        self._summarised: set[str] = set()
-        self._locks: list[BinaryIO] = []
-        self._settings = functools.cache(self._find_settings)
-        self._jobs = functools.cache(self._find_jobs)
+    def __init__(self, workflow: Any, config: Raw, checkpoints: Any, snakefile: Path) -> None:
+        """The first three are the Snakefile's own objects."""
+        self.invocation = invocation = Invocation(workflow, snakefile)
+        if invocation.has_flag("--delete-all-output"):
+            stop(
+                "--delete-all-output would delete a dataset's manifest and leave its shards. "
+                "Delete the dataset's folder, and run `shardwright clean` for its cache."
+            )
+        try:
+            raw = invocation.config(config)
+            self.config = load_config(raw)
+        except BuildError as error:
+            stop(str(error))
+        self.reporting = invocation.has_flag("--report", "--reporter")
+        self.any_dataset = "|".join(map(re.escape, self.config.datasets))
+        self.paths = Paths(self.config, invocation.build_id)
+        self.goals = Goals(raw, self.config, invocation, self.paths, checkpoints)
+        self.jobs = Jobs(self.config, invocation, self.paths, self.goals, checkpoints)
+        if invocation.leads:
+            self.paths.make_link()
+            atexit.register(self._last_words, Path.cwd())
 
-    # ---- Targets
+    def rule_name(self, wanted: str) -> str:
+        """Within a user's workflow, the name `all` is left to them."""
+        if wanted == "all" and (self.invocation.standalone or self.invocation.renames_rules()):
+            return wanted
+        return rule_name("all_datasets" if wanted == "all" else wanted, self.config.datasets)
 
-    def goal(self, *names: str) -> Callable[[Wildcards], list[str]]:
-        """An input function for a target rule. Inputs are listed only if it is called."""
+    def target(self, *names: str) -> list[str | InputFunction]:
+        """The input of a rule that stands for these datasets."""
+        if self.reporting:
+            return [file for name in names for file in self.paths.of_result(name, "report.html")]
+        return [*self.goals.waits(*names)]
 
-        def goal(wildcards: Wildcards) -> list[str]:
-            if self.reporting:
-                return [str(self.config.result_of(name) / "report.html") for name in names]
-            stale = [name for name in names if not self._target(name).up_to_date]
-            with plain_errors():
-                for name, other in itertools.product(names, stale):
-                    self._target(name).check_independent_of(self._target(other))
-            if not stale:
-                self.report_success()  # Snakemake calls no handler when no job runs
-                return [os.curdir]  # a rule without inputs would always run
-            return [f"{self._folder(name, self._id)}/done/publish" for name in stale]
+    def manifests(self, *names: str) -> list[str]:
+        return [file for name in names for file in self.paths.of_result(name)]
 
-        return goal
+    def unchanging(self, wildcards: Any) -> str:
+        """An input for target rules, since a rule without any would always run."""
+        return self.paths.marker("unchanging", fresh=False)
 
-    def _target(self, name: str) -> Target:
-        if name not in self._targets:
-            with plain_errors(f"{name}: "):
-                self._targets[name] = Target(self.config, name)
-            say(self._targets[name].changes())
-        return self._targets[name]
-
-    def _stale(self) -> list[Target]:
-        return [target for target in self._targets.values() if not target.up_to_date]
-
-    # ---- Handlers. Nothing on disk changes before `start`.
-
-    def start(self) -> None:
-        with plain_errors():
-            paths = [lock.FOLDER_LOCK, *(lock.cache_lock(t.cache) for t in self._stale())]
-            self._locks = [lock.acquire(path) for path in paths]
-            WORK_LINK.unlink(missing_ok=True)
-            WORK_LINK.symlink_to(self.config.cache_of("").resolve())
-            for target in self._stale():
-                settings = self._settings(target.name, self._id)
-                target.start(Build(self._folder(target.name, self._id)), settings)
-                if target.dataset.embed and target.dataset.embed.device == "auto":
-                    say(f"{target.name}: `device: auto` chose {settings['device']}")
-
-    def report_success(self) -> None:
-        for target in self._targets.values():
-            published = self._folder(target.name, self._id) / "done" / "publish"
-            whole = target.up_to_date or published.exists()  # not so after `--until`
-            if whole and target.name not in self._summarised:
-                self._summarised.add(target.name)
-                say(f"\n{summarise(target.result, read_manifest(target.result))}")
-
-    def finish(self) -> None:
+    def hurry(self) -> None:
         """Snakemake would linger for a second over its rate limiter's timers, which are moot."""
         for thread in threading.enumerate():
             if isinstance(thread, threading.Timer):
                 thread.cancel()
         gc.freeze()  # and for half a second over collecting garbage
 
-    def report_failure(self) -> None:
-        """Snakemake's last words point to logs, so repeat the causes themselves."""
-        folders = (self._folder(target.name, self._id) / "errors" for target in self._stale())
-        causes = [file.read_text() for folder in folders for file in sorted(folder.glob("*"))]
-        if not any(causes):  # as when a job died over a mapped input that shrank
-            causes = [target.input_trouble() for target in self._stale()]
-        for cause in filter(None, dict.fromkeys(causes)):
+    def _last_words(self, folder: Path) -> None:
+        """Snakemake's own point to logs, so the summaries and the causes of failures follow."""
+        causes = list(self.goals.refused.values())
+        with suppress(FileNotFoundError), chdir(folder):
+            for name, target in self.goals.targets.items():
+                if target.up_to_date or Path(self.paths.done("publish", name)).exists():
+                    say(f"\n{summarise(target.result, read_manifest(target.result))}")
+                elif self.invocation.executes:
+                    causes += Build(self.paths.build(name)).errors() or target.trouble()
+        if self.invocation.dry_run:
+            for name in sorted(self.goals.waiting):
+                say(f"{name}: its inputs are known only once what it waits for is built")
+        for cause in dict.fromkeys(causes):
             say(f"\nError: {cause}\n")
-
-    # ---- Jobs. A cluster job parses the Snakefile anew, and knows its run by wildcard only.
-
-    def _folder(self, name: str, run_id: str) -> Path:
-        return Path(self.run_pattern.format(dataset=name, run=run_id))
-
-    def _find_settings(self, name: str, run_id: str) -> Orders:
-        if run_id == self._id:
-            return self._target(name).orders(self._raw, self._host())
-        return Build(self._folder(name, run_id)).orders
-
-    def _find_jobs(self, name: str, run_id: str, stage: str) -> list[JobSize]:
-        return Build(self._folder(name, run_id)).jobs(stage)
-
-    def setting(self, wildcards: Wildcards, key: str) -> Any:
-        return self._settings(wildcards.dataset, wildcards.run).get(key)
-
-    def stamps(self, wildcards: Wildcards, *stages: str) -> list[str]:
-        """The outputs of all jobs of these stages, whose checkpoint must have run."""
-        name, run_id = wildcards.dataset, wildcards.run
-        return [
-            f"{self._folder(name, run_id)}/done/{stage}-{number}"
-            for stage in stages
-            for number in range(len(self._jobs(name, run_id, stage)))
-        ]
-
-    def command(self, stage: str, conda: bool) -> Callable[[Wildcards], list[str]]:
-        def command(wildcards: Wildcards) -> list[str]:
-            folder = self._folder(wildcards.dataset, wildcards.run)
-            python = ["env", f"PYTHONPATH={folder}/code", "python"] if conda else [sys.executable]
-            script = workflow_folder() / "scripts" / f"{stage}.py"
-            return [*python, "-P", str(script), str(folder), wildcards.get("job") or "0"]
-
-        return command
-
-    def estimate(self, stage: str, wildcards: Wildcards) -> resources.Estimate:
-        if STAGES[stage].trivial:
-            return resources.TRIVIAL
-        dataset = self.config.datasets[wildcards.dataset]
-        settings = self._settings(wildcards.dataset, wildcards.run)
-        if (number := wildcards.get("job")) is None:
-            return resources.for_dataset(stage, dataset, settings)
-        jobs = self._jobs(wildcards.dataset, wildcards.run, stage)
-        return resources.for_job(stage, jobs[int(number)], len(jobs), dataset, settings)

@@ -5,12 +5,18 @@ from pathlib import Path
 from typing import BinaryIO
 
 from shardwright.base.errors import BuildError
-
-FOLDER_LOCK = Path(".snakemake/shardwright.lock")
+from shardwright.base.files import digest
+from shardwright.base.locations import say
 
 
 def cache_lock(cache: Path) -> Path:
     return cache / "lock"
+
+
+def for_build(cache: Path, result: Path) -> list[BinaryIO]:
+    """Two configs may share a result without sharing its cache."""
+    of_result = Path(".snakemake/shardwright", f"{digest(str(result.resolve()))}.lock")
+    return [acquire(cache_lock(cache)), acquire(of_result)]
 
 
 def acquire(path: Path) -> BinaryIO:
@@ -24,4 +30,9 @@ def acquire(path: Path) -> BinaryIO:
         raise BuildError(
             f"Another build is running here: it holds the lock {path}. Wait for it, or stop it."
         ) from None
+    except OSError as error:  # as on Lustre mounted `noflock`, or NFS without its lock service
+        say(
+            f"warning: {path} cannot be locked ({error.strerror}). Make sure yourself that only "
+            "one build of this dataset runs at a time."
+        )
     return file

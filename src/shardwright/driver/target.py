@@ -1,79 +1,72 @@
-"""One requested dataset, as it is found before any job runs."""
+"""One requested dataset, as it is found before any of its jobs runs."""
 
+import shutil
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from shardwright.base import libraries
 from shardwright.base.errors import BuildError
 from shardwright.base.files import digest
-from shardwright.base.locations import PACKAGE
-from shardwright.base.words import plural
+from shardwright.base.locations import PACKAGE, say
+from shardwright.base.stages import STAGES
+from shardwright.base.words import plural, size_text
 from shardwright.cache import loaded
+from shardwright.cache.entries import CACHE_VERSION, Cache
+from shardwright.cache.forecast import finished_inputs
+from shardwright.cache.models import model_entry
 from shardwright.config import Config
+from shardwright.config.base import Component
+from shardwright.config.load import Raw
 from shardwright.driver.host import Host
-from shardwright.inputs import list_inputs
+from shardwright.inputs import Input, list_inputs
 from shardwright.inputs.cached import remote_files
-from shardwright.jobs.build import Build, remove_runs
+from shardwright.jobs.build import Build, remove_builds
 from shardwright.jobs.contracts import Orders
-from shardwright.result import last_build as receipt
+from shardwright.result import last_build
 from shardwright.result.guards import check_ours
 from shardwright.result.swap import tidy
 
+INPUTS_NAMED = 100
+NO_ROOM = 1 << 20
+
 
 class Target:
-    def __init__(self, config: Config, name: str) -> None:
+    def __init__(self, config: Config, name: str, forced: Sequence[str] = ()) -> None:
+        """`forced` are the stages whose work is to be done again."""
+        self._config, self._forced = config, forced
         self.name = name
         self.dataset = config.datasets[name]
         self.cache = config.cache_of(name)
         self.result = config.result_of(name)
         self.listing = list_inputs(config, name, self.cache)
-        self.fingerprint = receipt.fingerprint(name, self.dataset, self.listing)
-        self._receipt = receipt.read_receipt(self.cache)
+        self.fingerprint = last_build.fingerprint(name, self.dataset, self.listing)
+        self._last = last_build.read_last_build(self.cache)
         check_ours(self.result.resolve(), self.cache)
 
     @cached_property
     def _intact(self) -> bool:
-        return self._receipt.get("files") == receipt.published_files(self.result.resolve())
-
-    @property
-    def up_to_date(self) -> bool:
-        return (
-            self._receipt.get("fingerprint") == self.fingerprint
-            and self._same_code
-            and self._intact
-        )
+        return self._last.get("files") == last_build.published_files(self.result.resolve())
 
     @cached_property
     def _same_code(self) -> bool:
-        return "watched" in self._receipt and loaded.unchanged(self._receipt["watched"])
+        return "watched" in self._last and loaded.unchanged(self._last["watched"])
 
-    def check_independent_of(self, other: "Target") -> None:
-        """Inputs are listed before any job runs, so they cannot be another target's result."""
-        result = other.result.resolve()
-        if any(folder.is_relative_to(result) for folder in self._input_folders):
-            raise BuildError(
-                f"{self.name} reads from {other.result}, which this build would replace. Driver "
-                f"that first, by naming it alone: `snakemake --cores all {other.name}`."
-            )
+    @property
+    def up_to_date(self) -> bool:
+        same = self._last.get("fingerprint") == self.fingerprint
+        return same and not self._forced and self._same_code and self._intact
 
-    @cached_property
-    def _input_folders(self) -> set[Path]:
+    def reads_from(self) -> set[str]:
+        """The other datasets in whose results some inputs lie."""
         tables = (str(Path(table.path).parent) for table in self.listing.tables)
-        return {Path(folder).resolve() for folder in (*self.listing.folders(), *tables)}
-
-    def input_trouble(self) -> str:
-        """Names an input that is no longer as it was listed, if there is one."""
-        try:
-            for item in (*self.listing.inputs, *self.listing.tables):
-                item.check_unchanged()
-        except BuildError as error:
-            return f"{self.name}: {error}"
-        return ""
+        folders = {Path(folder).resolve() for folder in (*self.listing.folders(), *tables)}
+        above = folders.union(*(folder.parents for folder in folders))
+        others = self._config.datasets.keys() - {self.name}
+        return {other for other in others if self._config.result_of(other).resolve() in above}
 
     def changes(self) -> str:
-        """A dry run cannot see behind checkpoints, so this says what a build has to do."""
-        before, now = self._receipt.get("inputs", {}), receipt.identities(self.listing)
+        before, now = self._last.get("inputs", {}), last_build.identities(self.listing)
         changed = sum(before[name] != now[name] for name in before.keys() & now.keys())
         new, gone = len(now.keys() - before.keys()), len(before.keys() - now.keys())
         line = (
@@ -81,27 +74,76 @@ class Target:
         )
         if self.up_to_date:
             return f"{line}; {self.result} is up to date"
-        if not self._receipt:
+        if self._forced:
+            return f"{line}; its work is forced, from `{self._forced[0]}` on"
+        if not self._last:
             return line
         if not self._intact:
             return f"{line}; files in {self.result} are missing or altered"
-        if self._receipt["config"] != digest(self.dataset.shaping()):
+        if self._last["config"] != digest(self.dataset.shaping()):
             return f"{line}; the config changed"
-        return (
-            line
-            if new or changed or gone
-            else f"{line}; a table, model, step, library or limit changed"
-        )
+        if new or changed or gone:
+            return line
+        return f"{line}; a table, model, step, library or limit changed"
 
-    def orders(self, raw: dict[str, Any], host: Host) -> Orders:
+    def forecast(self) -> str:
+        """A dry run cannot see behind checkpoints, so this names the inputs that need work."""
+        converted, lines = self._finished("convert"), []
+        todo = {"convert": converted}
+        if self.dataset.embed:
+            todo["embed"] = converted & self._finished("embed")
+        for stage, finished in todo.items():
+            items = [item for item in self.listing.inputs if item.identity not in finished]
+            lines += _named(f"{self.name}: to {stage}", items)
+        tables = [table.identity for table in self.listing.tables]
+        if converted and tables != self._last.get("tables", tables):
+            lines.append(f"{self.name}: to convert too: each input whose table rows changed")
+        return "\n".join(lines)
+
+    def _finished(self, stage: str) -> set[str]:
+        code_changed = "watched" in self._last and not self._same_code
+        if stage in self._forced or code_changed:
+            return set()
+        return finished_inputs(Cache(self.cache, self.cache), stage, self._settings_of[stage])
+
+    @cached_property
+    def _settings_of(self) -> dict[str, str]:
+        """What shapes each stage's entries, as far as that shows without opening a file."""
+
+        def settings(components: Sequence[Component]) -> str:
+            return digest(
+                CACHE_VERSION,
+                [(part.version, part.shaping(*part.outside_parts)) for part in components],
+                [self.dataset.seed for part in components if part.seeded],
+                [model_entry(model) for part in components for model in part.models()],
+                self.dataset.dedup_column,
+                last_build.companion_stamps(self.dataset, self.listing),
+            )
+
+        dataset = self.dataset
+        return {"convert": settings(dataset.converters), "embed": settings(dataset.components)}
+
+    def trouble(self) -> list[str]:
+        """Why a job may have died without a word."""
+        try:
+            for item in (*self.listing.inputs, *self.listing.tables):
+                item.check_unchanged()  # as when a mapped input shrank
+        except BuildError as error:
+            return [f"{self.name}: {error}"]
+        if shutil.disk_usage(self.cache).free < NO_ROOM:
+            return [f"{self.name}: {self.cache} has no space left. Make room, and run this again."]
+        return []
+
+    def orders(self, raw: Raw, host: Host) -> Orders:
         embed, inputs = self.dataset.embed, self.listing.inputs
         return {
             "name": self.name,
-            "config": raw | {"datasets": {self.name: raw["datasets"][self.name]}},
+            "config": raw,
             "fingerprint": self.fingerprint,
-            "companions": receipt.companion_stamps(self.dataset, self.listing),
+            "companions": last_build.companion_stamps(self.dataset, self.listing),
             "libraries": libraries.versions(),
             "shaping": digest(self.dataset.shaping()),
+            "settings_of": self._settings_of,
             "needs_inventory": bool(
                 self.dataset.source.slow_survey
                 or self.dataset.models()
@@ -119,9 +161,23 @@ class Target:
 
     def start(self, build: Build, orders: Orders) -> None:
         """Clear away what earlier builds left, and set up this one's folder."""
-        remove_runs(self.cache)
+        remove_builds(self.cache)
         tidy(self.result.resolve())
+        if self._forced:
+            last_build.expire(self.cache)  # so that a forced build which is killed goes on
+            build.cache.sweep(set(), filter(None, (STAGES[name].makes for name in self._forced)))
         build.start(orders, self.listing)
         # A conda environment gets the package from here, without the rest of site-packages.
         (build.folder / "code").mkdir()
         (build.folder / "code" / PACKAGE.name).symlink_to(PACKAGE)
+        if self.dataset.embed and self.dataset.embed.device == "auto":
+            say(f"{self.name}: `device: auto` chose {orders['device']}")
+
+
+def _named(title: str, items: Sequence[Input]) -> list[str]:
+    if not items:
+        return []
+    total = f"{title}: {plural(len(items), 'input')}, {size_text(sum(i.size for i in items))}"
+    lines = [f"  {item.name} ({size_text(item.size)})" for item in items[:INPUTS_NAMED]]
+    more = [f"  and {len(items) - INPUTS_NAMED:,} more"] if len(items) > INPUTS_NAMED else []
+    return [total, *lines, *more]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shardwright.base.errors import BuildError
+from shardwright.cache.entries import caches_in
 from shardwright.config import Config
 from shardwright.inputs.globs import find_files, place_of
 from shardwright.inputs.input import File, Input, InputJson
@@ -36,7 +37,7 @@ def list_inputs(config: Config, name: str, cache: Path) -> Listing:
     source, table = config.datasets[name].source, config.datasets[name].table
 
     def find(patterns: list[str], exclude: list[str], setting: str, companions: bool) -> list[File]:
-        files = find_files(patterns, exclude, cache, setting, companions, config.own_folders())
+        files = find_files(patterns, exclude, cache, setting, companions, _own_folders(config))
         _refuse_own_files(files, config.cache_of(name), config.result_of(name))
         return files
 
@@ -55,6 +56,14 @@ def list_inputs(config: Config, name: str, cache: Path) -> Listing:
         else:
             inputs += [Input(file.name, split, (file,)) for file in files[: source.limit_files]]
     return Listing(inputs, tables)
+
+
+def _own_folders(config: Config) -> list[Path]:
+    """Results and caches, which wildcards pass over. Other folders beside them are the user's."""
+    results, work = config.result_of(""), config.cache_of("")
+    named = [folder / name for folder in (results, work) for name in config.datasets]
+    earlier = [file.parent for file in results.glob("*/dropped.parquet")]
+    return [*named, *earlier, *results.glob("*~yours-*"), *caches_in(work)]
 
 
 def _except(tables: list[File], files: list[File]) -> list[File]:

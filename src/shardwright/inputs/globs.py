@@ -40,7 +40,8 @@ def find_files(
     """The files that `patterns` match, each once, in natural order of name.
 
     `with_companions` adds the `.txt` and `.json` files of the images among them. Wildcards pass
-    over `own_folders`, so that `files: .` does not take in a build's results.
+    over `own_folders` unless they start right beside them: `files: .` takes in no result, and
+    `results/*/train/*.tar` does.
     """
 
     def expand(pattern: str) -> tuple[str, list[File]]:
@@ -48,7 +49,8 @@ def find_files(
             prefix, files = expand_remote(pattern, cache, with_companions)
         else:
             prefix, files = expand_local(pattern, with_companions)
-            below = tuple(f"{os.path.relpath(own, prefix or '.')}/" for own in own_folders)
+            places = (os.path.relpath(own, prefix or ".") for own in own_folders)
+            below = tuple(f"{place}/" for place in places if "/" in place)
             files = [file for file in files if not file.name.startswith(below)]
         if not files and BRACES.search(pattern):
             raise BuildError(

@@ -1,8 +1,8 @@
 """One build of one dataset: the folder through which its jobs talk. Standard library only.
 
-    work/<name>/runs/<id>/
-        settings.json        the config as it was when the build started
-        jobs/<stage>.json    the size of each job of a stage; Snakemake reads these
+    work/<name>/build-<id>.shardwright/
+        orders.json          the config as it was when the build started, and what the driver found
+        jobs/<stage>.json    the label and size of each job of a stage; Snakemake reads these
         done/, logs/         one stamp and one log a job
         progress/            the tasks that each job has finished
         errors/              the cause of each failure, as the user will see it
@@ -14,13 +14,21 @@ The id is new each time, so nothing that Snakemake remembers or half wrote is ev
 import heapq
 import math
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
-from shardwright.base.files import digest, read_json, remove, write_json
-from shardwright.cache.entries import Cache
+from shardwright.base.files import (
+    digest,
+    finish_removals,
+    read_json,
+    read_json_object,
+    remove,
+    write_json,
+)
+from shardwright.cache.entries import Cache, safe_label
 from shardwright.config import Config, Dataset, load_config
 from shardwright.inputs import Listing
 from shardwright.jobs.contracts import LISTING, Handover, Orders, T, Tasks
@@ -41,35 +49,53 @@ class Task(NamedTuple, Generic[T]):
     entry: str
     bytes: int
     details: T
+    label: str | None = None
+    """What it works on, where the entry's name does not tell."""
 
 
 class JobSize(NamedTuple):
+    label: str
+    """Its wildcard: the first task's label, and how many others there are, as in `000.zip+47`."""
     tasks: int
     bytes: int
     largest: int
 
 
-def remove_runs(cache: Path) -> None:
-    for folder in list(cache.glob("runs/*")):
-        if re.fullmatch(r"[0-9a-f]{8}(\.[0-9a-f]{8})*", folder.name):
-            remove(folder)
+def build_folder(cache: Path, build_id: str) -> Path:
+    """Its name proves that it is ours."""
+    return cache / f"build-{build_id}.shardwright"
+
+
+def build_folders(work: Path, dataset: str = "*") -> list[Path]:
+    return sorted(work.glob(str(build_folder(Path(dataset), "*"))))
+
+
+def remove_builds(cache: Path) -> None:
+    finish_removals(cache)
+    for folder in build_folders(cache.parent, cache.name):
+        remove(folder)
+    # Release 0.1 kept its builds in `runs/`, where a user may keep runs of their own.
+    for file in list(cache.glob("runs/*/settings.json")):
+        if {"fingerprint", "needs_inventory"} <= (read_json_object(file) or {}).keys():
+            remove(file.parent)
 
 
 class Build:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.scratch = folder / "scratch"
-        self.cache = Cache(folder.parents[1], self.scratch)
+        self.cache = Cache(folder.parent, self.scratch)
+        self.id = folder.stem.removeprefix("build-")
 
     def start(self, orders: Orders, listing: Listing) -> None:
         for name in ("jobs", "errors", "progress", "scratch"):
             (self.folder / name).mkdir(parents=True)
         self.save(LISTING, listing.to_json())
-        write_json(self.folder / "settings.json", orders)
+        write_json(self.folder / "orders.json", orders)
 
     @cached_property
     def orders(self) -> Orders:
-        return read_json(self.folder / "settings.json")
+        return read_json(self.folder / "orders.json")
 
     @property
     def name(self) -> str:
@@ -109,8 +135,8 @@ class Build:
         for number, group in enumerate(groups):
             write_json(self.scratch / f"{kind.stage}-{number}.json", group)
         sizes = [
-            JobSize(len(group), sum(t.bytes for t in group), max(t.bytes for t in group))
-            for group in groups
+            JobSize(label, len(group), sum(t.bytes for t in group), max(t.bytes for t in group))
+            for label, group in zip(_labels(groups), groups, strict=True)
         ]
         write_json(self.folder / "jobs" / f"{kind.stage}.json", sizes)
 
@@ -141,6 +167,11 @@ class Build:
     def tasks(self, kind: Tasks[T], job: int) -> list[Task[T]]:
         return [Task(*task) for task in read_json(self.scratch / f"{kind.stage}-{job}.json")]
 
+    def errors(self) -> list[str]:
+        """The causes that failed jobs gave."""
+        texts = (file.read_text() for file in sorted(self.folder.glob("errors/*")))
+        return list(filter(None, texts))
+
     def note_progress(self, stage: str, job: int, *finished: Task[Any]) -> None:
         with (self.folder / "progress" / f"{stage}-{job}").open("a") as file:
             file.writelines(f"{task.entry} {task.bytes}\n" for task in finished)
@@ -150,3 +181,14 @@ class Build:
         texts = [file.read_text() for file in self.folder.glob(f"progress/{stage}-*")]
         lines = (line for text in texts for line in re.findall(r"(\S+) (\d+)\n", text))
         return {entry: int(size) for entry, size in lines} if texts else None
+
+
+def _labels(groups: Sequence[Sequence[Task[Any]]]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for group in groups:
+        first = min(task.label or Path(task.entry).name.rpartition("-")[0] for task in group)
+        label = (safe_label(first) or "_") + (f"+{len(group) - 1}" if len(group) > 1 else "")
+        seen[label.lower()] += 1
+        # Snakemake takes a wildcard that ends in many repeats for a rule that feeds itself.
+        plain = seen[label.lower()] == 1 and not re.search(r"(.+)\1{9}$", label)
+        yield label if plain else f"{label}~{seen[label.lower()]}"

@@ -31,6 +31,8 @@ class Orders(TypedDict):
     fingerprint: str
     shaping: str
     """A digest of the dataset's settings alone."""
+    settings_of: dict[str, str]
+    """By stage, the digest under which it notes its entries for dry runs."""
     companions: dict[str, list[int] | None]
     """The stamp of each file that shapes the data besides the inputs."""
     libraries: dict[str, str]

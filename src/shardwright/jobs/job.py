@@ -69,7 +69,7 @@ class Job:
 def main(stage: str) -> None:
     """Run the function `run` of `shardwright.stages.<stage>`."""
     parser = argparse.ArgumentParser(description=f"Run one {stage} job of a build.")
-    parser.add_argument("run", type=Path, help="the build's folder, work/<name>/runs/<id>")
+    parser.add_argument("build", type=Path, help="its folder, work/<name>/build-<id>.shardwright")
     parser.add_argument("job", type=int, nargs="?", default=0, help="the job's number")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--log", type=Path, help="where the details go (default: the terminal)")
@@ -80,7 +80,7 @@ def main(stage: str) -> None:
     _keep_freed_memory()
     gc.set_threshold(100_000)  # a batch makes many lists, which die with it
     _start_log(arguments.log)
-    job = Job(Build(arguments.run.resolve()), stage, arguments.job, arguments.threads)
+    job = Job(Build(arguments.build.resolve()), stage, arguments.job, arguments.threads)
     cause = job.build.folder / "errors" / f"{stage}-{job.number}"
     cause.unlink(missing_ok=True)
     log.info("%s job %d, with %d threads", stage, job.number, job.threads)
@@ -94,8 +94,10 @@ def main(stage: str) -> None:
     except Exception as error:
         message = f"{job.build.cache.root.name}: {explain(error) or traceback.format_exc()}"
         log.error("%s", inert(message))
-        with suppress(OSError):  # a full disk may be the very cause
-            cause.write_text(message)
+        try:
+            cause.write_text(inert(message))
+        except OSError:  # a full disk may be the very cause
+            say(f"Error: {message}")
         sys.exit(1)
 
 

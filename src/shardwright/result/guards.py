@@ -1,29 +1,35 @@
-"""What must hold before a published folder is replaced. Standard library only."""
+"""What must hold before a result is replaced."""
 
+import filecmp
 import os
-from fnmatch import fnmatch
+import stat
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from shardwright.base.errors import BuildError
-from shardwright.base.files import stamps
-from shardwright.result.last_build import published_files, read_receipt
+from shardwright.result.last_build import published_files, read_last_build
 from shardwright.result.manifest import FILE, find_manifest, is_intact, shard_entries
 
 GENERATOR = '<meta name="generator" content="Shardwright">'
 """By this line a report vouches for a folder whose manifest is lost."""
-LITTER = ("*/cache-*.arrow", "*.DS_Store")
+
+
+def is_result(folder: Path) -> bool:
+    """Either witness will do, since any one file may be what needs repair."""
+    report = folder / "report.html"
+    return find_manifest(folder) is not None or (
+        report.is_file() and GENERATOR.encode() in report.read_bytes()
+    )
 
 
 def check_ours(result: Path, cache: Path) -> None:
-    """Any one witness will do, since any one file may be what needs repair."""
     if not os.path.lexists(result):
         return
-    report = result / "report.html"
     ours = result.is_dir() and (
-        find_manifest(result) is not None
-        or (report.is_file() and GENERATOR.encode() in report.read_bytes())
+        is_result(result)
         or not any(result.iterdir())
-        or set() < published_files(result).keys() <= read_receipt(cache).get("files", {}).keys()
+        or set() < published_files(result).keys() <= read_last_build(cache).get("files", {}).keys()
     )
     if not ours:
         raise BuildError(
@@ -32,12 +38,22 @@ def check_ours(result: Path, cache: Path) -> None:
         )
 
 
+def ready_for_snakemake(result: Path) -> None:
+    """Snakemake refuses a rule whose output is read-only, and skips one dated in the future."""
+    with suppress(OSError):
+        status = (path := result / FILE).stat()
+        if not status.st_mode & stat.S_IWUSR:
+            path.chmod(status.st_mode | stat.S_IWUSR)
+        if status.st_mtime > time.time():
+            os.utime(path, (time.time() - 1,) * 2)
+
+
 def check_not_shrinking(result: Path, cache: Path, written: int) -> None:
     manifest = find_manifest(result)
     if manifest is not None and is_intact(result):
         before = manifest["counts"]["written"]
     else:
-        before = read_receipt(cache).get("written", 0) if result.exists() else 0
+        before = read_last_build(cache).get("written", 0) if result.exists() else 0
     if 2 * written < before:
         raise BuildError(
             f"The new dataset would have {written:,} samples, under half of the {before:,} in "
@@ -47,11 +63,16 @@ def check_not_shrinking(result: Path, cache: Path, written: int) -> None:
 
 
 def foreign_files(result: Path, cache: Path, staged: Path) -> list[str]:
-    """The files in the published folder that somebody else put there."""
-    ours = {FILE, *read_receipt(cache).get("files", {})}
+    """All in the result that no list of ours names, and that the next one does not hold too."""
+    ours = {FILE, *read_last_build(cache).get("files", ())}
     if (manifest := find_manifest(result)) and is_intact(result):
-        ours |= {entry["file"] for entry in shard_entries(manifest) + manifest["files"]}
-    present = [name for name in stamps(result) if not any(fnmatch(name, n) for n in LITTER)]
-    if ours == {FILE}:  # both lists are lost, so go by what the new dataset has at its top
-        return [name for name in present if not (staged / name.partition("/")[0]).exists()]
-    return [name for name in present if name not in ours]
+        ours |= {entry["file"] for entry in [*shard_entries(manifest), *manifest["files"]]}
+
+    def comes_again(name: str) -> bool:
+        with suppress(OSError):
+            return filecmp.cmp(result / name, staged / name, shallow=False)
+        return False
+
+    paths = (path for path in result.rglob("*") if path.is_symlink() or not path.is_dir())
+    names = sorted(str(path.relative_to(result)) for path in paths)
+    return [name for name in names if name not in ours and not comes_again(name)]

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from shardwright.base.errors import BuildError
+from shardwright.base.locations import WORK_LINKS
 from shardwright.cache.entries import Cache
 from shardwright.cache.models import download, folder_revision
 from shardwright.config import load_config, read_config
@@ -17,8 +18,6 @@ from shardwright.config.load import DEFAULT_FILES
 from shardwright.result.manifest import Manifest
 
 HUB_COMMIT = re.compile(r"[0-9a-f]{40}")
-WORK_FOLDERS = (".snakemake/work", "work")
-"""The first is a link to the last build's `work_dir`."""
 
 
 def find_model(
@@ -53,8 +52,8 @@ def find_model(
 
 
 def _in_caches(project: Path, dataset: str, revision: str) -> Iterator[Path]:
-    for work in WORK_FOLDERS:
-        root = project / work / dataset
+    for work in [*project.glob(WORK_LINKS), project / "work"]:
+        root = work / dataset
         for entry in root.glob("models/*"):
             meta = Cache(root, root).lookup(f"models/{entry.name}")
             if meta and meta["revision"] == revision:

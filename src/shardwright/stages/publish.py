@@ -1,31 +1,27 @@
-"""Swaps the finished dataset in, frees what nothing refers to, and writes the receipt."""
+"""Swaps the finished dataset in, frees what nothing refers to, and records the build."""
 
-import os
-import stat
-
-from shardwright.base.files import remove, stamps
+from shardwright.base.files import remove
 from shardwright.cache.loaded import Loaded
 from shardwright.jobs.contracts import KEPT, SCAN, STAGED
 from shardwright.jobs.job import Job
 from shardwright.result.guards import check_ours, foreign_files
-from shardwright.result.last_build import identities, write_receipt
-from shardwright.result.swap import set_aside, staging_folder, swap_in, tidy
-
-WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+from shardwright.result.last_build import LastBuild, identities, write_last_build
+from shardwright.result.swap import finalise, set_aside, staging_folder, swap_in, tidy
 
 
 def run(job: Job) -> None:
     build = job.build
     scan, kept = build.load(SCAN), build.load(KEPT)
     libraries = [name for part in build.dataset.components for name in part.libraries]
-    receipt = {
-        "fingerprint": build.orders["fingerprint"],
-        "config": build.orders["shaping"],
-        "types": scan["types"],
-        "written": kept["written"],
-        "inputs": identities(build.listing),
-        "watched": Loaded(build.cache.root).close(libraries, build.orders["libraries"]),
-    }
+    record = LastBuild(
+        fingerprint=build.orders["fingerprint"],
+        config=build.orders["shaping"],
+        types=scan["types"],
+        written=kept["written"],
+        inputs=identities(build.listing),
+        tables=[table.identity for table in build.listing.tables],
+        watched=Loaded(build.cache.root).close(libraries, build.orders["libraries"]),
+    )
     # A retry of this job must not swap the old dataset back in.
     if not (build.result.exists() and build.result.stat().st_ino == build.load(STAGED)):
         _swap(job)
@@ -35,19 +31,16 @@ def run(job: Job) -> None:
     in_use |= {shard.get("entry", "") for shards in kept["splits"].values() for shard in shards}
     build.cache.sweep(in_use | set(scan["other_entries"]))
     remove(build.scratch)
-    write_receipt(build.cache.root, build.result, receipt)
+    write_last_build(build.cache.root, build.result, record)
 
 
 def _swap(job: Job) -> None:
-    result, cache, run_id = job.build.result, job.build.cache.root, job.build.folder.name
-    staged = staging_folder(result, run_id)
-    # Files only: `datasets` writes beside its data, and people must be able to delete a result.
-    for name in stamps(staged):
-        if (mode := os.stat(staged / name).st_mode) & WRITABLE:
-            os.chmod(staged / name, mode & ~WRITABLE)
+    result, cache, build_id = job.build.result, job.build.cache.root, job.build.id
+    staged = staging_folder(result, build_id)
+    finalise(staged, result)
     check_ours(result, cache)
     if foreign := foreign_files(result, cache, staged):
-        aside = set_aside(result, foreign, run_id)
+        aside = set_aside(result, foreign, build_id)
         job.tell(
             f"warning: files that are not the dataset's, like {foreign[0]}, are now in {aside}"
         )

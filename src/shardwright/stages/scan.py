@@ -8,6 +8,7 @@ import pyarrow as pa
 from shardwright.base.files import content_of, digest
 from shardwright.base.words import counted
 from shardwright.cache.entries import entry_name
+from shardwright.cache.forecast import note_entries
 from shardwright.cache.loaded import Loaded
 from shardwright.cache.models import model_entry, model_revision
 from shardwright.config.base import Component
@@ -20,7 +21,7 @@ from shardwright.jobs.build import Build, Task
 from shardwright.jobs.contracts import CONVERSIONS, EMBEDDINGS, SCAN, SCHEMAS, Scan
 from shardwright.jobs.job import Job
 from shardwright.records.columns import describe
-from shardwright.result.last_build import read_receipt
+from shardwright.result.last_build import read_last_build
 from shardwright.tables.slices import slice_digest
 
 
@@ -69,6 +70,13 @@ def run(job: Job) -> None:
             ],
         ),
     )
+    identities = [item.identity for item in prepared.inputs]
+    for stage, entries in (
+        ("convert", [p for p, _ in parts]),
+        ("embed", [v or p for p, v in parts]),
+    ):
+        noted = dict(zip(identities, entries, strict=True))
+        note_entries(build.cache, stage, build.orders["settings_of"][stage], noted)
     build.schedule(EMBEDDINGS, embeds, jobs=build.orders["embed_jobs"])
     build.schedule(CONVERSIONS, converts)
 
@@ -133,7 +141,7 @@ def _embedding(build: Build, schemas: Schemas) -> str | None:
 
 def _tell_of_new_types(job: Job, types: dict[str, str]) -> None:
     """This depends on the last build, so it has no place in the manifest."""
-    last = read_receipt(job.build.cache.root)
+    last = read_last_build(job.build.cache.root)
     if last.get("config") != job.build.orders["shaping"]:
         return
     before = last["types"]

@@ -45,7 +45,7 @@ def run(job: Job) -> None:
     output = open_output(dataset, Schemas.from_json(build.load(SCHEMAS)).final)
     parts, scan, kept = load_parts(build), build.load(SCAN), build.load(KEPT)
     chunks = all_chunks(parts)
-    folder = staging_folder(build.result, build.folder.name)
+    folder = staging_folder(build.result, build.id)
     remove(folder)
     folder.mkdir(parents=True)
 

@@ -1,0 +1,1 @@
+"""Building datasets and opening results from Python."""
