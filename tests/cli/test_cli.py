@@ -302,7 +302,9 @@ def test_build_finds_the_shipped_profile_unless_the_user_has_one(project, monkey
 def test_build_without_a_terminal_prints_a_few_lines(project):
     Scenario(project, KINDS["parquet_webdataset"], numbers=[1, 2])
     project.save()
-    text = shardwright(project, "build")
+    options = {"cwd": project.folder, "stderr": subprocess.STDOUT, "text": True}
+    text = subprocess.check_output([BIN / "shardwright", "build"], **options)
     assert "data: convert 2/2" in text
     assert len(text.splitlines()) < 15
-    assert "Building DAG" in shardwright(project, "build", "--snakemake-log")
+    text = subprocess.check_output([BIN / "shardwright", "build", "--snakemake-log"], **options)
+    assert "Building DAG" in text

@@ -88,7 +88,8 @@ def test_every_file_is_on_the_disk_before_the_swap(scenario, monkeypatch):
 
 def test_a_users_folders_named_work_and_results_are_read(project):
     for folder in ("home", "work", "results"):
-        write(project / f"{folder}/1.jpg", image(folder))
+        for number in (1, 2):
+            write(project / f"{folder}/{number}.jpg", image((folder, number)))
     project.configure(source={"format": "folder", "files": "."}, output={"format": "webdataset"})
     project.build()
     assert project.manifest()["classes"] == {"label": ["home", "results", "work"]}

@@ -33,10 +33,14 @@ class BuildProcess:
         self._over: set[tuple[Path, str]] = set()
         self._messages = tempfile.NamedTemporaryFile("r")  # noqa: SIM115
         self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        self._command = command
+        self._start()
+
+    def _start(self) -> None:
         self.said = ""
         environment = os.environ | {MESSAGES_VARIABLE: self._messages.name}
         self.snakemake = subprocess.Popen(
-            command, stdout=self._log, stderr=self._log, env=environment
+            self._command, stdout=self._log, stderr=self._log, env=environment
         )
 
     def __enter__(self) -> Self:
@@ -47,7 +51,19 @@ class BuildProcess:
         self._log.close()
 
     def messages(self) -> Iterator[str]:
-        """What has been said since, often nothing, a few times a second until the end."""
+        """What has been said since, often nothing, a few times a second until the end.
+
+        A build that found damage in its cache, and set that aside, is run once more.
+        """
+        yield from self._follow()
+        if self.snakemake.returncode == 1 and any(
+            Build(folder).found_damage.exists() for folder in self._builds() - self._earlier
+        ):
+            yield "Making the damaged files again.\n"
+            self._start()
+            yield from self._follow()
+
+    def _follow(self) -> Iterator[str]:
         running = True
         while running:
             with suppress(subprocess.TimeoutExpired):

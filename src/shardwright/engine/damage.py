@@ -37,7 +37,7 @@ class Inspector:
     def check_linked(self, shards: Sequence[DataFile]) -> None:
         """Before publishing what earlier builds wrote. A large dataset is spared the files that
         are published already: those keep their first checksum, so `verify` sees their rot."""
-        started = (self._build.folder / "settings.json").stat().st_mtime_ns
+        started = self._build.orders_file.stat().st_mtime_ns
         small = sum(shard.bytes for shard in shards) < QUICK_TO_READ
 
         def wanted(file: DataFile) -> bool:
@@ -56,7 +56,7 @@ class Inspector:
         for path in damaged:
             with suppress(FileNotFoundError):
                 os.utime(path)
-        (self._build.folder / "again").touch()
+        self._build.found_damage.touch()
         others = f", and {len(damaged) - 1:,} more with it" if len(damaged) > 1 else ""
         raise BuildError(
             f"The cached file {min(damaged)} is damaged{others}. Nothing was published, and "

@@ -84,6 +84,9 @@ class Build:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.scratch = folder / "scratch"
+        self.orders_file = folder / "orders.json"
+        self.found_damage = folder / "found-damage"
+        """It exists if the build failed for a cause that the next one mends."""
         self.cache = Cache(folder.parent, self.scratch)
         self.id = folder.stem.removeprefix("build-")
 
@@ -91,11 +94,11 @@ class Build:
         for name in ("jobs", "errors", "progress", "scratch"):
             (self.folder / name).mkdir(parents=True)
         self.save(LISTING, listing.to_json())
-        write_json(self.folder / "orders.json", orders)
+        write_json(self.orders_file, orders)
 
     @cached_property
     def orders(self) -> Orders:
-        return read_json(self.folder / "orders.json")
+        return read_json(self.orders_file)
 
     @property
     def name(self) -> str:
