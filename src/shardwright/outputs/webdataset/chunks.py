@@ -74,7 +74,7 @@ class Chunk:
                     self._size += len(piece)
             extents.append((self._rows, first, self._size - first, OWN))
             self._rows += 1
-        self._tar.sink.writelines(kept)
+        self._tar.sink.write(b"".join(kept))
         self._extents.append(np.array(extents, np.int64).T)
 
     def close(self) -> FileFacts:

@@ -36,7 +36,10 @@ def encode_npz(arrays: dict[str, Any]) -> Pieces:
 
 
 def encode_pickle(value: Any) -> Pieces:
-    """Protocol 4, with arrays that load under NumPy 1 and 2 and are not copied on the way."""
+    """Protocol 4, with arrays that load under NumPy 1 and 2 and are not copied on the way.
+
+    `pickle.Pickler` spells small arrays and dicts of one item otherwise, so it would change shards.
+    """
     if isinstance(value, dict) and any(isinstance(item, np.ndarray) for item in value.values()):
         items = (piece for pair in value.items() for part in pair for piece in _opcodes(part))
         body = [pickle.EMPTY_DICT + pickle.MARK, *items, pickle.SETITEMS]
