@@ -1,1 +1,3 @@
 """Readers of file formats, which sources and tables share."""
+
+MOST_COLUMNS = 20_000

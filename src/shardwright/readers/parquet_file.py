@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shardwright.base.errors import BadFile
+from shardwright.readers import MOST_COLUMNS
 
 PAGE_ROWS = 1024
 """Arrow's writer, and so pandas', looks at the size of a page only after this many rows."""
 HUGE_PAGE = 128 << 20
 RELEASE_SECONDS = 0.02
-MOST_COLUMNS = 20_000
 SIGNATURE_BYTES = 28
 """They follow the plain footer of a file with encrypted columns."""
 

@@ -27,6 +27,7 @@ from shardwright.records.columns import (
     row_keys,
     user_fields,
 )
+from shardwright.records.free_json import json_text
 from shardwright.records.names import respell
 from shardwright.records.nested import is_file, noted, reach, recast
 from shardwright.records.notes import Notes
@@ -62,7 +63,7 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 
 def plain_field(field: pa.Field, feature: Any = None) -> pa.Field:
     """`feature` is what a file from the Hugging Face hub declares for the column."""
-    if isinstance(field.type, pa.JsonType):
+    if isinstance(field.type, pa.JsonType) or _is_json_list(field.type):
         return Notes(free_json=True).field(field.name, pa.string())
     kind = item = plain_type(field.type)
     inner = feature
@@ -95,6 +96,11 @@ def _declared_within(kind: pa.StructType, feature: Any) -> dict[str, pa.Field]:
         feature = {name: [item] for name, item in feature["feature"].items()}
     children = (plain_field(child, feature[child.name]) for child in kind if child.name in feature)
     return {child.name: child for child in children if child.metadata}
+
+
+def _is_json_list(kind: pa.DataType) -> bool:
+    """As `datasets` stores the messages of a chat."""
+    return pa.types.is_list(kind) and isinstance(kind.value_type, pa.JsonType)
 
 
 def hub_features(schema: pa.Schema) -> dict[str, Any]:
@@ -200,13 +206,16 @@ def _widen(one: pa.Field, other: pa.Field) -> pa.Field | None:
 
 def conform(batch: pa.RecordBatch, schema: pa.Schema) -> list[pa.Array]:
     """The batch's columns in the types of `schema`. One that it lacks is null."""
-    arrays = []
+    arrays, own = [], dict(zip(batch.schema.names, batch.columns, strict=True))
     for field in schema:
-        if field.name not in batch.schema.names or batch[field.name].null_count == len(batch):
-            arrays.append(pa.nulls(len(batch), field.type))
-            continue
+        column = own.get(field.name, pa.nulls(len(batch)))
+        if _is_json_list(column.type):
+            rows = (
+                row and [json.loads(text or "null") for text in row] for row in column.to_pylist()
+            )
+            column = json_text(rows)
         try:
-            arrays.append(recast(batch[field.name], field.type))
+            arrays.append(recast(column, field.type))
         except pa.ArrowException as error:
             raise BadFile(
                 f"its column '{field.name}' does not fit {describe(field)}, which the other "
@@ -217,8 +226,8 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> list[pa.Array]:
 
 def linked_images(batch: pa.RecordBatch, schema: pa.Schema) -> dict[int, str]:
     """The reason for rejecting each row with an image that is only a path."""
-    reasons = {}
-    for field in (field for field in schema if field.name in batch.schema.names):
+    reasons, present = {}, set(batch.schema.names)
+    for field in (field for field in schema if field.name in present):
         for place in (place for place, inner in noted(field) if holds_images(inner)):
             files, rows = reach(batch[field.name], place)
             if not is_file(files.type):

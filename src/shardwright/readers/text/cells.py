@@ -172,7 +172,8 @@ def quick_columns(block: bytes, dialect: Dialect, width: int) -> list[pa.Array] 
     if (has_quotes and not _well_quoted(block, dialect.delimiter)) or b"\xff" in block:
         return None
     hidden = 0
-    if b"\r" in block:  # Arrow would end a row there. No UTF-8 holds the byte that stands in.
+    if b"\r" in block and (dialect.keeps_returns or _has_bare_return(block)):
+        # Arrow would end a row there. No UTF-8 holds the byte that stands in.
         block, hidden = re.subn(dialect.returns_in_text.encode(), b"\xff", block)
     names = list(map(str, range(width)))
     try:
@@ -193,6 +194,11 @@ def quick_columns(block: bytes, dialect: Dialect, width: int) -> list[pa.Array] 
         return [column.cast(pa.string()) for column in columns]
     except pa.ArrowInvalid:
         return None
+
+
+def _has_bare_return(block: bytes) -> bool:
+    raw = np.frombuffer(block, np.uint8)
+    return bool((raw[np.flatnonzero(raw == CR) + 1] != LF).any())
 
 
 def _well_quoted(block: bytes, delimiter: str) -> bool:

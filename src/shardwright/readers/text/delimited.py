@@ -14,6 +14,7 @@ from shardwright.base.compression import unpacked_name
 from shardwright.base.errors import BadFile
 from shardwright.base.threads import in_order
 from shardwright.config.sources.text import DelimitedSettings
+from shardwright.readers import MOST_COLUMNS
 from shardwright.readers.text import stream
 from shardwright.readers.text.base import Rows, TextFile
 from shardwright.readers.text.cells import (
@@ -61,6 +62,8 @@ class DelimitedFile(TextFile):
         self.names = [name or f"column_{n}" for n, name in enumerate(self.layout.names, 1)]
         self._above = (settings.skip_rows or 0) + self.layout.lines
         self._stray_quotes = False
+        if len(self.names) > MOST_COLUMNS:
+            raise BadFile(f"it has over {MOST_COLUMNS:,} columns. Check `delimiter` and `line_end`")
         self.kinds: Kinds = {name: [] for name in self.names}
         """What `learn` has seen in each column."""
 
@@ -128,7 +131,8 @@ class DelimitedFile(TextFile):
             return
         if self.layout.warning:
             self._warnings[self.layout.warning] = 1
-        places = [self.names.index(name) for name in names]
+        place_of = {name: place for place, name in enumerate(self.names)}
+        places = [place_of[name] for name in names]
         position, line = 0, self._above + 1
         blocks = ending_with_rows(self.stream.after(self._above))
         tried = in_order(self._try_quickly, map(self._with_dialect, blocks), self.threads)
@@ -156,7 +160,7 @@ class DelimitedFile(TextFile):
         """The block's columns too, unless `_is_row` has a say in it, and its count of lines."""
         block, dialect = given
         columns = None
-        if not (self._warns_of_returns and b"\r" in block):
+        if not (self._warns_of_returns and b"\r" in block and b"\r\n" in block):
             columns = quick_columns(block, dialect, len(self.names))
         if columns and (_has_blank_row(columns) or self._may_repeat_header(columns)):
             columns = None

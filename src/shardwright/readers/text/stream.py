@@ -14,7 +14,7 @@ from shardwright.base.magic import what_it_is
 from shardwright.base.text import MARKS, decode, is_utf8
 
 BLOCK_BYTES = 2 << 20
-HEAD_BYTES = 1 << 20
+HEAD_BYTES = 2 << 20
 """What is guessed about a file is guessed from so much of it, wherever its blocks end."""
 MAX_ROW_BYTES = 256 << 20
 """Well above a book in one cell. It bounds the memory that a file without line ends takes."""
