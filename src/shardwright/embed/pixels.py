@@ -5,8 +5,10 @@ from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
+import torch
+from collections.abc import Sequence
 from numpy.typing import NDArray
-from PIL.Image import Image
+from PIL.Image import Image, Resampling
 
 from shardwright.records.images import Bytes, as_seen, open_image
 
@@ -14,6 +16,8 @@ Pixels = dict[str, NDArray[Any]]
 """One image as the model's keyword arguments."""
 
 LARGE_PIXELS = 25_000_000
+ELONGATED = 4
+MODES: dict[int, str] = {Resampling.BILINEAR: "bilinear", Resampling.BICUBIC: "bicubic"}
 _one_large_image = threading.Lock()
 
 
@@ -26,6 +30,7 @@ class Preprocessor:
         self._size = dict(getattr(processor, "size", None) or {})
         cropped = getattr(processor, "do_center_crop", False)
         self._shape = dict(processor.crop_size) if cropped else self._size
+        self._mode = MODES.get(getattr(processor, "resample", -1))
         self._plain = (
             processor.do_resize
             and self._size.keys() in ({"shortest_edge"}, {"height", "width"})
@@ -49,15 +54,22 @@ class Preprocessor:
         with open_image(data) as image:
             large = image.width * image.height > LARGE_PIXELS
             with _one_large_image if large else nullcontext():
-                return self.fit(as_seen(image))
+                sides = sorted(image.size)
+                if self._plain:  # JPEG can decode at a fraction of its size; stay at twice the goal
+                    image.draft(None, (2 * max(self._size.values()),) * 2)
+                return self.fit(as_seen(image), sides)
 
-    def fit(self, image: Image) -> Pixels:
+    def fit(self, image: Image, sides: Sequence[int] | None = None) -> Pixels:
+        """`sides` are the shorter and the longer of the image before a draft rounded them."""
         if not self._plain:
             arrays = self._processor(images=[image], return_tensors="np")
             return {name: array[0] for name, array in arrays.items()}
-        width, height = self._resized(image)
+        width, height = self._resized(image, *(sides or sorted(image.size)))
         shape = self._shape["width"], self._shape["height"]
         left, top = (width - shape[0]) // 2, (height - shape[1]) // 2
+        if self._mode and width * height <= ELONGATED * shape[0] * shape[1]:
+            pixels = _interpolate(np.array(image), (height, width), self._mode)
+            return {"pixel_values": pixels[top : top + shape[1], left : left + shape[0]]}
         # Only what the crop keeps is resized: a thin strip would otherwise grow to gigabytes.
         box = (
             left * image.width / width,
@@ -67,8 +79,15 @@ class Preprocessor:
         )
         return {"pixel_values": np.asarray(image.resize(shape, self._processor.resample, box))}
 
-    def _resized(self, image: Image) -> tuple[int, int]:
+    def _resized(self, image: Image, short: int, long: int) -> tuple[int, int]:
         if edge := self._size.get("shortest_edge"):
-            short = min(image.size)
-            return edge * image.width // short, edge * image.height // short
+            other = edge * long // short
+            return (other, edge) if image.width >= image.height else (edge, other)
         return self._size["width"], self._size["height"]
+
+
+def _interpolate(pixels: NDArray[Any], size: tuple[int, int], mode: str) -> NDArray[Any]:
+    """Within a level of what Pillow gives, and several times quicker."""
+    batch = torch.from_numpy(pixels)[None].permute(0, 3, 1, 2)
+    resized = torch.nn.functional.interpolate(batch, size, mode=mode, antialias=True)
+    return resized[0].permute(1, 2, 0).numpy()

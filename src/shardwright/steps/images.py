@@ -26,6 +26,8 @@ ROWS_AT_ONCE = 128
 """Re-encoded images can be far larger than those that were read."""
 LARGE_PIXELS = 25_000_000
 """Larger images are done one at a time, so that memory does not grow with the threads."""
+DRAFT_MARGIN = 1.25
+"""So that the last word on every pixel is the resampling filter's."""
 LOSSY = ("jpg", "webp", "avif")
 TURNED = range(2, 9)
 
@@ -104,8 +106,8 @@ class ImagesStep(Step[Images]):
         # Which side is which is not known before decoding, and these need not know.
         short, long = sorted(image.size)
         new_short, new_long = self._new_sides(short, long)
-        if new_short < short:  # JPEG can decode at a fraction of its size; stay at twice the goal
-            scale = 2 * new_short / short
+        if new_short < short:  # JPEG can decode at a fraction of its size; stay above the goal
+            scale = DRAFT_MARGIN * new_short / short
             image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
         load_pixels(image)
         if reason := self._unwanted(short, long):

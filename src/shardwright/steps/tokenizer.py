@@ -121,7 +121,7 @@ def _words_stand_alone(backend: dict[str, Any]) -> bool:
 
 
 def _word_by_word(backend: Any) -> Encode:
-    """Encodes each distinct word once, which is several times faster."""
+    """Encodes each distinct word once, which saves an eighth of a text normalization build."""
     probe = backend.encode("a")
     lead = sum(takewhile(bool, probe.special_tokens_mask))
     before, after = probe.ids[:lead], backend.encode("").ids[lead:]

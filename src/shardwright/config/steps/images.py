@@ -13,6 +13,7 @@ class Images(StepSettings):
     keeps its bytes. The others become 8-bit RGB, with transparency on white."""
 
     code = "steps.images:ImagesStep"
+    version = 2
     parallel = True
     mb_per_second = 1
 
