@@ -82,9 +82,9 @@ def test_junk_is_silent_and_other_files_are_counted(project, build):
     assert list(build(photos("1.jpg", *junk, *others))) == ["1.jpg"]
     assert project.counts() == {"read": 1, "written": 1}
     assert sorted(project.manifest()["warnings"]) == [
-        "1 .txt files were passed over: no image has the same name.",
-        "1 .wav files were passed over: they are not in a known image format.",
-        "1 files without a usual extension were passed over: they are not in a known image format.",
+        "1 .txt file was passed over: no image has the same name.",
+        "1 .wav file was passed over: it is not in a known image format.",
+        "1 file without a usual extension was passed over: it is not in a known image format.",
         "2 .heic files were passed over: they are not in a known image format.",
     ]
 
@@ -97,7 +97,7 @@ def test_a_missing_or_broken_caption_is_accounted_for(project, build):
     assert list(build(files)) == ["1.jpg"]
     assert dropped(project)["2.jpg"] == "null in column 'caption'"
     assert dropped(project)["3.jpg"].endswith("Set `encoding` ('3.txt')")
-    assert project.manifest()["warnings"] == ["1 images have no .txt file."]
+    assert project.manifest()["warnings"] == ["1 image has no .txt file."]
     assert build(files, encoding="cp1251")["3.jpg"]["txt"].decode() == "кошка на окне"
     assert len(build(files, {"jpg": "image"})) == 3
 

@@ -113,8 +113,8 @@ def test_awkward_names_find_their_rows(project):
     built = build(project, [*members, "extra.jpg"], stored=["caption"])
     assert built == {name: {"caption": f'"{n} NA'} for n, name in enumerate(members)}
     assert [row["reason"][:12] for row in project.dropped()] == ["no table row"]
-    assert "1 table rows have no image, such as 'gone.jpg'" in warnings(project)
-    assert "1 table rows repeat a key, such as 'IMG.jpg'" in warnings(project)
+    assert "1 table row has no image, such as 'gone.jpg'" in warnings(project)
+    assert "1 table row repeats a key, such as 'IMG.jpg'" in warnings(project)
 
 
 def test_files_of_any_format_make_one_table(project):
@@ -144,7 +144,7 @@ def test_a_bad_row_is_never_lost_silently(project):
     built = build(project, ["a.jpg", "b.jpg"], on_bad_row="skip", unmatched="filter")
     assert list(built) == ["a.jpg"]
     assert project.counts() == {"read": 2, "written": 1, "filtered": 1}
-    assert "1 bad rows were skipped, the first in t.csv" in warnings(project)
+    assert "1 bad row was skipped, the first in t.csv" in warnings(project)
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_every_rule_runs_and_the_summary_tells_the_counts(built):
     assert built.counts("yfcc14m") == {"read": 36, "written": 32, "filtered": 4}
     assert "sdxl: 4 inputs: 4 new, 0 changed, 0 gone" in built.outcome.text
     assert "47 read = 40 written" in built.outcome.text
-    assert "1 table rows have no image" in built.outcome.text
+    assert "1 table row has no image" in built.outcome.text
 
 
 def test_a_build_with_nothing_to_do_still_gives_each_summary_once(built):

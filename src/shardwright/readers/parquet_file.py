@@ -53,7 +53,6 @@ def _parquet(file: pa.NativeFile, buffer_size: int, int96_unit: str) -> pq.Parqu
 
 
 def _check(file: pa.NativeFile, parquet: pq.ParquetFile) -> None:
-    """Asking for the facts of an encrypted column would abort the process."""
     stated = int.from_bytes(file.read_at(4, file.size() - 8), "little")
     if stated - parquet.metadata.serialized_size == SIGNATURE_BYTES:
         raise BadFile("it has encrypted columns. Write it again without encryption")

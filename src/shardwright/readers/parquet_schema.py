@@ -1,4 +1,4 @@
-"""What a Parquet file's columns hold, from its footer and at most one cell of each."""
+"""What a Parquet file's columns hold, from its footer and their first cells."""
 
 import json
 from collections import Counter
@@ -11,10 +11,10 @@ from shardwright.base.magic import MEDIA, media_of
 from shardwright.base.media import image_format, split_extension
 from shardwright.records.columns import image_field, is_image
 from shardwright.records.images import sniff
-from shardwright.records.schemas import as_blank, hub_features, plain_field
+from shardwright.records.schemas import as_blank, hub_features, plain_field, plain_type
 
 PEEK_BYTES = 16 << 20
-"""A cell cannot be read without its page, so in a larger column chunk only the path is."""
+"""A cell cannot be read without its page, so in a larger row group only the path is."""
 OTHER_EXTENSIONS = {
     **dict.fromkeys(("wav", "flac", "mp3", "ogg", "opus", "m4a"), "Audio"),
     **dict.fromkeys(("mp4", "mkv", "webm", "avi", "mov"), "Video"),
@@ -27,16 +27,15 @@ def parquet_schema(file: pq.ParquetFile) -> pa.Schema:
     if twice := [name for name, count in Counter(stored.names).items() if count > 1]:
         raise BadFile(f"it has two columns named '{twice[0]}'")
     features, fields = hub_features(stored), []
-    groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
-    leaves = {file.schema.column(number).path: number for number in range(len(file.schema))}
+    blank = _blank_columns(file)
     for raw in stored:
         if raw.name.startswith("__index_level_") and pa.types.is_integer(raw.type):
             continue  # pandas' row numbers, from before the frame was filtered
         field = plain_field(raw, features.get(raw.name))
-        if not file.metadata.num_rows or _all_null(groups, leaves.get(raw.name)):
+        if not file.metadata.num_rows or raw.name in blank:
             field = as_blank(field)
         elif is_image(field):
-            kind = _first_file(file, raw.name, leaves[f"{raw.name}.bytes"])
+            kind = _first_file(file, raw.name)
             if kind not in MEDIA:
                 field = image_field(raw.name, kind)
             elif raw.name not in features:
@@ -56,20 +55,25 @@ def counted_index(file: pq.ParquetFile) -> dict[str, range]:
     return {name: values} if usable and name not in file.schema_arrow.names else {}
 
 
-def _all_null(groups: list[pq.RowGroupMetaData], leaf: int | None) -> bool:
-    """pandas stores a column without values as floats, whatever it is in other files."""
-    if leaf is None:
-        return False
-    return all(
-        getattr(group.column(leaf).statistics, "null_count", None) == group.num_rows
-        for group in groups
-        if group.num_rows
-    )
+def _blank_columns(file: pq.ParquetFile) -> set[str]:
+    """pandas stores a column without values as floats, whatever it is in other files.
+
+    The footer counts nulls too, but Arrow aborts the process if it is asked about a damaged one.
+    """
+    kinds = ((field.name, plain_type(field.type)) for field in file.schema_arrow)
+    blank = {name for name, kind in kinds if not pa.types.is_nested(kind) and kind != pa.binary()}
+    for rows in (1, 1 << 12):
+        for batch in file.iter_batches(rows, columns=list(blank), use_threads=False):
+            columns = zip(batch.schema.names, batch.columns, strict=True)
+            blank -= {name for name, column in columns if column.null_count < len(batch)}
+            if rows == 1 or not blank:
+                break
+    return blank
 
 
-def _first_file(file: pq.ParquetFile, name: str, leaf: int) -> str | None:
+def _first_file(file: pq.ParquetFile, name: str) -> str | None:
     """The image format of a `{bytes, path}` column's first cell, or a key of `MEDIA`."""
-    small = file.metadata.row_group(0).column(leaf).total_uncompressed_size <= PEEK_BYTES
+    small = file.metadata.row_group(0).total_byte_size <= PEEK_BYTES
     batches = file.iter_batches(1, columns=[name if small else f"{name}.path"], use_threads=False)
     cell = next(batches)[0].to_pylist()[0] or {}
     data, path = cell.get("bytes"), str(cell.get("path") or "")

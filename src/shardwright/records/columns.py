@@ -121,7 +121,7 @@ def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
 
 def field_of(schema: pa.Schema, name: str) -> pa.Field:
     """The column that the config names, or an error with a suggestion."""
-    if name not in schema.names:
+    if not schema.get_all_field_indices(name):
         known = [field.name for field in user_fields(schema)]
         raise BuildError(f"there is no column '{name}'. {suggest(name, known)}")
     return schema.field(name)

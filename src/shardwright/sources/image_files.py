@@ -110,7 +110,10 @@ class ImageFileSource(Source[S]):
         with_images = [(item, found) for item, found in facts if found["images"]]
         if not with_images:
             others: Counter[str] = sum((Counter(found["others"]) for _, found in facts), Counter())
-            held = ", ".join(f"{count:,} {kind}" for kind, count in others.most_common(3))
+            held = ", ".join(
+                f"{count:,} {kind.replace('files', 'file', count == 1)}"
+                for kind, count in others.most_common(3)
+            )
             raise BuildError(
                 f"No input holds an image{held and f', only {held}'}. The first is "
                 f"{facts[0][0].origin}. Check `source.files` and `source.format`."
@@ -165,7 +168,9 @@ class ImageFileSource(Source[S]):
                     paired.images if kind == "image" else paired.companions.get(kind, absent)
                 )
                 sizes += self._sizes(members, files[kind])
-                ledger.warn(f"{{n}} images have no .{kind} file.", files[kind].count(None))
+                ledger.warn(
+                    f"{{n}} <image has|images have> no .{kind} file.", files[kind].count(None)
+                )
 
             for start, stop in self._batches(sizes):
                 rows = _Rows(int(sizes[start:stop].sum()) if "image" in files else 0)
@@ -248,7 +253,7 @@ class _Rows:
             return pa.array([text for _, text, _ in self.companions], field.type)
         classes = pa.array([_class_of(names[at]) for at in self.positions], pa.string())
         labels = pc.index_in(classes, pa.array(columns.class_names(field))).cast(field.type)
-        ledger.warn("{n} images lie in no class folder.", labels.null_count)
+        ledger.warn("{n} <image lies|images lie> in no class folder.", labels.null_count)
         return labels
 
 

@@ -103,6 +103,7 @@ def warn_of_others(names: Iterable[str], ledger: Ledger) -> None:
         why = (
             "no image has the same name"
             if kind in (".txt files", ".json files")
-            else "they are not in a known image format"
+            else "<it is|they are> not in a known image format"
         )
-        ledger.warn(f"{{n}} {kind} were passed over: {why}.", count)
+        files = kind.replace("files", "<file|files>")
+        ledger.warn(f"{{n}} {files} <was|were> passed over: {why}.", count)

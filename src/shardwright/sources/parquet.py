@@ -59,9 +59,14 @@ class ParquetSource(Source[Parquet]):
             spelt = respell([*file.schema_arrow.names, *index], names)
             present = [own for own, name in spelt.items() if name in names and own not in index]
             for name in sorted(names.difference(spelt.values())):
-                ledger.warn(f"{{n}} inputs have no column '{name}', so it is null there.")
+                ledger.warn(
+                    f"{{n}} <input has|inputs have> no column '{name}', so it is null there."
+                )
             for name in sorted(set(PARTITION.findall(item.name)) - set(file.schema_arrow.names)):
-                ledger.warn(f"{{n}} inputs lie in folders named '{name}=...', which is no column.")
+                ledger.warn(
+                    f"{{n}} <input lies|inputs lie> in folders named '{name}=...', which is no "
+                    "column."
+                )
             start = 0
             for batch in file.iter_batches(FIRST_ROWS, columns=present, use_threads=False):
                 positions = np.arange(start, start + len(batch))

@@ -92,8 +92,8 @@ class TarSource(Source[Tar]):
             for position, sample in enumerate(self._samples(archive, places.__contains__, ledger)):
                 if (key := numbered(sample.key)) != sample.key:
                     ledger.warn(
-                        "{n} samples repeat an earlier name in their tar. Only adjacent members "
-                        "form a sample: pack with `tar --sort=name`."
+                        "{n} <sample repeats|samples repeat> an earlier name in a tar. Only "
+                        "adjacent members form a sample: pack with `tar --sort=name`."
                     )
                 stem = self.settings.key == "stem"
                 key = sample.key.rpartition("/")[2] if stem else f"{item.name}/{key}"
@@ -151,7 +151,10 @@ def _keyed(
         if stem and extension not in ("", *columns.BOOKKEEPING) and not METADATA_FOLDER.match(name):
             yield folder + slash + stem, extension, member
         else:
-            ledger.warn("{n} files in tars were passed over: they are not named `key.extension`.")
+            ledger.warn(
+                "{n} <file in a tar was|files in tars were> passed over, as not named "
+                "`key.extension`."
+            )
 
 
 def _encoding(extension: str) -> str:
@@ -192,5 +195,5 @@ def _batch(rows: list[list[Any]], schema: pa.Schema, ledger: Ledger) -> pa.Recor
         arrays.append(
             array if column.type == pa.binary() else array.cast("string").cast(column.type)
         )
-        ledger.warn(f"{{n}} samples have no member '{column.name}'.", array.null_count)
+        ledger.warn(f"{{n}} <sample has|samples have> no member '{column.name}'.", array.null_count)
     return columns.make_batch(schema, arrays, keys, positions)

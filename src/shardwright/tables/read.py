@@ -10,6 +10,7 @@ import pyarrow as pa
 from shardwright.base.compression import unpacked_name
 from shardwright.base.errors import BadFile, BuildError, suggest
 from shardwright.base.magic import kind_of
+from shardwright.base.words import counted
 from shardwright.config.sources.text import Table
 from shardwright.inputs import Input
 from shardwright.readers.text.base import Rows
@@ -135,7 +136,9 @@ class TableReader:
                         f"{reason}. Mend the line, or set `on_bad_row: skip` for the table"
                     )
                 self._first_skipped = self._first_skipped or f"{file.name}: {reason}"
-                message = f"{{n}} bad rows were skipped, the first in {self._first_skipped}"
+                message = (
+                    f"{{n}} bad <row was|rows were> skipped, the first in {self._first_skipped}"
+                )
                 self._warnings[message] += len(rows.bad)
             yield rows
 
@@ -167,7 +170,7 @@ class TableReader:
             for name in kept.names if own.names else ():
                 if name not in names.values():
                     self._warnings[
-                        f"{{n}} files have no column '{name}', so it is null there."
+                        f"{{n}} <file has|files have> no column '{name}', so it is null there."
                     ] += 1
             for batch in batches:
                 batch = batch.rename_columns([names[name] for name in batch.schema.names])
@@ -178,8 +181,7 @@ class TableReader:
                 for chunks, array in zip(columns.values(), arrays, strict=True):
                     chunks.append(array)
         warnings = [
-            "Table: " + message.replace("{n}", f"{count:,}", 1)
-            for message, count in self._warnings.items()
+            "Table: " + counted(message, count) for message, count in self._warnings.items()
         ]
         sizes = [sum(map(len, batches)) for _, _, batches in loaded]
         return Contents(_unreserved(self.key), columns, whole, sizes, warnings)

@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardwright.base.errors import BuildError
+from shardwright.base.words import counted
 from shardwright.config.sources.text import EVERY_SPLIT, Table
 from shardwright.inputs import Input
 from shardwright.records.columns import POSITION, Wanted, as_mask, user_fields, with_bookkeeping
@@ -100,11 +101,14 @@ def _warnings(matches: Matches, keys: pa.Array) -> list[str]:
     warnings = []
     if len(unused := matches.unused):
         example = keys[int(unused[0])].as_py() or ""
-        warnings.append(f"{len(unused):,} table rows have no image, such as '{example}'.")
+        warnings.append(
+            counted("{n} table <row has|rows have> no image", len(unused))
+            + f", such as '{example}'."
+        )
     if len(repeated := matches.repeated):
         warnings.append(
-            f"{len(repeated):,} table rows repeat a key, such as '{keys[int(repeated[0])]}'. "
-            "The first row with each key is used."
+            counted("{n} table <row repeats|rows repeat> a key", len(repeated))
+            + f", such as '{keys[int(repeated[0])]}'. The first row with each key is used."
         )
     return warnings
 
@@ -128,7 +132,7 @@ def join_slice(
     elif settings.unmatched == "filter":
         batch = ledger.drop(batch, unmatched, "filtered", reason)
     else:
-        ledger.warn("{n} images have no table row.", int(unmatched.sum()))
+        ledger.warn("{n} <image has|images have> no table row.", int(unmatched.sum()))
     extra = rows.drop_columns(MATCHED).take(batch[POSITION])
     schema = with_bookkeeping([*user_fields(batch.schema), *extra.schema])
     arrays = [(extra if name in extra.schema.names else batch)[name] for name in schema.names]

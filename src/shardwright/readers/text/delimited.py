@@ -102,7 +102,9 @@ class DelimitedFile(TextFile):
         own = {spelt: name for name, spelt in respell(self.names, schema.names).items()}
         present = [name for name in schema.names if name in own]
         for name in (name for name in schema.names if name not in own and self.names):
-            self._warnings[f"{{n}} files have no column '{name}', so it is null there."] = 1
+            self._warnings[
+                f"{{n}} <file has|files have> no column '{name}', so it is null there."
+            ] = 1
         for rows in self.read_text([own[name] for name in present]):
             cells = dict(zip(present, rows.arrays, strict=True))
             yield replace(rows, arrays=self.typed(cells, len(rows.positions), schema))
