@@ -1,12 +1,12 @@
 """Decodes an image and brings it to the model's size, as the model's own processor would."""
 
 import threading
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
-from collections.abc import Sequence
 from numpy.typing import NDArray
 from PIL.Image import Image, Resampling
 
