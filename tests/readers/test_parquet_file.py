@@ -4,7 +4,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from shardwright.base.errors import BadFile
 from shardwright.readers.parquet_file import HUGE_PAGE, PAGE_ROWS, open_parquet
+from shardwright.readers.parquet_schema import parquet_schema
+from shardwright.records.schemas import conform, plain_field
 from support.inputs import write
 
 ROWS = PAGE_ROWS + 100
@@ -45,3 +48,37 @@ def test_a_file_that_shrinks_under_the_job_is_named(project, path):
     )
     assert "wide.parquet changed while it was being read" in project.snakemake(fails=True).text
     assert not list(project.folder.glob("work/data/parts/wide*"))
+
+
+def test_a_damaged_footer_is_a_bad_file_and_never_aborts(tmp_path):
+    pq.write_table(pa.table({"n": [1.5, None], "text": ["a", "b"]}), path := tmp_path / "a")
+    whole, refused = path.read_bytes(), 0
+    for at in range(len(whole) - int.from_bytes(whole[-8:-4], "little") - 8, len(whole)):
+        path.write_bytes(whole[:at] + b"\0" + whole[at + 1 :])
+        try:
+            with open_parquet(str(path)) as file:
+                parquet_schema(file)
+        except BadFile:
+            refused += 1
+    assert refused > 100
+
+
+def test_int96_times_keep_their_nanoseconds_if_all_are_near(tmp_path):
+    table = pa.table({"when": pa.array([1_700_000_000_123_456_789], pa.timestamp("ns"))})
+    pq.write_table(table, tmp_path / "a", use_deprecated_int96_timestamps=True, store_schema=False)
+    with open_parquet(str(tmp_path / "a")) as file:
+        assert file.read().equals(table)
+
+
+def test_too_many_columns_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("shardwright.readers.parquet_file.MOST_COLUMNS", 1)
+    pq.write_table(pa.table({"a": [1], "b": [2]}), tmp_path / "a")
+    with pytest.raises(BadFile, match="has 2 columns"), open_parquet(str(tmp_path / "a")):
+        pass
+
+
+def test_a_list_of_json_from_the_hub_is_one_json_value():
+    items = pa.array(['{"a":1}', '{"b":[0.5]}'], pa.json_())
+    batch = pa.record_batch({"messages": pa.ListArray.from_arrays([0, 2, 2], items)})
+    [cells] = conform(batch, pa.schema([plain_field(batch.schema[0])]))
+    assert cells.to_pylist() == ['[{"a":1},{"b":[0.5]}]', "[]"]

@@ -120,6 +120,41 @@ def test_names_without_the_utf8_flag(project):
     assert list(built(project)) == [decomposed, "süd.jpg", russian]
 
 
+def test_names_in_another_encoding_are_warned_of(project):
+    path = write_zip(project / "raw/a.zip", {"QQQQ.jpg": image(1)})
+    write(path, path.read_bytes().replace(b"QQQQ", "小狗".encode("gbk")))
+    built(project)
+    assert "set `encoding`" in project.manifest()["warnings"][0]
+
+
+def test_a_member_that_is_never_read_may_be_packed_in_any_way(project):
+    patch_directory(write_zip(project / "raw/a.zip", PHOTOS | {"notes.csv": b"x"}), 10, "<H", 9)
+    assert built(project) == PHOTOS
+
+
+def test_offsets_that_wrap_at_4_gib(project, monkeypatch):
+    """As the macOS Finder writes them. The gap is a hole, which takes no room."""
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 2**40)
+    with (
+        write(project / "raw/a.zip", b"").open("wb") as file,
+        zipfile.ZipFile(file, "w") as archive,
+    ):
+        for name, data in PHOTOS.items():
+            archive.writestr(name, data)
+            archive.start_dir += 2**31
+        for info in archive.infolist():
+            info.header_offset %= 2**32
+        monkeypatch.setattr(zipfile, "struct", Wrapping)
+    monkeypatch.setattr(zipfile, "struct", struct)
+    assert built(project) == PHOTOS
+
+
+class Wrapping:
+    @staticmethod
+    def pack(layout, *values):
+        return struct.pack(layout, *(v % 2**32 if isinstance(v, int) else v for v in values))
+
+
 def encrypted(path):
     patch_directory(write_zip(path, PHOTOS), 8, "<H", 1)
 

@@ -75,7 +75,7 @@ def _first_file(file: pq.ParquetFile, name: str) -> str | None:
     """The image format of a `{bytes, path}` column's first cell, or a key of `MEDIA`."""
     small = file.metadata.row_group(0).total_byte_size <= PEEK_BYTES
     batches = file.iter_batches(1, columns=[name if small else f"{name}.path"], use_threads=False)
-    cell = next(batches)[0].to_pylist()[0] or {}
+    cell = next((batch[0][0].as_py() for batch in batches), None) or {}
     data, path = cell.get("bytes"), str(cell.get("path") or "")
     if isinstance(data, bytes) and (kind := sniff(data) or media_of(data)):
         return kind

@@ -69,6 +69,7 @@ class ParquetSource(Source[Parquet]):
                 )
             start = 0
             for batch in file.iter_batches(FIRST_ROWS, columns=present, use_threads=False):
+                batch.validate(full=True)  # Arrow takes any bytes for text
                 positions = np.arange(start, start + len(batch))
                 start += len(batch)
                 # Sizes in the footer are those of encoded pages, so go by the rows just read.

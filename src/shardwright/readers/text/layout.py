@@ -96,7 +96,8 @@ def find_layout(head: bytes, settings: DelimitedSettings, key: str | None, tsv: 
     if not best.has_header:
         best.check_no_header()
         return Layout(dialect, settings.columns or [], skipped, crlf=crlf)
-    return Layout(dialect, best.names(), skipped + top.row.last_line, top.row, crlf, best.warning())
+    header = top.row._replace(cells=top.cells)
+    return Layout(dialect, best.names(), skipped + header.last_line, header, crlf, best.warning())
 
 
 class Reading:
