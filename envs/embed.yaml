@@ -9,6 +9,7 @@ dependencies:
       - fsspec==2026.9.0
       - google-crc32c==1.9.1
       - huggingface-hub==2.8.0
+      - imagecodecs==2026.3.6
       - isal==1.9.1
       - jinja2==3.1.6
       - numpy==2.4.6

@@ -227,6 +227,22 @@ def test_reasons_that_follow_the_data_make_few_kinds(project):
     assert len({drop["reason"] for drop in project.dropped()}) == sum(kinds.values()) == 599
 
 
+def test_all_cores_changes_no_byte(project, tmp_path):
+    body = """
+        seen.append(1)
+        if sample["n"] % 100 == 1:
+            return Drop("odd")
+        return [{"seen": len(seen), "draw": random.random()}] * 2
+    """
+    other = Project(tmp_path / "other")
+    configure(project, body, "import random; seen = []", rows=600, all_cores=True).build(threads=1)
+    configure(other, body, "import random; seen = []", rows=600, all_cores=True).snakemake(cores=2)
+    assert any("convert job 0, with 2" in log.read_text() for log in other.folder.rglob("*.log"))
+    assert project.checksums() == other.checksums()
+    assert project.counts() == {"read": 1194, "written": 1188, "filtered": 6}
+    assert len({row["draw"] for row in stored(project)}) == 594
+
+
 MODEL = """
 class Model:
     def __init__(self, add):

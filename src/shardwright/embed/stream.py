@@ -1,8 +1,7 @@
 """Streams the rows of Lance files through decoding threads and the model, in order."""
 
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
@@ -13,6 +12,7 @@ import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 
+from shardwright.base.ahead import ahead
 from shardwright.cache.data_file import DataFile
 from shardwright.config.embed import Embed
 from shardwright.embed.encoder import Encoder, Vectors, unit
@@ -22,7 +22,6 @@ from shardwright.outputs.lance.schema import vector_schema
 from shardwright.records.images import BadImage
 
 T = TypeVar("T")
-U = TypeVar("U")
 Mask = NDArray[np.bool_]
 
 
@@ -60,8 +59,8 @@ class Embedder:
         torch.set_num_threads(1)
         with ThreadPoolExecutor(threads) as workers, ThreadPoolExecutor(1) as feeder:
             model, depth = (feeder, 2) if self._encoder.device == "cuda" else (workers, 2 * threads)
-            rows = _ahead(workers, self._decode, self._read(files), 4 * threads)
-            yield from _ahead(model, self._embed, self._batches(rows), depth)
+            rows = ahead(workers, self._decode, self._read(files), 4 * threads)
+            yield from ahead(model, self._embed, self._batches(rows), depth)
 
     def _read(self, files: Iterable[DataFile]) -> Iterator[Row]:
         image, text = self._settings.image, self._settings.text
@@ -114,18 +113,3 @@ class Embedder:
     def _column(self, vectors: Vectors, absent: Mask) -> pa.Array:
         values = unit(vectors) if self._settings.normalize else vectors
         return pa.FixedSizeListArray.from_arrays(values.ravel(), self._size, mask=pa.array(absent))
-
-
-def _ahead(pool: Executor, work: Callable[[T], U], items: Iterable[T], depth: int) -> Iterator[U]:
-    """Like `pool.map`, but never more than `depth` items ahead of its reader."""
-    pending: deque[Future[U]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > depth:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        for future in pending:
-            future.cancel()

@@ -72,6 +72,13 @@ class Ledger:
         if count:
             self.warnings[message] += count
 
+    def absorb(self, other: "Ledger") -> None:
+        """Add the account of some of this input's rows, which was kept apart."""
+        self.read += other.read
+        self.warnings += other.warnings
+        self._batches += other._batches
+        self._singles += other._singles
+
     def drops(self) -> pa.Table:
         self._flush()
         return pa.Table.from_batches(self._batches, DROPS)

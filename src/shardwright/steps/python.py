@@ -25,8 +25,9 @@ from shardwright.steps.cast import named_field
 from shardwright.steps.python_calls import Caller, Place, Result
 from shardwright.steps.python_types import guess_field
 from shardwright.steps.rowwise import Dropped, drop_each, in_multiples, in_pieces
+from shardwright.steps.workers import Block, Done, Workers
 
-ROWS_AT_ONCE = 1024
+ROWS_AT_ONCE, BLOCK_ROWS = 1024, 256
 # Types are settled on the first samples: until there are so many results, calls or bytes.
 ENOUGH_RESULTS, ENOUGH_CALLS, ENOUGH_BYTES = 256, 20_000, 256 << 20
 CURES = {
@@ -61,7 +62,34 @@ class PythonStep(Step[Python]):
         return columns.with_bookkeeping(fields)
 
     def run(self, batches: Iterator[pa.RecordBatch], ledger: Ledger) -> Iterator[pa.RecordBatch]:
-        self._caller.start(ledger.input_name)
+        if not self.settings.all_cores:
+            yield from self._convert(batches, ledger, ledger.input_name)
+            return
+        size = self.settings.batch_size or 1
+        size *= max(1, BLOCK_ROWS // size)
+        pieces = in_pieces(in_multiples(batches, size), size)
+        blocks = ((ledger.input_name, number, rows) for number, rows in enumerate(pieces))
+        alone = self.context.threads == 1
+        for made, account in map(self._block, blocks) if alone else self._workers.map(blocks):
+            ledger.absorb(account)
+            yield from made
+
+    @cached_property
+    def _workers(self) -> Workers:
+        twin = PythonStep(self.settings, self.context)
+        twin.schema, twin.repeat = self.schema, self.repeat
+        return Workers(self.context.threads, twin._block)
+
+    def _block(self, block: Block) -> Done:
+        """It starts afresh as an input does, so it makes no difference which process has it."""
+        input_name, number, rows = block
+        ledger = Ledger(input_name)
+        return list(self._convert([rows], ledger, f"{input_name} {number}")), ledger
+
+    def _convert(
+        self, batches: Iterable[pa.RecordBatch], ledger: Ledger, seed: str
+    ) -> Iterator[pa.RecordBatch]:
+        self._caller.start(seed)
         fields = columns.user_fields(self.schema)
         for batch in self._pieces(batches, ROWS_AT_ONCE):
             results = self._call(batch, ledger.input_name)

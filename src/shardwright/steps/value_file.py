@@ -1,14 +1,14 @@
 """The values of a filter that stand in a file, of which there may be many millions."""
 
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shardwright.base.errors import BuildError, suggest
+from shardwright.base.errors import BadFile, BuildError, suggest
+from shardwright.readers.text.stream import TextStream
 from shardwright.records.columns import class_names, describe
 from shardwright.records.hashing import hash_column
 from shardwright.records.schemas import plain_type
@@ -57,17 +57,16 @@ def read_values(path: Path, column: str) -> Iterator[pa.Array]:
     reader = {".npy": _from_npy, ".parquet": _from_parquet}.get(path.suffix.lower(), _from_text)
     try:
         yield from reader(path, column)
-    except (ValueError, EOFError, OSError, pa.ArrowException) as error:
+    except (BadFile, ValueError, EOFError, OSError, pa.ArrowException) as error:
         raise BuildError(
-            f"{path} cannot be read ({error}). It should be UTF-8 text with one value a line, a "
+            f"{path} cannot be read ({error}). It should be text with one value a line, a "
             "Parquet file, or a .npy array of numbers or text without Python objects."
         ) from None
 
 
 def _from_text(path: Path, column: str) -> Iterator[pa.Array]:
-    with path.open(encoding="utf-8-sig") as file:
-        while lines := list(islice(file, ROWS_AT_ONCE)):
-            yield pa.array(list(filter(None, map(str.strip, lines))), pa.string())
+    for block in TextStream(str(path), None):
+        yield pa.array(list(filter(None, map(str.strip, block.decode().split("\n")))), pa.string())
 
 
 def _from_npy(path: Path, column: str) -> Iterator[pa.Array]:

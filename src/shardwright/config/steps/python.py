@@ -40,6 +40,9 @@ class Python(StepSettings):
     """Keyword arguments for the function, or for constructing the class."""
     batch_size: Count | None = None
     """Call it with a list of so many samples of one input. It returns a list as long."""
+    all_cores: bool = False
+    """Divide each input among processes, in blocks of 256 samples. Each block starts afresh, as
+    an input otherwise does."""
     types: dict[NewName, TypeName | ListOf | Tensor] = Field(default={})
     """The types of columns that the function adds or changes, where the first samples do not
     show them: a type of the step `cast`, `json`, `[string]` or `[image]` for a list, or
@@ -47,6 +50,10 @@ class Python(StepSettings):
     depends_on: Annotated[Names, Local()] = Field(default=[])
     """Other files that the function reads, as paths, folders or globs, so that a change among
     them converts every input again."""
+
+    @property
+    def parallel(self) -> bool:  # type: ignore[override]
+        return self.all_cores
 
     @property
     def file(self) -> Path:
