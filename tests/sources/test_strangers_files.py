@@ -1,6 +1,7 @@
 """Files as other programs write them, in one build by the real command."""
 
 import base64
+import contextlib
 import csv
 import datetime
 import io
@@ -14,6 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow.parquet import encryption
 
+from shardwright.scaffold.sources import find_sources
 from support.archives import by_key
 from support.inputs import image, write, write_zip
 from support.project import BIN, Project
@@ -143,3 +145,13 @@ def test_a_hard_link_is_a_sample(built):
 
 def test_the_cure_for_mixed_types_works(built):
     assert records(built, "mixed") == [{"v": "1"}, {"v": "x"}]
+
+
+def test_init_knows_compressed_files_and_any_name(project):
+    write(project / f"raw/chat/{LATIN}.jsonl.zst", pa.compress(b'{"a": 7}\n', "zstd", asbytes=True))
+    write(project / f"raw/{LATIN}/1.jpg", image(1))
+    with contextlib.chdir(project.folder):
+        assert find_sources(["raw"]).sources == {
+            "caf": {"format": "folder", "files": "raw/caf?/**"},
+            "chat": {"format": "jsonl", "files": "raw/chat/*.jsonl.zst"},
+        }

@@ -1,12 +1,15 @@
 """The one way from bytes to text."""
 
 import codecs
+import re
 from typing import NamedTuple
 
 NARROW = ["cp1252", "utf_16"]
 WIDE = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 """The candidates for bytes with zeros among them. Any other bytes would pass for these too."""
 MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+NOT_UTF8 = re.compile("[\udc80-\udcff]")
+"""What Python puts for such a byte in a file's name, and with `surrogateescape`."""
 
 
 class Decoded(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Any
 from shardwright.base.errors import BuildError
 from shardwright.base.media import COMPANION_EXTENSIONS, is_junk, split_extension
 from shardwright.base.stages import RULE_NAMES
+from shardwright.base.text import NOT_UTF8
 from shardwright.scaffold.formats import BUILDERS, format_of, zip_members
 from shardwright.scaffold.patterns import by_split, common_folder, globs_for, split_named
 from shardwright.scaffold.tables import TABLE_FORMATS, key_column
@@ -138,7 +139,7 @@ def _table(group: Group, files: list[str], key: str) -> dict[str, Any]:
     """Where images and tables both name their splits, each split gets its own."""
 
     def spelt(paths: list[str]) -> str | list[str]:
-        return paths[0] if len(paths) == 1 else _one(globs_for(paths))
+        return _one(paths if len(paths) == 1 else globs_for(paths))
 
     splits = by_split(group.paths, group.format == "folder")
     root = common_folder([*group.paths, *files])
@@ -154,7 +155,7 @@ def _table(group: Group, files: list[str], key: str) -> dict[str, Any]:
 def _settings(group: Group) -> dict[str, Any]:
     loose = group.format == "folder"
     files = {
-        split: common_folder(paths) if loose else _one(globs_for(paths))
+        split: _one([_whole(common_folder(paths))] if loose else globs_for(paths))
         for split, paths in by_split(group.paths, loose).items()
     }
     settings: dict[str, Any] = {"format": group.format}
@@ -164,7 +165,13 @@ def _settings(group: Group) -> dict[str, Any]:
     return settings | ({"table": group.table} if group.table else {})
 
 
+def _whole(folder: str) -> str:
+    return f"{folder}/**" if NOT_UTF8.search(folder) else folder
+
+
 def _one(patterns: list[str]) -> str | list[str]:
+    """A config is text, so a wildcard stands for each byte of a name that is not UTF-8."""
+    patterns = [NOT_UTF8.sub("?", pattern) for pattern in patterns]
     return patterns[0] if len(patterns) == 1 else patterns
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from shardwright.base.errors import BuildError
 from shardwright.base.media import image_format, split_extension
+from shardwright.base.words import inert
 from shardwright.config import Dataset
 from shardwright.inputs import File, Input
 from shardwright.records.context import Context
@@ -41,14 +42,15 @@ def _bare(path: str) -> str:
 
 
 def _first_rows(path: str, format_name: str) -> pa.RecordBatch | None:
-    source = {"format": format_name, "files": path}
+    source = {"format": format_name, "files": "*"}
     settings = Dataset.model_validate({"source": source, "output": {"format": "lance"}}).source
     reader = settings.implementation()(settings, Context())
     with tempfile.TemporaryDirectory() as folder:
         if format_name != "parquet" and len(start := head(path, SAMPLE_BYTES)) == SAMPLE_BYTES:
             path = str(Path(folder, Path(path).name))  # a survey would read gigabytes
             Path(path).write_bytes(start[: start.rfind(b"\n") + 1])
-        item = Input(Path(path).name, "train", (File(Path(path).name, path, 0, 0),))
+        name = inert(Path(path).name)
+        item = Input(name, "train", (File(name, path, 0, 0),))
         try:
             schema = reader.settle([(item, reader.survey(item).facts)], None)
             return next(reader.read(item, schema, Ledger()), None)

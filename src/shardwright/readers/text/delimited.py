@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from shardwright.base.compression import unpacked_name
 from shardwright.base.errors import BadFile
+from shardwright.base.text import NOT_UTF8
 from shardwright.base.threads import in_order
 from shardwright.config.sources.text import DelimitedSettings
 from shardwright.readers import MOST_COLUMNS
@@ -37,7 +38,6 @@ PROSE = ("caption", "text", "prompt")
 """Columns that are text even in a file where each cell happens to be a number."""
 FIRST_LINES = 10_000
 """So many are weighed for what quotes mean, even if the first few seem to settle it."""
-NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 Kinds = dict[str, list[str]]
 
