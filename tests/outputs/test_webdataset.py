@@ -113,7 +113,7 @@ def test_a_sample_that_a_member_cannot_hold_is_rejected(project):
         "'m' is not an array",
     ]
     (warning,) = project.manifest()["warnings"]
-    assert "1 images stored as 'jpg' are png files" in warning
+    assert "1 image stored as 'jpg' is really png" in warning
 
 
 def test_awkward_keys_come_back_distinct_and_whole(project):

@@ -24,7 +24,7 @@ CASES = [
     ("float16", 0.5, 0.5, 1e6, "'x' does not fit float16"),
     ({"names": PETS}, 1, 1, 2, "unknown class in 'x': 2 is none of the 2 classes"),
     ({"names": PETS}, ["dog", "cat"], [1, 0], "fox", "unknown class in 'x': b'fox'"),
-    ({"shape": []}, 1, 1, [1, 2], "wrong length of 'x': 2 values do not make the shape []"),
+    ({"shape": []}, 1, 1, [1, 2], "wrong length of 'x': 2 values cannot make the shape []"),
     ({"shape": [2]}, ["a", "b"], ["a", "b"], "a", "wrong length"),
     ({"shape": [2]}, [1, 2], [1, 2], [1, 2, 3], "wrong length"),
     ({"shape": [2, 2]}, [1, 2, 3, 4], [[1, 2], [3, 4]], [1], "wrong length"),

@@ -41,7 +41,7 @@ class Loaded:
     def choose_generation(self, steps: object) -> str:
         """The oldest one of these steps that still holds, or else a new one."""
         prefix = digest(steps)
-        earlier = sorted(self._folder.glob(f"{prefix}-*[0-9]"))
+        earlier = sorted({record.parent for record in self._folder.glob(f"{prefix}-*/*.json")})
         chosen = next((folder for folder in earlier if not _first_change(folder)), None)
         chosen = chosen or self._folder / f"{prefix}-{time.time_ns()}"
         chosen.mkdir(parents=True, exist_ok=True)

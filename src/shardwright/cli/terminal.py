@@ -6,4 +6,4 @@ from shardwright.base.words import inert
 
 
 def echo(text: str, *, err: bool = False, fg: str | None = None, bold: bool | None = None) -> None:
-    typer.secho(inert(text), err=err, fg=fg, bold=bold)
+    typer.echo(typer.style(inert(text), fg, bold=bold, reset=bool(fg or bold)), err=err)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from shardwright.base.words import plural
 from shardwright.config.outputs import output_named
 from shardwright.result import manifest as manifests
 from shardwright.result.last_build import published_files
@@ -54,7 +55,7 @@ def _check_file(folder: Path, entry: FileEntry) -> Problem | None:
     try:
         with (folder / entry["file"]).open("rb") as file:
             if (size := os.fstat(file.fileno()).st_size) != entry["bytes"]:
-                return Problem(entry["file"], f"has {size:,} bytes, not {entry['bytes']:,}")
+                return Problem(entry["file"], f"has {plural(size, 'byte')}, not {entry['bytes']:,}")
             if hashlib.file_digest(file, "sha256").hexdigest() != entry["sha256"]:
                 return Problem(entry["file"], "does not match its checksum")
     except FileNotFoundError:
@@ -80,7 +81,7 @@ def _check_counts(folder: Path, manifest: Manifest) -> Iterator[Problem]:
             listed.update({v["values"]: v["counts"] for v in batch[0].value_counts().to_pylist()})
     for outcome in OUTCOMES[1:]:
         if listed[outcome] != counts[outcome]:
-            text = f"lists {listed[outcome]:,} {outcome} samples, not {counts[outcome]:,}"
+            text = f"lists {plural(listed[outcome], f'{outcome} sample')}, not {counts[outcome]:,}"
             yield Problem("dropped.parquet", text)
 
 
@@ -95,4 +96,6 @@ def _read(folder: Path, manifest: Manifest) -> Iterator[Problem]:
             yield Problem(name, f"fails in its reader: {type(error).__name__}: {error}")
             continue
         if count != split["samples"]:
-            yield Problem(name, f"gives its reader {count:,} samples, not {split['samples']:,}")
+            yield Problem(
+                name, f"gives its reader {plural(count, 'sample')}, not {split['samples']:,}"
+            )

@@ -1,6 +1,7 @@
 """How many of a split's shards are published. Standard library only."""
 
 from shardwright.base.errors import BuildError
+from shardwright.base.words import plural
 from shardwright.config.outputs.base import OutputSettings
 
 
@@ -23,7 +24,7 @@ def _too_few(samples: int, factor: int, output: OutputSettings) -> str:
     need = f"{factor} shards" if factor > 1 else "one shard"
     if output.evenness()[1] == "spread":
         return (
-            f"`train` has {samples:,} samples, too few to spread over a multiple of {need} "
+            f"`train` has {plural(samples, 'sample')}, too few to spread over a multiple of {need} "
             f"without an empty one. Set `output.factor: 1`, or add data."
         )
     if per_shard is not None:
@@ -34,4 +35,6 @@ def _too_few(samples: int, factor: int, output: OutputSettings) -> str:
         cure = f"`output.samples_per_shard: {samples // factor}` or `output.remainder: spread`"
     else:
         cure = "`output.factor: 1` and `output.remainder: keep`"
-    return f"`train` has {samples:,} samples, too few to fill {need}. Set {cure}, or add data."
+    return (
+        f"`train` has {plural(samples, 'sample')}, too few to fill {need}. Set {cure}, or add data."
+    )

@@ -85,7 +85,7 @@ def describe(field: pa.Field) -> str:
     if (shape := Notes.of(field).shape) is not None:
         return f"{np.dtype(item_type(field.type).to_pandas_dtype())}{shape}"
     if (names := class_names(field)) is not None:
-        return f"label of {len(names)} classes"
+        return f"label of {len(names)} {'class' if len(names) == 1 else 'classes'}"
     return {"float": "float32", "double": "float64"}.get(str(field.type), str(field.type))
 
 

@@ -67,7 +67,7 @@ def open_image(data: Bytes) -> "Image":
         raise
     except Exception:  # Pillow's plugins raise many kinds
         if kind := sniff(data):
-            raise BadImage(f"bad image: a {kind} file with a broken header") from None
+            raise BadImage(f"bad image: a broken {kind} header") from None
         if bytes(data[4:12]) in (b"ftypheic", b"ftypheix", b"ftypmif1"):
             raise BadImage("unsupported image: it is HEIC; convert it to JPEG") from None
         what = "a web page" if bytes(data[:64]).lstrip().startswith(b"<") else "not an image"

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from shardwright.base.errors import BuildError
+from shardwright.base.words import plural
 from shardwright.result.last_build import published_files, read_last_build
 from shardwright.result.manifest import FILE, find_manifest, is_intact, shard_entries
 
@@ -56,8 +57,8 @@ def check_not_shrinking(result: Path, cache: Path, written: int) -> None:
         before = read_last_build(cache).get("written", 0) if result.exists() else 0
     if 2 * written < before:
         raise BuildError(
-            f"The new dataset would have {written:,} samples, under half of the {before:,} in "
-            f"{result}, which is left as it is. Are inputs missing, or is `limit_files` set? For "
+            f"The new dataset would have {plural(written, 'sample')}, under half of the "
+            f"{before:,} in {result}, which is left as it is. Are inputs missing, or is `limit_files` set? For "
             "a trial, use another dataset name. To shrink it, add `--config allow_shrink=true`."
         )
 

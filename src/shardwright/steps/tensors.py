@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardwright.base.errors import BuildError
+from shardwright.base.words import plural
 from shardwright.config.steps.base import Tensor
 from shardwright.config.steps.columns import Tensors
 from shardwright.records import columns
@@ -51,7 +52,7 @@ def _from_bytes(
     lengths = pc.binary_length(batch[name].cast(pa.binary())).to_numpy()
     shapes, unfit, takes = _unflatten(name, lengths, tensor, dtype.itemsize)
     reasons = {
-        row: f"wrong length of '{name}': {lengths[row]} bytes, "
+        row: f"wrong length of '{name}': {plural(lengths[row], 'byte')}, "
         f"but {tensor.dtype}{tensor.shape} takes {takes}"
         for row in np.flatnonzero(unfit).tolist()
     }
@@ -100,8 +101,8 @@ def _from_lists(
         for at in np.flatnonzero(unfit):
             reasons.setdefault(
                 int(rows[at]),
-                f"wrong length of '{name}': {lengths[at]} values where shape {tensor.shape} "
-                f"takes {takes}",
+                f"wrong length of '{name}': {plural(lengths[at], 'value')} where shape "
+                f"{tensor.shape} takes {takes}",
             )
         values, rows = values.flatten(), np.repeat(rows, lengths)
     if values.null_count:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardwright.base.errors import BuildError
+from shardwright.base.words import plural
 from shardwright.config.steps.tokenize import Tokenize
 from shardwright.records import columns
 from shardwright.records.columns import KEY, PACKED, POSITION, Wanted
@@ -125,10 +126,10 @@ class TokenizeStep(Step[Tokenize]):
         for ids, name in texts.items():
             encode = tokenizer.encode_targets if ids == TARGET_IDS else tokenizer.encode
             batch = batch.append_column(ids, _ids(batch[name], encode))
-            reason = f"too long: '{name}' has more than {settings.max_length} ids"
+            reason = f"too long: '{name}' has more than {plural(settings.max_length, 'id')}"
             too_long = batch[ids].value_lengths().to_numpy() > settings.max_length
             batch = ledger.drop(batch, too_long, "filtered", reason)
-            reason = f"too short: '{name}' has fewer than {settings.min_length} ids"
+            reason = f"too short: '{name}' has fewer than {plural(settings.min_length, 'id')}"
             too_short = batch[ids].value_lengths().to_numpy() < settings.min_length
             batch = ledger.drop(batch, too_short, "filtered", reason)
         for field in filter(_is_marked, carried):

@@ -92,8 +92,9 @@ class Member:
             for found, images in Counter(map(sniff, cells)).items():
                 if found != image_format(self.encoding):
                     ledger.warn(
-                        f"{{n}} images stored as '{self.extension}' are {found} files. Most "
-                        "readers go by content; the step `images` can re-encode them.",
+                        f"{{n}} <image|images> stored as '{self.extension}' <is|are> really "
+                        f"{found}. Most readers go by content; the step `images` can "
+                        "re-encode <it|them>.",
                         images,
                     )
         return cells

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardwright.base.words import plural
 from shardwright.records import columns
 from shardwright.records.casting import exact_cast, misfits
 from shardwright.sources.tfrecord.decoder import Cells, Column
@@ -111,7 +112,7 @@ class ArrayBuilder:
                     continue
             if len(data) % unit:
                 reasons[at] = (
-                    f"wrong length of '{name}': {len(data)} bytes do not make "
+                    f"wrong length of '{name}': {plural(len(data), 'byte')} cannot make "
                     f"{self.layout.dtype}{self.layout.shape}"
                 )
         if self.layout.raw == "zlib":
@@ -130,7 +131,8 @@ class ArrayBuilder:
             return cells
         for at in np.flatnonzero(~fits & (counts > 0)):
             self._unfit[int(cells.numbers[at])] = (
-                f"wrong length of '{self.field.name}': {counts[at]} values do not make the "
+                f"wrong length of '{self.field.name}': {plural(counts[at], 'value')} cannot "
+                f"make the "
                 f"shape {shape}"
             )
         return _only(cells, fits)
