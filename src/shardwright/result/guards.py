@@ -58,8 +58,9 @@ def check_not_shrinking(result: Path, cache: Path, written: int) -> None:
     if 2 * written < before:
         raise BuildError(
             f"The new dataset would have {plural(written, 'sample')}, under half of the "
-            f"{before:,} in {result}, which is left as it is. Are inputs missing, or is `limit_files` set? For "
-            "a trial, use another dataset name. To shrink it, add `--config allow_shrink=true`."
+            f"{before:,} in {result}, which is left as it is. Are inputs missing, or is "
+            "`limit_files` set? For a trial, use another dataset name. To shrink it, add "
+            "`--config allow_shrink=true`."
         )
 
 
