@@ -1,10 +1,11 @@
 """Turns a text file, compressed or not and in any usual encoding, into blocks of UTF-8 lines."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, filterfalse, islice
 
 import numpy as np
 
@@ -76,8 +77,8 @@ class TextStream:
                 continue
             start = block.rfind(b"\n", 0, (np.frombuffer(block, np.uint8) > 127).argmax()) + 1
             head, rest = _first_lines(chain([block[start:]], blocks))
-            lines = [line for line in head.split(b"\n") if not line.isascii()][:20]
-            sample = b"\n".join([line for line in lines if is_utf8(line)] or lines).replace(
+            lines = list(islice(filterfalse(bytes.isascii, io.BytesIO(head)), 20))
+            sample = b"".join([line for line in lines if is_utf8(line)] or lines).replace(
                 b"\0", b""
             )
             whole = chain([block[:start] + head + rest], blocks)
