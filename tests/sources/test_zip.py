@@ -127,6 +127,13 @@ def test_names_in_another_encoding_are_warned_of(project):
     assert "set `encoding`" in project.manifest()["warnings"][0]
 
 
+def test_an_encoding_that_turns_only_valid_utf8_names_is_warned_of(project):
+    path = write_zip(project / "raw/a.zip", {"QQ.jpg": image(1)})
+    write(path, path.read_bytes().replace(b"QQ", "é".encode()))
+    assert list(built(project, encoding="cp1252")) == ["Ã©.jpg"]
+    assert "could be UTF-8" in project.manifest()["warnings"][0]
+
+
 def test_a_member_that_is_never_read_may_be_packed_in_any_way(project):
     patch_directory(write_zip(project / "raw/a.zip", PHOTOS | {"notes.csv": b"x"}), 10, "<H", 9)
     assert built(project) == PHOTOS

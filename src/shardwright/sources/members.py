@@ -50,20 +50,30 @@ def member_text(data: bytes, encoding: str | None, ledger: Ledger) -> str:
     return text
 
 
-def member_name(raw: bytes, encoding: str | None, usual: str, warnings: Counter[str]) -> str:
+class NameDecoder:
     """An archive does not say how its names are encoded, and they are too short to tell. So the
     user's `encoding` counts, then UTF-8, and then the one that is `usual` in its format."""
-    if raw.isascii():
-        return raw.decode()
-    if encoding and not encoding.startswith("utf"):
-        with suppress(UnicodeError):
-            name = raw.decode(encoding)
-            warnings[ALSO_UTF8] += is_utf8(raw)
-            return name
-    if is_utf8(raw):
-        return raw.decode()
-    warnings[GUESSED_NAMES] += 1
-    return raw.decode(usual, errors="backslashreplace")
+
+    def __init__(self, encoding: str | None, usual: str) -> None:
+        self._encoding = None if (encoding or "").startswith("utf") else encoding
+        self._usual, self._guessed = usual, 0
+        self._also_utf8: Counter[bool] = Counter()
+
+    def __call__(self, raw: bytes) -> str:
+        if self._encoding and not raw.isascii():
+            with suppress(UnicodeError):
+                name = raw.decode(self._encoding)
+                self._also_utf8[is_utf8(raw)] += 1
+                return name
+        if is_utf8(raw):
+            return raw.decode()
+        self._guessed += 1
+        return raw.decode(self._usual, errors="backslashreplace")
+
+    @property
+    def warnings(self) -> Counter[str]:
+        doubtful = 0 if self._also_utf8[False] else self._also_utf8[True]
+        return +Counter({GUESSED_NAMES: self._guessed, ALSO_UTF8: doubtful})
 
 
 def too_large(name: str, size: int, limit: int) -> str:

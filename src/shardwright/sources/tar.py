@@ -21,8 +21,8 @@ from shardwright.sources.base import Source, Survey
 from shardwright.sources.members import (
     MOST_ROWS,
     BadMember,
+    NameDecoder,
     Numbering,
-    member_name,
     member_text,
     too_large,
 )
@@ -141,8 +141,9 @@ def _keyed(
     archive: TarArchive, encoding: str | None, ledger: Ledger
 ) -> Iterator[tuple[str, str, Member]]:
     """Each member with its key and extension. A name is split at the first dot after its folder."""
+    decode = NameDecoder(encoding, "utf-8")
     for member in archive.members():
-        name = member_name(member.name, encoding, "utf-8", ledger.warnings).removeprefix("./")
+        name = decode(member.name).removeprefix("./")
         if is_junk(name):
             continue
         folder, slash, last = name.rpartition("/")
@@ -155,6 +156,7 @@ def _keyed(
                 "{n} <file in a tar was|files in tars were> passed over, as not named "
                 "`key.extension`."
             )
+    ledger.warnings += decode.warnings
 
 
 def _encoding(extension: str) -> str:

@@ -7,7 +7,6 @@ times for deflated ones, and inflates bzip2 and LZMA without a bound, so members
 import os
 import struct
 import zipfile
-from collections import Counter
 from typing import Any, BinaryIO
 
 from isal import igzip_lib, isal_zlib
@@ -15,7 +14,7 @@ from isal import igzip_lib, isal_zlib
 from shardwright.base.errors import BadFile
 from shardwright.base.media import COMPANION_EXTENSIONS, IMAGE_EXTENSIONS, split_extension
 from shardwright.cache.loans import Place
-from shardwright.sources.members import BadMember, member_name
+from shardwright.sources.members import BadMember, NameDecoder
 
 LOCAL_HEADER = struct.Struct("<4s22xHH")
 EXTRA_FIELD = struct.Struct("<HH")
@@ -37,8 +36,9 @@ class ZipArchive:
         self._size = os.fstat(self._descriptor).st_size
         if self._infos and min(info.header_offset for info in self._infos) >= WRAP:
             self._unwrap_offsets()
-        self.warnings: Counter[str] = Counter()
-        self.names = [_name(info, encoding, self.warnings) for info in self._infos]
+        decode = NameDecoder(encoding, "cp437")
+        self.names = [_name(info, decode) for info in self._infos]
+        self.warnings = decode.warnings
         self.sizes = [info.file_size for info in self._infos]
 
     def _unwrap_offsets(self) -> None:
@@ -126,13 +126,13 @@ class ZipArchive:
         return codec, start + 9
 
 
-def _name(info: zipfile.ZipInfo, encoding: str | None, warnings: Counter[str]) -> str:
+def _name(info: zipfile.ZipInfo, decode: NameDecoder) -> str:
     """Many tools write UTF-8 names without the flag or in an extra field, and some backslashes."""
     name = info.orig_filename
     if not name.isascii() and not info.flag_bits & UTF8_NAME:
         raw = name.encode("cp437")
         stated = _unicode_path(info.extra, raw)
-        name = member_name(stated or raw, None if stated else encoding, "cp437", warnings)
+        name = stated.decode(errors="backslashreplace") if stated else decode(raw)
     return name.replace("\\", "/").removeprefix("./")
 
 
