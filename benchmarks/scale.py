@@ -38,7 +38,7 @@ def pretend_converted() -> None:
 
     (folder,) = Path("work/bench").resolve().glob("build-*")
     run, rows = Build(folder), -(-SAMPLES // INPUTS)
-    for number, (entry, _) in enumerate(run.load(SCAN)["parts"]):
+    for number, entry in enumerate(run.load(SCAN)["parts"]):
         if run.cache.lookup(entry):
             continue
         noise = np.random.default_rng(number)

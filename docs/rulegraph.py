@@ -7,9 +7,9 @@ EDGES = [
     *pairwise([*MAIN, "publish"]),
     *pairwise(["inventory", "fetch", "survey", "scan"]),
     *pairwise(["inventory", "fetch_model", "scan"]),
-    *pairwise(["convert", "embed", "plan_shards"]),
+    *pairwise(["convert", "list_vectors", "embed", "plan_shards"]),
 ]
-ON_NEED = ["inventory", "fetch", "fetch_model", "survey", "embed"]
+ON_NEED = ["inventory", "fetch", "fetch_model", "survey", "list_vectors", "embed"]
 SHARED = ["fetch", "survey", "convert", "embed", "merge_remainders"]
 
 print('digraph { rankdir=LR; bgcolor=white; pad=0.15; ranksep=0.25; edge [color="#777777"]')

@@ -25,10 +25,30 @@ rule convert:
         _sw.jobs.shell
 
 
+checkpoint:
+    """List the parts whose values have no vectors yet."""
+    name:
+        _sw.rule_name("list_vectors")
+    input:
+        _sw.jobs.of("convert", listed_by="scan"),
+    output:
+        touch(_sw.paths.done("list_vectors")),
+    log:
+        _sw.paths.log("list_vectors"),
+    localrule: True
+    conda:
+        "../envs/cpu.yaml"
+    resources:
+        mem_mb=_sw.jobs.memory("list_vectors"),
+        runtime=_sw.jobs.minutes("list_vectors"),
+    params:
+        command=_sw.jobs.command("list_vectors"),
+    shell:
+        _sw.jobs.shell
+
+
 rule embed:
     """Compute the vectors of many parts with one load of the model."""
-    input:
-        _sw.jobs.of("convert"),
     output:
         touch(_sw.paths.done("embed/{input}")),
     log:

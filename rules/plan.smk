@@ -8,7 +8,7 @@ Makes: the plan, and in the cache shards/ for those that no part already holds.
 rule plan_shards:
     """Settle duplicates and splits, and give each shard a recipe."""
     input:
-        _sw.jobs.of("convert", "embed", listed_by="scan"),
+        _sw.jobs.parts,
     output:
         touch(_sw.paths.done("plan_shards")),
     log:

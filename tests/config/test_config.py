@@ -28,7 +28,7 @@ MISTAKES = {
     "steps: [{select: a, cast: {}}]": "d.steps[0]: a step has one key",
     "steps: [{cast: {a: flaot32}}]": "d.steps[0].cast.a: 'flaot32' is not a type. Did you mean",
     "steps: [{tensors: {a: {dtype: float, shape: [1]}}}]": "d.steps[0].tensors.a.dtype: 'float'",
-    "steps: [{tensors: {a: {dtype: int8, shape: [0]}}}]": "d.steps[0].tensors.a.shape: has an axis of 0",
+    "steps: [{tensors: {a: {dtype: int8, shape: [0]}}}]": "d.steps[0].tensors.a.shape: has an axis",
     TARS + "samples_per_shard: true}": "d.output.samples_per_shard: should be a valid integer",
     TARS + "bytes_per_shard: big}": "d.output.bytes_per_shard: 'big' is not a size",
     TARS + "factor: 8}": "d.output.factor: needs shards of equal count",

@@ -214,3 +214,23 @@ def test_arrays_of_varying_shape_stay_arrays_of_their_dtype():
     (member,) = resolve_members({"pickle": "boxes"}, batch.schema)
     for pieces, array in zip(member.encode(batch, Ledger()), arrays, strict=True):
         np.testing.assert_array_equal(pickle.loads(b"".join(pieces)), array, strict=True)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_generated_schemas_come_back_to_a_dataset_that_reads_any_output(project, seed):
+    schema, rows = write_generated(project, seed)
+    plain = [field.name for field in schema if "binary" not in str(field.type)]
+    members = {"json": plain}
+    configure(project, "webdataset", output={"format": "webdataset", "members": members})
+    for name in OUTPUTS:
+        if name != "webdataset":
+            configure(project, name)
+        project.configure("reader", source={"dataset": name}, output=OUTPUTS["huggingface"])
+        project.build("reader")
+        held = pa.schema(map(schema.field, plain)) if name == "webdataset" else schema
+        expected = [{column: row[column] for column in held.names} for row in rows]
+        assert sorted(read_back(project, "reader", held), key=lambda row: row["n"]) == expected
+        assert (
+            project.manifest("reader")["columns"].items()
+            <= project.manifest(name)["columns"].items()
+        )

@@ -86,7 +86,9 @@ class Project:
         jobs = Counter()
         with contextlib.chdir(self.folder), self._watch() as made:
             raw = as_json(read_config(Path("config.yaml")))
-            target = Target(load_config(raw), name)
+            for other in (config := load_config(raw)).datasets[name].source.upstream:
+                jobs += self.build(other, threads).jobs
+            target = Target(config, name)
             if not target.up_to_date:
                 build = Build(build_folder(target.cache.resolve(), uuid.uuid4().hex[:8]))
                 target.start(build, target.orders(raw, Host(2, cluster=False, gpu_limit=0)))

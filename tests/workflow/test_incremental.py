@@ -13,6 +13,7 @@ import pytest
 
 from kinds import all_kinds
 from shardwright.base.errors import BuildError
+from support.events import EVENTS
 from support.inputs import write_parquet
 from support.scenario import Scenario, cut_short, delete, disk_use
 
@@ -140,39 +141,6 @@ def test_random_histories_end_as_a_clean_build(project, kind, request):
                 event(scenario, chance)
             project.build()
             scenario.assert_as_clean()
-
-
-def _some_path(folder, chance, action, files_only=False):
-    paths = [path for path in sorted(folder.rglob("*")) if ".shardwright" not in str(path)]
-    paths = [p for p in paths if not p.is_symlink() and (p.is_file() or not files_only)]
-    if paths:
-        action(chance.choice(paths))
-
-
-def _remove_one(scenario, chance):
-    if len(scenario.inputs) > 4:
-        scenario.remove(chance.choice(sorted(scenario.inputs)))
-
-
-def _change_the_plan(scenario, chance):
-    scenario.project.configure(shuffle=chance.random() < 0.5)
-    output = scenario.dataset["output"]
-    if output["format"] == "webdataset" and "bytes_per_shard" not in output:
-        output.update(factor=chance.choice([1, 2]), remainder=chance.choice(["hold", "spread"]))
-        output["samples_per_shard"] = chance.choice([2, 3])
-
-
-EVENTS = [
-    lambda scenario, chance: scenario.write(chance.randrange(100)),
-    lambda scenario, chance: scenario.write(chance.choice(sorted(scenario.inputs))),
-    lambda scenario, chance: scenario.backdate(chance.choice(sorted(scenario.inputs))),
-    _remove_one,
-    _change_the_plan,
-    lambda scenario, chance: _some_path(scenario.project / "work", chance, delete),
-    lambda scenario, chance: _some_path(scenario.project / "work", chance, cut_short, True),
-    lambda scenario, chance: _some_path(scenario.project.result(), chance, delete),
-    lambda scenario, chance: _some_path(scenario.project.result(), chance, cut_short, True),
-]
 
 
 def test_an_edited_caption_converts_only_its_zip(project):

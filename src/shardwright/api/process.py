@@ -1,6 +1,7 @@
 """Runs Snakemake with its own output hidden, and follows the build by the files of its jobs."""
 
 import os
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -71,6 +72,13 @@ class BuildProcess:
             running = self.snakemake.poll() is None
             self.said += (text := self._messages.read())
             yield text
+
+    def stop(self) -> None:
+        """As Ctrl-C would, which in a notebook may not reach Snakemake by itself."""
+        with suppress(subprocess.TimeoutExpired):
+            self.snakemake.wait(1)
+        self.snakemake.send_signal(signal.SIGINT)
+        self.snakemake.wait()
 
     def causes(self) -> list[str]:
         """Of a failure, as the driver gave them at the end."""

@@ -24,6 +24,7 @@ STAGES = {
         Stage("survey", "survey", "surveys"),
         Stage("scan"),
         Stage("convert", "convert", "parts"),
+        Stage("list_vectors", trivial=True),
         Stage("embed", "embed", "vectors"),
         Stage("plan_shards"),
         Stage("drop_to_factor", trivial=True),
@@ -32,7 +33,7 @@ STAGES = {
         Stage("publish", trivial=True),
     )
 }
-RULE_NAMES = ("all", *STAGES, "report_page")
+RULE_NAMES = ("all", *(STAGES.keys() - {"list_vectors"}), "report_page")
 """No dataset may have one of these names."""
 
 

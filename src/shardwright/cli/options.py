@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shardwright.base.errors import BuildError, suggest
 from shardwright.base.locations import workflow_folder
 
 if TYPE_CHECKING:
@@ -30,7 +29,4 @@ def chosen(configfile: Path | None, names: list[str] | None) -> "tuple[Config, l
 
     raw = read_config(configfile or default_config())
     config = load_config(our_keys(raw) if _in_own_workflow() else raw)
-    for name in names or ():
-        if name not in config.datasets:
-            raise BuildError(f"There is no dataset '{name}'. {suggest(name, config.datasets)}")
-    return config, names or list(config.datasets)
+    return config, config.chosen(names or ())

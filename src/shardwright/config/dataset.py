@@ -1,9 +1,9 @@
 """The settings of one dataset."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from shardwright.base.errors import suggest
 from shardwright.config.base import Component, Local, ModelRef, Name, Names, Settings, mistake
@@ -56,16 +56,22 @@ class Dataset(Settings):
     shuffle: bool = False
     """Orders each whole split by a seeded hash of the key."""
 
+    @field_validator("source", mode="before")
+    @classmethod
+    def _other_datasets_need_no_format(cls, source: Any) -> Any:
+        named = [key for key in ("dataset", "mix") if isinstance(source, dict) and key in source]
+        return {"format": named[0], **source} if named else source
+
     @model_validator(mode="after")
     def _parts_agree(self) -> "Dataset":
         if self.embed and not self.output.stores_vectors:
             raise mistake("embed", "needs `output: {format: lance}`. Change that, or remove it.")
         for split in self.table.files if self.table else ():
-            if split not in (EVERY_SPLIT, *self.source.files):
-                hint = suggest(split, self.source.files)
+            if split not in (EVERY_SPLIT, *self.source.splits):
+                hint = suggest(split, self.source.splits)
                 raise mistake(f"source.table.files.{split}", f"is not in `source.files`. {hint}")
         if self.split:
-            if "train" not in self.source.files:
+            if not self.source.upstream and "train" not in self.source.splits:
                 raise mistake("split", "divides `train`, which `source.files` does not have.")
             if "train" in self.split or sum(self.split.values()) >= 1:
                 raise mistake("split", "list only the other splits, with shares that sum below 1.")
@@ -90,6 +96,11 @@ class Dataset(Settings):
             )
 
     @property
+    def keeps_whole_samples(self) -> bool:
+        """Whether another dataset can read it."""
+        return self.output.can_be_read and not any(step.settings.packs for step in self.steps)
+
+    @property
     def table(self) -> Table | None:
         return getattr(self.source, "table", None)
 
@@ -99,7 +110,7 @@ class Dataset(Settings):
 
     @property
     def splits(self) -> list[str]:
-        return list(dict.fromkeys([*self.source.files, *(self.split or ())]))
+        return list(dict.fromkeys([*self.source.splits, *(self.split or ())]))
 
     def key_prefix(self, split: str) -> str:
         """Keeps automatic keys unique in a split that has both its own files and a share of

@@ -16,7 +16,7 @@ from shardwright.config.base import Settings, descendants
 from shardwright.config.dataset import Dataset
 from shardwright.config.outputs import Output
 from shardwright.config.sources import Source
-from shardwright.config.sources.base import SourceSettings
+from shardwright.config.sources.base import FileSource
 from shardwright.config.steps import Step
 from shardwright.config.steps.base import Shorthand
 from shardwright.config.top import Config
@@ -73,11 +73,10 @@ def page() -> str:
         *section("##", "Top level", Config),
         *section("##", "A dataset", Dataset),
     ]
-    lines += section("##", "Sources", SourceSettings, ["format"])
+    lines += section("##", "Sources", FileSource, ["format"])
     for kind in get_args(Source):
-        lines += section(
-            "###", f"`format: {kind.format_name()}`", kind, SourceSettings.model_fields
-        )
+        title = f"`format: {kind.format_name()}`" if "files" in kind.model_fields else None
+        lines += section("###", title or f"`{kind.format_name()}`", kind, FileSource.model_fields)
     lines += ["## Steps\n", "[docs/steps.md](../docs/steps.md) has an example of each.\n"]
     for name, info in Step.model_fields.items():
         lines += section("###", f"`{name}`", next(_models(info.annotation)))

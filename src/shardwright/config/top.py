@@ -2,14 +2,18 @@
 
 import os
 import re
+from collections.abc import Sequence
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, model_validator
 
+from shardwright.base.errors import BuildError, suggest
 from shardwright.base.stages import RULE_NAMES
 from shardwright.config.base import Count, Name, Settings, mistake
 from shardwright.config.dataset import Dataset
+from shardwright.config.sources.upstream import Upstream
 
 
 def _free_name(name: str) -> str:
@@ -28,6 +32,10 @@ Folder = Annotated[Name, AfterValidator(_no_url)]
 DatasetName = Annotated[
     str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=64), AfterValidator(_free_name)
 ]
+
+
+def _about(dataset: str, key: str, problem: str) -> Exception:
+    return mistake(f"datasets.{dataset}.{key}", problem)
 
 
 class Config(Settings):
@@ -50,6 +58,41 @@ class Config(Settings):
 
     def cache_of(self, name: str) -> Path:
         return Path(os.path.expanduser(self.work_dir), name)
+
+    def chosen(self, names: Sequence[str]) -> list[str]:
+        """The datasets that a user named, or all of them."""
+        for name in (name for name in names if name not in self.datasets):
+            raise BuildError(f"There is no dataset '{name}'. {suggest(name, self.datasets)}")
+        return list(names or self.datasets)
+
+    @model_validator(mode="after")
+    def _datasets_find_each_other(self) -> "Config":
+        sources = {name: dataset.source for name, dataset in self.datasets.items()}
+        try:
+            order = list(
+                TopologicalSorter({n: s.upstream for n, s in sources.items()}).static_order()
+            )
+        except CycleError as error:
+            circle = error.args[1][::-1]
+            problem = f"{' reads '.join(circle)}. A dataset cannot be its own source."
+            raise _about(circle[0], "source", problem) from None
+        for name in order:
+            if isinstance(source := sources.get(name), Upstream):
+                source.datasets.update(
+                    (other, self._readable(other, name)) for other in source.upstream
+                )
+                if self.datasets[name].split and "train" not in source.splits:
+                    raise _about(name, "split", "divides `train`, which its source does not have.")
+        return self
+
+    def _readable(self, name: str, reader: str) -> Dataset:
+        if name not in self.datasets:
+            hint = suggest(name, (other for other in self.datasets if other != reader))
+            raise _about(reader, "source", f"there is no dataset '{name}'. {hint}")
+        if not self.datasets[name].keeps_whole_samples:
+            problem = f"'{name}' does not keep whole samples. Read what it reads instead."
+            raise _about(reader, "source", problem)
+        return self.datasets[name]
 
     @model_validator(mode="after")
     def _separate_folders(self) -> "Config":

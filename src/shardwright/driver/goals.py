@@ -18,7 +18,7 @@ from shardwright.driver import lock
 from shardwright.driver.invocation import Invocation
 from shardwright.driver.paths import Paths, local
 from shardwright.driver.target import Target
-from shardwright.inputs.upstream import named_by_globs
+from shardwright.inputs.upstream import datasets_read
 from shardwright.jobs.build import Build
 from shardwright.jobs.contracts import Orders
 from shardwright.result.guards import ready_for_snakemake
@@ -32,7 +32,7 @@ class Goals:
     ) -> None:
         self._raw, self._config, self._invocation = raw, config, invocation
         self._paths, self._checkpoints = paths, checkpoints
-        self._upstream = {name: named_by_globs(config, name) for name in config.datasets}
+        self._upstream = {name: datasets_read(config, name) for name in config.datasets}
         self.targets: dict[str, Target] = {}
         self.orders: dict[str, Orders] = {}
         """Of the targets that are stale."""
@@ -117,7 +117,8 @@ class Goals:
 
     def _forced(self, name: str) -> list[str]:
         """The stages whose work is to be done again: as in Snakemake, all from a forced one on."""
-        first = next(filter(self._invocation.forces, STAGES), None)
+        rules = {rule_name(stage, self._config.datasets): stage for stage in STAGES}
+        first = next((rules[rule] for rule in rules if self._invocation.forces(rule)), None)
         if not first and self._invocation.forces(name, *self._paths.of_result(name)):
             first = "write_indexes"
         return stages_from(first) if first else []

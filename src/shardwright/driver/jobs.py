@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from shardwright.base.locations import workflow_folder
-from shardwright.base.stages import STAGES
+from shardwright.base.stages import STAGES, rule_name
 from shardwright.config import Config
 from shardwright.driver import resources
 from shardwright.driver.goals import Goals, InputFunction
@@ -41,7 +41,11 @@ class Jobs:
         def stamps(wildcards: Wildcards) -> list[str]:
             name, lists = wildcards.dataset, []
             if listed_by:
-                lists = getattr(self._checkpoints, listed_by).get(dataset=name).output
+                lists = (
+                    getattr(self._checkpoints, rule_name(listed_by, self._config.datasets))
+                    .get(dataset=name)
+                    .output
+                )
             jobs = (f"{stage}/{label}" for stage in stages for label in self._listed(name, stage))
             return [*lists, *(self._paths.done(job, name) for job in jobs)]
 
@@ -52,6 +56,12 @@ class Jobs:
         if not self.orders(wildcards)["needs_inventory"]:
             return []
         return self.of("fetch", "fetch_model", "survey", listed_by="inventory")(wildcards)
+
+    def parts(self, wildcards: Wildcards) -> list[str]:
+        """All jobs that make parts and their vectors."""
+        if self._config.datasets[wildcards.dataset].embed:
+            return self.of("embed", listed_by="list_vectors")(wildcards)
+        return self.of("convert", listed_by="scan")(wildcards)
 
     def command(self, stage: str) -> Callable[[Wildcards], list[str]]:
         def command(wildcards: Wildcards) -> list[str]:

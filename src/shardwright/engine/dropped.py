@@ -48,8 +48,8 @@ def drops_by_input(build: Build, parts: Sequence[Part], late: pa.Table) -> Itera
             )
             name, split = (pa.repeat(text, len(drops)) for text in (part.name, part.split))
             files = pa.nulls(len(drops), pa.string())
-            if build.dataset.source.loose_files:  # where the input is a group that we made
-                names = pa.array([file.name for file in build.listing.inputs[number].files])
+            if (item := build.listing.inputs[number]).loose:
+                names = pa.array([file.name for file in item.files])
                 files = names.take(drops["position"])
             yield pa.table([name, *drops.columns, split, files], schema=DROPPED).combine_chunks()
 

@@ -80,6 +80,7 @@ class PartWriter:
         self._open: _OpenChunk | None = None
         self._index: list[pa.RecordBatch] = []
         self._stored = 0
+        self._keys_intact = True
         self._keys, self._key_lengths, self._contents = (hashlib.sha256() for _ in range(3))
 
     def write(self, batch: pa.RecordBatch) -> None:
@@ -87,6 +88,7 @@ class PartWriter:
         if not len(encoded.batch):
             return
         self._add_to_index(encoded)
+        self._keys_intact &= encoded.keys_intact
         bounds, ends, start = self._output.bounds, np.cumsum(encoded.lengths), 0
         while start < len(ends):
             chunk = self._open or self._start_chunk(encoded)
@@ -114,6 +116,8 @@ class PartWriter:
             content=digest(
                 [h.hexdigest() for h in (self._keys, self._key_lengths, self._contents)]
             ),
+            values=self._contents.hexdigest()[:32],
+            keys_intact=self._keys_intact,
             warnings=self._ledger.warnings,
         )
         folder = self._draft.folder

@@ -11,6 +11,7 @@ from isal.isal_zlib import crc32
 
 from shardwright.cache.data_file import DataFile, FileFacts
 from shardwright.engine.damage import Inspector
+from shardwright.inputs.cached import vectors_entry
 from shardwright.jobs.build import Build
 from shardwright.jobs.contracts import PARTS, SCAN, PartFacts
 
@@ -32,6 +33,10 @@ class PartMeta(TypedDict, total=False):
     drops: FileFacts
     content: str
     """A digest of its keys and stored values."""
+    values: str
+    """A digest of its stored values alone."""
+    keys_intact: bool
+    """Whether the output can give back its keys."""
     warnings: dict[str, int]
 
 
@@ -104,14 +109,16 @@ class Part:
 def gather_parts(build: Build) -> list[Part]:
     """Look up every input's entries, once, and note what was found for `load_parts`."""
     records: list[PartFacts] = []
-    for item, (part, vectors) in zip(build.listing.inputs, build.load(SCAN)["parts"], strict=True):
+    scan = build.load(SCAN)
+    for item, part in zip(build.listing.inputs, scan["parts"], strict=True):
+        vectors = vectors_entry(meta := build.cache.meta(part), scan["embedding"])
         records.append(
             PartFacts(
                 name=item.name,
                 split=item.split,
                 path=item.path,
                 entry=part,
-                meta=build.cache.meta(part),
+                meta=meta,
                 vector_entry=vectors,
                 vector_meta=build.cache.meta(vectors) if vectors else {},
             )

@@ -7,9 +7,12 @@ from pathlib import Path
 from shardwright.base.errors import BuildError
 from shardwright.cache.entries import caches_in
 from shardwright.config import Config
+from shardwright.config.sources.upstream import Upstream
 from shardwright.inputs.globs import find_files, place_of
 from shardwright.inputs.input import File, Input, InputJson
+from shardwright.inputs.lance_tables import gather_tables
 from shardwright.inputs.loose import gather
+from shardwright.inputs.upstream import shard_inputs
 
 __all__ = ["File", "Input", "Listing", "list_inputs"]
 
@@ -35,6 +38,8 @@ class Listing:
 def list_inputs(config: Config, name: str, cache: Path) -> Listing:
     """Remote files get their paths in `cache`."""
     source, table = config.datasets[name].source, config.datasets[name].table
+    if isinstance(source, Upstream):
+        return Listing(shard_inputs(config, source), [])
 
     def find(patterns: list[str], exclude: list[str], setting: str, companions: bool) -> list[File]:
         files = find_files(patterns, exclude, cache, setting, companions, _own_folders(config))
@@ -46,11 +51,17 @@ def list_inputs(config: Config, name: str, cache: Path) -> Listing:
         for split, patterns in (table.files if table else {}).items()
         for file in find(patterns, [], "source.table.files", False)
     ]
-    with_companions = source.loose_files and table is None
+    loose = source.an_input_is == "a run of loose files"
+    with_companions = loose and table is None
     inputs: list[Input] = []
     for split, patterns in source.files.items():
+        if source.an_input_is == "a table":
+            below = [os.path.join(pattern, "**") for pattern in patterns]
+            files = find(below, source.exclude, "source.files", False)
+            inputs += gather_tables(files, split)[: source.limit_files]
+            continue
         files = find(patterns, source.exclude, "source.files", with_companions)
-        if source.loose_files:
+        if loose:
             files = _except([item.files[0] for item in tables], files)
             inputs += gather(files, split, source.limit_files, with_companions)
         else:

@@ -18,7 +18,7 @@ def reading(item: Input, dataset: Dataset, draft: Draft) -> Iterator[None]:
     """
     try:
         with item.unchanged():
-            if not dataset.source.loose_files and not item.files[0].readable:
+            if not item.loose and not item.files[0].readable:
                 raise BadFile("there is no permission to read it")
             yield
     except BadFile as error:

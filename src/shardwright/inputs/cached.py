@@ -1,10 +1,10 @@
-"""Names of the cache entries that are known before any input is opened."""
+"""Names of the cache entries that belong to an input, besides its part."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from shardwright.base.files import digest
-from shardwright.cache.entries import entry_name
+from shardwright.cache.entries import Meta, entry_name
 from shardwright.config import Dataset
 from shardwright.inputs import File, Input, Listing
 
@@ -15,6 +15,14 @@ def survey_entries(dataset: Dataset, inputs: Sequence[Input]) -> list[str]:
         source.version, source.shaping(*source.outside_parts), source.library_versions()
     )
     return [entry_name("surveys", item.name, item.identity, reader) for item in inputs]
+
+
+def vectors_entry(part: Meta, embedding: str | None) -> str | None:
+    """Named by the part's values alone, so an input that is touched or moved is not embedded."""
+    if embedding is None or not part.get("chunks"):
+        return None
+    layout = [chunk["samples"] for chunk in part["chunks"]]
+    return entry_name("vectors", "vectors", part["values"], layout, embedding)
 
 
 def download_entry(file: File) -> str:

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from shardwright.base.errors import BuildError
 from shardwright.base.files import digest, stamp
 
 FileJson = tuple[str, str, int, int | str | None, str | None, bool, str | None]
-InputJson = tuple[str, str, Sequence[FileJson]]
+InputJson = tuple[str, str, Sequence[FileJson], bool, str | None, Any]
 
 
 class File(NamedTuple):
@@ -41,6 +41,12 @@ class Input:
     name: str
     split: str
     files: tuple[File, ...]
+    loose: bool = False
+    """Whether we gathered it from files that are samples: a position is then one of `files`."""
+    content: str | None = None
+    """A digest of what it holds, where that is known. Its paths and times then do not count."""
+    detail: Any = None
+    """What else its source needs to read it, as JSON."""
 
     @property
     def path(self) -> str:
@@ -57,17 +63,16 @@ class Input:
     @cached_property
     def identity(self) -> str:
         """Changes whenever the content may have."""
-        return digest(
-            self.name, [(f.name, f.origin, f.size, f.version, f.readable) for f in self.files]
-        )
+        files = [(f.name, f.origin, f.size, f.version, f.readable) for f in self.files]
+        return digest(self.name, self.content or files)
 
     def to_json(self) -> InputJson:
-        return self.name, self.split, self.files
+        return self.name, self.split, self.files, self.loose, self.content, self.detail
 
     @classmethod
     def from_json(cls, value: InputJson) -> "Input":
-        name, split, files = value
-        return cls(name, split, tuple(File(*file) for file in files))
+        name, split, files, loose, content, detail = value
+        return cls(name, split, tuple(File(*file) for file in files), loose, content, detail)
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:

@@ -46,5 +46,5 @@ def gather(
             other = others.pop()
             extras[other] = files[other].name_only()
         own = [*(files[n] for n in images[start:stop]), *(extras[n] for n in sorted(extras))]
-        inputs.append(Input(f"{names[images[start]]}...", split, tuple(own)))
+        inputs.append(Input(f"{names[images[start]]}...", split, tuple(own), loose=True))
     return inputs

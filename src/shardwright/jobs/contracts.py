@@ -49,8 +49,10 @@ class Orders(TypedDict):
 
 
 class Scan(TypedDict):
-    parts: list[tuple[str, str | None]]
-    """For each input, the cache entries of its part and of that part's vectors."""
+    parts: list[str]
+    """For each input, the cache entry of its part."""
+    embedding: str | None
+    """A digest of all that shapes a vector besides its sample."""
     other_entries: list[str]
     """What else the cache is to keep."""
     encoding: str

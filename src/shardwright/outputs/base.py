@@ -32,6 +32,8 @@ class Encoded:
     """The bytes that each will take in a file, or a close upper bound."""
     payload: Any
     """Whatever the output's own `ChunkFile` needs to write them."""
+    keys_intact: bool = True
+    """Whether `restore` will give back their keys. If not, the result lists those beside it."""
 
 
 class ChunkFile(Protocol):
@@ -97,6 +99,19 @@ class Output(ABC, Generic[S]):
     ) -> dict[str, Split]:
         """`link` the shards into `folder`, write the index files, and return the manifest's
         `splits`. A split may have no shards."""
+
+    def restored_fields(self, folder: Path, manifest: Manifest) -> list[pa.Field]:
+        """The columns that another dataset can read from this one's result."""
+        return [self.schema.field(name) for name in self.content_columns()]
+
+    def restore(
+        self, folder: Path, shard: ShardEntry, schema: pa.Schema
+    ) -> Iterator[pa.RecordBatch]:
+        """A published shard's samples in order and in flat memory, with their keys if it has them.
+
+        It gives at least the columns of `schema`, in types that `recast` turns into those.
+        """
+        raise NotImplementedError
 
     def warnings(self, splits: dict[str, Split]) -> list[str]:
         """Lines for the summary, given what `assemble` returned."""

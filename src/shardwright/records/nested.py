@@ -62,6 +62,14 @@ def recast(column: pa.Array, target: pa.DataType) -> pa.Array:
         return recast(column.storage, target)
     if is_file(kind) and target == pa.binary():
         return recast(pc.struct_field(column, "bytes"), target)
+    if kind == pa.string() and pa.types.is_time(target):  # Arrow spells these, but cannot read them
+        return (
+            pc.binary_join_element_wise("1970-01-01", column, " ")
+            .cast(pa.timestamp("ns"))
+            .cast(target)
+        )
+    if kind == pa.string() and pa.types.is_duration(target):
+        return column.cast(pa.int64()).cast(target)
     if pa.types.is_struct(kind) and pa.types.is_struct(target):
         found = dict(zip(kind.names, column.flatten(), strict=True))
         children = [recast(found.get(f.name, pa.nulls(len(column))), f.type) for f in target]
@@ -84,6 +92,8 @@ def recast(column: pa.Array, target: pa.DataType) -> pa.Array:
         )
         if size == target.list_size > 0:
             return pa.FixedSizeListArray.from_arrays(items, type=target, mask=nulls_of(column))
+    elif pa.types.is_fixed_size_list(target):
+        return recast(column, pa.list_(target.value_type)).cast(target)
     return column.cast(target)
 
 
@@ -143,6 +153,23 @@ def reach(column: pa.Array, path: Sequence[str]) -> tuple[pa.Array, NDArray[np.i
 def plain_values(column: pa.Array) -> list[Any]:
     """Python's built-in types only: times become ISO 8601 text, and decimals text."""
     return recast(column, with_leaves(column.type, _builtin)).to_pylist()
+
+
+def from_plain(values: list[Any], kind: pa.DataType) -> pa.Array:
+    """The reverse of `plain_values`, also after JSON, in which a map's pairs became lists."""
+
+    def paired(value: Any, kind: pa.DataType) -> Any:
+        if value is None or "map<" not in str(kind):
+            return value
+        if pa.types.is_map(kind):
+            return [(key, paired(item, kind.item_type)) for key, item in value]
+        if pa.types.is_struct(kind):
+            return {child.name: paired(value[child.name], child.type) for child in kind}
+        return [paired(item, kind.value_type) for item in value]
+
+    if "map<" in str(kind):
+        values = [paired(value, kind) for value in values]
+    return recast(pa.array(values, with_leaves(kind, _builtin)), kind)
 
 
 def _builtin(kind: pa.DataType) -> pa.DataType:

@@ -140,18 +140,23 @@ def as_blank(field: pa.Field) -> pa.Field:
     return replace(Notes.of(field), blank=True).on(field)
 
 
-def unify(schemas: Iterable[tuple[str, pa.Schema]], wanted: Wanted) -> pa.Schema:
+def unify(
+    schemas: Iterable[tuple[str, pa.Schema]],
+    wanted: Wanted,
+    cure: str = "Rewrite or `exclude` one of the files",
+) -> pa.Schema:
     """The narrowest schema that holds every file's columns. `schemas` pairs each with its path."""
     found: dict[str, list[tuple[str, pa.Field]]] = {}
     for path, schema in schemas:
         for field in user_fields(schema):
             found.setdefault(field.name, []).append((path, field))
     return pa.schema(
-        _unify_column(fields, wanted is None or name in wanted) for name, fields in found.items()
+        _unify_column(fields, wanted is None or name in wanted, cure)
+        for name, fields in found.items()
     )
 
 
-def _unify_column(fields: list[tuple[str, pa.Field]], wanted: bool) -> pa.Field:
+def _unify_column(fields: list[tuple[str, pa.Field]], wanted: bool, cure: str) -> pa.Field:
     typed = [(path, field) for path, field in fields if not pa.types.is_null(field.type)]
     filled = [(path, field) for path, field in typed if not Notes.of(field).blank]
     if not filled:
@@ -162,19 +167,21 @@ def _unify_column(fields: list[tuple[str, pa.Field]], wanted: bool) -> pa.Field:
         wider = _widen(settled, field)
         if wider is None and wanted:
             rival = next((pair for pair in filled if _widen(pair[1], field) is None), filled[0])
-            raise _conflict(*rival, path, field)
+            raise _conflict(*rival, path, field, cure)
         settled = wider or settled
     return settled
 
 
-def _conflict(path: str, field: pa.Field, other_path: str, other: pa.Field) -> BuildError:
+def _conflict(
+    path: str, field: pa.Field, other_path: str, other: pa.Field, cure: str
+) -> BuildError:
     one, two = (
         f"labelled {reprlib.repr(class_names(f))}" if class_names(f) else describe(f)
         for f in (field, other)
     )
     return BuildError(
-        f"The column '{field.name}' is {one} in {path} but {two} in {other_path}. Rewrite or "
-        "`exclude` one of the files, or leave the column out with the step `select`."
+        f"The column '{field.name}' is {one} in {path} but {two} in {other_path}. {cure}, "
+        "or leave the column out with the step `select`."
     )
 
 

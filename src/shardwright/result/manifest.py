@@ -24,6 +24,8 @@ class ShardEntry(FileEntry):
     """An output may add a `FileEntry` for each further file that holds a part of the samples."""
 
     samples: int
+    keys: NotRequired[str]
+    """A digest of its samples' keys, if `keys.parquet` holds them."""
 
 
 class Split(TypedDict):
@@ -57,6 +59,8 @@ class Manifest(TypedDict):
     models: dict[str, str]
     columns: dict[str, str]
     classes: dict[str, list[str]]
+    schema: str
+    """The Arrow schema of the samples before they were stored, in base64. Not in release 0.1."""
     inputs: list[InputEntry]
     counts: dict[str, int]
     reasons: list[Reason]
@@ -118,5 +122,9 @@ def _sealed(manifest: Manifest) -> bytes:
 def shard_entries(manifest: Manifest) -> list[FileEntry]:
     """Every data file: the shards, and then the further files that their entries name."""
     shards = [shard for split in manifest["splits"].values() for shard in split["shards"]]
-    further = (value for shard in shards for value in shard.values() if isinstance(value, dict))
-    return [*shards, *(cast(FileEntry, entry) for entry in further)]
+    return [*shards, *(entry for shard in shards for entry in files_of(shard)[1:])]
+
+
+def files_of(shard: ShardEntry) -> list[FileEntry]:
+    further = (value for value in shard.values() if isinstance(value, dict))
+    return [shard, *(cast(FileEntry, entry) for entry in further)]

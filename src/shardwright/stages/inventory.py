@@ -14,9 +14,7 @@ def run(job: Job) -> None:
         Task(download_entry(f), f.size, f) for f in remote_files(build.listing)
     ]
     # A job for each file, unless the files are samples: then there may be millions.
-    build.schedule(
-        DOWNLOADS, downloads, jobs=None if dataset.source.loose_files else len(downloads)
-    )
+    build.schedule(DOWNLOADS, downloads, None if build.listing.inputs[0].loose else len(downloads))
 
     models = [
         Task(model_entry(model), 0, (model.name, model.revision, model.weights))

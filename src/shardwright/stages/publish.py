@@ -2,7 +2,7 @@
 
 from shardwright.base.files import remove
 from shardwright.cache.loaded import Loaded
-from shardwright.jobs.contracts import KEPT, SCAN, STAGED
+from shardwright.jobs.contracts import KEPT, PARTS, SCAN, STAGED
 from shardwright.jobs.job import Job
 from shardwright.result.guards import check_ours, foreign_files
 from shardwright.result.last_build import LastBuild, identities, write_last_build
@@ -27,7 +27,7 @@ def run(job: Job) -> None:
         _swap(job)
     tidy(build.result)
 
-    in_use = {entry for entries in scan["parts"] for entry in entries if entry}
+    in_use = {*scan["parts"], *(part["vector_entry"] or "" for part in build.load(PARTS))}
     in_use |= {shard.get("entry", "") for shards in kept["splits"].values() for shard in shards}
     build.cache.sweep(in_use | set(scan["other_entries"]))
     remove(build.scratch)

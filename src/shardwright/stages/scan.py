@@ -18,7 +18,7 @@ from shardwright.engine.pipeline import Schemas
 from shardwright.engine.prepare import Prepared
 from shardwright.inputs.cached import download_entry, remote_files
 from shardwright.jobs.build import Build, Task
-from shardwright.jobs.contracts import CONVERSIONS, EMBEDDINGS, SCAN, SCHEMAS, Scan
+from shardwright.jobs.contracts import CONVERSIONS, SCAN, SCHEMAS, Scan
 from shardwright.jobs.job import Job
 from shardwright.records.columns import describe
 from shardwright.result.last_build import read_last_build
@@ -36,11 +36,10 @@ def run(job: Job) -> None:
         _embedding(build, prepared.schemas),
     )
 
-    parts: list[tuple[str, str | None]] = []
-    converts, embeds = [], []
+    parts, converts = [], []
     for number, item in enumerate(prepared.inputs):
         if "bad" in prepared.surveys[number]:  # the survey stands in for the part
-            parts.append((prepared.entries[number], None))
+            parts.append(prepared.entries[number])
             continue
         rows = prepared.slice(number)
         table = None if rows is None else slice_digest(rows)
@@ -50,16 +49,14 @@ def run(job: Job) -> None:
             if rows is not None:
                 write_arrow(build.slice_file(part), pa.table(rows))
             converts.append(Task(part, item.size, item.to_json()))
-        vectors = entry_name("vectors", item.name, part, embedding) if embedding else None
-        if vectors:
-            embeds.append(Task(vectors, item.size, part))
-        parts.append((part, vectors))
+        parts.append(part)
 
     build.save(SCHEMAS, prepared.schemas.to_json())
     build.save(
         SCAN,
         Scan(
             parts=parts,
+            embedding=embedding,
             encoding=digest(conversion, embedding),
             types=types,
             warnings=_warnings(prepared),
@@ -70,14 +67,8 @@ def run(job: Job) -> None:
             ],
         ),
     )
-    identities = [item.identity for item in prepared.inputs]
-    for stage, entries in (
-        ("convert", [p for p, _ in parts]),
-        ("embed", [v or p for p, v in parts]),
-    ):
-        noted = dict(zip(identities, entries, strict=True))
-        note_entries(build.cache, stage, build.orders["settings_of"][stage], noted)
-    build.schedule(EMBEDDINGS, embeds, jobs=build.orders["embed_jobs"])
+    noted = {item.identity: part for item, part in zip(prepared.inputs, parts, strict=True)}
+    note_entries(build.cache, "convert", build.orders["settings_of"]["convert"], noted)
     build.schedule(CONVERSIONS, converts)
 
 
@@ -136,7 +127,9 @@ def _embedding(build: Build, schemas: Schemas) -> str | None:
     (model,) = embed.models()
     check_fit(embed, schemas.final.names, build.cache.meta(model_entry(model))["lacks"])
     revision = model_revision(build.cache, model)
-    return digest(embed.version, embed.shaping(), revision, embed.library_versions())
+    return digest(
+        embed.version, embed.shaping(), revision, embed.library_versions(), schemas.final.names
+    )
 
 
 def _tell_of_new_types(job: Job, types: dict[str, str]) -> None:

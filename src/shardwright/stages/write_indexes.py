@@ -20,12 +20,13 @@ from shardwright.engine.dropped import DROPPED, LATE_FILE, Tally, drops_by_input
 from shardwright.engine.part_writer import read_arrow
 from shardwright.engine.parts import Part, ShardMeta, all_chunks, load_parts
 from shardwright.engine.pipeline import Schemas, open_output
+from shardwright.engine.shard_keys import write_keys
 from shardwright.inputs import Input
 from shardwright.jobs.build import Build
 from shardwright.jobs.contracts import KEPT, SCAN, SCHEMAS, STAGED, PlannedShard
 from shardwright.jobs.job import Job
 from shardwright.plan.recipes import expand, read_recipe
-from shardwright.records.columns import class_names, describe, user_fields
+from shardwright.records.columns import class_names, describe, schema_to_text, user_fields
 from shardwright.records.nested import noted
 from shardwright.report import write_report
 from shardwright.result.manifest import (
@@ -56,6 +57,10 @@ def run(job: Job) -> None:
     inspector, linked = Inspector(build, chunks), [*chain.from_iterable(shards.values())]
     inspector.check_linked(linked)
     splits = output.assemble(folder, build.name, shards)
+    entries = (entry for split in splits.values() for entry in split["shards"])
+    planned = chain.from_iterable(kept["splits"].values())
+    recipes = (read_recipe(build.scratch, *shard["recipe"]) for shard in planned)
+    write_keys(folder, parts, zip(entries, recipes, strict=True))
     late = [read_arrow(build.scratch / LATE_FILE), _held_back(build, kept["held"], chunks)]
     tally = _write_dropped(build, folder / "dropped.parquet", parts, pa.concat_tables(late))
     read = sum(part.meta.get("read", 0) for part in parts)
@@ -79,6 +84,7 @@ def run(job: Job) -> None:
             for path, inner in noted(field)
             if (names := class_names(inner))
         },
+        "schema": schema_to_text(output.schema),
         "inputs": [_input(*pair) for pair in zip(build.listing.inputs, parts, strict=True)],
         "counts": counts,
         "reasons": tally.reasons(),

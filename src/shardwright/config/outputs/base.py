@@ -14,6 +14,8 @@ class OutputSettings(Format):
     merges_remainders: ClassVar[bool] = False
     """Whether the short last pieces of several inputs are joined into full shards, in any
     order. Otherwise the samples keep their order, and only small neighbours are gathered."""
+    can_be_read: ClassVar[bool] = True
+    """Whether its shards hold whole samples, which `Output.restore` gives back."""
     stores_vectors: ClassVar[bool] = False
     """Whether it can take the columns that `embed` adds."""
 

@@ -1,4 +1,4 @@
-"""Settings that every source has."""
+"""Settings that every source has, and those of every source that reads files."""
 
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from shardwright.config.base import Count, Format, Local, Name, Names, mistake
 
+# Such a name is safe as a folder, in a brace pattern and as a Lance table.
 SplitName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
 
 
@@ -21,17 +22,10 @@ FilesBySplit = Annotated[
 
 
 class SourceSettings(Format):
-    outside_parts = ("limit_files",)
+    outside_parts: ClassVar[tuple[str, ...]] = ("limit_files",)
     slow_survey: ClassVar[bool] = False
     """Whether learning an input's types means reading all of it, which gets jobs of its own."""
-    loose_files: ClassVar[bool] = False
-    """Whether the files are samples, to be gathered into inputs, and not inputs themselves."""
 
-    files: Annotated[FilesBySplit, Local()]
-    """A glob, a list of globs, or a map from split name to either. The default split is `train`.
-    URLs such as `s3://bucket/*.parquet` work too."""
-    exclude: Annotated[Names, Local()] = Field(default=[])
-    """Globs of files or folders to leave out: a bare name, a part of an input's name, or a path."""
     limit_files: Count | None = None
     """Use only the first N inputs of each split; of a `folder`, the first N images."""
     key: Literal["auto", "stem"] = "auto"
@@ -39,6 +33,15 @@ class SourceSettings(Format):
     bare name (archives and folders only)."""
     key_column: Name | None = None
     """Take the key from this column instead."""
+
+    @property
+    def splits(self) -> list[str]:
+        raise NotImplementedError
+
+    @property
+    def upstream(self) -> list[str]:
+        """The datasets of the config that it names."""
+        return []
 
     @property
     def has_members(self) -> bool:
@@ -55,3 +58,17 @@ class SourceSettings(Format):
         if self.key == "stem" and self.key_column:
             raise mistake("key_column", "cannot be combined with `key: stem`. Remove one.")
         return self
+
+
+class FileSource(SourceSettings):
+    an_input_is: ClassVar[Literal["a file", "a run of loose files", "a table"]] = "a file"
+
+    files: Annotated[FilesBySplit, Local()]
+    """A glob, a list of globs, or a map from split name to either. The default split is `train`.
+    URLs such as `s3://bucket/*.parquet` work too."""
+    exclude: Annotated[Names, Local()] = Field(default=[])
+    """Globs of files or folders to leave out: a bare name, a part of an input's name, or a path."""
+
+    @property
+    def splits(self) -> list[str]:
+        return list(self.files)

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from shardwright.base.errors import suggest
 from shardwright.config.base import Name, mistake
-from shardwright.config.sources.base import SourceSettings
+from shardwright.config.sources.base import FileSource
 from shardwright.config.sources.text import TextSettings
 
 BUILDERS = ("arrow", "conll", "csv", "fasta", "fastq", "json", "parquet", "text")
@@ -31,7 +31,7 @@ def _known_builder(name: str) -> str:
     return name
 
 
-class Datasets(TextSettings, SourceSettings):
+class Datasets(TextSettings, FileSource):
     """Files that a built-in loader of Hugging Face `datasets` reads."""
 
     code = "sources.datasets:open_source"

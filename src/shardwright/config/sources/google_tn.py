@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, model_validator
 
 from shardwright.config.base import Name, mistake
-from shardwright.config.sources.base import SourceSettings
+from shardwright.config.sources.base import FileSource
 from shardwright.config.sources.text import Encoding
 
 ENGLISH_CLASSES = [
@@ -14,7 +14,7 @@ ENGLISH_CLASSES = [
 ]  # fmt: skip
 
 
-class GoogleTn(SourceSettings):
+class GoogleTn(FileSource):
     """The Google text-normalization corpus, as instances for NeMo's duplex decoder. The columns
     are `input`, `input_center`, `target`, `direction` and `semiotic_class_id`."""
 

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from shardwright.config.base import Size
-from shardwright.config.sources.base import SourceSettings
+from shardwright.config.sources.base import FileSource
 from shardwright.config.sources.text import Encoding, Table, TextSettings
 
 
-class MemberSourceSettings(SourceSettings):
+class MemberSourceSettings(FileSource):
     table: Table | None = None
     """Extra columns, such as captions. With a table, `.txt` and `.json` files beside the images
     of a zip or folder are ignored."""
@@ -41,7 +41,7 @@ class Folder(ImageSourceSettings):
 
     code = "sources.folder:FolderSource"
     version = 2
-    loose_files = True
+    an_input_is = "a run of loose files"
     mb_per_second = 10
     format: Literal["folder"]
 

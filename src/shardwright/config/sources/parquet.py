@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from shardwright.config.sources.base import SourceSettings
+from shardwright.config.sources.base import FileSource
 
 
-class Parquet(SourceSettings):
+class Parquet(FileSource):
     """Parquet files. Only the columns that are needed are read."""
 
     code = "sources.parquet:ParquetSource"

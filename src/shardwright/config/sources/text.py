@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from shardwright.config.base import Local, Name, Names, Settings, listed, mistake
-from shardwright.config.sources.base import SourceSettings
+from shardwright.config.sources.base import FileSource
 
 
 def _delimiter(value: str) -> str:
@@ -94,7 +94,7 @@ class Table(DelimitedSettings):
     """For a line that cannot be read as a row. The summary counts the skipped ones."""
 
 
-class Csv(DelimitedSettings, SourceSettings):
+class Csv(DelimitedSettings, FileSource):
     """CSV or TSV files, plain or compressed with gzip, zstd, bzip2 or xz."""
 
     code = "sources.csv:CsvSource"
@@ -105,7 +105,7 @@ class Csv(DelimitedSettings, SourceSettings):
     format: Literal["csv"]
 
 
-class Jsonl(TextSettings, SourceSettings):
+class Jsonl(TextSettings, FileSource):
     """One JSON object a line, plain or compressed with gzip, zstd, bzip2 or xz."""
 
     code = "sources.jsonl:JsonlSource"

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from shardwright.base.errors import suggest
 from shardwright.config.base import Local, Name, Settings, mistake
-from shardwright.config.sources.base import SourceSettings
+from shardwright.config.sources.base import FileSource
 from shardwright.config.steps.base import Dtype
 
 NUMBERS = get_args(Dtype)
@@ -67,7 +67,7 @@ FeatureOrType = Annotated[
 ]
 
 
-class Tfrecord(SourceSettings):
+class Tfrecord(FileSource):
     """TFRecord files of `Example` or `SequenceExample`: plain, gzip or zlib."""
 
     code = "sources.tfrecord:TfrecordSource"

@@ -20,7 +20,7 @@ from shardwright.records.columns import KEY, user_fields
 from shardwright.records.ledger import Ledger
 from shardwright.records.nested import plain_rows
 from shardwright.records.sizes import row_bytes
-from shardwright.result.manifest import Manifest, Split
+from shardwright.result.manifest import Manifest, ShardEntry, Split
 
 INFO = {"citation": "", "description": "", "homepage": "", "license": ""}
 
@@ -45,7 +45,7 @@ class HuggingfaceOutput(Output[Huggingface]):
     def encode(self, batch: pa.RecordBatch, ledger: Ledger) -> Encoded:
         arrays = [features.to_stored(field, batch[field.name]) for field in self._fields]
         stored = pa.RecordBatch.from_arrays(arrays, schema=self._stored)
-        return Encoded(batch, row_bytes(stored), stored)
+        return Encoded(batch, row_bytes(stored), stored, keys_intact=KEY in stored.schema.names)
 
     def create(self, path: Path, origin: Origin | None = None) -> stream.StreamFile:
         return stream.StreamFile(path, self._stored)
@@ -91,6 +91,13 @@ class HuggingfaceOutput(Output[Huggingface]):
             "pattern": pattern if shards else None,
             "shards": entries,
         }
+
+    def restore(
+        self, folder: Path, shard: ShardEntry, schema: pa.Schema
+    ) -> Iterator[pa.RecordBatch]:
+        with pa.OSFile(str(folder / shard["file"])) as file:
+            for batch in pa.ipc.open_stream(file):
+                yield features.from_stored(features.as_storage(batch), schema)
 
     @staticmethod
     def read(folder: Path, manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:

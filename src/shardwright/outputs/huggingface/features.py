@@ -59,6 +59,31 @@ def to_stored(field: pa.Field, column: pa.Array) -> pa.Array:
     return recast(column, _supported(plain_type(kind), field.name))
 
 
+def from_stored(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """The batch with its arrays flat again. `recast` undoes the rest of `to_stored`."""
+    for field in schema:
+        flat = _flattened(field, batch[field.name])
+        batch = batch.set_column(batch.schema.get_field_index(field.name), field.name, flat)
+    return batch
+
+
+def _flattened(field: pa.Field, column: pa.Array) -> pa.Array:
+    notes, shape = Notes.of(field), columns.tensor_shape(field)
+    if notes.within and columns.is_list(column.type):
+        lengths, items = items_of(column)
+        return lists_of(lengths, _flattened(field, items), column)
+    if notes.within:
+        kind = columns.item_type(field.type)
+        children = map(_flattened, map(notes.child, kind), column.flatten())
+        return struct_of(kind.names, list(children), column)
+    if shape is None or len(shape) == 1:
+        return column
+    values = column.drop_null()
+    for _ in shape:
+        values = values.flatten()
+    return lists_of(columns.as_mask(column.is_valid()) * math.prod(shape), values, column)
+
+
 def without_extensions(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     """Arrow wraps arrays in extension types if, and only if, `datasets` has been imported."""
     arrays = [getattr(column, "storage", column) for column in batch.columns]

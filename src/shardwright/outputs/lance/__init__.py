@@ -14,11 +14,11 @@ from shardwright.outputs import gather
 from shardwright.outputs.base import ChunkFile, Encoded, Origin, Output
 from shardwright.outputs.lance.schema import VECTOR, VECTORS, check_embed, data_schema, table_schema
 from shardwright.plan.recipes import Recipe
-from shardwright.records.columns import BATCH_BYTES
+from shardwright.records.columns import BATCH_BYTES, KEY, tensor_field
 from shardwright.records.ledger import Ledger
 from shardwright.records.nested import plain_rows, recast
 from shardwright.records.sizes import row_bytes
-from shardwright.result.manifest import Manifest, Split
+from shardwright.result.manifest import Manifest, ShardEntry, Split, files_of
 
 
 class LanceSplit(Split):
@@ -89,6 +89,25 @@ class LanceOutput(Output[Lance]):
             facts["vector_size"] = schema.field(VECTOR).type.list_size
             facts["index"] = add_index(table)
         return facts
+
+    def restored_fields(self, folder: Path, manifest: Manifest) -> list[pa.Field]:
+        from shardwright.outputs.lance.datafiles import schema_of
+
+        fields = super().restored_fields(folder, manifest)
+        shard = next(shard for split in manifest["splits"].values() for shard in split["shards"])
+        for entry in files_of(shard)[1:]:
+            for added in schema_of(folder / entry["file"]):
+                size = getattr(added.type, "list_size", None)
+                fields.append(tensor_field(added.name, pa.float32(), [size]) if size else added)
+        return fields
+
+    def restore(
+        self, folder: Path, shard: ShardEntry, schema: pa.Schema
+    ) -> Iterator[pa.RecordBatch]:
+        from shardwright.outputs.lance.datafiles import read_side_by_side
+
+        paths = [folder / entry["file"] for entry in files_of(shard)]
+        return read_side_by_side(paths, {KEY, *schema.names})
 
     @staticmethod
     def read(folder: Path, manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:

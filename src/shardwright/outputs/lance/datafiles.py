@@ -6,7 +6,7 @@ written to it end, and is read back in those.
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -24,6 +24,7 @@ FILE_VERSION = "2.2"
 PAGE_BYTES = 1 << 20
 """Lance copies a column's batch if it is smaller than this. At its default of 8 MiB that is every
 batch of images, and the copies fragment the heap until it is nearly as large as the file."""
+VECTORS_AT_ONCE = 8192
 BATCH_ENDS = 1
 """The global buffer that holds them. The schema is in buffer 0."""
 
@@ -96,6 +97,17 @@ def read_range(
     ends = np.frombuffer(reader.read_global_buffer(BATCH_ENDS), "<i8")
     for low, high in pairwise([start, *ends[(start < ends) & (ends < stop)].tolist(), stop]):
         yield reader.read_range(low, high - low, batch_size=high - low).to_table()
+
+
+def read_side_by_side(paths: Sequence[Path], names: Set[str]) -> Iterator[pa.RecordBatch]:
+    """These columns of a data file and of its vector file, in the batches of the first."""
+    held = {path: [name for name in schema_of(path).names if name in names] for path in paths}
+    readers = [_open(path, own) for path, own in held.items() if own]
+    ends = np.frombuffer(readers[0].read_global_buffer(BATCH_ENDS), "<i8").tolist()
+    starts = (row for batch in pairwise(ends) for row in range(*batch, VECTORS_AT_ONCE))
+    for low, high in pairwise([*starts, ends[-1]]):
+        tables = [r.read_range(low, high - low, batch_size=high - low).to_table() for r in readers]
+        yield pa.record_batch({n: t[n].combine_chunks() for t in tables for n in t.column_names})
 
 
 def pick(file: DataFile, rows: NDArray[np.int64]) -> Iterator[pa.RecordBatch]:

@@ -16,16 +16,16 @@ from shardwright.config.outputs.webdataset import Webdataset
 from shardwright.config.outputs.webdataset_trainers import NEMO_TEXT_READS
 from shardwright.outputs.base import Encoded, Origin, Output, link, link_shard
 from shardwright.outputs.sink import Bytes
-from shardwright.outputs.webdataset import indexes, ustar
+from shardwright.outputs.webdataset import indexes, restore, ustar
 from shardwright.outputs.webdataset.chunks import INDEX, Chunk
 from shardwright.outputs.webdataset.encodings import PICKLES
-from shardwright.outputs.webdataset.keys import safe_key
+from shardwright.outputs.webdataset.keys import SHORTENED, safe_key
 from shardwright.outputs.webdataset.members import resolve_members
 from shardwright.outputs.webdataset.merge import OpenFiles, merge_tar
 from shardwright.plan.recipes import Recipe
 from shardwright.records.columns import KEY, Wanted
 from shardwright.records.ledger import Ledger
-from shardwright.result.manifest import Manifest, Split
+from shardwright.result.manifest import Manifest, ShardEntry, Split
 
 LARGE_INPUT = 32 << 20
 """A smaller input's part costs next to nothing to finish, and then stands alone."""
@@ -66,7 +66,9 @@ class WebdatasetOutput(Output[Webdataset]):
                 size = sum(map(len, data))
                 sample += ustar.header(key + ending, size), *data, ustar.PADDING[size % ustar.BLOCK]
         lengths = np.array([sum(map(len, sample)) for sample in samples], np.int64)
-        return Encoded(batch, lengths, samples)
+        return Encoded(
+            batch, lengths, samples, keys_intact=not any(SHORTENED in key for key in keys)
+        )
 
     def create(self, path: Path, origin: Origin | None = None) -> Chunk:
         if origin is None or not self._falls_short(origin):
@@ -107,6 +109,16 @@ class WebdatasetOutput(Output[Webdataset]):
             members=members,
             shards=entries,
         )
+
+    def restored_fields(self, folder: Path, manifest: Manifest) -> list[pa.Field]:
+        held = {field.name: field for m in restore.readable(self.members) for field in m.fields}
+        order = dict.fromkeys([*self.schema.names, *held])
+        return [held[name] for name in order if name in held and name != KEY]
+
+    def restore(
+        self, folder: Path, shard: ShardEntry, schema: pa.Schema
+    ) -> Iterator[pa.RecordBatch]:
+        return restore.restore(folder / shard["file"], restore.readable(self.members), schema)
 
     def warnings(self, splits: dict[str, Split]) -> list[str]:
         sizes = (

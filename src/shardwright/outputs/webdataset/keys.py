@@ -7,6 +7,7 @@ import re
 UNSAFE = re.compile(rb"[^A-Za-z0-9_/-]|(?<![^/])(?:/|_(?=_))|/\Z")
 ESCAPES = {bytes([byte]): b"%%%02X" % byte for byte in range(256)}
 HASH_DIGITS = 32
+SHORTENED = b"~"
 
 
 def safe_key(key: bytes, room: int) -> bytes:
@@ -17,5 +18,5 @@ def safe_key(key: bytes, room: int) -> bytes:
     safe = UNSAFE.sub(lambda match: ESCAPES[match[0]], key)
     if len(safe) <= room:
         return safe
-    ending = b"~" + hashlib.sha256(key).hexdigest()[:HASH_DIGITS].encode()
+    ending = SHORTENED + hashlib.sha256(key).hexdigest()[:HASH_DIGITS].encode()
     return safe[: room - len(ending)] + ending

@@ -1,0 +1,55 @@
+"""Builds datasets from Python."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from shardwright.api.command import snakemake_command
+from shardwright.api.process import BuildProcess
+from shardwright.api.result import Result
+from shardwright.base.errors import BuildError
+from shardwright.config.load import as_json, default_config, load_config, read_config
+
+
+def build(
+    config: Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    *names: str,
+    cores: int | None = None,
+    flags: Sequence[str] = (),
+    quiet: bool = False,
+) -> dict[str, Result]:
+    """Build the named datasets, or all of them, and open each result.
+
+    `config` is a dict or a file; by default the working directory's own. `flags` go to Snakemake,
+    such as `["--profile", "slurm"]`. A failure raises `BuildError` with its cause. Snakemake runs
+    in a process of its own, so this works in a notebook.
+    """
+    if isinstance(config, Mapping):
+        raw = as_json(dict(config))
+    else:
+        raw = read_config(Path(config) if config else default_config())
+    settings = load_config(raw)
+    wanted = settings.chosen(names)
+    with tempfile.NamedTemporaryFile("w", suffix=".json", encoding="utf-8") as file:
+        json.dump(raw, file)
+        file.flush()
+        limit = [] if cores is None else ["--cores", str(cores)]
+        _run(snakemake_command([*limit, *flags, "--configfile", file.name, "--", *wanted]), quiet)
+    return {name: Result(settings.result_of(name)) for name in wanted}
+
+
+def _run(command: Sequence[str], quiet: bool) -> None:
+    with BuildProcess(command) as process:
+        try:
+            for text in process.messages():
+                if not quiet:
+                    print(text, end="", file=sys.stderr, flush=True)
+        except KeyboardInterrupt:
+            process.stop()
+            raise
+        if process.snakemake.returncode:
+            raise BuildError("\n".join(process.causes()) or process.end_of_log())

@@ -1,0 +1,50 @@
+"""A result, read back as the record batches that it was made from."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from shardwright.base.errors import BuildError
+from shardwright.base.files import sha256_file
+from shardwright.config import Dataset
+from shardwright.engine import shard_keys
+from shardwright.engine.pipeline import open_output
+from shardwright.records.columns import KEY, make_batch, schema_from_text
+from shardwright.records.nested import recast
+from shardwright.result.manifest import FileEntry, ShardEntry, files_of, read_manifest
+
+
+class StoredDataset:
+    def __init__(self, dataset: Dataset, folder: Path) -> None:
+        self._folder, self._manifest = folder, read_manifest(folder)
+        self._output = open_output(dataset, schema_from_text(self._manifest["schema"]))
+        self._sound: set[str] = set()
+        self.schema = pa.schema(self._output.restored_fields(folder, self._manifest))
+        """The columns that the result holds."""
+
+    def shards(self, split: str) -> list[ShardEntry]:
+        return self._manifest["splits"][split]["shards"]
+
+    def batches(self, shard: ShardEntry, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """With keys, and with positions in the shard."""
+        side = [f for f in self._manifest["files"] if f["file"] == shard_keys.FILE]
+        for entry in [*files_of(shard), *side]:
+            self._check(entry)
+        schema, start = pa.schema(map(self.schema.field, names)), 0
+        keys = shard_keys.read_keys(self._folder, self._manifest, shard)
+        for batch in self._output.restore(self._folder, shard, schema):
+            positions = np.arange(start, start := start + len(batch))
+            own = batch[KEY] if keys is None else keys.take(positions)
+            arrays = [recast(batch[field.name], field.type) for field in schema]
+            yield make_batch(schema, arrays, own, positions)
+
+    def _check(self, entry: FileEntry) -> None:
+        """Rot would otherwise pass into another dataset, under a fresh checksum."""
+        path = self._folder / entry["file"]
+        if entry["file"] not in self._sound and sha256_file(path) != entry["sha256"]:
+            os.utime(path)  # by which the next build knows
+            raise BuildError(f"{path} is damaged. Run the same command again to make it anew.")
+        self._sound.add(entry["file"])

@@ -1,0 +1,81 @@
+"""The sources `dataset` and `mix`. They are here because they read through the outputs."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from shardwright.base.errors import BuildError
+from shardwright.config.sources.upstream import Mix, Upstream
+from shardwright.engine.stored_dataset import StoredDataset
+from shardwright.inputs import Input
+from shardwright.inputs.upstream import ShardUse
+from shardwright.records import columns
+from shardwright.records.columns import KEY, POSITION, Wanted
+from shardwright.records.context import Context
+from shardwright.records.families import family_keys, member_keys
+from shardwright.records.hashing import hash_column, seeded
+from shardwright.records.ledger import Ledger
+from shardwright.records.schemas import conform, unify
+from shardwright.sources.base import Source
+
+ORIGIN = pa.field("source", pa.string())
+
+
+class UpstreamSource(Source[Upstream]):
+    def __init__(self, settings: Upstream, context: Context) -> None:
+        super().__init__(settings, context)
+        self._mixes = isinstance(settings, Mix)
+        self._stored = functools.cache(
+            lambda name, folder: StoredDataset(settings.datasets[name], Path(folder))
+        )
+
+    def settle(self, facts: Sequence[tuple[Input, Any]], wanted: Wanted) -> pa.Schema:
+        folders = {_use(item)["dataset"]: _use(item)["folder"] for item, _ in facts}
+        schemas = {name: self._stored(name, folder).schema for name, folder in folders.items()}
+        if not self._mixes:
+            return next(iter(schemas.values()))
+        for name in (name for name, schema in schemas.items() if ORIGIN.name in schema.names):
+            raise BuildError(
+                f"`mix` adds the column '{ORIGIN.name}', which the dataset '{name}' has already. "
+                "Change it there with the step `rename`."
+            )
+        cure = "Make them agree with a step in one of them"
+        named = ((f"the dataset '{name}'", schema) for name, schema in schemas.items())
+        return unify(named, wanted, cure).append(ORIGIN)
+
+    def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
+        use = _use(item)
+        stored = self._stored(use["dataset"], use["folder"])
+        names = [name for name in schema.names if name in stored.schema.names]
+        for batch in stored.batches(use["shard"], names):
+            yield self._mixed(batch, schema, use, ledger) if self._mixes else batch
+
+    def _mixed(
+        self, batch: pa.RecordBatch, schema: pa.Schema, use: ShardUse, ledger: Ledger
+    ) -> pa.RecordBatch:
+        keys = pc.binary_join_element_wise(use["dataset"], batch[KEY], "/")
+        left_out = self._draw(keys) >= use["share"]
+        if use["copy"]:
+            keys = member_keys(keys, "copy", np.full(len(keys), use["copy"]))
+        batch = batch.append_column(ORIGIN, pa.repeat(use["dataset"], len(batch)))
+        rows = columns.make_batch(schema, conform(batch, schema), keys, batch[POSITION])
+        if use["copy"]:  # a copy that is not made is no sample
+            return rows.filter(~left_out)
+        ledger.read += int(left_out.sum())  # the pipeline counts only the rows that it is given
+        reason = f"mix: not in the {use['share']:g} of {use['dataset']} that is used"
+        return ledger.drop(rows, left_out, "filtered", reason)
+
+    def _draw(self, keys: pa.Array) -> NDArray[np.float64]:
+        """A number below 1 for each family, so that a larger share holds every smaller one."""
+        hashes = seeded(hash_column(family_keys(keys)), self.context.seed, "mix")
+        return (hashes >> np.uint64(11)) / float(1 << 53)
+
+
+def _use(item: Input) -> ShardUse:
+    return cast(ShardUse, item.detail)

@@ -1,0 +1,40 @@
+"""The source `lance`, on tables that Lance itself wrote."""
+
+import lance
+import pyarrow as pa
+import pytest
+
+from shardwright.base.errors import BuildError
+from support.inputs import image
+
+
+def write_table(path, numbers, **options):
+    blob = pa.field("photo", pa.large_binary(), metadata={"lance-encoding:blob": "true"})
+    schema = pa.schema([("n", pa.int32()), blob, ("vector", pa.list_(pa.float32(), 2))])
+    rows = [{"n": n, "photo": image(n), "vector": [n, 0.5]} for n in numbers]
+    table = pa.Table.from_pylist(rows, schema)
+    return lance.write_dataset(table, path, data_storage_version="2.1", **options)
+
+
+@pytest.mark.parametrize("files", ["db/*.lance", "db", "db/photos.lance"])
+def test_the_latest_version_is_read_without_its_deleted_rows(project, files):
+    path = project / "db/photos.lance"
+    write_table(path, range(4))
+    project.configure(source={"format": "lance", "files": files}, output={"format": "lance"})
+    project.build()
+    assert not project.build().jobs
+    write_table(path, range(4, 6), mode="append").delete("n = 1")
+    project.build()
+    assert [(row["n"], row["photo"]) for row in project.rows()] == [
+        (n, image(n)) for n in (0, 2, 3, 4, 5)
+    ]
+    assert project.manifest()["columns"]["photo"] == "image"
+    assert [item["path"] for item in project.manifest()["inputs"]] == ["photos.lance"]
+
+
+def test_a_damaged_table_is_a_named_bad_file(project):
+    write_table(project / "db/photos.lance", range(4))
+    next(project.folder.glob("db/*/data/*")).write_bytes(b"damaged")
+    project.configure(source={"format": "lance", "files": "db"}, output={"format": "lance"})
+    with pytest.raises(BuildError, match=r"db/photos\.lance: not a readable Lance table"):
+        project.build()
