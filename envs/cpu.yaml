@@ -25,6 +25,8 @@ dependencies:
       - s3fs==2026.9.0
       - sacremoses==0.2.0
       - sentencepiece==0.2.3
+      - soundfile==0.14.0
+      - soxr==1.2.0
       - tokenizers==0.23.3
       - transformers==5.27.1
       - xopen==2.1.0

@@ -2,6 +2,7 @@
 
 import io
 import random
+import wave
 import zipfile
 
 import pyarrow as pa
@@ -13,6 +14,15 @@ def image(seed, kind="JPEG", size=(24, 16)):
     pixels = random.Random(str(seed)).randbytes(size[0] * size[1] * 3)
     file = io.BytesIO()
     Image.frombytes("RGB", size, pixels).save(file, kind)
+    return file.getvalue()
+
+
+def sound(seed, rate=16000, seconds=0.1, channels=1):
+    """A WAV file of noise."""
+    file = io.BytesIO()
+    with wave.open(file, "wb") as out:
+        out.setparams((channels, 2, rate, 0, "NONE", ""))
+        out.writeframes(random.Random(str(seed)).randbytes(2 * channels * round(rate * seconds)))
     return file.getvalue()
 
 

@@ -32,6 +32,8 @@ EXTRA_BY_MODULE = {
     "s3fs": "s3",
     "sacremoses": "text",
     "skimage": "demo",
+    "soundfile": "audio",
+    "soxr": "audio",
     "tokenizers": "text",
     "torch": "embed",
     "transformers": "text",

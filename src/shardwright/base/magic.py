@@ -18,10 +18,19 @@ KINDS = {
 """Each kind's start, and what to tell a user who gave it as another."""
 COMPRESSIONS = ("gz", "zst", "xz", "bz2")
 """These are their extensions too."""
-MEDIA = {
-    "Audio": rb"RIFF....WAVE|fLaC|OggS|ID3|\xff[\xf2\xf3\xfa\xfb]|....ftypM4A",
-    "Video": rb"RIFF....AVI |\x1aE\xdf\xa3|....ftyp(isom|mp4|qt)",
-    "Pdf": rb"%PDF",
+FORMATS = {
+    "wav": rb"RIFF....WAVE",
+    "flac": rb"fLaC",
+    "ogg": rb"OggS",
+    "mp3": rb"ID3|\xff[\xf2\xf3\xfa\xfb]",
+    "m4a": rb"....ftypM4A",
+    "aiff": rb"FORM....AIF",
+    "avi": rb"RIFF....AVI ",
+    "webm": rb"\x1aE\xdf\xa3.{,40}webm",
+    "mkv": rb"\x1aE\xdf\xa3",
+    "mov": rb"....ftypqt",
+    "mp4": rb"....ftyp(isom|mp4)",
+    "pdf": rb"%PDF",
 }
 """Kept apart, as text can start like these."""
 
@@ -30,8 +39,8 @@ def kind_of(head: bytes) -> str | None:
     return next((kind for kind, (start, _) in KINDS.items() if re.match(start, head, re.S)), None)
 
 
-def media_of(head: bytes) -> str | None:
-    return next((kind for kind, start in MEDIA.items() if re.match(start, head, re.S)), None)
+def media_format(head: bytes) -> str | None:
+    return next((kind for kind, start in FORMATS.items() if re.match(start, head, re.S)), None)
 
 
 def what_it_is(head: bytes) -> str | None:

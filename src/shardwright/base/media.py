@@ -1,7 +1,13 @@
 """What a file's name says about it. Standard library only."""
 
 IMAGE_EXTENSIONS = ("jpg", "jpeg", "png", "webp", "gif", "bmp", "tif", "tiff", "avif", "jfif")
-MEDIA_EXTENSIONS = IMAGE_EXTENSIONS
+AUDIO_EXTENSIONS = (
+    "wav", "flac", "mp3", "ogg", "oga", "opus", "m4a", "aac", "aiff", "aif", "au", "sph", "wma",
+)  # fmt: skip
+VIDEO_EXTENSIONS = ("mp4", "m4v", "mov", "mkv", "webm", "avi", "mpg", "mpeg", "ogv", "wmv", "flv")
+MEDIA = {"image": IMAGE_EXTENSIONS, "audio": AUDIO_EXTENSIONS, "video": VIDEO_EXTENSIONS}
+"""The first extension of each stands for files that differ in their formats."""
+MEDIA_EXTENSIONS = {extension: medium for medium in MEDIA for extension in MEDIA[medium]}
 COMPANION_EXTENSIONS = ("txt", "json")
 SAME_FORMAT = {"jpeg": "jpg", "jfif": "jpg", "tif": "tiff"}
 JUNK_NAMES = frozenset(("", ".DS_Store", "Thumbs.db", "desktop.ini"))
@@ -17,6 +23,10 @@ def split_extension(path: str) -> tuple[str, str]:
 def image_format(extension: str) -> str | None:
     """The one spelling of an image extension, or None for any other."""
     return SAME_FORMAT.get(extension, extension) if extension in IMAGE_EXTENSIONS else None
+
+
+def medium_of(extension: str) -> str | None:
+    return MEDIA_EXTENSIONS.get(extension)
 
 
 def is_junk(path: str) -> bool:

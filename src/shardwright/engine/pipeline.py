@@ -15,8 +15,8 @@ from shardwright.outputs.base import Output
 from shardwright.records import columns
 from shardwright.records.columns import KEY, Wanted
 from shardwright.records.context import Context
-from shardwright.records.images import reject_broken
 from shardwright.records.ledger import Ledger
+from shardwright.records.media import reject_broken
 from shardwright.sources.base import Source
 from shardwright.steps.base import Step
 from shardwright.tables.slices import join_slice
@@ -125,14 +125,14 @@ class Pipeline:
     def _read(
         self, item: Input, rows: pa.RecordBatch | None, schema: pa.Schema, ledger: Ledger
     ) -> Iterator[pa.RecordBatch]:
-        images = [field.name for field in schema if columns.is_image(field)]
+        media = [field for field in schema if columns.medium(field) and field.type == pa.binary()]
         for batch in self.source.read(item, schema, ledger):
             ledger.read += len(batch)
             if prefix := self.dataset.key_prefix(item.split):
                 keys = pc.binary_join_element_wise(prefix, batch[KEY], "")
                 batch = columns.replace_column(batch, batch.schema.field(KEY), keys)
-            for name in images:
-                batch = reject_broken(batch, name, ledger)
+            for field in media:
+                batch = reject_broken(batch, field, ledger)
             if rows is not None and self.dataset.table:
                 batch = join_slice(batch, rows, self.dataset.table, ledger)
             if len(batch := self._choose_key(batch, ledger)):

@@ -7,19 +7,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shardwright.base.errors import BadFile
-from shardwright.base.magic import MEDIA, media_of
-from shardwright.base.media import image_format, split_extension
+from shardwright.base.media import image_format, medium_of, split_extension
 from shardwright.records.columns import image_field, is_image
-from shardwright.records.images import sniff
+from shardwright.records.media import format_of
 from shardwright.records.schemas import as_blank, hub_features, plain_field, plain_type
 
 PEEK_BYTES = 16 << 20
 """A cell cannot be read without its page, so in a larger row group only the path is."""
-OTHER_EXTENSIONS = {
-    **dict.fromkeys(("wav", "flac", "mp3", "ogg", "opus", "m4a"), "Audio"),
-    **dict.fromkeys(("mp4", "mkv", "webm", "avi", "mov"), "Video"),
-    "pdf": "Pdf",
-}
 
 
 def parquet_schema(file: pq.ParquetFile) -> pa.Schema:
@@ -35,11 +29,12 @@ def parquet_schema(file: pq.ParquetFile) -> pa.Schema:
         if not file.metadata.num_rows or raw.name in blank:
             field = as_blank(field)
         elif is_image(field):
-            kind = _first_file(file, raw.name)
-            if kind not in MEDIA:
-                field = image_field(raw.name, kind)
-            elif raw.name not in features:
-                field = plain_field(raw, {"_type": kind})
+            extension = _first_file(file, raw.name)
+            medium = "pdf" if extension == "pdf" else medium_of(extension)
+            if medium in (None, "image"):
+                field = image_field(raw.name, image_format(extension))
+            elif medium and raw.name not in features:
+                field = plain_field(raw, {"_type": medium.title()})
         fields.append(field)
     return pa.schema([*fields, *((name, pa.int64()) for name in counted_index(file))])
 
@@ -71,13 +66,10 @@ def _blank_columns(file: pq.ParquetFile) -> set[str]:
     return blank
 
 
-def _first_file(file: pq.ParquetFile, name: str) -> str | None:
-    """The image format of a `{bytes, path}` column's first cell, or a key of `MEDIA`."""
+def _first_file(file: pq.ParquetFile, name: str) -> str:
+    """The extension that suits the first cell of a `{bytes, path}` column."""
     small = file.metadata.row_group(0).total_byte_size <= PEEK_BYTES
     batches = file.iter_batches(1, columns=[name if small else f"{name}.path"], use_threads=False)
     cell = next((batch[0][0].as_py() for batch in batches), None) or {}
     data, path = cell.get("bytes"), str(cell.get("path") or "")
-    if isinstance(data, bytes) and (kind := sniff(data) or media_of(data)):
-        return kind
-    extension = split_extension(path)[1]
-    return image_format(extension) or OTHER_EXTENSIONS.get(extension)
+    return (isinstance(data, bytes) and format_of(data)) or split_extension(path)[1]

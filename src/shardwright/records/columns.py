@@ -7,6 +7,7 @@ What Arrow's types cannot say (an image, a tensor's shape, class names) is in `n
 import base64
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -16,6 +17,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardwright.base.errors import BuildError, suggest
+from shardwright.base.media import MEDIA
 from shardwright.records.notes import Notes
 
 KEY = "__key__"
@@ -34,6 +36,20 @@ Wanted = set[str] | None
 def image_field(name: str, extension: str | None = None) -> pa.Field:
     """A column of encoded image files, with their usual extension where it is known."""
     return Notes(image=extension or "").field(name, pa.binary())
+
+
+def media_field(name: str, medium: str, extension: str = "") -> pa.Field:
+    """As `image_field`, for `image`, `audio` or `video`."""
+    notes: dict[str, Any] = {medium: extension}
+    return Notes(**notes).field(name, pa.binary())
+
+
+def list_field(item: pa.Field) -> pa.Field:
+    """A column of lists of what `item` holds."""
+    notes = Notes.of(item)
+    if notes.image is not None:
+        notes = replace(notes, image=None, images=True)
+    return notes.field(item.name, pa.list_(item.type))
 
 
 def tensor_field(name: str, dtype: pa.DataType, shape: Sequence[int]) -> pa.Field:
@@ -57,6 +73,20 @@ def holds_images(field: pa.Field) -> bool:
     return is_image(field) or Notes.of(field).images
 
 
+def medium(field: pa.Field) -> str | None:
+    """`image`, `audio` or `video`, for the bytes of such files or lists of them."""
+    notes = Notes.of(field)
+    return (
+        "image" if notes.images else next((m for m in MEDIA if getattr(notes, m) is not None), None)
+    )
+
+
+def usual_extension(field: pa.Field) -> str | None:
+    """Of a column of media."""
+    kind = medium(field)
+    return kind and (getattr(Notes.of(field), kind) or MEDIA[kind][0])
+
+
 def tensor_shape(field: pa.Field) -> list[int] | None:
     """The shape of a column of flat arrays. Arrays that vary are nested lists, and have none."""
     shape = Notes.of(field).shape
@@ -78,8 +108,8 @@ def is_list(kind: pa.DataType) -> bool:
 
 def describe(field: pa.Field) -> str:
     """The column's type as a user thinks of it."""
-    if is_image(field):
-        return "image"
+    if field.type == pa.binary() and (kind := medium(field)):
+        return kind
     if Notes.of(field).free_json:
         return "json"
     if (shape := Notes.of(field).shape) is not None:

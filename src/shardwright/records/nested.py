@@ -52,7 +52,7 @@ def _offsets(lengths: Any) -> pa.Array:
 
 def recast(column: pa.Array, target: pa.DataType) -> pa.Array:
     """As `column.cast(target)`. A struct gains the fields that it lacks, as nulls, and a file
-    becomes its bytes."""
+    becomes its bytes, or the reverse."""
     kind = column.type
     if kind == target:
         return column
@@ -62,6 +62,8 @@ def recast(column: pa.Array, target: pa.DataType) -> pa.Array:
         return recast(column.storage, target)
     if is_file(kind) and target == pa.binary():
         return recast(pc.struct_field(column, "bytes"), target)
+    if kind == pa.binary() and is_file(target):
+        return recast(struct_of(["bytes"], [column], column), target)
     if kind == pa.string() and pa.types.is_time(target):  # Arrow spells these, but cannot read them
         return (
             pc.binary_join_element_wise("1970-01-01", column, " ")

@@ -11,7 +11,7 @@ import pyarrow as pa
 class Notes:
     """Read with `Notes.of(field)`, change with `dataclasses.replace`, write with `.on(field)`.
 
-    On a column of lists, `classes` and `within` speak of the innermost items.
+    On a column of lists, `audio`, `video`, `classes` and `within` speak of the innermost items.
     """
 
     image: str | None = None

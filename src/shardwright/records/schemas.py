@@ -21,9 +21,10 @@ from shardwright.records.columns import (
     describe,
     holds_images,
     image_field,
-    is_image,
     is_list,
     make_batch,
+    media_field,
+    medium,
     row_keys,
     user_fields,
 )
@@ -188,8 +189,8 @@ def _conflict(
 def _widen(one: pa.Field, other: pa.Field) -> pa.Field | None:
     if one.equals(other, check_metadata=True):
         return one
-    if is_image(one) and is_image(other):
-        return image_field(one.name)
+    if one.type == other.type == pa.binary() and (both_are := medium(one)) and medium(other):
+        return media_field(one.name, both_are) if both_are == medium(other) else None
     if Notes.of(one).free_json != Notes.of(other).free_json:
         return None
     if (within := Notes.of(one).within) and Notes.of(other).within not in (None, within):

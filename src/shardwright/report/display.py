@@ -5,6 +5,8 @@ import io
 import json
 from typing import TYPE_CHECKING, Any
 
+from shardwright.base.magic import media_format
+from shardwright.base.media import medium_of
 from shardwright.base.words import size_text
 from shardwright.records.images import BadImage, as_seen, open_image, sniff
 
@@ -67,6 +69,8 @@ def _bytes(data: bytes) -> str:
             return f"{kind} image, {image.width}×{image.height}, {size}"
     except BadImage:
         pass  # text can start like an image
+    if b"\0" in data[:256] and (medium := medium_of(kind := media_format(data[:64]) or "")):
+        return f"{kind} {medium}, {size}"
     try:
         if data.startswith(b"\x93NUMPY\x01"):
             from numpy.lib.format import read_array_header_1_0

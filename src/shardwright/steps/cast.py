@@ -3,12 +3,14 @@
 import pyarrow as pa
 
 from shardwright.base.errors import BuildError
+from shardwright.base.media import MEDIA
 from shardwright.config.steps.base import TIMESTAMP
 from shardwright.config.steps.columns import Cast
 from shardwright.records import columns
 from shardwright.records.casting import exact_cast, reject_misfits
-from shardwright.records.images import reject_broken
 from shardwright.records.ledger import Ledger
+from shardwright.records.media import reject_broken
+from shardwright.records.nested import is_file, recast
 from shardwright.records.notes import Notes
 from shardwright.steps.base import Step
 
@@ -20,7 +22,7 @@ def text_field(schema: pa.Schema, name: str) -> pa.Field:
         return field
     if columns.is_list(field.type) and field.type.value_type == pa.string():
         cure = "`explode` it first, or join its items in a `python` step."
-    elif pa.types.is_nested(field.type) or columns.is_image(field):
+    elif pa.types.is_nested(field.type) or columns.medium(field):
         cure = "Name a column of text, or make one in a `python` step."
     else:
         cure = "`cast` it to string first."
@@ -29,8 +31,8 @@ def text_field(schema: pa.Schema, name: str) -> pa.Field:
 
 def named_field(name: str, type_name: str) -> pa.Field:
     """The field for one of the config's type names."""
-    if type_name == "image":
-        return columns.image_field(name)
+    if type_name in MEDIA:
+        return columns.media_field(name, type_name)
     if type_name == "json":
         return Notes(free_json=True).field(name, pa.string())
     if timestamp := TIMESTAMP.fullmatch(type_name):
@@ -47,6 +49,9 @@ class CastStep(Step[Cast]):
             source, target = columns.field_of(batch.schema, name), named_field(name, type_name)
             if Notes.of(target).free_json:
                 raise BuildError(f"only a `python` step can make '{name}' json, by its `types`.")
+            if is_file(source.type) and target.type == pa.binary():
+                batch = columns.replace_column(batch, target, recast(batch[name], target.type))
+                source = target
             try:
                 exact_cast(pa.nulls(1, source.type), target.type)
             except (pa.ArrowNotImplementedError, pa.ArrowTypeError):
@@ -56,6 +61,6 @@ class CastStep(Step[Cast]):
                 ) from None
             batch = reject_misfits(batch, name, target.type, f"does not fit {type_name}", ledger)
             batch = columns.replace_column(batch, target, exact_cast(batch[name], target.type))
-            if columns.is_image(target):
-                batch = reject_broken(batch, name, ledger)
+            if columns.medium(target):
+                batch = reject_broken(batch, target, ledger)
         return batch

@@ -134,5 +134,5 @@ def _bare(names: pa.Array) -> pa.Array:
     names = _normalise(names)
     endings = pc.ascii_lower(strings.tails(names, "."))
     cut = pc.binary_length(endings).to_numpy() + 1
-    is_media = as_mask(pc.is_in(endings, pa.array(MEDIA_EXTENSIONS, endings.type)))
+    is_media = as_mask(pc.is_in(endings, pa.array(list(MEDIA_EXTENSIONS), endings.type)))
     return strings.shortened(names, cut * (is_media & (cut < pc.binary_length(names).to_numpy())))

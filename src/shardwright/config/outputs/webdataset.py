@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
-from shardwright.config.base import Count, Name, Size, mistake
+from shardwright.config.base import Count, Name, Names, Size, mistake
 from shardwright.config.outputs import webdataset_trainers
 from shardwright.config.outputs.base import OutputSettings, Remainder
 
@@ -36,7 +36,11 @@ class Webdataset(OutputSettings):
     members: Annotated[Members, Field(min_length=1)] | None = None
     """A map from extension to a column, a list of columns, or `"*"`. The extension picks the
     encoding (`txt`, `cls`, `json`, `npy`, `npz`, `pickle`, `pkl`); bytes go in unchanged.
+    A list of files becomes `0.jpg`, `1.jpg` and so on.
     By default the members follow from the columns' types."""
+    optional: Names | None = None
+    """Extensions of members that a sample may lack. A null then leaves the member out, where it
+    would otherwise reject the sample."""
     samples_per_shard: Count | None = None
     """The most samples in a shard. Given alone, it makes the shards equal."""
     bytes_per_shard: Size | None = None

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, model_validator
 
 from shardwright.base.errors import suggest
 from shardwright.config.base import Settings, mistake
+from shardwright.config.steps.audio import Audio
 from shardwright.config.steps.base import StepSettings
 from shardwright.config.steps.columns import (
     Cast,
@@ -36,6 +37,7 @@ class Step(Settings):
     filter: Annotated[Filter, shorthand] | None = None
     explode: Annotated[Explode, shorthand] | None = None
     images: Images | None = None
+    audio: Audio | None = None
     python: Python | None = None
     tokenize: Tokenize | None = None
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, get_args
 from pydantic import AfterValidator, Field, model_validator
 
 from shardwright.base.errors import suggest
+from shardwright.base.media import MEDIA
 from shardwright.config.base import Component, Name, Settings, mistake
 
 Dtype = Literal[
@@ -18,7 +19,7 @@ Dtype = Literal[
 
 TIMESTAMP = re.compile(r"timestamp\[(s|ms|us|ns)(?:, *tz=(.+))?\]")
 
-TYPE_NAMES = (*get_args(Dtype), "string", "binary", "image", "json", "date32", "timestamp[s]")
+TYPE_NAMES = (*get_args(Dtype), "string", "binary", *MEDIA, "json", "date32", "timestamp[s]")
 
 
 def _known_type(name: str) -> str:

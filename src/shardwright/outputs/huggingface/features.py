@@ -46,10 +46,10 @@ def stored_schema(fields: Sequence[pa.Field]) -> pa.Schema:
 
 def to_stored(field: pa.Field, column: pa.Array) -> pa.Array:
     notes, kind = Notes.of(field), column.type
-    if columns.is_list(kind) and (notes.within or columns.holds_images(field)):
+    if columns.is_list(kind) and (notes.within or columns.medium(field)):
         lengths, items = items_of(column)
         return lists_of(lengths, to_stored(field, items), column)
-    if columns.holds_images(field):
+    if columns.medium(field):
         return struct_of(["bytes", "path"], [column, pa.nulls(len(column), pa.string())], column)
     if notes.within:
         children = map(to_stored, map(notes.child, kind), column.flatten())
@@ -97,7 +97,7 @@ def as_storage(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def plain_value(value: Any) -> Any:
-    """A stored cell, with each image as its bytes."""
+    """A stored cell, with each file as its bytes."""
     if isinstance(value, list):
         return [plain_value(item) for item in value]
     if not isinstance(value, dict):
@@ -119,8 +119,8 @@ def _feature(field: pa.Field, stored: pa.DataType) -> Any:
         pairs = zip(given, (child.type for child in columns.item_type(stored)), strict=True)
         children = {child.name: _feature(child, kind) or _plain(kind) for child, kind in pairs}
         return _within_lists(children, stored)
-    if columns.holds_images(field):
-        return _within_lists({"_type": "Image"}, stored)
+    if medium := columns.medium(field):
+        return _within_lists({"_type": medium.title()}, stored)
     if names is not None:
         return _within_lists({"names": names, "_type": "ClassLabel"}, stored)
     if feature := notes.feature:

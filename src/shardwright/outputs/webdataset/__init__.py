@@ -42,9 +42,8 @@ class WebdatasetOutput(Output[Webdataset]):
 
     def __init__(self, dataset: Dataset, schema: pa.Schema) -> None:
         super().__init__(dataset, schema)
-        self.members = resolve_members(self.settings.members, schema)
-        self._endings = [f".{member.extension}".encode() for member in self.members]
-        self._key_room = ustar.NAME_BYTES - max(map(len, self._endings))
+        self.members = resolve_members(self.settings.members, schema, self.settings.optional or ())
+        self._key_room = ustar.NAME_BYTES - max(member.longest_ending for member in self.members)
 
     @staticmethod
     def needs(settings: Webdataset) -> Wanted:
@@ -59,12 +58,15 @@ class WebdatasetOutput(Output[Webdataset]):
     def encode(self, batch: pa.RecordBatch, ledger: Ledger) -> Encoded:
         for member in self.members:
             batch = member.screen(batch, ledger)
+        filled = np.any([member.holds_something(batch) for member in self.members], axis=0)
+        batch = ledger.drop(batch, ~filled, "rejected", "no member has a value")
         keys = [safe_key(key, self._key_room) for key in batch[KEY].cast(pa.binary()).to_pylist()]
         samples: list[list[Bytes]] = [[] for _ in keys]
-        for member, ending in zip(self.members, self._endings, strict=True):
-            for sample, key, data in zip(samples, keys, member.encode(batch, ledger), strict=True):
+        for member in self.members:
+            for row, ending, data in member.files(batch, ledger):
                 size = sum(map(len, data))
-                sample += ustar.header(key + ending, size), *data, ustar.PADDING[size % ustar.BLOCK]
+                header = ustar.header(keys[row] + ending, size)
+                samples[row] += header, *data, ustar.PADDING[size % ustar.BLOCK]
         lengths = np.array([sum(map(len, sample)) for sample in samples], np.int64)
         return Encoded(
             batch, lengths, samples, keys_intact=not any(SHORTENED in key for key in keys)

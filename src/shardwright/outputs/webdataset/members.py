@@ -2,23 +2,27 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
-from itertools import chain, count
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from itertools import chain, count, product, repeat
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from shardwright.base.errors import BuildError
-from shardwright.base.media import image_format
+from shardwright.base.errors import BuildError, suggest
+from shardwright.base.media import medium_of
 from shardwright.config.base import listed
 from shardwright.outputs.webdataset import values
 from shardwright.outputs.webdataset.encodings import ENCODERS, PICKLES, Pieces
 from shardwright.records import columns
 from shardwright.records.casting import exact_cast, reject_misfits
 from shardwright.records.free_json import json_values
-from shardwright.records.images import reject_broken, sniff
+from shardwright.records.images import reject_broken
 from shardwright.records.ledger import Ledger
-from shardwright.records.nested import plain_values
+from shardwright.records.media import format_of, may_be_named
+from shardwright.records.nested import is_file, items_of, plain_values, recast
 from shardwright.records.notes import Notes
 
 Choice = dict[str, str | list[str]]
@@ -26,6 +30,8 @@ Choice = dict[str, str | list[str]]
 INTEGERS = ("cls", "cls2", "index", "inx", "id")
 ARRAYS = ("npy", "npz")
 DICTS = ("json", "npz", *PICKLES)
+MOST_FILES = 100_000
+"""In a list. Their numbers take room from the key."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class Member:
     is_dict: bool
     """Whether it holds a dict of its columns, or else the value of its one column."""
     keeps_nulls: bool
+    optional: bool = False
+    """Whether a sample goes without it where all its columns are null."""
 
     @property
     def encoding(self) -> str:
@@ -51,16 +59,33 @@ class Member:
         already = (Notes.of(field).member or "").rpartition(".")[2] == self.encoding
         return plain or field.type == pa.binary() or (already and field.type == pa.string())
 
+    @property
+    def is_series(self) -> bool:
+        """Whether it is a list of files, each of which is stored under its number."""
+        kind = self.fields[0].type
+        return self.is_verbatim and columns.is_list(kind) and _is_bytes(kind.value_type)
+
+    @property
+    def longest_ending(self) -> int:
+        return len(f".{MOST_FILES - 1}" * self.is_series + f".{self.extension}")
+
     def screen(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
         """Reject the rows that this member cannot hold."""
         for field in self.fields:
             if not self.keeps_nulls:
-                batch = ledger.reject_nulls(batch, field.name)
+                nulls = columns.as_mask(batch[field.name].is_null()) & self._present(batch)
+                batch = ledger.drop(batch, nulls, "rejected", f"null in column '{field.name}'")
+            if self.is_series or (self.is_verbatim and is_file(field.type)):
+                batch = ledger.drop_rows(batch, _unfit_files(field.name, batch), "rejected")
             batch = ledger.drop_rows(
                 batch, values.unspeakable(field, batch[field.name]), "rejected"
             )
             if self.is_verbatim or field.type == pa.binary():
-                if self._is_image and not columns.is_image(field):
+                if (
+                    self._medium == "image"
+                    and field.type == pa.binary()
+                    and not columns.medium(field)
+                ):
                     batch = reject_broken(batch, field.name, ledger)
             elif self.encoding in INTEGERS:
                 complaint = "is not an integer (`map_values` can number classes)"
@@ -69,10 +94,39 @@ class Member:
                 batch = ledger.drop_rows(batch, _shapeless(field.name, batch), "rejected")
         return batch
 
+    def files(self, batch: pa.RecordBatch, ledger: Ledger) -> Iterable[tuple[int, bytes, Pieces]]:
+        """Of each file in a screened batch: its row, its name after the key, and its bytes."""
+        if self.is_series:
+            lengths, items = items_of(batch[self.fields[0].name])
+            places = ((row, n) for row, length in enumerate(lengths) for n in range(length))
+            return (
+                (row, f".{number}.{self.extension}".encode(), [cell])
+                for (row, number), cell in zip(places, self._cells(items, ledger), strict=True)
+            )
+        present = self._present(batch)
+        encoded = self.encode(batch if present.all() else batch.filter(present), ledger)
+        return zip(np.flatnonzero(present).tolist(), repeat(f".{self.extension}".encode()), encoded)
+
+    def holds_something(self, batch: pa.RecordBatch) -> NDArray[np.bool_]:
+        return (
+            items_of(batch[self.fields[0].name])[0] > 0 if self.is_series else self._present(batch)
+        )
+
+    def _present(self, batch: pa.RecordBatch) -> NDArray[np.bool_]:
+        if not self.optional:
+            return np.ones(len(batch), bool)
+        return np.any([columns.as_mask(batch[f.name].is_valid()) for f in self.fields], axis=0)
+
     def encode(self, batch: pa.RecordBatch, ledger: Ledger) -> list[Pieces]:
-        """The member's bytes for each row of a screened batch."""
+        """The bytes of a member that is one file, for each row."""
         if self.is_verbatim or self.encoding in INTEGERS:
             return [[cell] for cell in self._cells(batch[self.fields[0].name], ledger)]
+        if not self.is_dict and is_file(self.fields[0].type) and self.encoding in PICKLES:
+            ledger.warn(
+                f"{{n}} <file is|files are> pickled in '{self.extension}'. To store plain files, "
+                f"give '{self.fields[0].name}' a member such as `wav` or `mp4`.",
+                len(batch),
+            )
         encode = ENCODERS[self.encoding]
         by_column = [self._values(field, batch[field.name]) for field in self.fields]
         if not self.is_dict:
@@ -81,22 +135,24 @@ class Member:
         return [encode(dict(zip(names, row, strict=True))) for row in zip(*by_column, strict=True)]
 
     @property
-    def _is_image(self) -> bool:
-        return image_format(self.encoding) is not None
+    def _medium(self) -> str | None:
+        return medium_of(self.encoding)
 
     def _cells(self, column: pa.Array, ledger: Ledger) -> list[memoryview]:
         if not self.is_verbatim:
             column = exact_cast(column, pa.int64())
-        cells = columns.cells(column if column.type == pa.binary() else column.cast(pa.string()))
-        if self._is_image:
-            for found, images in Counter(map(sniff, cells)).items():
-                if found != image_format(self.encoding):
-                    ledger.warn(
-                        f"{{n}} <image|images> stored as '{self.extension}' <is|are> really "
-                        f"{found}. Most readers go by content; the step `images` can "
-                        "re-encode <it|them>.",
-                        images,
-                    )
+        cells = columns.cells(
+            recast(column, pa.binary() if _is_bytes(column.type) else pa.string())
+        )
+        for found, files in Counter(map(format_of, cells if self._medium else ())).items():
+            if not may_be_named(self.encoding, found):
+                noun = "image" if self._medium == "image" else "file"
+                step = {"image": "images", "audio": "audio"}.get(self._medium or "", "python")
+                ledger.warn(
+                    f"{{n}} <{noun}|{noun}s> stored as '{self.extension}' <is|are> really {found}. "
+                    f"Most readers go by content; the step `{step}` can re-encode <it|them>.",
+                    files,
+                )
         return cells
 
     def _values(self, field: pa.Field, column: pa.Array) -> list[Any]:
@@ -111,9 +167,27 @@ class Member:
         return plain_values(column)
 
 
+def _is_bytes(kind: pa.DataType) -> bool:
+    return kind == pa.binary() or is_file(kind)
+
+
+def _unfit_files(name: str, batch: pa.RecordBatch) -> dict[int, str]:
+    """For a list of files, or the hub's `{bytes, path}`."""
+    column, rows = batch[name], np.arange(len(batch))
+    if columns.is_list(column.type):
+        lengths, column = items_of(column)
+        rows, there = np.repeat(rows, lengths), np.ones(len(column), bool)
+    else:
+        there = columns.as_mask(column.is_valid())
+    hollow = rows[there & columns.as_mask(recast(column, pa.binary()).is_null())]
+    reasons = dict.fromkeys(hollow.tolist(), f"a file in '{name}' has no bytes")
+    crowded = np.flatnonzero(np.bincount(rows) > MOST_FILES).tolist()
+    return reasons | dict.fromkeys(crowded, f"'{name}' has over {MOST_FILES:,} files")
+
+
 def _shapeless(name: str, batch: pa.RecordBatch) -> dict[int, str]:
     reasons = {}
-    for row in range(len(batch)):
+    for row in np.flatnonzero(columns.as_mask(batch[name].is_valid())).tolist():
         try:
             values.array_of(batch[name][row : row + 1])
         except ValueError as error:
@@ -121,14 +195,20 @@ def _shapeless(name: str, batch: pa.RecordBatch) -> dict[int, str]:
     return reasons
 
 
-def resolve_members(choice: Choice | None, schema: pa.Schema) -> list[Member]:
+def resolve_members(
+    choice: Choice | None, schema: pa.Schema, optional: Collection[str] = ()
+) -> list[Member]:
     """The members in the order in which they are written, checked against the columns."""
     choice = choice or _default_choice(schema)
+    for extension in (extension for extension in optional if extension not in choice):
+        raise BuildError(
+            f"`optional`: there is no member '{extension}'. {suggest(extension, choice)}"
+        )
     stored_alone = [names for names in choice.values() if isinstance(names, str)]
     everything = [
         field
         for field in columns.user_fields(schema)
-        if not (field.type == pa.binary() and field.name in stored_alone)
+        if not (field.name in stored_alone and _is_files(field, choice))
     ]
     members = []
     for extension, names in sorted(choice.items()):
@@ -143,8 +223,22 @@ def resolve_members(choice: Choice | None, schema: pa.Schema) -> list[Member]:
             _check(member)
         except BuildError as error:
             raise BuildError(f"member '{extension}': {error}") from None
-        members.append(member)
+        members.append(replace(member, optional=extension in optional))
+    for series, other in product((member for member in members if member.is_series), choice):
+        if re.fullmatch(rf"\d+\.{re.escape(series.extension)}", other):
+            raise BuildError(
+                f"member '{other}': the list '{series.extension}' has a file of that name. "
+                "Choose another."
+            )
     return members
+
+
+def _is_files(field: pa.Field, choice: Choice) -> bool:
+    """Whether the column, which has a member of its own, is stored there as files."""
+    own = (Member(name, [field], False, False) for name in choice if choice[name] == field.name)
+    return field.type == pa.binary() or (
+        values.holds_bytes(field.type) and any(member.is_verbatim for member in own)
+    )
 
 
 def _check(member: Member) -> None:
@@ -160,7 +254,7 @@ def _check(member: Member) -> None:
 
 
 def _misfit(member: Member, kind: pa.DataType) -> str | None:
-    if pa.types.is_null(kind) or (member.is_verbatim and kind == pa.binary()):
+    if pa.types.is_null(kind) or (member.is_verbatim and _is_bytes(kind)) or member.is_series:
         return None
     if member.encoding in ARRAYS:
         return None if values.is_numeric(kind) else "Only numbers and `tensors` make arrays."
@@ -170,8 +264,8 @@ def _misfit(member: Member, kind: pa.DataType) -> str | None:
         return None
     if member.encoding == "gz":
         return "Readers would decompress it, and nothing is compressed here. Remove `.gz`."
-    if image_format(member.encoding):
-        return "An image member needs the bytes of an image file, not its path."
+    if medium_of(member.encoding):
+        return "It needs the bytes of a file, not its path. `source.load` reads those."
     if pa.types.is_nested(kind) or (member.encoding in INTEGERS and pa.types.is_temporal(kind)):
         return "Use json, npy or pickle."
     return None
@@ -206,8 +300,8 @@ def _default_choice(schema: pa.Schema) -> Choice:
 def _usual_extension(field: pa.Field, stem: str) -> str | None:
     if member := Notes.of(field).member:
         return member
-    if columns.is_image(field):
-        return Notes.of(field).image or "jpg"
+    if columns.medium(field) and not Notes.of(field).images:
+        return columns.usual_extension(field)
     if Notes.of(field).shape is not None:
         return f"{stem}.npy"
     if field.type == pa.binary():

@@ -4,6 +4,7 @@ import io
 import json
 import os
 from collections.abc import Iterator, Sequence
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -16,7 +17,7 @@ from shardwright.outputs.webdataset.encodings import PICKLES
 from shardwright.outputs.webdataset.members import INTEGERS, Member
 from shardwright.records.columns import BATCH_BYTES, KEY, tensor_shape
 from shardwright.records.free_json import json_text
-from shardwright.records.nested import from_plain, recast
+from shardwright.records.nested import from_plain, is_file, recast
 from shardwright.records.notes import Notes
 
 
@@ -33,14 +34,15 @@ def readable(members: Sequence[Member]) -> list[Member]:
 def restore(path: Path, members: Sequence[Member], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     holders = {field.name: member for member in reversed(members) for field in member.fields}
     needed = {holders[name].extension: holders[name] for name in schema.names}
-    for keys, files in _blocks(path, list(needed)):
+    for keys, files in _blocks(path, list(needed.values())):
         values = {name: [_decode(needed[name], data) for data in files[name]] for name in needed}
         arrays = [_column(holders[f.name], f, values[holders[f.name].extension]) for f in schema]
         yield pa.record_batch([*arrays, pa.array(keys, pa.string())], [*schema.names, KEY])
 
 
-def _blocks(path: Path, extensions: list[str]) -> Iterator[tuple[list[str], dict[str, list[Any]]]]:
+def _blocks(path: Path, members: list[Member]) -> Iterator[tuple[list[str], dict[str, list[Any]]]]:
     """Keys, and for each extension the bytes of each sample's member."""
+    extensions = [member.extension for member in members]
     keys: list[str] = []
     files: dict[str, list[Any]] = {extension: [] for extension in extensions}
     size = 0
@@ -48,14 +50,21 @@ def _blocks(path: Path, extensions: list[str]) -> Iterator[tuple[list[str], dict
         for key, entries in ustar.by_key(ustar.walk(path)):
             places = {name[len(key) + 1 :]: (length, offset) for name, offset, length in entries}
             keys.append(unquote(key))
-            for extension, cells in files.items():
-                place = places.get(extension)
-                cells.append(place and os.pread(tar.fileno(), *place))
+            for member in members:
+                files[member.extension].append(_read(member, places, tar.fileno()))
             if (size := size + sum(n + ustar.BLOCK for n, _ in places.values())) >= BATCH_BYTES:
                 yield keys, files
                 keys, files, size = [], {extension: [] for extension in extensions}, 0
     if keys:
         yield keys, files
+
+
+def _read(member: Member, places: dict[str, tuple[int, int]], tar: int) -> Any:
+    """A tar cannot tell an empty list from a null. It is a null where the member is optional."""
+    if not member.is_series:
+        return (place := places.get(member.extension)) and os.pread(tar, *place)
+    names = takewhile(places.__contains__, (f"{number}.{member.extension}" for number in count()))
+    return [os.pread(tar, *places[name]) for name in names] or (None if member.optional else [])
 
 
 def _decode(member: Member, data: bytes | None) -> Any:
@@ -68,10 +77,12 @@ def _decode(member: Member, data: bytes | None) -> Any:
 
 
 def _column(member: Member, field: pa.Field, values: list[Any]) -> pa.Array:
+    if member.is_series:
+        return recast(pa.array(values, pa.list_(pa.binary())), field.type)
     if member.is_verbatim or member.encoding in INTEGERS:
         cells = pa.array(values, pa.binary())
-        if field.type == pa.binary():
-            return cells
+        if field.type == pa.binary() or is_file(field.type):
+            return recast(cells, field.type)
         text = cells.cast(pa.string())
         return recast(text if member.is_verbatim else text.cast(pa.int64()), field.type)
     if member.is_dict:
