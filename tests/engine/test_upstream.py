@@ -16,6 +16,7 @@ from support.tables import read_table
 
 LANCE, TARS = {"format": "lance"}, {"format": "webdataset", "samples_per_shard": 4}
 OUTPUTS = {"webdataset": TARS, "huggingface": {"format": "huggingface"}, "lance": LANCE}
+OUTPUTS["parquet"] = {"format": "parquet"}
 
 
 def rows_dataset(project, name, output=LANCE, **columns):

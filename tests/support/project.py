@@ -146,6 +146,8 @@ class Project:
             import datasets
 
             return datasets.load_from_disk(str(self.result(name)))[split].data.to_pylist()
+        if kind == "parquet":
+            return [row for f in self.shards(name, split) for row in pq.read_table(f).to_pylist()]
         if kind == "lance":
             table = read_table(self, name, split)
             return table.drop_columns([n for n in INEXACT if n in table.column_names]).to_pylist()

@@ -15,6 +15,7 @@ from shardwright.cache.data_file import DataFile, FileFacts
 from shardwright.cache.loans import Places
 from shardwright.config import Dataset
 from shardwright.config.outputs.base import OutputSettings
+from shardwright.outputs import names
 from shardwright.plan.recipes import Recipe
 from shardwright.records.bounds import Bounds
 from shardwright.records.columns import Wanted, user_fields
@@ -34,6 +35,11 @@ class Encoded:
     """Whatever the output's own `ChunkFile` needs to write them."""
     keys_intact: bool = True
     """Whether `restore` will give back their keys. If not, the result lists those beside it."""
+
+
+class PatternSplit(Split):
+    pattern: str | None
+    """Its shards in braces, from the dataset's folder."""
 
 
 class ChunkFile(Protocol):
@@ -99,6 +105,11 @@ class Output(ABC, Generic[S]):
     ) -> dict[str, Split]:
         """`link` the shards into `folder`, write the index files, and return the manifest's
         `splits`. A split may have no shards."""
+
+    def shard_names(self, name: str, split: str, shards: Sequence[DataFile]) -> names.ShardNames:
+        if self.settings.shard_names == "content":
+            return names.by_content([shard.sha256 for shard in shards], name, split)
+        return names.numbered(len(shards), f"{name}-")
 
     def restored_fields(self, folder: Path, manifest: Manifest) -> list[pa.Field]:
         """The columns that another dataset can read from this one's result."""

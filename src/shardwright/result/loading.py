@@ -9,4 +9,4 @@ def loading_lines(folder: str, manifest: Manifest) -> dict[str, str]:
     filled = [name for name, split in manifest["splits"].items() if split["samples"]]
     split = "train" if "train" in filled else filled[0]
     output = output_named(manifest["config"]["output"]["format"])
-    return output.loading_lines(folder, split, manifest["splits"][split])
+    return output.loading_lines(folder, split, manifest["splits"])

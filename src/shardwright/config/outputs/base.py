@@ -1,16 +1,18 @@
 """Settings that every output has."""
 
-import json
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 from shardwright.config.base import Format
 
 Remainder = Literal["keep", "hold", "spread"]
+Splits = Mapping[str, Mapping[str, Any]]
+"""As in a manifest."""
 
 
 class OutputSettings(Format):
     version = 2
+    outside_parts: ClassVar[tuple[str, ...]] = ("shard_names",)
     merges_remainders: ClassVar[bool] = False
     """Whether the short last pieces of several inputs are joined into full shards, in any
     order. Otherwise the samples keep their order, and only small neighbours are gathered."""
@@ -18,6 +20,10 @@ class OutputSettings(Format):
     """Whether its shards hold whole samples, which `Output.restore` gives back."""
     stores_vectors: ClassVar[bool] = False
     """Whether it can take the columns that `embed` adds."""
+
+    shard_names: Literal["numbered", "content"] = "numbered"
+    """`content` names a shard by its split and checksum, so that a name never means two things,
+    and a shard keeps its name when others come and go."""
 
     def limits(self) -> tuple[int | None, int | None]:
         """The most samples and the most bytes in one shard."""
@@ -32,11 +38,9 @@ class OutputSettings(Format):
         return 1, "keep"
 
     @staticmethod
-    def loading_lines(folder: str, name: str, split: Mapping[str, Any]) -> dict[str, str]:
-        """Code that loads the split `name`, by reader. The first is a line that sets `data`."""
+    def loading_lines(folder: str, name: str, splits: Splits) -> dict[str, str]:
+        """Code that loads the split `name`, by reader. The first is a line that sets `data`.
+
+        `folder` is a path, or the URL of a published version.
+        """
         raise NotImplementedError
-
-
-def literal(value: str) -> str:
-    """Text as Python spells it, and YAML too."""
-    return json.dumps(value, ensure_ascii=False)

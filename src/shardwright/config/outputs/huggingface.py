@@ -1,10 +1,10 @@
 """Settings of the output `huggingface`."""
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 from shardwright.config.base import Count, Size
-from shardwright.config.outputs.base import OutputSettings, literal
+from shardwright.config.outputs.base import OutputSettings, Splits
+from shardwright.config.outputs.snippets import literal
 
 
 class Huggingface(OutputSettings):
@@ -22,6 +22,6 @@ class Huggingface(OutputSettings):
         return self.samples_per_shard, self.bytes_per_shard
 
     @staticmethod
-    def loading_lines(folder: str, name: str, split: Mapping[str, Any]) -> dict[str, str]:
+    def loading_lines(folder: str, name: str, splits: Splits) -> dict[str, str]:
         call = f"datasets.load_from_disk({literal(folder)})[{literal(name)}]"
         return {"datasets": f"import datasets; data = {call}"}

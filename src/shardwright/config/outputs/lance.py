@@ -1,9 +1,9 @@
 """Settings of the output `lance`."""
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
-from shardwright.config.outputs.base import OutputSettings, literal
+from shardwright.config.outputs.base import OutputSettings, Splits
+from shardwright.config.outputs.snippets import literal
 
 
 class Lance(OutputSettings):
@@ -13,6 +13,9 @@ class Lance(OutputSettings):
     stores_vectors = True
     format: Literal["lance"]
 
+    shard_names: Literal["content"] = "content"
+    """A table's data files are always named by their content."""
+
     def limits(self) -> tuple[int | None, int | None]:
         return 1 << 20, 8 * 10**9
 
@@ -20,7 +23,7 @@ class Lance(OutputSettings):
         return 500_000_000
 
     @staticmethod
-    def loading_lines(folder: str, name: str, split: Mapping[str, Any]) -> dict[str, str]:
+    def loading_lines(folder: str, name: str, splits: Splits) -> dict[str, str]:
         call = f"lancedb.connect({literal(folder)}).open_table({literal(name)})"
         return {
             "lancedb": f"import lancedb; data = {call}",

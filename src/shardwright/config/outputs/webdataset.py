@@ -1,14 +1,13 @@
 """Settings of the output `webdataset`."""
 
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
 from shardwright.config.base import Count, Name, Names, Size, mistake
 from shardwright.config.outputs import webdataset_trainers
-from shardwright.config.outputs.base import OutputSettings, Remainder
+from shardwright.config.outputs.base import OutputSettings, Remainder, Splits
 
 
 def _extension(text: str) -> str:
@@ -30,7 +29,7 @@ class Webdataset(OutputSettings):
 
     code = "outputs.webdataset:WebdatasetOutput"
     merges_remainders = True
-    outside_parts = ("factor", "remainder")
+    outside_parts = (*OutputSettings.outside_parts, "factor", "remainder")
     format: Literal["webdataset"]
 
     members: Annotated[Members, Field(min_length=1)] | None = None
@@ -63,8 +62,8 @@ class Webdataset(OutputSettings):
         return self.factor, self.remainder or ("keep" if self.factor == 1 else "hold")
 
     @staticmethod
-    def loading_lines(folder: str, name: str, split: Mapping[str, Any]) -> dict[str, str]:
-        return webdataset_trainers.loading_lines(folder, name, split)
+    def loading_lines(folder: str, name: str, splits: Splits) -> dict[str, str]:
+        return webdataset_trainers.loading_lines(folder, name, splits[name])
 
     @model_validator(mode="after")
     def _can_be_even(self) -> "Webdataset":

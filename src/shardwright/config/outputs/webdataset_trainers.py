@@ -2,32 +2,34 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from shardwright.base.media import image_format
-from shardwright.config.outputs.base import literal
+from shardwright.config.outputs.snippets import listing, literal, python_line, scheme_of, wildcard
 
 # Both members are pickles, but each of NeMo's loaders looks for one extension only.
 NEMO_MULTIMODAL_READS = "pickle"
 NEMO_TEXT_READS = "pkl"
+# These two pass over a sample whose image has another name, and say nothing.
+OPEN_CLIP_READS = {"jpg", "jpeg", "png", "webp"}
+GROUPVIT_READS = {"jpg", "jpeg", "png"}
+PHOTOS = ("jpg", "jpeg")
+"""The members that are made RGB. Any other image may be a mask, and keeps its mode."""
 
 
 def loading_lines(folder: str, name: str, split: Mapping[str, Any]) -> dict[str, str]:
-    here = f"{folder}/{name}"
-    pattern = re.sub(r"[{}\\]", r"\\\g<0>", folder) + f"/{split['pattern']}"
-    members = split["members"]
-    has_image = any(image_format(member.rpartition(".")[2]) for member in members)
-    decode = '.decode("pil")' if has_image else ".decode()"
+    here, members = f"{folder}/{name}", split["members"]
     lines = {
-        "webdataset": "import webdataset; "
-        f"data = webdataset.WebDataset({literal(pattern)}, shardshuffle=100){decode}",
-        "wids": f"import wids; data = wids.ShardListDataset({literal(f'{here}/shardindex.json')})",
-        "datasets": 'import datasets; data = datasets.load_dataset("webdataset", '
-        f'data_files={literal(f"{here}/*.tar")}, split="train", streaming=True)',
+        "webdataset": _webdataset(folder, here, split),
+        "wids": _wids(here),
+        "datasets": _datasets(here),
     }
-    if has_image and "txt" in members:
-        lines["open_clip"] = f"--dataset-type webdataset --train-data {shlex.quote(pattern)}"
+    if scheme_of(folder) in (None, "s3") and OPEN_CLIP_READS & {*members} and "txt" in members:
+        lines["open_clip"] = _open_clip(folder, split)
+    if scheme_of(folder):
+        return lines
+    if GROUPVIT_READS & {*members} and "txt" in members:
         lines["GroupViT"] = (
             f"type: img_txt_pair\npath: {literal(here)}\n"
             f"prefix: {literal(split['pattern'].partition('/')[2])}\nlength: {split['samples']}"
@@ -43,3 +45,67 @@ def loading_lines(folder: str, name: str, split: Mapping[str, Any]) -> dict[str,
             f"    tar_metadata_file: {literal(f'{here}/metadata.json')}"
         )
     return lines
+
+
+def _images(members: Sequence[str]) -> list[str]:
+    return [member for member in members if image_format(member.rpartition(".")[2])]
+
+
+def _pattern(folder: str, split: Mapping[str, Any]) -> str:
+    return re.sub(r"[{}\\]", r"\\\g<0>", folder) + f"/{split['pattern']}"
+
+
+def _webdataset(folder: str, here: str, split: Mapping[str, Any]) -> str:
+    """Without `empty_check=False`, a worker that is dealt no shard would raise."""
+    modules, shards, opener = ["webdataset"], literal(_pattern(folder, split)), None
+    if "," in split["pattern"]:  # it lists every shard
+        module, shards = listing(here, ".tar")
+        modules.append(module)
+    if scheme := scheme_of(folder):
+        modules.append("fsspec")
+        opener = (
+            f"webdataset.gopen_schemes[{literal(scheme)}] = lambda url, *_: fsspec.open(url).open()"
+        )
+    data = (
+        f"webdataset.WebDataset({shards}, shardshuffle=100, "
+        "nodesplitter=webdataset.split_by_node, empty_check=False)"
+    )
+    images = _images(split["members"])
+    handlers = ['"pil"'] if {*PHOTOS} & {*images} else []
+    if not (others := [member for member in images if member not in PHOTOS]):
+        return python_line(modules, f"{data}.decode({''.join(handlers)})", opener)
+    # In two steps, as workers that are spawned cannot take a lambda.
+    handlers.insert(0, f"webdataset.handle_extension({literal(' '.join(others))}, io.BytesIO)")
+    opened = ", ".join(f"{literal(member)}: PIL.Image.open" for member in others)
+    data += f".decode({', '.join(handlers)}).map_dict(**{{{opened}}})"
+    return python_line([*modules, "io", "PIL.Image"], data, opener)
+
+
+def _wids(here: str) -> str:
+    """Left to itself, wids copies each shard once and trusts the copy for as long as the path is
+    the same. So local ones are read in place. Those behind a URL are a version's, and stay."""
+    index = literal(f"{here}/shardindex.json")
+    if not (scheme := scheme_of(here)):
+        return python_line(["wids"], f"wids.ShardListDataset({index}, localname=str)")
+    fetch = "lambda url, to: fsspec.url_to_fs(url)[0].get_file(url, to)"
+    fetcher = f"wids.wids_dl.default_cmds[{literal(scheme)}] = {fetch}"
+    return python_line(["wids", "fsspec"], f"wids.ShardListDataset({index})", fetcher)
+
+
+def _datasets(here: str) -> str:
+    files = wildcard(here, ".tar")
+    whole = (
+        f'datasets.load_dataset("webdataset", data_files={files}, split="train", streaming=True)'
+    )
+    place = 'int(os.getenv("RANK", 0)), int(os.getenv("WORLD_SIZE", 1))'
+    data = f"datasets.distributed.split_dataset_by_node({whole}, {place})"
+    return python_line(["datasets.distributed", "os"], data)
+
+
+def _open_clip(folder: str, split: Mapping[str, Any]) -> str:
+    """It finds `sizes.json` only on a disk."""
+    shards, count = _pattern(folder, split), ""
+    if scheme_of(folder):
+        shards = f"pipe:aws s3 cp {shlex.quote(shards)} -"
+        count = f" --train-num-samples {split['samples']}"
+    return f"--dataset-type webdataset --train-data {shlex.quote(shards)}{count}"

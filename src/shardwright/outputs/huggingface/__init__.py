@@ -7,52 +7,38 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardwright.base.errors import BuildError
 from shardwright.base.files import digest, write_json
 from shardwright.cache.data_file import DataFile, FileFacts
 from shardwright.config import Dataset
 from shardwright.config.outputs.huggingface import Huggingface
 from shardwright.outputs import gather
-from shardwright.outputs.base import Encoded, Origin, Output, link_shard
+from shardwright.outputs.base import Origin, PatternSplit, link_shard
 from shardwright.outputs.huggingface import features, stream
+from shardwright.outputs.huggingface.rows import FeatureRows
+from shardwright.outputs.names import ShardNames, numbered
 from shardwright.plan.recipes import Recipe
-from shardwright.records.columns import KEY, user_fields
-from shardwright.records.ledger import Ledger
 from shardwright.records.nested import plain_rows
 from shardwright.records.sizes import row_bytes
 from shardwright.result.manifest import Manifest, ShardEntry, Split
 
 INFO = {"citation": "", "description": "", "homepage": "", "license": ""}
+EMPTY = ".empty"
+"""A file of no rows, until it has its name."""
 
 
-class ArrowSplit(Split):
-    pattern: str | None
-
-
-class HuggingfaceOutput(Output[Huggingface]):
+class HuggingfaceOutput(FeatureRows[Huggingface]):
     suffix = ".arrow"
 
     def __init__(self, dataset: Dataset, schema: pa.Schema) -> None:
         super().__init__(dataset, schema)
-        self._fields = user_fields(schema)
-        if not self._fields:
-            raise BuildError("there is no column to store. Are the inputs empty?")
-        if dataset.source.chosen_key:
-            self._fields.append(schema.field(KEY))
-        self._stored = features.stored_schema(self._fields)
-        self.overhead = stream.overhead(self._stored, self.settings.bytes_per_shard)
+        self.overhead = stream.overhead(self.stored, self.settings.bytes_per_shard)
 
-    def encode(self, batch: pa.RecordBatch, ledger: Ledger) -> Encoded:
-        arrays = [features.to_stored(field, batch[field.name]) for field in self._fields]
-        stored = pa.RecordBatch.from_arrays(arrays, schema=self._stored)
-        return Encoded(batch, row_bytes(stored), stored, keys_intact=KEY in stored.schema.names)
-
-    def create(self, path: Path, origin: Origin | None = None) -> stream.StreamFile:
-        return stream.StreamFile(path, self._stored)
+    def create(self, path: Path, origin: Origin | None = None) -> stream.BatchedFile:
+        return stream.create(path, self.stored)
 
     def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
         file = self.create(path)
-        for batch in gather.rows(recipe, chunks, partial(stream.pick, self._stored), path.parent):
+        for batch in gather.rows(recipe, chunks, partial(stream.pick, self.stored), path.parent):
             file.append(batch, row_bytes(batch))
         return file.close()
 
@@ -60,23 +46,29 @@ class HuggingfaceOutput(Output[Huggingface]):
         self, folder: Path, name: str, splits: dict[str, list[DataFile]]
     ) -> dict[str, Split]:
         write_json(folder / "dataset_dict.json", {"splits": list(splits)})
-        return {split: self._write_split(folder, split, splits[split]) for split in splits}
+        return {split: self._write_split(folder, name, split, splits[split]) for split in splits}
 
-    def _write_split(self, folder: Path, split: str, shards: list[DataFile]) -> ArrowSplit:
+    def shard_names(self, name: str, split: str, shards: Sequence[DataFile]) -> ShardNames:
+        if self.settings.shard_names == "content":
+            return super().shard_names(name, split, shards)
+        return numbered(len(shards), "data-", digits=5, after=f"-of-{len(shards):05d}")
+
+    def _write_split(
+        self, folder: Path, name: str, split: str, shards: list[DataFile]
+    ) -> PatternSplit:
         (folder / split).mkdir()
-        count = max(len(shards), 1)
-        names = [f"data-{number:05d}-of-{count:05d}.arrow" for number in range(count)]
+        # `datasets` cannot load a split that has no file.
+        files = shards or [DataFile.from_facts(folder, self.create(folder / EMPTY).close(), 0)]
+        names = self.shard_names(name, split, files)
         entries = [
-            link_shard(shard, folder, f"{split}/{name}")
-            for shard, name in zip(shards, names, strict=False)
+            link_shard(file, folder, f"{split}/{stem}.arrow")
+            for file, stem in zip(files, names.stems, strict=True)
         ]
-        checksums = [shard.sha256 for shard in shards]
-        if not shards:  # `datasets` cannot load a split that has no file
-            checksums = [self.create(folder / split / names[0]).close()["sha256"]]
+        (folder / EMPTY).unlink(missing_ok=True)
         state: dict[str, Any] = {
-            "_data_files": [{"filename": name} for name in names],
+            "_data_files": [{"filename": f"{stem}.arrow"} for stem in names.stems],
             # `map` names its cache files after this, so it must change with the content.
-            "_fingerprint": digest(checksums),
+            "_fingerprint": digest([file.sha256 for file in files]),
             "_format_columns": None,
             "_format_kwargs": {},
             "_format_type": None,
@@ -85,11 +77,10 @@ class HuggingfaceOutput(Output[Huggingface]):
         }
         write_json(folder / split / "state.json", state, indent=2)
         write_json(folder / split / "dataset_info.json", INFO, indent=2)
-        pattern = f"{split}/data-{{00000..{count - 1:05d}}}-of-{count:05d}.arrow"
         return {
             "samples": sum(entry["samples"] for entry in entries),
-            "pattern": pattern if shards else None,
-            "shards": entries,
+            "pattern": f"{split}/{names.pattern}.arrow" if shards else None,
+            "shards": entries if shards else [],
         }
 
     def restore(

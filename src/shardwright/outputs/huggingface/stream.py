@@ -3,6 +3,7 @@
 import mmap
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,12 +18,12 @@ BATCH_BYTES = 4 << 20
 OPTIONS = pa.ipc.IpcWriteOptions(use_threads=False)
 
 
-class StreamFile:
-    """A batch ends with the row that brings it to `BATCH_BYTES`, however the rows arrive."""
+class BatchedFile:
+    """A batch ends with the row that brings it to `batch_bytes`, however the rows arrive."""
 
-    def __init__(self, path: Path, schema: pa.Schema) -> None:
-        self._sink = Sink(path)
-        self._writer = pa.ipc.new_stream(self._sink, schema, options=OPTIONS)
+    def __init__(self, sink: Sink, writer: Any, batch_bytes: int) -> None:
+        """`writer` is one of Arrow's, and writes to `sink`."""
+        self._sink, self._writer, self._batch_bytes = sink, writer, batch_bytes
         self._pending: list[pa.RecordBatch] = []
         self._size = 0
 
@@ -32,11 +33,11 @@ class StreamFile:
     def append(self, batch: pa.RecordBatch, lengths: NDArray[np.int64]) -> None:
         ends, start = np.cumsum(lengths), 0
         while start < len(batch):
-            goal = ends[start] - lengths[start] + BATCH_BYTES - self._size
+            goal = ends[start] - lengths[start] + self._batch_bytes - self._size
             stop = int(np.searchsorted(ends, goal)) + 1
             self._pending.append(batch[start:stop])
             self._size += int(lengths[start:stop].sum())
-            if self._size >= BATCH_BYTES:
+            if self._size >= self._batch_bytes:
                 self._flush()
             start = stop
 
@@ -49,6 +50,12 @@ class StreamFile:
         if self._pending:
             self._writer.write_batch(pa.concat_batches(self._pending))
         self._pending, self._size = [], 0
+
+
+def create(path: Path, schema: pa.Schema, final: bool = True) -> BatchedFile:
+    """Only a `final` one can be published."""
+    sink = Sink(path, sha256=final)
+    return BatchedFile(sink, pa.ipc.new_stream(sink, schema, options=OPTIONS), BATCH_BYTES)
 
 
 def overhead(schema: pa.Schema, file_bytes: int) -> int:

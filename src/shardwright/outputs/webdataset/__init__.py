@@ -14,7 +14,7 @@ from shardwright.config import Dataset
 from shardwright.config.base import listed
 from shardwright.config.outputs.webdataset import Webdataset
 from shardwright.config.outputs.webdataset_trainers import NEMO_TEXT_READS
-from shardwright.outputs.base import Encoded, Origin, Output, link, link_shard
+from shardwright.outputs.base import Encoded, Origin, Output, PatternSplit, link, link_shard
 from shardwright.outputs.sink import Bytes
 from shardwright.outputs.webdataset import indexes, restore, ustar
 from shardwright.outputs.webdataset.chunks import INDEX, Chunk
@@ -31,8 +31,7 @@ LARGE_INPUT = 32 << 20
 """A smaller input's part costs next to nothing to finish, and then stands alone."""
 
 
-class TarSplit(Split):
-    pattern: str | None
+class TarSplit(PatternSplit):
     members: list[str]
 
 
@@ -99,15 +98,17 @@ class WebdatasetOutput(Output[Webdataset]):
     def _write_split(self, folder: Path, name: str, split: str, shards: list[DataFile]) -> TarSplit:
         (folder / split).mkdir()
         members, entries = [member.extension for member in self.members], []
-        for number, shard in enumerate(shards):
-            stem = f"{split}/{name}-{number:06d}"
-            entries.append(link_shard(shard, folder, f"{stem}.tar"))
-            link(shard.beside[INDEX], folder, f"{stem}.idx")
+        names = self.shard_names(name, split, shards)
+        for shard, stem in zip(shards, names.stems, strict=True):
+            entries.append(link_shard(shard, folder, f"{split}/{stem}.tar"))
+            link(shard.beside[INDEX], folder, f"{split}/{stem}.idx")
         if shards:
-            indexes.write_split_indexes(folder / split, name, entries, NEMO_TEXT_READS in members)
+            indexes.write_split_indexes(folder / split, name, entries)
+        if shards and NEMO_TEXT_READS in members:
+            indexes.write_batch_index(folder / split, f"{names.pattern}.tar", entries)
         return TarSplit(
             samples=sum(shard.samples for shard in shards),
-            pattern=f"{split}/{name}-{{000000..{len(shards) - 1:06d}}}.tar" if shards else None,
+            pattern=f"{split}/{names.pattern}.tar" if shards else None,
             members=members,
             shards=entries,
         )

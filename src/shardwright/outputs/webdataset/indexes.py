@@ -8,8 +8,8 @@ from shardwright.base.files import write_json
 from shardwright.result.manifest import ShardEntry
 
 
-def write_split_indexes(folder: Path, name: str, shards: list[ShardEntry], batches: bool) -> None:
-    """`shards` are the manifest's entries. `batches` adds NeMo's text-normalization index."""
+def write_split_indexes(folder: Path, name: str, shards: list[ShardEntry]) -> None:
+    """`shards` are the manifest's entries."""
     sizes = {Path(shard["file"]).name: shard["samples"] for shard in shards}
     total = sum(sizes.values())
     write_json(folder / "sizes.json", sizes, indent=1)
@@ -25,10 +25,12 @@ def write_split_indexes(folder: Path, name: str, shards: list[ShardEntry], batch
     wdinfo = {"tar_files": list(sizes), "chunk_size": usual_size, "total_key_count": total}
     (folder / "wdinfo.pkl").write_bytes(pickle.dumps(wdinfo, protocol=4))
 
-    if batches:
-        metadata = {
-            "num_batches": total,
-            "text_tar_filepaths": f"{name}-_OP_000000..{len(shards) - 1:06d}_CL_.tar",
-            "tar_files": list(sizes),
-        }
-        write_json(folder / "metadata.json", metadata, indent=1)
+
+def write_batch_index(folder: Path, pattern: str, shards: list[ShardEntry]) -> None:
+    """For NeMo's text normalization, which spells braces in its own way."""
+    metadata = {
+        "num_batches": sum(shard["samples"] for shard in shards),
+        "text_tar_filepaths": pattern.replace("{", "_OP_").replace("}", "_CL_"),
+        "tar_files": [Path(shard["file"]).name for shard in shards],
+    }
+    write_json(folder / "metadata.json", metadata, indent=1)
