@@ -27,6 +27,7 @@ rule:
     log:
         _sw.paths.refusal() + ".log",
     retries: 0
+    priority: 100
     localrule: True
     conda:
         "../envs/cpu.yaml"

@@ -2,6 +2,7 @@
 
 Needs: the plan and all its shards.
 Makes: <output_dir>/<name>/. That is no declared output, since Snakemake would delete it first.
+       With `publish`, also <to>/<name>/<version>/.
 """
 
 
@@ -44,6 +45,28 @@ checkpoint publish:
         runtime=_sw.jobs.minutes("publish"),
     params:
         command=_sw.jobs.command("publish"),
+    shell:
+        _sw.jobs.shell
+
+
+checkpoint:
+    """Send what is new to `publish.to`, and then let LATEST name it."""
+    name:
+        _sw.rule_name("publish_version")
+    input:
+        _sw.goals.stale_marker,
+    output:
+        touch(_sw.paths.done("publish_version")),
+    log:
+        _sw.paths.log("publish_version"),
+    localrule: True
+    conda:
+        "../envs/cpu.yaml"
+    resources:
+        mem_mb=_sw.jobs.memory("publish_version"),
+        runtime=_sw.jobs.minutes("publish_version"),
+    params:
+        command=_sw.jobs.command("publish_version"),
     shell:
         _sw.jobs.shell
 

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import settings
 
 from support.project import Project
+from support.s3 import bucket, s3_server  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

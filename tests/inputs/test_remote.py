@@ -1,8 +1,6 @@
 """Remote inputs, against an S3 server on loopback."""
 
-import os
 import sys
-import uuid
 from pathlib import Path
 
 import fsspec
@@ -16,55 +14,6 @@ from support.inputs import image, write_tsv, write_zip
 from support.project import Project
 
 pytestmark = pytest.mark.xdist_group("remote")
-
-
-@pytest.fixture(scope="module")
-def endpoint():
-    from moto.server import ThreadedMotoServer
-
-    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
-    server.start()
-    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    server.stop()
-
-
-class Bucket:
-    def __init__(self, endpoint):
-        import boto3
-
-        self.client = boto3.Session().client("s3", endpoint_url=endpoint)
-        self.name = f"b{uuid.uuid4().hex}"
-        self.url = f"s3://{self.name}"
-        self.client.create_bucket(Bucket=self.name)
-
-    def put(self, key, data):
-        self.client.put_object(Bucket=self.name, Key=key, Body=data)
-
-    def mirror(self, folder):
-        for path in folder.rglob("*.*"):
-            self.put(str(path.relative_to(folder.parent)), path.read_bytes())
-
-
-@pytest.fixture
-def bucket(endpoint, monkeypatch):
-    """Nothing of the user's own is used, and no request can go anywhere but to the server."""
-    for name in list(os.environ):
-        if name.startswith(("AWS_", "FSSPEC_")) or name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
-    monkeypatch.setitem(fsspec.config.conf, "s3", {"endpoint_url": endpoint})
-    for name, value in {
-        "AWS_ENDPOINT_URL": endpoint,
-        "AWS_ACCESS_KEY_ID": "testing",
-        "AWS_SECRET_ACCESS_KEY": "testing",
-        "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_CONFIG_FILE": os.devnull,
-        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-        "BOTO_CONFIG": os.devnull,
-        "FSSPEC_CONFIG_DIR": os.devnull,
-    }.items():
-        monkeypatch.setenv(name, value)
-    return Bucket(endpoint)
 
 
 def found(pattern):

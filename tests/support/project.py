@@ -89,10 +89,10 @@ class Project:
             for other in (config := load_config(raw)).datasets[name].source.upstream:
                 jobs += self.build(other, threads).jobs
             target = Target(config, name)
-            if not target.up_to_date:
+            if not target.up_to_date or target.unpublished:
                 build = Build(build_folder(target.cache.resolve(), uuid.uuid4().hex[:8]))
                 target.start(build, target.orders(raw, Host(2, cluster=False, gpu_limit=0)))
-                for stage in STAGES:
+                for stage in ["publish_version"] if target.up_to_date else STAGES:
                     for number in range(len(build.jobs(stage)) if STAGES[stage].activity else 1):
                         module = importlib.import_module(f"shardwright.stages.{stage}")
                         module.run(Job(Build(build.folder), stage, number, threads))

@@ -31,9 +31,10 @@ STAGES = {
         Stage("merge_remainders", "merge", "shards"),
         Stage("write_indexes"),
         Stage("publish", trivial=True),
+        Stage("publish_version"),
     )
 }
-RULE_NAMES = ("all", *(STAGES.keys() - {"list_vectors"}), "report_page")
+RULE_NAMES = ("all", *(STAGES.keys() - {"list_vectors", "publish_version"}), "report_page")
 """No dataset may have one of these names."""
 
 

@@ -63,6 +63,11 @@ class Loaded:
             write_json(draft, record)
             draft.replace(path)
 
+    def files(self) -> dict[str, str | None]:
+        """The checksum of each module of the user's that was loaded, or None if it was absent."""
+        records = _records(generation) if (generation := self._current()) else []
+        return {path: was for record in records for path, was in record["files"].items()}
+
     def close(self, own_libraries: Iterable[str], versions: Mapping[str, str]) -> Watched:
         """Forget the other generations, whose parts are swept, and say what to watch."""
         here, generation = libraries.installed(), self._current()

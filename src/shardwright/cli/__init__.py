@@ -15,6 +15,7 @@ from shardwright.cli.preview import preview
 from shardwright.cli.search import search
 from shardwright.cli.terminal import echo
 from shardwright.cli.verify import verify
+from shardwright.cli.versions import diff, log
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -64,7 +65,7 @@ def _with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-for _command in (init, preview, build, verify, search, clean):
+for _command in (init, preview, build, verify, log, diff, search, clean):
     _passes_on = _command is build
     app.command(
         context_settings={"allow_extra_args": _passes_on, "ignore_unknown_options": _passes_on}

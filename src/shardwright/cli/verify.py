@@ -6,11 +6,14 @@ from typing import Annotated
 
 import typer
 
+from shardwright.base.remote_calls import is_url
 from shardwright.cli.terminal import echo
 
 
 def verify(
-    folders: Annotated[list[Path], typer.Argument(help="Datasets, or folders of them.")],
+    folders: Annotated[
+        list[str], typer.Argument(help="Results, published versions, or folders of them.")
+    ],
     deep: Annotated[
         bool, typer.Option("--deep", help="Also read every sample with the format's own library.")
     ] = False,
@@ -26,32 +29,37 @@ def verify(
     Examples:
       shardwright verify results/yfcc14m
       shardwright verify --deep results
+      shardwright verify s3://bucket/datasets/clip/3fa9c1d2e4b5
     """
     from shardwright.base.words import plural
     from shardwright.engine import verify as checks
-    from shardwright.result.manifest import read_manifest
+    from shardwright.versions.history import VERSION, manifest_at, open_dataset
 
     sound = True
-    for folder in (dataset for given in folders for dataset in _datasets(given)):
+    for folder in (open_dataset(one) for given in folders for one in _datasets(given)):
         if problems := checks.verify(folder, deep, threads):
             sound = False
             for problem in problems:
-                echo(f"{folder / problem.file} {problem.text}")
-            marked = checks.mark_for_repair(folder, problems)
-            cure = "The next build repairs it." if marked else "Its owner must run this command."
+                echo(f"{folder.of(problem.file)} {problem.text}")
+            if is_url(folder.address) or VERSION.fullmatch(os.path.basename(folder.address)):
+                cure = "Delete the damaged files. A build that gives this version sends them anew."
+            elif checks.mark_for_repair(Path(folder.address), problems):
+                cure = "The next build repairs it."
+            else:
+                cure = "Its owner must run this command."
             echo(f"{folder} is damaged. {cure}")
         else:
-            stored = sum(split["samples"] for split in read_manifest(folder)["splits"].values())
+            stored = sum(split["samples"] for split in manifest_at(folder)["splits"].values())
             how = "checksums, counts and a full read" if deep else "checksums and counts"
             echo(f"{folder} is sound: {plural(stored, 'sample')}; {how} agree.")
     if not sound:
         raise typer.Exit(1)
 
 
-def _datasets(folder: Path) -> list[Path]:
-    inside = [path for path in sorted(folder.glob("[!.]*")) if _is_dataset(path)]
-    return inside if inside and not _is_dataset(folder) else [folder]
+def _datasets(given: str) -> list[str]:
+    inside = [str(path) for path in sorted(Path(given).glob("[!.]*")) if _is_dataset(path)]
+    return inside if inside and not _is_dataset(Path(given)) else [given]
 
 
 def _is_dataset(folder: Path) -> bool:
-    return (folder / "manifest.json").exists() or (folder / "dropped.parquet").exists()
+    return any((folder / name).exists() for name in ("manifest.json", "dropped.parquet", "LATEST"))

@@ -9,6 +9,7 @@ from shardwright.base.errors import suggest
 from shardwright.config.base import Component, Local, ModelRef, Name, Names, Settings, mistake
 from shardwright.config.embed import Embed
 from shardwright.config.outputs import Output
+from shardwright.config.publish import Publish
 from shardwright.config.sources import Source
 from shardwright.config.sources.base import SplitName
 from shardwright.config.sources.text import EVERY_SPLIT, Table
@@ -55,6 +56,8 @@ class Dataset(Settings):
     """Moves shares of `train` to other splits by a hash of the key: `{validation: 0.01}`."""
     shuffle: bool = False
     """Orders each whole split by a seeded hash of the key."""
+    publish: Annotated[Publish | None, Local()] = None
+    """Where its versions go, after each build."""
 
     @field_validator("source", mode="before")
     @classmethod

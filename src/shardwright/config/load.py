@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Sequence
 from functools import reduce
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -185,8 +186,10 @@ def _not_one_of(value: Any, expected: str) -> str:
 
 def _keys_in(raw: Any, location: tuple[int | str, ...]) -> list[int | str]:
     """The parts of pydantic's location that the user wrote; the others name types."""
-    keys = []
-    for key in location:
+    keys: list[int | str] = []
+    for before, key in pairwise(("", *location)):
+        if len(keys) == 3 and before in ("source", "output"):
+            continue  # the format, even where a key has its name
         in_list = isinstance(raw, list) and isinstance(key, int) and key < len(raw)
         if in_list or (isinstance(raw, dict) and key in raw):
             keys.append(key)

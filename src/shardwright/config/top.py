@@ -100,4 +100,10 @@ class Config(Settings):
             result, cache = self.result_of(name).resolve(), self.cache_of(name).resolve()
             if cache.is_relative_to(result) or result.is_relative_to(cache):
                 raise mistake("work_dir", "overlaps `output_dir`. Give each a folder of its own.")
+            if publish := self.datasets[name].publish:
+                place = Path(publish.place_of(name)).resolve()
+                for own in (f(n) for n in self.datasets for f in (self.result_of, self.cache_of)):
+                    if place.is_relative_to(own.resolve()):
+                        problem = f"leads into {own}, which builds replace. Choose another folder."
+                        raise _about(name, "publish.to", problem)
         return self

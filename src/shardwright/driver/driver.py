@@ -72,14 +72,20 @@ class Driver:
                 thread.cancel()
         gc.freeze()  # and for half a second over collecting garbage
 
+    def _done(self, stage: str, name: str) -> bool:
+        return Path(self.paths.done(stage, name)).exists()
+
     def _last_words(self, folder: Path) -> None:
         """Snakemake's own point to logs, so the summaries and the causes of failures follow."""
         causes = list(self.goals.refused.values())
         with suppress(FileNotFoundError), chdir(folder):
             for name, target in self.goals.targets.items():
-                if target.up_to_date or Path(self.paths.done("publish", name)).exists():
-                    say(f"\n{summarise(target.result, read_manifest(target.result))}")
-                elif self.invocation.executes:
+                built = target.up_to_date or self._done("publish", name)
+                sent = not target.unpublished or self._done("publish_version", name)
+                if built:
+                    place = str(target.history.place) if target.history and sent else None
+                    say(f"\n{summarise(target.result, read_manifest(target.result), place)}")
+                if self.invocation.executes and not (built and sent):
                     causes += Build(self.paths.build(name)).errors() or target.trouble()
         if self.invocation.dry_run:
             for name in sorted(self.goals.waiting):

@@ -22,6 +22,7 @@ from shardwright.inputs.upstream import datasets_read
 from shardwright.jobs.build import Build
 from shardwright.jobs.contracts import Orders
 from shardwright.result.guards import ready_for_snakemake
+from shardwright.versions.history import History
 
 InputFunction = Callable[[Any], list[str]]
 
@@ -35,10 +36,12 @@ class Goals:
         self._upstream = {name: datasets_read(config, name) for name in config.datasets}
         self.targets: dict[str, Target] = {}
         self.orders: dict[str, Orders] = {}
-        """Of the targets that are stale."""
+        """Of the targets that have jobs to run."""
         self.refused: dict[str, str] = {}
         """Why each of these datasets cannot be built."""
         self.waiting: set[str] = set()
+        self._wanted: set[str] = set()
+        self._place_tried: set[str] = set()
         self._locks: list[BinaryIO] = []
 
     def waits(self, *names: str) -> list[InputFunction]:
@@ -47,12 +50,13 @@ class Goals:
         There is one for each dataset that leads to them, so that those are built side by side.
         """
 
-        def wait(name: str) -> InputFunction:
-            return lambda wildcards: self._reach(name, ()) if self._invocation.leads else []
-
         lineage = list(names)
         for name in lineage:
             lineage += sorted(self._upstream[name].difference(lineage))
+
+        def wait(name: str) -> InputFunction:
+            return lambda wildcards: self._finish(name, lineage) if self._invocation.leads else []
+
         return [wait(name) for name in lineage]
 
     def needs(self, wildcards: Any) -> list[str]:
@@ -67,6 +71,14 @@ class Goals:
     def stale_marker(self, wildcards: Any) -> str:
         return self._paths.marker(f"{wildcards.dataset}.stale", fresh=True)
 
+    def _finish(self, name: str, lineage: list[str]) -> list[str]:
+        """Datasets that read it need only `_reach` it, and do not wait for its upload."""
+        self._wanted.update(lineage)
+        failing = self._reach(name, ())
+        if not failing and self.targets[name].unpublished:
+            self._checkpoint("publish_version").get(dataset=name)
+        return failing
+
     def _reach(self, name: str, readers: tuple[str, ...]) -> list[str]:
         """Raises while there are jobs to wait for. Returns those that must fail, if any."""
         if name in readers:
@@ -75,8 +87,7 @@ class Goals:
         if name not in self.targets and name not in self.refused:
             self.waiting.add(name)
             if self._config.datasets[name].needs:
-                gate = getattr(self._checkpoints, rule_name("needs", self._config.datasets))
-                gate.get(dataset=name)
+                self._checkpoint("needs").get(dataset=name)
             for other in sorted(self._upstream[name]):
                 if failing := self._reach(other, (*readers, name)):
                     return failing
@@ -90,9 +101,12 @@ class Goals:
                 self._refuse(name, message)
         if name in self.refused:
             return [self._paths.refusal(name)]
-        if name in self.orders:
-            self._checkpoints.publish.get(dataset=name)
+        if not self.targets[name].up_to_date:
+            self._checkpoint("publish").get(dataset=name)
         return []
+
+    def _checkpoint(self, rule: str) -> Any:
+        return getattr(self._checkpoints, rule_name(rule, self._config.datasets))
 
     def _look_at(self, name: str) -> bool:
         """False if its inputs turn out to lie in another dataset, which must come first."""
@@ -102,11 +116,12 @@ class Goals:
             self._upstream[name] |= others
             return False
         say(target.changes())
-        if not target.up_to_date:
+        if not target.up_to_date or target.unpublished:
             if self._invocation.touches:
                 raise BuildError("--touch cannot stand in for a build. Run without it.")
             orders = target.orders(self._raw, self._invocation.host)
             if self._invocation.executes:
+                self._try_places(name)
                 self._locks += lock.for_build(target.cache, target.result)
                 target.start(Build(self._paths.build(name)), orders)
             elif self._invocation.dry_run and (work := target.forecast()):
@@ -114,6 +129,16 @@ class Goals:
             self.orders[name] = orders
         self.targets[name] = target
         return True
+
+    def _try_places(self, first: str) -> None:
+        """Before the first job, even where that belongs to a dataset further up a chain."""
+        for name in sorted(self._wanted - self._place_tried):
+            self._place_tried.add(name)
+            if publish := self._config.datasets[name].publish:
+                try:
+                    History(publish.place_of(name)).check_writable()
+                except BuildError as error:
+                    self._refuse(name, str(error), first)
 
     def _forced(self, name: str) -> list[str]:
         """The stages whose work is to be done again: as in Snakemake, all from a forced one on."""
@@ -123,9 +148,10 @@ class Goals:
             first = "write_indexes"
         return stages_from(first) if first else []
 
-    def _refuse(self, name: str, cause: str) -> None:
+    def _refuse(self, name: str, cause: str, looking_at: str | None = None) -> None:
         """Once jobs may be running, or are to go on regardless, only a job can fail."""
-        waited = self._config.datasets[name].needs or self._upstream[name] & self.orders.keys()
+        at = looking_at or name
+        waited = self._config.datasets[at].needs or self._upstream[at] & self.orders.keys()
         if not (self._invocation.executes and (waited or self._invocation.keeps_going)):
             stop(f"{name}: {cause}")
         self.refused[name] = f"{name}: {cause}"

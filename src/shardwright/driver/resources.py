@@ -50,6 +50,8 @@ def for_dataset(stage: str, dataset: Dataset, orders: Orders) -> Estimate:
     seconds = orders["inputs"] / 10 + data / 200
     if stage == "scan":
         return Estimate(1, 1000 + 8 * table + min(data / 100, 2000), seconds + table / 2)
+    if stage == "publish_version":
+        return Estimate(1, 2000, seconds + data / 5)
     memory = 1000 + min(data / 10, 7000)
     if stage == "write_indexes" and dataset.embed:  # it trains the vector index
         threads = CLUSTER_THREADS if orders["cluster"] else orders["cores"]

@@ -21,11 +21,14 @@ from shardwright.config.load import Raw
 from shardwright.driver.host import Host
 from shardwright.inputs import Input, list_inputs
 from shardwright.inputs.cached import remote_files
+from shardwright.inputs.upstream import datasets_read
 from shardwright.jobs.build import Build, remove_builds
 from shardwright.jobs.contracts import Orders
 from shardwright.result import last_build
 from shardwright.result.guards import check_ours
+from shardwright.result.manifest import find_manifest, read_manifest, version_of
 from shardwright.result.swap import tidy
+from shardwright.versions.history import History
 
 INPUTS_NAMED = 100
 NO_ROOM = 1 << 20
@@ -40,7 +43,12 @@ class Target:
         self.cache = config.cache_of(name)
         self.result = config.result_of(name)
         self.listing = list_inputs(config, name, self.cache)
-        self.fingerprint = last_build.fingerprint(name, self.dataset, self.listing)
+        read = {
+            other: find_manifest(config.result_of(other)) for other in datasets_read(config, name)
+        }
+        self._upstream = {other: version_of(read) for other, read in sorted(read.items()) if read}
+        own = last_build.fingerprint(name, self.dataset, self.listing)
+        self.fingerprint = digest(own, self._upstream)
         self._last = last_build.read_last_build(self.cache)
         check_ours(self.result.resolve(), self.cache)
 
@@ -52,10 +60,23 @@ class Target:
     def _same_code(self) -> bool:
         return "watched" in self._last and loaded.unchanged(self._last["watched"])
 
-    @property
+    @cached_property
     def up_to_date(self) -> bool:
         same = self._last.get("fingerprint") == self.fingerprint
         return same and not self._forced and self._same_code and self._intact
+
+    @cached_property
+    def history(self) -> History | None:
+        return History(publish.place_of(self.name)) if (publish := self.dataset.publish) else None
+
+    @cached_property
+    def unpublished(self) -> bool:
+        """The store itself is asked, so a publish that failed or was undone is done again."""
+        if not (self.history and self.dataset.publish):
+            return False
+        return not self.up_to_date or not self.history.is_current(
+            version_of(read_manifest(self.result)), self.dataset.publish.keep
+        )
 
     def reads_from(self) -> set[str]:
         """The other datasets in whose results some inputs lie."""
@@ -73,7 +94,8 @@ class Target:
             f"{self.name}: {plural(len(now), 'input')}: {new} new, {changed} changed, {gone} gone"
         )
         if self.up_to_date:
-            return f"{line}; {self.result} is up to date"
+            rest = f", but {self.history.place} is not" if self.history and self.unpublished else ""
+            return f"{line}; {self.result} is up to date{rest}"
         if self._forced:
             return f"{line}; its work is forced, from `{self._forced[0]}` on"
         if not self._last:
@@ -84,7 +106,7 @@ class Target:
             return f"{line}; the config changed"
         if new or changed or gone:
             return line
-        return f"{line}; a table, model, step, library or limit changed"
+        return f"{line}; a table, model, step, library, limit or dataset that it reads changed"
 
     def forecast(self) -> str:
         """A dry run cannot see behind checkpoints, so this names the inputs that need work."""
@@ -141,6 +163,7 @@ class Target:
             "config": raw,
             "fingerprint": self.fingerprint,
             "companions": last_build.companion_stamps(self.dataset, self.listing),
+            "upstream": self._upstream,
             "libraries": libraries.versions(),
             "shaping": digest(self.dataset.shaping()),
             "settings_of": self._settings_of,

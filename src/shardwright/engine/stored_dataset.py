@@ -1,20 +1,17 @@
 """A result, read back as the record batches that it was made from."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from shardwright.base.errors import BuildError
-from shardwright.base.files import sha256_file
 from shardwright.config import Dataset
 from shardwright.engine import shard_keys
 from shardwright.engine.pipeline import open_output
 from shardwright.records.columns import KEY, make_batch, schema_from_text
 from shardwright.records.nested import recast
-from shardwright.result.manifest import FileEntry, ShardEntry, files_of, read_manifest
+from shardwright.result.manifest import FileEntry, ShardEntry, check_sound, files_of, read_manifest
 
 
 class StoredDataset:
@@ -42,9 +39,6 @@ class StoredDataset:
             yield make_batch(schema, arrays, own, positions)
 
     def _check(self, entry: FileEntry) -> None:
-        """Rot would otherwise pass into another dataset, under a fresh checksum."""
-        path = self._folder / entry["file"]
-        if entry["file"] not in self._sound and sha256_file(path) != entry["sha256"]:
-            os.utime(path)  # by which the next build knows
-            raise BuildError(f"{path} is damaged. Run the same command again to make it anew.")
+        if entry["file"] not in self._sound:
+            check_sound(self._folder, entry)
         self._sound.add(entry["file"])

@@ -10,11 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from shardwright.base.errors import BuildError
+from shardwright.base.remote_calls import is_url
 from shardwright.base.words import plural
 from shardwright.config.outputs import output_named
 from shardwright.result import manifest as manifests
-from shardwright.result.last_build import published_files
+from shardwright.result.last_build import is_guest
 from shardwright.result.manifest import OUTCOMES, FileEntry, Manifest
+from shardwright.versions.place import Place
 
 
 class Problem(NamedTuple):
@@ -23,19 +26,23 @@ class Problem(NamedTuple):
     text: str
 
 
-def verify(folder: Path, deep: bool, threads: int) -> list[Problem]:
-    if (folder / manifests.FILE).exists() and not manifests.is_intact(folder):
+def verify(place: Place, deep: bool, threads: int) -> list[Problem]:
+    if deep and is_url(place.address):
+        raise BuildError(f"--deep reads only local files. Leave it out, or download {place}.")
+    content = place.read(manifests.FILE)
+    if content is not None and not manifests.is_as_written(content):
         return [Problem(manifests.FILE, "does not match its own checksum")]
-    manifest = manifests.read_manifest(folder)
+    manifest, sizes = manifests.parse_manifest(content, str(place)), place.sizes()
     entries = manifests.shard_entries(manifest) + manifest["files"]
     with ThreadPoolExecutor(threads) as pool:  # hashing releases the GIL
-        problems = list(filter(None, pool.map(lambda entry: _check_file(folder, entry), entries)))
+        found = pool.map(lambda entry: _check_file(place, entry, sizes), entries)
+        problems = list(filter(None, found))
     listed = {manifests.FILE, *(entry["file"] for entry in entries)}
-    strays = (name for name in published_files(folder) if name not in listed)
+    strays = (name for name in sizes if name not in listed and not is_guest(name))
     problems += [Problem(name, "is not part of the dataset") for name in strays]
     return problems or [
-        *_check_counts(folder, manifest),
-        *(_read(folder, manifest) if deep else ()),
+        *_check_counts(place, manifest),
+        *(_read(Path(place.address), manifest) if deep else ()),
     ]
 
 
@@ -51,21 +58,21 @@ def mark_for_repair(folder: Path, problems: list[Problem]) -> bool:
     return True
 
 
-def _check_file(folder: Path, entry: FileEntry) -> Problem | None:
+def _check_file(place: Place, entry: FileEntry, sizes: dict[str, int]) -> Problem | None:
+    if (size := sizes.get(entry["file"])) is None:
+        return Problem(entry["file"], "is missing")
+    if size != entry["bytes"]:
+        return Problem(entry["file"], f"has {plural(size, 'byte')}, not {entry['bytes']:,}")
     try:
-        with (folder / entry["file"]).open("rb") as file:
-            if (size := os.fstat(file.fileno()).st_size) != entry["bytes"]:
-                return Problem(entry["file"], f"has {plural(size, 'byte')}, not {entry['bytes']:,}")
+        with place.open(entry["file"]) as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != entry["sha256"]:
                 return Problem(entry["file"], "does not match its checksum")
-    except FileNotFoundError:
-        return Problem(entry["file"], "is missing")
     except OSError as error:
-        return Problem(entry["file"], f"cannot be read: {error.strerror}")
+        return Problem(entry["file"], f"cannot be read: {error.strerror or error}")
     return None
 
 
-def _check_counts(folder: Path, manifest: Manifest) -> Iterator[Problem]:
+def _check_counts(place: Place, manifest: Manifest) -> Iterator[Problem]:
     import pyarrow.parquet as pq
 
     counts = manifest["counts"]
@@ -76,7 +83,7 @@ def _check_counts(folder: Path, manifest: Manifest) -> Iterator[Problem]:
         if split["samples"] != sum(shard["samples"] for shard in split["shards"]):
             yield Problem(manifests.FILE, f"gives {name} another count than its shards")
     listed: Counter[str] = Counter()
-    with (folder / "dropped.parquet").open("rb") as file:
+    with place.open("dropped.parquet") as file:
         for batch in pq.ParquetFile(file).iter_batches(columns=["outcome"]):
             listed.update({v["values"]: v["counts"] for v in batch[0].value_counts().to_pylist()})
     for outcome in OUTCOMES[1:]:

@@ -70,11 +70,12 @@ def list_inputs(config: Config, name: str, cache: Path) -> Listing:
 
 
 def _own_folders(config: Config) -> list[Path]:
-    """Results and caches, which wildcards pass over. Other folders beside them are the user's."""
+    """Results, versions and caches, which wildcards pass over. Any beside them is the user's."""
     results, work = config.result_of(""), config.cache_of("")
     named = [folder / name for folder in (results, work) for name in config.datasets]
     earlier = [file.parent for file in results.glob("*/dropped.parquet")]
-    return [*named, *earlier, *results.glob("*~yours-*"), *caches_in(work)]
+    places = [d.publish.place_of(name) for name, d in config.datasets.items() if d.publish]
+    return [*named, *map(Path, places), *earlier, *results.glob("*~yours-*"), *caches_in(work)]
 
 
 def _except(tables: list[File], files: list[File]) -> list[File]:

@@ -76,12 +76,16 @@ class Input:
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:
-        """Fail if a file is not as it was listed. That outranks any error from reading it."""
+        """Fail if a file is not as it was listed. That outranks any error from reading it,
+        unless its content is known: checksums then tell more."""
         self.check_unchanged()
         try:
             yield
-        finally:
-            self.check_unchanged()
+        except Exception:
+            if self.content is None:
+                self.check_unchanged()
+            raise
+        self.check_unchanged()
 
     def check_unchanged(self) -> None:
         for file in self.files:

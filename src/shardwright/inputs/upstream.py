@@ -64,7 +64,7 @@ def shard_inputs(config: Config, source: Upstream) -> list[Input]:
             folder = str(config.result_of(name))
             for copy in range(math.ceil(weight)):
                 for shard in shards:
-                    share = min(weight - copy, 1)
+                    share = float(min(weight - copy, 1))
                     use = ShardUse(dataset=name, folder=folder, shard=shard, copy=copy, share=share)
                     yield _input(use, split, manifest["schema"])
 

@@ -35,6 +35,8 @@ class Orders(TypedDict):
     """By stage, the digest under which it notes its entries for dry runs."""
     companions: dict[str, list[int] | None]
     """The stamp of each file that shapes the data besides the inputs."""
+    upstream: dict[str, str]
+    """The version of each dataset that it reads."""
     libraries: dict[str, str]
     """The version of each library in Snakemake's own environment."""
     needs_inventory: bool

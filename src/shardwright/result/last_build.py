@@ -72,7 +72,11 @@ def published_files(result: Path) -> dict[str, Stamp]:
     files = stamps(result)
     with suppress(OSError):
         files[manifest.FILE] = [zlib.crc32((result / manifest.FILE).read_bytes())]
-    return {name: was for name, was in files.items() if not any(fnmatch(name, g) for g in GUESTS)}
+    return {name: was for name, was in files.items() if not is_guest(name)}
+
+
+def is_guest(name: str) -> bool:
+    return any(fnmatch(name, pattern) for pattern in GUESTS)
 
 
 def expire(cache: Path) -> None:

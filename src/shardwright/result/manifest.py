@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import os
+from collections.abc import Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
@@ -9,7 +12,7 @@ from shardwright.base.errors import BuildError
 from shardwright.base.files import read_json_object, sha256_file, stamps
 
 FORMAT_VERSION = 1
-FILE = "manifest.json"
+FILE, REPORT = "manifest.json", "report.html"
 OUTCOMES = ("written", "filtered", "rejected", "duplicate", "held_back")
 
 
@@ -18,6 +21,8 @@ class FileEntry(TypedDict):
     """Relative to the dataset's folder."""
     bytes: int
     sha256: str
+    sealed: NotRequired[bool]
+    """False where the manifest's own checksum, and so the version, leaves this entry out."""
 
 
 class ShardEntry(FileEntry):
@@ -52,6 +57,20 @@ class Reason(TypedDict):
     """Rows of `dropped.parquet`."""
 
 
+class Ingredient(TypedDict):
+    name: str
+    """Without the folder, which differs from one machine to the next."""
+    sha256: str
+
+
+class Provenance(TypedDict):
+    tables: list[Ingredient]
+    files: list[Ingredient]
+    """Step code, the modules that it loaded, `depends_on`, and other files that settings name."""
+    datasets: dict[str, str]
+    """The version of each one that was read."""
+
+
 class Manifest(TypedDict):
     format_version: int
     name: str
@@ -62,61 +81,110 @@ class Manifest(TypedDict):
     schema: str
     """The Arrow schema of the samples before they were stored, in base64. Not in release 0.1."""
     inputs: list[InputEntry]
+    made_from: Provenance
+    """Not in release 0.1."""
     counts: dict[str, int]
     reasons: list[Reason]
     warnings: list[str]
     splits: dict[str, Split]
     files: list[FileEntry]
-    """All but the data files and the manifest. `write_manifest` fills this in, and `sha256`."""
+    """All but the data files and the manifest. `seal` fills this in, and `sha256`."""
     sha256: str
 
 
 def find_manifest(folder: Path) -> Manifest | None:
-    manifest = read_json_object(folder / FILE)
-    ours = manifest is not None and {"format_version", "counts", "splits"} <= manifest.keys()
-    return cast(Manifest, manifest) if ours else None
+    return _ours(read_json_object(folder / FILE))
 
 
 def read_manifest(folder: Path) -> Manifest:
-    manifest = find_manifest(folder)
+    return _readable(find_manifest(folder), str(folder))
+
+
+def parse_manifest(content: bytes | None, folder: str) -> Manifest:
+    return _readable(_parsed(content), folder)
+
+
+def _parsed(content: bytes | None) -> Manifest | None:
+    try:
+        return _ours(json.loads(content or b""))
+    except ValueError:
+        return None
+
+
+def _ours(value: Any) -> Manifest | None:
+    ours = isinstance(value, dict) and {"format_version", "counts", "splits"} <= value.keys()
+    return cast(Manifest, value) if ours else None
+
+
+def _readable(manifest: Manifest | None, folder: str) -> Manifest:
     if manifest is None:
         raise BuildError(
-            f"{folder / FILE} is missing or damaged. Give a dataset's folder, such as "
+            f"{folder}/{FILE} is missing or damaged. Give a dataset's folder, such as "
             "results/<name>; if this is one, building again repairs it."
         )
     if manifest["format_version"] != FORMAT_VERSION:
         raise BuildError(
-            f"{folder / FILE} has format version {manifest['format_version']}, and this "
+            f"{folder}/{FILE} has format version {manifest['format_version']}, and this "
             f"Shardwright reads version {FORMAT_VERSION}. Upgrade Shardwright."
         )
     return manifest
 
 
+def version_of(manifest: Manifest) -> str:
+    return manifest["sha256"][:12]
+
+
 def is_intact(folder: Path) -> bool:
-    """Whether every byte of the manifest is as it was written."""
-    manifest = find_manifest(folder)
-    return manifest is not None and (folder / FILE).read_bytes() == _sealed(manifest)
+    return (folder / FILE).is_file() and is_as_written((folder / FILE).read_bytes())
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
-    """Add the checksums of every file that is not a shard, and last of the manifest itself."""
+def is_as_written(content: bytes) -> bool:
+    manifest = _parsed(content)
+    return manifest is not None and content == _text(manifest | {"sha256": _checksum(manifest)})
+
+
+def seal(folder: Path, manifest: Manifest, varying: Sequence[str]) -> None:
+    """Add the checksums of every file that is not a shard, and last of the manifest itself.
+
+    That leaves out the files whose names match `varying`, so that equal data has one version.
+    """
     known = {entry["file"] for entry in shard_entries(manifest)}
-    files: list[FileEntry] = [
-        {
-            "file": name,
-            "bytes": (folder / name).stat().st_size,
-            "sha256": sha256_file(folder / name),
-        }
+    manifest["files"] = [
+        _entry(folder, name, sealed=not any(fnmatch(name, pattern) for pattern in varying))
         for name in stamps(folder)
         if name not in known
     ]
-    (folder / FILE).write_bytes(_sealed(manifest | {"files": files}))
+    manifest["sha256"] = _checksum(manifest)
 
 
-def _sealed(manifest: Manifest) -> bytes:
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    """The report shows the version, so it is written after the seal, and joins only now."""
+    files = [*manifest["files"], _entry(folder, REPORT, sealed=False)]
+    files.sort(key=lambda entry: entry["file"])
+    (folder / FILE).write_bytes(_text(manifest | {"files": files}))
+
+
+def _entry(folder: Path, name: str, sealed: bool) -> FileEntry:
+    path = folder / name
+    entry = FileEntry(file=name, bytes=path.stat().st_size, sha256=sha256_file(path))
+    return entry if sealed else entry | {"sealed": False}
+
+
+def _checksum(manifest: Manifest) -> str:
     rest = {key: value for key, value in manifest.items() if key != "sha256"}
-    checksum = hashlib.sha256(json.dumps(rest).encode()).hexdigest()
-    return json.dumps(rest | {"sha256": checksum}, indent=1).encode() + b"\n"
+    rest["files"] = [entry for entry in manifest.get("files", ()) if entry.get("sealed", True)]
+    return hashlib.sha256(json.dumps(rest).encode()).hexdigest()
+
+
+def _text(manifest: Manifest) -> bytes:
+    return json.dumps(manifest, indent=1).encode() + b"\n"
+
+
+def check_sound(folder: Path, entry: FileEntry) -> None:
+    """Before a file's bytes go elsewhere, where rot could no longer be mended."""
+    if sha256_file(path := folder / entry["file"]) != entry["sha256"]:
+        os.utime(path)  # by which the next build knows
+        raise BuildError(f"{path} is damaged. Run the same command again to make it anew.")
 
 
 def shard_entries(manifest: Manifest) -> list[FileEntry]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from shardwright.base.words import plural, size_text
 from shardwright.result.loading import loading_lines
-from shardwright.result.manifest import OUTCOMES, Manifest, Reason, shard_entries
+from shardwright.result.manifest import OUTCOMES, Manifest, Reason, shard_entries, version_of
 
 
 def place(drop: dict[str, Any]) -> str:
@@ -18,12 +18,12 @@ def reason_line(reason: Reason) -> str:
     return f"{reason['count']:,} {outcome}, like {place(example)}: {example['reason']}"
 
 
-def summarise(folder: Path, manifest: Manifest) -> str:
+def summarise(folder: Path, manifest: Manifest, published_in: str | None = None) -> str:
     counts = manifest["counts"]
     size = sum(entry["bytes"] for entry in shard_entries(manifest))
     outcomes = [f"{counts[name]:,} {name.replace('_', ' ')}" for name in OUTCOMES]
     lines = [
-        f"{manifest['name']}: {folder} ({size_text(size)})",
+        f"{manifest['name']}: {folder} ({size_text(size)}), version {version_of(manifest)}",
         f"  {counts['read']:,} read = {' + '.join(outcomes)}",
         *(f"    {reason_line(reason)}" for reason in manifest["reasons"][:5]),
     ]
@@ -31,5 +31,7 @@ def summarise(folder: Path, manifest: Manifest) -> str:
         shards = plural(len(split["shards"]), "shard")
         lines.append(f"  {name}: {plural(split['samples'], 'sample')} in {shards}")
     lines += [f"  warning: {warning}" for warning in manifest["warnings"]]
+    if published_in:
+        lines.append(f"  published: {published_in}/{version_of(manifest)}")
     lines.append(f"  load it: {next(iter(loading_lines(str(folder), manifest).values()))}")
     return "\n".join(lines)

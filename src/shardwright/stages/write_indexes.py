@@ -20,6 +20,7 @@ from shardwright.engine.dropped import DROPPED, LATE_FILE, Tally, drops_by_input
 from shardwright.engine.part_writer import read_arrow
 from shardwright.engine.parts import Part, ShardMeta, all_chunks, load_parts
 from shardwright.engine.pipeline import Schemas, open_output
+from shardwright.engine.provenance import provenance
 from shardwright.engine.shard_keys import write_keys
 from shardwright.inputs import Input
 from shardwright.jobs.build import Build
@@ -33,6 +34,7 @@ from shardwright.result.manifest import (
     FORMAT_VERSION,
     InputEntry,
     Manifest,
+    seal,
     shard_entries,
     write_manifest,
 )
@@ -86,6 +88,7 @@ def run(job: Job) -> None:
         },
         "schema": schema_to_text(output.schema),
         "inputs": [_input(*pair) for pair in zip(build.listing.inputs, parts, strict=True)],
+        "made_from": provenance(build),
         "counts": counts,
         "reasons": tally.reasons(),
         "warnings": [
@@ -99,6 +102,7 @@ def run(job: Job) -> None:
         "sha256": "",
     }
     inspector.check_unlisted(linked, shard_entries(manifest))
+    seal(folder, manifest, dataset.output.varying_files)
     write_report(folder, manifest, output)
     write_manifest(folder, manifest)
     build.save(STAGED, folder.stat().st_ino)

@@ -18,6 +18,8 @@ class OutputSettings(Format):
     order. Otherwise the samples keep their order, and only small neighbours are gathered."""
     can_be_read: ClassVar[bool] = True
     """Whether its shards hold whole samples, which `Output.restore` gives back."""
+    varying_files: ClassVar[tuple[str, ...]] = ()
+    """Patterns of the index files whose bytes differ between two builds of the same data."""
     stores_vectors: ClassVar[bool] = False
     """Whether it can take the columns that `embed` adds."""
 

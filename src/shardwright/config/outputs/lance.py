@@ -11,6 +11,7 @@ class Lance(OutputSettings):
 
     code = "outputs.lance:LanceOutput"
     stores_vectors = True
+    varying_files = ("*.lance/_*",)
     format: Literal["lance"]
 
     shard_names: Literal["content"] = "content"

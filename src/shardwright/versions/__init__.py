@@ -1,0 +1,1 @@
+"""The published versions of a dataset, in a folder or an object store."""
