@@ -19,6 +19,7 @@ rule convert:
     resources:
         mem_mb=_sw.jobs.memory("convert"),
         runtime=_sw.jobs.minutes("convert"),
+        gpu=_sw.jobs.gpus("convert"),
     params:
         command=_sw.jobs.command("convert"),
     shell:
@@ -61,7 +62,7 @@ rule embed:
     resources:
         mem_mb=_sw.jobs.memory("embed"),
         runtime=_sw.jobs.minutes("embed"),
-        gpu=_sw.jobs.gpus_for_embedding,
+        gpu=_sw.jobs.gpus("embed"),
     params:
         command=_sw.jobs.command("embed"),
     shell:

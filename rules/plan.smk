@@ -6,7 +6,7 @@ Makes: the plan, and in the cache shards/ for those that no part already holds.
 
 
 rule plan_shards:
-    """Settle duplicates and splits, and give each shard a recipe."""
+    """Settle splits and curation, and give each shard a recipe."""
     input:
         _sw.jobs.parts,
     output:
@@ -17,6 +17,7 @@ rule plan_shards:
         _sw.paths.benchmark("plan_shards")
     conda:
         "../envs/cpu.yaml"
+    threads: _sw.jobs.threads("plan_shards")
     resources:
         mem_mb=_sw.jobs.memory("plan_shards"),
         runtime=_sw.jobs.minutes("plan_shards"),

@@ -126,6 +126,7 @@ checkpoint scan:
     resources:
         mem_mb=_sw.jobs.memory("scan"),
         runtime=_sw.jobs.minutes("scan"),
+        gpu=_sw.jobs.gpus("scan"),
     params:
         command=_sw.jobs.command("scan"),
     shell:

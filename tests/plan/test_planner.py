@@ -31,7 +31,7 @@ def plan(inputs, output, **options):
     samples = [sample for own in inputs.values() for sample in own]
     keys, contents = (hash_bytes(str(s[at]).encode() for s in samples) for at in (0, 2))
     lengths = np.array([length for _, length, _ in samples], np.int64)
-    census = Census(shapes, lengths, keys, contents if dataset.dedup else None, NONE)
+    census = Census(shapes, None, lengths, keys, contents if dataset.dedup else None, NONE)
     return make_plan(census, dataset, bounds), census, samples
 
 
@@ -70,7 +70,7 @@ def test_no_sample_is_lost_or_repeated_and_every_bound_holds(inputs, output, opt
     made, census, samples = plan(inputs, output, **options)
     shards = [s for layout in made.splits.values() for s in layout.shards]
     kept = [n for s in shards + [layout.rest for layout in made.splits.values()] for n in s]
-    dropped = [n for duplicates in made.duplicates for n in duplicates.samples]
+    dropped = [n for found in made.matched for n in found.matches.samples]
     assert sorted(kept + dropped) == list(range(len(samples)))
 
     first_with_key = {key: n for n, (key, _, _) in reversed(list(enumerate(samples)))}

@@ -77,7 +77,7 @@ class Project:
         jobs = Counter(re.findall(r"^(?:local)?(?:rule|checkpoint) (\S+):$", done.stdout, re.M))
         return Outcome(done.returncode, done.stdout, jobs, made)
 
-    def build(self, name="data", threads=1):
+    def build(self, name="data", threads=1, gpus=0):
         """Run the rules' own code in this process: the same result without the start-up costs.
 
         A failure raises `BuildError`.
@@ -86,12 +86,12 @@ class Project:
         jobs = Counter()
         with contextlib.chdir(self.folder), self._watch() as made:
             raw = as_json(read_config(Path("config.yaml")))
-            for other in (config := load_config(raw)).datasets[name].source.upstream:
+            for other in (config := load_config(raw)).datasets[name].upstream:
                 jobs += self.build(other, threads).jobs
             target = Target(config, name)
             if not target.up_to_date or target.unpublished:
                 build = Build(build_folder(target.cache.resolve(), uuid.uuid4().hex[:8]))
-                target.start(build, target.orders(raw, Host(2, cluster=False, gpu_limit=0)))
+                target.start(build, target.orders(raw, Host(2, cluster=False, gpu_limit=gpus)))
                 for stage in ["publish_version"] if target.up_to_date else STAGES:
                     for number in range(len(build.jobs(stage)) if STAGES[stage].activity else 1):
                         module = importlib.import_module(f"shardwright.stages.{stage}")

@@ -27,6 +27,7 @@ def suggest(word: object, options: Iterable[str]) -> str:
 
 EXTRA_BY_MODULE = {
     "datasets": "huggingface",
+    "faiss": "dedup",
     "imagecodecs": "embed",
     "lance": "lance",
     "s3fs": "s3",

@@ -102,6 +102,8 @@ class Component(Settings):
     """Whether it loads files and libraries that only running it can tell."""
     parallel: ClassVar[bool] = False
     """Whether it can keep several threads busy on one input."""
+    wants_gpu: ClassVar[bool] = False
+    """Whether the job that runs it asks for one."""
     mb_per_second: ClassVar[float] = 50
     """A cautious rate of input for one core, from which time limits are estimated."""
 

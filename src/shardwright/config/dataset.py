@@ -1,12 +1,14 @@
 """The settings of one dataset."""
 
 import re
+from itertools import dropwhile
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from shardwright.base.errors import suggest
-from shardwright.config.base import Component, Local, ModelRef, Name, Names, Settings, mistake
+from shardwright.config.base import Component, Local, ModelRef, Names, Settings, mistake
+from shardwright.config.curation import Criterion, Decontaminate, DedupColumn, Top, criteria
 from shardwright.config.embed import Embed
 from shardwright.config.outputs import Output
 from shardwright.config.publish import Publish
@@ -14,13 +16,6 @@ from shardwright.config.sources import Source
 from shardwright.config.sources.base import SplitName
 from shardwright.config.sources.text import EVERY_SPLIT, Table
 from shardwright.config.steps import Step
-
-
-class DedupColumn(Settings):
-    """Finds duplicates by one column."""
-
-    column: Name
-    """The column to compare, as it is after the steps."""
 
 
 def _no_wildcards(files: list[str] | None) -> list[str] | None:
@@ -49,9 +44,13 @@ class Dataset(Settings):
     """The build fails, and publishes nothing, when a larger share of the samples is rejected."""
     on_bad_file: Literal["fail", "skip"] = "fail"
     """For an input that cannot be read at all. The manifest lists the skipped ones."""
+    decontaminate: Decontaminate | None = None
+    """Filters out the samples of `train` that match a test set."""
     dedup: Literal["content"] | DedupColumn | None = None
     """`content` also drops samples whose stored content is equal, across splits, keeping the
-    copy outside `train`. `{column: image}` compares one column."""
+    copy outside `train`. `{column: image}` compares one column, and with `near` vectors."""
+    top: Top | None = None
+    """Keeps the share of `train` with the highest score."""
     split: dict[SplitName, Annotated[float, Field(gt=0, lt=1)]] | None = None
     """Moves shares of `train` to other splits by a hash of the key: `{validation: 0.01}`."""
     shuffle: bool = False
@@ -73,6 +72,9 @@ class Dataset(Settings):
             if split not in (EVERY_SPLIT, *self.source.splits):
                 hint = suggest(split, self.source.splits)
                 raise mistake(f"source.table.files.{split}", f"is not in `source.files`. {hint}")
+        for key in ("top", "decontaminate") if not self.source.upstream else ():
+            if getattr(self, key) and "train" not in self.source.splits:
+                raise mistake(key, "chooses among `train`, which `source.files` does not have.")
         if self.split:
             if not self.source.upstream and "train" not in self.source.splits:
                 raise mistake("split", "divides `train`, which `source.files` does not have.")
@@ -87,7 +89,9 @@ class Dataset(Settings):
         if number != len(self.steps) - 1:
             raise mistake(f"steps.{number}", f"`{step}` makes batches, so it must come last.")
         per_sample = {
+            "decontaminate": self.decontaminate,
             "dedup": self.dedup,
+            "top": self.top,
             "split": self.split,
             "source.key_column": self.source.key_column,
             "source.key": self.source.key != "auto",
@@ -108,8 +112,25 @@ class Dataset(Settings):
         return getattr(self.source, "table", None)
 
     @property
-    def dedup_column(self) -> str | None:
-        return self.dedup.column if isinstance(self.dedup, DedupColumn) else None
+    def criteria(self) -> dict[str, Criterion]:
+        """The columns that the planner goes by, under the settings that name them."""
+        return criteria(self)
+
+    @property
+    def part_criteria(self) -> list[Criterion]:
+        """Those that parts must hold for the planner: all that `embed` does not make."""
+        made = self.embed.columns if self.embed else ()
+        return sorted({each for each in self.criteria.values() if each.column not in made})
+
+    @property
+    def curates(self) -> bool:
+        """Whether it goes by scores, vectors or a test set."""
+        return bool(self.decontaminate) or any(c.kind != "hash" for c in self.criteria.values())
+
+    @property
+    def upstream(self) -> list[str]:
+        """The other datasets that it names."""
+        return [*self.source.upstream, *(self.decontaminate.against if self.decontaminate else ())]
 
     @property
     def splits(self) -> list[str]:
@@ -128,6 +149,15 @@ class Dataset(Settings):
     @property
     def components(self) -> list[Component]:
         return self.converters + ([self.embed] if self.embed else [])
+
+    @property
+    def gpu_stages(self) -> list[str]:
+        """Those that run a step which wants a GPU."""
+        steps = [step.settings for step in self.steps]
+        from_first = list(dropwhile(lambda step: not step.wants_gpu, steps))
+        if any(step.tries_samples for step in from_first):
+            return ["scan", "convert"]
+        return ["convert"] if from_first else []
 
     def models(self) -> list[ModelRef]:
         return [model for component in self.components for model in component.models()]

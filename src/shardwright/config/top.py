@@ -12,8 +12,11 @@ from pydantic import AfterValidator, Field, model_validator
 from shardwright.base.errors import BuildError, suggest
 from shardwright.base.stages import RULE_NAMES
 from shardwright.config.base import Count, Name, Settings, mistake
+from shardwright.config.curation import embedded_by
 from shardwright.config.dataset import Dataset
 from shardwright.config.sources.upstream import Upstream
+
+AGAINST = "decontaminate.against"
 
 
 def _free_name(name: str) -> str:
@@ -67,32 +70,48 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _datasets_find_each_other(self) -> "Config":
-        sources = {name: dataset.source for name, dataset in self.datasets.items()}
+        graph = TopologicalSorter({name: d.upstream for name, d in self.datasets.items()})
         try:
-            order = list(
-                TopologicalSorter({n: s.upstream for n, s in sources.items()}).static_order()
-            )
+            order = [name for name in graph.static_order() if name in self.datasets]
         except CycleError as error:
             circle = error.args[1][::-1]
-            problem = f"{' reads '.join(circle)}. A dataset cannot be its own source."
-            raise _about(circle[0], "source", problem) from None
+            is_source = circle[1] in self.datasets[circle[0]].source.upstream
+            key, role = ("source", "source") if is_source else (AGAINST, "test set")
+            problem = f"{' reads '.join(circle)}. A dataset cannot be its own {role}."
+            raise _about(circle[0], key, problem) from None
         for name in order:
-            if isinstance(source := sources.get(name), Upstream):
+            dataset = self.datasets[name]
+            if isinstance(source := dataset.source, Upstream):
                 source.datasets.update(
-                    (other, self._readable(other, name)) for other in source.upstream
+                    (other, self._readable(other, name, "source")) for other in source.upstream
                 )
-                if self.datasets[name].split and "train" not in source.splits:
-                    raise _about(name, "split", "divides `train`, which its source does not have.")
+                for key in ("split", "top", "decontaminate"):
+                    if getattr(dataset, key) and "train" not in source.splits:
+                        raise _about(name, key, "divides `train`, which its source does not have.")
+            for other in dataset.decontaminate.against if dataset.decontaminate else ():
+                self._check_test_set(other, name)
         return self
 
-    def _readable(self, name: str, reader: str) -> Dataset:
+    def _readable(self, name: str, reader: str, key: str) -> Dataset:
         if name not in self.datasets:
             hint = suggest(name, (other for other in self.datasets if other != reader))
-            raise _about(reader, "source", f"there is no dataset '{name}'. {hint}")
+            raise _about(reader, key, f"there is no dataset '{name}'. {hint}")
         if not self.datasets[name].keeps_whole_samples:
             problem = f"'{name}' does not keep whole samples. Read what it reads instead."
-            raise _about(reader, "source", problem)
+            raise _about(reader, key, problem)
         return self.datasets[name]
+
+    def _check_test_set(self, name: str, reader: str) -> None:
+        """Vectors of two models may have one size, and would then never match."""
+        test, dataset = self._readable(name, reader, AGAINST), self.datasets[reader]
+        column = dataset.criteria["decontaminate.column"].column
+        ours, theirs = (embedded_by(side, column) for side in (dataset, test))
+        if ours and theirs and ours != theirs:
+            problem = (
+                f"'{column}' is made by {' and '.join(sorted(theirs))} in '{name}', but here by "
+                f"{' and '.join(sorted(ours))}. Give both one `embed.model`."
+            )
+            raise _about(reader, AGAINST, problem)
 
     @model_validator(mode="after")
     def _separate_folders(self) -> "Config":

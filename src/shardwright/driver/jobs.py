@@ -83,8 +83,8 @@ class Jobs:
     def minutes(self, stage: str) -> Callable[[Wildcards, int], int]:
         return lambda wildcards, attempt: self._estimate(stage, wildcards).minutes(attempt)
 
-    def gpus_for_embedding(self, wildcards: Wildcards) -> int:
-        return int(self.orders(wildcards)["device"] == "cuda")
+    def gpus(self, stage: str) -> Callable[[Wildcards], int]:
+        return lambda wildcards: self._estimate(stage, wildcards).gpus
 
     def _read_list(self, name: str, stage: str) -> dict[str, tuple[int, JobSize]]:
         return {job.label: (n, job) for n, job in enumerate(self._build(name).jobs(stage))}

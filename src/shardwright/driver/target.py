@@ -138,7 +138,7 @@ class Target:
                 [(part.version, part.shaping(*part.outside_parts)) for part in components],
                 [self.dataset.seed for part in components if part.seeded],
                 [model_entry(model) for part in components for model in part.models()],
-                self.dataset.dedup_column,
+                self.dataset.part_criteria or None,
                 last_build.companion_stamps(self.dataset, self.listing),
             )
 
@@ -180,6 +180,7 @@ class Target:
             "jobs": host.jobs,
             "device": host.device(embed) if embed else None,
             "embed_jobs": host.embed_jobs(embed) if embed else None,
+            "step_gpus": host.gpus if self.dataset.gpu_stages else 0,
         }
 
     def start(self, build: Build, orders: Orders) -> None:
@@ -195,6 +196,8 @@ class Target:
         (build.folder / "code" / PACKAGE.name).symlink_to(PACKAGE)
         if self.dataset.embed and self.dataset.embed.device == "auto":
             say(f"{self.name}: `device: auto` chose {orders['device']}")
+        if self.dataset.gpu_stages and not orders["step_gpus"]:
+            say(f"{self.name}: no GPU is on offer, so the step with `gpu: true` runs on the CPU")
 
 
 def _named(title: str, items: Sequence[Input]) -> list[str]:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from shardwright.base.gpus import local_gpus
+from shardwright.jobs.job import Job
 
 RETRY_SECONDS = 1
 
@@ -22,6 +23,20 @@ def own_card(on_wait: Callable[[], None]) -> Iterator[None]:
         return
     with claim(cards, Path(tempfile.gettempdir()), on_wait) as card:
         os.environ["CUDA_VISIBLE_DEVICES"] = card
+        yield
+
+
+@contextmanager
+def card_for_steps(job: Job) -> Iterator[None]:
+    """A step that wants a GPU sees the job's own card, or none if the job was given none."""
+    if job.stage not in job.build.dataset.gpu_stages:
+        yield
+    elif job.build.orders["step_gpus"]:
+        with own_card(lambda: job.tell(f"every GPU is in use, so a {job.stage} job waits for one")):
+            yield
+    else:
+        if local_gpus():
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         yield
 
 

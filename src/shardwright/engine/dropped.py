@@ -1,12 +1,14 @@
 """Lists every sample that is not written, one input at a time, and adds up the reasons."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardwright.base.errors import BuildError
+from shardwright.base.words import counted, plural
+from shardwright.config import Dataset
 from shardwright.engine.parts import Part
 from shardwright.jobs.build import Build
 from shardwright.plan.layout import Samples
@@ -18,22 +20,47 @@ from shardwright.result.summary import reason_line
 LATE = pa.schema({"sample": pa.int64(), "outcome": pa.string(), "reason": pa.large_string()})
 """Samples that were stored and then left out, by their number in input order."""
 DROPPED = pa.schema([("input", pa.string()), *DROPS, ("split", pa.string()), ("file", pa.string())])
+PLACE = ["input", "split", "file"]
+DETAILS = pa.schema(
+    {
+        "match_dataset": pa.string(),
+        "match_split": pa.string(),
+        "match_key": pa.string(),
+        "cosine": pa.float64(),
+        "score": pa.float64(),
+    }
+)
+"""Further columns of both, in a dataset that curates."""
 LATE_FILE = "late.arrow"
 EXAMPLES = 3
 COARSER_KINDS = {40: (r"[0-9]+(\.[0-9]+)?", "#"), 80: (r"(?s)^.+", "other reasons")}
 """By how many kinds there are already, what is replaced in a further one."""
 
 
-def late_drops(samples: Samples, outcome: Outcome, reasons: pa.Array | str) -> pa.Table:
+def dropped_schema(dataset: Dataset) -> pa.Schema:
+    return pa.schema([*DROPPED, *(DETAILS if dataset.curates else ())])
+
+
+def late_drops(
+    samples: Samples,
+    outcome: Outcome,
+    reasons: pa.Array | str,
+    details: Mapping[str, pa.Array] | None = None,
+) -> pa.Table:
     if isinstance(reasons, str):
         reasons = pa.repeat(pa.scalar(reasons, pa.large_string()), len(samples))
     arrays = [samples, pa.repeat(outcome, len(samples)), reasons.cast(pa.large_string())]
-    return pa.table(arrays, schema=LATE)
+    return pa.table(dict(zip(LATE.names, arrays, strict=True)) | dict(details or {}))
+
+
+def joined(tables: Sequence[pa.Table]) -> pa.Table:
+    """A detail that some of them lack is null there."""
+    return pa.concat_tables(tables, promote_options="default")
 
 
 def drops_by_input(build: Build, parts: Sequence[Part], late: pa.Table) -> Iterator[pa.Table]:
     """The rows of `dropped.parquet`, in input order and then by position."""
-    late = late.combine_chunks()
+    late, schema = late.combine_chunks(), dropped_schema(build.dataset)
     samples = late["sample"].to_numpy()
     order = np.argsort(samples)
     starts = np.cumsum([0, *(part.samples for part in parts)])
@@ -43,15 +70,19 @@ def drops_by_input(build: Build, parts: Sequence[Part], late: pa.Table) -> Itera
         if len(own := order[edges[number] : edges[number + 1]]):
             tables.append(_locate(part, samples[own] - starts[number], late.take(own)))
         if tables:
-            drops = pa.concat_tables(tables).sort_by(
-                [("position", "ascending"), ("key", "ascending")]
-            )
+            drops = joined([schema.empty_table().drop_columns(PLACE), *tables])
+            drops = drops.sort_by([("position", "ascending"), ("key", "ascending")])
             name, split = (pa.repeat(text, len(drops)) for text in (part.name, part.split))
             files = pa.nulls(len(drops), pa.string())
             if (item := build.listing.inputs[number]).loose:
                 names = pa.array([file.name for file in item.files])
                 files = names.take(drops["position"])
-            yield pa.table([name, *drops.columns, split, files], schema=DROPPED).combine_chunks()
+            columns = dict(
+                zip(
+                    [*PLACE, *drops.column_names], [name, split, files, *drops.columns], strict=True
+                )
+            )
+            yield pa.table(columns, schema=schema).combine_chunks()
 
 
 def _locate(part: Part, rows: Samples, late: pa.Table) -> pa.Table:
@@ -59,6 +90,8 @@ def _locate(part: Part, rows: Samples, late: pa.Table) -> pa.Table:
     index = part.index().take(rows).combine_chunks()
     arrays = [index[POSITION], index[KEY], late["outcome"], late["reason"].cast(pa.string())]
     drops = pa.table(arrays, schema=DROPS)
+    for field in (field for field in DETAILS if field.name in late.column_names):
+        drops = drops.append_column(field, late[field.name].cast(field.type))
     if PACKED not in index.column_names:
         return drops
     each = drops.take(pc.list_parent_indices(index[PACKED]))
@@ -116,16 +149,18 @@ class Tally:
         counts, reasons = self.counts(), self.reasons()
         if counts["rejected"] > max_rejected * read + 1e-9:
             share = counts["rejected"] / read
+            were = counted("<was|were>", counts["rejected"])
             problem = (
-                f"{counts['rejected']:,} of {read:,} samples ({share:.2%}) were rejected, and "
-                f"`max_rejected` is {max_rejected}. Nothing was published. Mend the data or the "
-                "config"
+                f"{counts['rejected']:,} of {plural(read, 'sample')} ({share:.2%}) {were} "
+                f"rejected, and `max_rejected` is {max_rejected}. Nothing was published. Mend the "
+                "data or the config"
             )
             enough = f"`max_rejected: {np.ceil(share * 1000) / 1000}`"
             problem += f", or set {enough}, which converts nothing again." if share < 1 else "."
             reasons = [reason for reason in reasons if reason["outcome"] == "rejected"]
         elif sum(counts.values()) == read:
-            problem = f"No sample is left of the {read:,} that were read. Nothing was published."
+            problem = counted("No sample is left of the {n} that <was|were> read.", read)
+            problem += " Nothing was published."
         else:
             return
         raise BuildError("\n  ".join([problem, *map(reason_line, reasons[:5])]))

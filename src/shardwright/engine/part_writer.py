@@ -44,6 +44,11 @@ def hashes_of(column: pa.ChunkedArray) -> Hashes:
     )
 
 
+def hash_name(column: str) -> str:
+    """In an index."""
+    return f"hash of {column}"
+
+
 def source_samples(index: pa.Table | pa.RecordBatch) -> int:
     """How many samples of the source the stored rows hold."""
     if PACKED not in index.schema.names:
@@ -62,7 +67,8 @@ class PartWriter:
     """Streams batches into chunks within the output's bounds.
 
     The index has a row for each stored sample: its key, position, length and content hash, and
-    with `dedup: {column: ...}` that column's hash.
+    the hash of each column that curation compares exactly. The scores and vectors that it goes by
+    are in a file of their own, since the output need not store them.
     """
 
     def __init__(
@@ -79,6 +85,10 @@ class PartWriter:
         self._chunks: list[ChunkFacts] = []
         self._open: _OpenChunk | None = None
         self._index: list[pa.RecordBatch] = []
+        criteria = output.dataset.part_criteria
+        self._hashed = [each.column for each in criteria if each.kind == "hash"]
+        self._measured = sorted({each.column for each in criteria if each.kind != "hash"})
+        self._criteria: tuple[Sink, pa.ipc.RecordBatchFileWriter] | None = None
         self._stored = 0
         self._keys_intact = True
         self._keys, self._key_lengths, self._contents = (hashlib.sha256() for _ in range(3))
@@ -88,6 +98,8 @@ class PartWriter:
         if not len(encoded.batch):
             return
         self._add_to_index(encoded)
+        if self._measured:
+            self._add_to_criteria(encoded.batch.select(self._measured))
         self._keys_intact &= encoded.keys_intact
         bounds, ends, start = self._output.bounds, np.cumsum(encoded.lengths), 0
         while start < len(ends):
@@ -123,6 +135,10 @@ class PartWriter:
         folder = self._draft.folder
         if self._index:
             meta["index"] = write_arrow(folder / "index.arrow", pa.Table.from_batches(self._index))
+        if self._criteria:
+            sink, writer = self._criteria
+            writer.close()
+            meta["criteria"] = sink.finish()
         if len(drops):
             meta["drops"] = write_arrow(folder / "drops.arrow", drops.combine_chunks())
         self._draft.meta.update(meta)
@@ -138,13 +154,18 @@ class PartWriter:
             name: batch[name] for name in (KEY, POSITION, PACKED) if name in batch.schema.names
         }
         index |= {"length": encoded.lengths, "content": hashed(self._output.content_columns())}
-        if column := self._output.dataset.dedup_column:
-            index["column"] = hashed([column])
+        index |= {hash_name(column): hashed([column]) for column in self._hashed}
         self._index.append(pa.record_batch(index))
         self._stored += source_samples(batch)
         self._keys.update(joined_bytes(batch[KEY]))
         self._key_lengths.update(pc.binary_length(batch[KEY]).to_numpy().data)
         self._contents.update(index["content"].buffers()[1])
+
+    def _add_to_criteria(self, batch: pa.RecordBatch) -> None:
+        if not self._criteria:
+            sink = Sink(self._draft.folder / "criteria.arrow", sha256=False)
+            self._criteria = sink, pa.ipc.new_file(sink, batch.schema)
+        self._criteria[1].write_batch(batch)
 
     def _start_chunk(self, encoded: Encoded) -> _OpenChunk:
         path = self._draft.folder / f"{len(self._chunks):06d}{self._output.suffix}"

@@ -30,6 +30,8 @@ class PartMeta(TypedDict, total=False):
     read: int
     chunks: list[ChunkFacts]
     index: FileFacts
+    criteria: FileFacts
+    """The scores and vectors that curation goes by."""
     drops: FileFacts
     content: str
     """A digest of its keys and stored values."""
@@ -88,12 +90,17 @@ class Part:
         return sum(chunk["samples"] for chunk in self.meta.get("chunks", []))
 
     def files(self) -> list[DataFile]:
-        tables = filter(None, (self.meta.get("index"), self.meta.get("drops")))
+        tables = filter(
+            None, (self.meta.get("index"), self.meta.get("criteria"), self.meta.get("drops"))
+        )
         return [*self.chunks, *(DataFile.from_facts(self.folder, facts, 0) for facts in tables)]
 
     def index(self) -> pa.Table:
         """A row for each stored sample: see `PartWriter`. A part with none has no index."""
         return self._read(self.meta["index"])
+
+    def criteria(self) -> DataFile:
+        return DataFile.from_facts(self.folder, self.meta["criteria"], 0)
 
     def drops(self) -> list[pa.Table]:
         return [self._read(self.meta["drops"])] if "drops" in self.meta else []

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from shardwright.base.errors import BadFile, BuildError
 from shardwright.config import Dataset
+from shardwright.engine.criteria_types import check_criterion, with_embedded
 from shardwright.inputs import Input
 from shardwright.outputs.base import Output
 from shardwright.records import columns
@@ -79,7 +80,8 @@ class Pipeline:
     def wanted(self) -> Wanted:
         """The columns to read from the source and the table."""
         wanted = self.dataset.output.implementation().needs(self.dataset.output)
-        wanted = _including(wanted, self.dataset.dedup_column)
+        for criterion in self.dataset.part_criteria:
+            wanted = _including(wanted, criterion.column)
         for step in reversed(self.steps):
             wanted = step.needs(wanted)
         return _including(wanted, self.dataset.source.key_column)
@@ -101,9 +103,9 @@ class Pipeline:
             with about(self._setting(number)):
                 schemas.stream.append(step.settle(schemas.final, self._sample(sample, schemas)))
         open_output(self.dataset, schemas.final)
-        if self.dataset.dedup_column:
-            with about("dedup.column"):
-                columns.field_of(schemas.final, self.dataset.dedup_column)
+        for setting, criterion in self.dataset.criteria.items():
+            with about(setting):
+                check_criterion(with_embedded(self.dataset, schemas.final, criterion), criterion)
         return schemas
 
     def _sample(self, sample: Sample, schemas: Schemas) -> Iterator[tuple[str, pa.RecordBatch]]:

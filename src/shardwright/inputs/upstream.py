@@ -34,11 +34,11 @@ def datasets_read(config: Config, name: str) -> set[str]:
     """Those that it names, and those into whose results its globs lead, built yet or not."""
     dataset = config.datasets[name]
     if not isinstance(dataset.source, FileSource):
-        return set(dataset.source.upstream)
+        return set(dataset.upstream)
     by_split = [dataset.source.files, dataset.table.files if dataset.table else {}]
     patterns = [pattern for files in by_split for some in files.values() for pattern in some]
     results = {other: config.result_of(other).resolve() for other in config.datasets}
-    return {
+    return set(dataset.upstream) | {
         other
         for other, result in results.items()
         if other != name and any(_leads_into(p, result) for p in patterns)

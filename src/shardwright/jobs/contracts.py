@@ -48,6 +48,8 @@ class Orders(TypedDict):
     jobs: int
     device: str | None
     embed_jobs: int | None
+    step_gpus: int
+    """How many jobs can each hold a GPU for the steps: 0 if none wants one, or there is none."""
 
 
 class Scan(TypedDict):
@@ -104,6 +106,8 @@ SCHEMAS = Handover[list[str]]("schemas")
 SCAN = Handover[Scan]("scan")
 PARTS = Handover[list[PartFacts]]("parts")
 PLAN = Handover[dict[str, PlannedSplit]]("plan")
+CURATION = Handover[Any]("curation")
+"""The manifest's entry of that name, or None."""
 KEPT = Handover[Kept]("kept")
 STAGED = Handover[int]("staged")
 """The inode of the folder that is to be published."""

@@ -95,6 +95,10 @@ class Output(ABC, Generic[S]):
         """Store what `embed` made for the rows of one file. It comes back `beside` that file."""
         raise NotImplementedError
 
+    def added_column(self, chunk: DataFile, name: str) -> Iterator[pa.Array]:
+        """Read back one of those columns."""
+        raise NotImplementedError
+
     @abstractmethod
     def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
         """Copy the recipe's samples into a new file. The chunks have been checked."""

@@ -37,3 +37,12 @@ def repeats(samples: Samples, hashes: Hashes) -> tuple[Samples, Samples]:
     first[1:] = (hashes[suspects[1:]] != hashes[suspects[:-1]]).any(axis=1)
     originals = suspects[first][np.cumsum(first) - 1]
     return suspects[~first], originals[~first]
+
+
+def found_in(samples: Samples, ours: Hashes, theirs: Hashes) -> tuple[Samples, Samples]:
+    """The samples whose hash is among `theirs`, and for each its first row there. A hash of zero
+    is a null, which equals nothing."""
+    rows = np.concatenate([np.flatnonzero(theirs.any(axis=1)), samples + len(theirs)])
+    later, first = repeats(rows, np.concatenate([theirs, ours]))
+    across = (later >= len(theirs)) & (first < len(theirs))
+    return later[across] - len(theirs), first[across]

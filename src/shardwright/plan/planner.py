@@ -1,14 +1,17 @@
 """From all parts' indexes to the ordered shards of each split."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.config import Dataset
+from shardwright.config.curation import DedupColumn
 from shardwright.plan import choose
+from shardwright.plan.cosines import Matches
+from shardwright.plan.curate import DROPPED, Columns, Curator, Homes, Matched, Outranked
 from shardwright.plan.layout import Layout, Piece, Samples, cut, gather, merge_up, spread
 from shardwright.records.bounds import Bounds
 from shardwright.records.hashing import Hashes
@@ -26,43 +29,48 @@ class Census:
     """Everything that the planner knows. The arrays have one row a stored sample."""
 
     inputs: Sequence[InputShape]
+    columns: Columns
     lengths: NDArray[np.int64]
     keys: Hashes
     contents: Hashes | None
-    """What `dedup` compares, if it is on."""
+    """What `dedup: content` compares, if that is on."""
     rejected: Samples
     """Samples that were stored, but that embedding could not decode."""
     families: Hashes | None = None
     """The keys without the endings of pieces and copies. `split` goes by them."""
-
-
-class Duplicates(NamedTuple):
-    kind: str
-    samples: Samples
-    originals: Samples
+    tests: Mapping[str, Columns] = field(default_factory=dict)
+    """The datasets that `decontaminate` names."""
 
 
 @dataclass(frozen=True)
 class Plan:
     splits: dict[str, Layout]
-    duplicates: list[Duplicates]
+    assigned: Homes
+    """Before any sample was left out for another."""
+    matched: list[Matched]
+    outranked: Outranked | None
 
 
-def make_plan(census: Census, dataset: Dataset, bounds: Bounds) -> Plan:
-    homes = _assign_splits(census, dataset)
-    duplicates = list(_drop_duplicates(census, dataset, homes))
+def make_plan(census: Census, dataset: Dataset, bounds: Bounds, threads: int = 1) -> Plan:
+    assigned = _assign_splits(census, dataset)
+    homes = assigned.copy()
+    matched = list(_drop_repeated_keys(census, dataset, homes))
+    curator = Curator(dataset, homes, census.columns, threads)
+    if dataset.decontaminate:
+        matched += curator.decontaminate(dataset.decontaminate, census.tests)
+    if census.contents is not None:
+        matched.append(curator.dedup_content(census.contents))
+    if isinstance(dataset.dedup, DedupColumn):
+        matched.append(curator.dedup_column(dataset.dedup, census.keys))
+    outranked = curator.top(dataset.top) if dataset.top else None
     splits = {
         name: _lay_out(np.flatnonzero(homes == number), name, census, dataset, bounds)
         for number, name in enumerate(dataset.splits)
     }
-    return Plan(splits, duplicates)
+    return Plan(splits, assigned, matched, outranked)
 
 
-DROPPED = -1
-
-
-def _assign_splits(census: Census, dataset: Dataset) -> NDArray[np.int16]:
-    """The number of each sample's split, or DROPPED."""
+def _assign_splits(census: Census, dataset: Dataset) -> Homes:
     names = dataset.splits
     homes = np.repeat(
         np.array([names.index(item.split) for item in census.inputs], np.int16),
@@ -77,23 +85,11 @@ def _assign_splits(census: Census, dataset: Dataset) -> NDArray[np.int16]:
     return homes
 
 
-def _drop_duplicates(
-    census: Census, dataset: Dataset, homes: NDArray[np.int16]
-) -> Iterator[Duplicates]:
+def _drop_repeated_keys(census: Census, dataset: Dataset, homes: Homes) -> Iterator[Matched]:
     for number in range(len(dataset.splits)):
-        samples, originals = choose.repeats(np.flatnonzero(homes == number), census.keys)
-        homes[samples] = DROPPED
-        yield Duplicates("repeated key", samples, originals)
-    if census.contents is not None:
-        # The first copy stays, and `train` goes last: nothing leaks from it into evaluation.
-        in_train = np.isin(homes, [n for n, name in enumerate(dataset.splits) if name == "train"])
-        outside = np.flatnonzero((homes != DROPPED) & ~in_train)
-        by_priority = np.concatenate([outside, np.flatnonzero(in_train)])
-        if dataset.dedup_column:  # a null, whose hash is zero, equals nothing
-            by_priority = by_priority[census.contents[by_priority].any(axis=1)]
-        samples, originals = choose.repeats(by_priority, census.contents)
-        homes[samples] = DROPPED
-        yield Duplicates("same content", samples, originals)
+        matches = Matches(*choose.repeats(np.flatnonzero(homes == number), census.keys))
+        homes[matches.samples] = DROPPED
+        yield Matched("repeated key", matches)
 
 
 def _lay_out(

@@ -49,13 +49,15 @@ def ready_for_snakemake(result: Path) -> None:
             os.utime(path, (time.time() - 1,) * 2)
 
 
-def check_not_shrinking(result: Path, cache: Path, written: int) -> None:
-    manifest = find_manifest(result)
+def check_not_shrinking(result: Path, cache: Path, written: int, curated: int) -> None:
+    """Samples that curation chose to leave out, now or then, were not missing."""
+    manifest, curated_before = find_manifest(result), 0
     if manifest is not None and is_intact(result):
         before = manifest["counts"]["written"]
+        curated_before = manifest["curation"]["left_out"] if "curation" in manifest else 0
     else:
         before = read_last_build(cache).get("written", 0) if result.exists() else 0
-    if 2 * written < before:
+    if 2 * written < before and 2 * (written + curated) < before + curated_before:
         raise BuildError(
             f"The new dataset would have {plural(written, 'sample')}, under half of the "
             f"{before:,} in {result}, which is left as it is. Are inputs missing, or is "

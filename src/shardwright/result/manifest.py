@@ -71,6 +71,20 @@ class Provenance(TypedDict):
     """The version of each one that was read."""
 
 
+class Cut(TypedDict):
+    among: int
+    """The samples of `train` that `decontaminate` and `dedup` left."""
+    kept: int
+    cut: float | None
+    """The lowest score among those kept."""
+
+
+class Curation(TypedDict):
+    left_out: int
+    """By `decontaminate`, `dedup` and `top` together."""
+    top: NotRequired[Cut]
+
+
 class Manifest(TypedDict):
     format_version: int
     name: str
@@ -84,6 +98,8 @@ class Manifest(TypedDict):
     made_from: Provenance
     """Not in release 0.1."""
     counts: dict[str, int]
+    curation: NotRequired[Curation]
+    """Only where scores, vectors or a test set chose the samples."""
     reasons: list[Reason]
     warnings: list[str]
     splits: dict[str, Split]

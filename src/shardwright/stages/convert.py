@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from shardwright.base.errors import BuildError
 from shardwright.base.files import stamp
+from shardwright.embed.cards import card_for_steps
 from shardwright.engine.part_writer import PartWriter, read_arrow
 from shardwright.engine.pipeline import Schemas, open_output
 from shardwright.engine.prepare import open_pipeline
@@ -18,6 +19,11 @@ from shardwright.records.ledger import Ledger
 
 
 def run(job: Job) -> None:
+    with card_for_steps(job):
+        _convert(job)
+
+
+def _convert(job: Job) -> None:
     build, dataset = job.build, job.build.dataset
     schemas = Schemas.from_json(build.load(SCHEMAS))
     pipeline = open_pipeline(dataset, build.cache, job.threads)

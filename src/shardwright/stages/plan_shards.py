@@ -1,7 +1,7 @@
-"""Settles duplicates and splits, and gives each shard a recipe. It reads indexes, never data."""
+"""Settles splits and curation, and gives each shard a recipe. It reads no shard's data."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,15 +11,18 @@ from numpy.typing import NDArray
 from shardwright.base.files import digest
 from shardwright.cache.entries import entry_name
 from shardwright.config import Dataset
-from shardwright.engine.dropped import LATE_FILE, Tally, drops_by_input, late_drops
+from shardwright.engine.criteria import OwnColumns, check_sizes, open_test_sets
+from shardwright.engine.dropped import LATE_FILE, Tally, drops_by_input, joined, late_drops
 from shardwright.engine.part_writer import hashes_of, write_arrow
 from shardwright.engine.parts import Part, all_chunks, gather_parts
 from shardwright.engine.pipeline import Schemas, open_output
+from shardwright.engine.verdicts import Verdicts, summary
 from shardwright.inputs.bad_files import allow_bad
-from shardwright.jobs.contracts import PLAN, SCAN, SCHEMAS, PlannedShard, PlannedSplit
+from shardwright.jobs.contracts import CURATION, PLAN, SCAN, SCHEMAS, PlannedShard, PlannedSplit
 from shardwright.jobs.job import Job
+from shardwright.plan.curate import Columns
 from shardwright.plan.layout import Samples
-from shardwright.plan.planner import Census, Duplicates, InputShape, make_plan
+from shardwright.plan.planner import Census, InputShape, make_plan
 from shardwright.plan.recipes import RECIPES, Locator, Recipe
 from shardwright.records.columns import KEY, PACKED, POSITION
 from shardwright.records.families import family_keys
@@ -34,9 +37,14 @@ def run(job: Job) -> None:
         if "bad" in part.meta:
             allow_bad(item, part.meta["bad"], dataset)
 
-    indexes = Indexes(parts, dataset)
-    plan = make_plan(indexes.census, dataset, output.bounds)
-    late = pa.concat_tables([indexes.undecodable, *map(indexes.explain, plan.duplicates)])
+    own, tests = OwnColumns(build, parts, output), open_test_sets(build, output.schema)
+    if dataset.decontaminate and dataset.decontaminate.near:
+        check_sizes(own, tests.values(), dataset.decontaminate.column)
+    indexes = Indexes(parts, dataset, own, tests)
+    plan = make_plan(indexes.census, dataset, output.bounds, job.threads)
+    verdicts = Verdicts(dataset, parts, indexes.positions, own, tests)
+    late = joined([indexes.undecodable, *verdicts.drops(plan)])
+    build.save(CURATION, summary(plan) if dataset.curates else None)
     tally = Tally()
     for drops in drops_by_input(build, parts, late):
         tally.add(drops)
@@ -63,27 +71,31 @@ def _hash_keys(keys: pa.ChunkedArray) -> Hashes:
 class Indexes:
     """All parts' indexes as flat arrays. Keys are kept as hashes only."""
 
-    def __init__(self, parts: Sequence[Part], dataset: Dataset) -> None:
-        self._names = pa.array([part.name for part in parts], pa.large_string())
-        self._starts = np.cumsum([0, *(part.samples for part in parts)])
-        total = int(self._starts[-1])
-        lengths, self._positions = np.empty(total, np.int64), np.empty(total, np.int64)
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        dataset: Dataset,
+        columns: OwnColumns,
+        tests: Mapping[str, Columns],
+    ) -> None:
+        total = int(columns.starts[-1])
+        lengths, self.positions = np.empty(total, np.int64), np.empty(total, np.int64)
         keys = np.empty((total, 2), np.uint64)
-        contents = np.empty((total, 2), np.uint64) if dataset.dedup else None
+        contents = np.empty((total, 2), np.uint64) if dataset.dedup == "content" else None
         self.weights = np.ones(total, np.int32)
         """How many source samples each stored one holds."""
         rejected, families = [], []
-        for part, start in zip(parts, self._starts.tolist(), strict=False):
+        for part, start in zip(parts, columns.starts.tolist(), strict=False):
             if not part.samples:
                 continue
             index, own = part.index(), slice(start, start + part.samples)
             lengths[own] = index["length"].to_numpy()
-            self._positions[own] = index[POSITION].to_numpy()
+            self.positions[own] = index[POSITION].to_numpy()
             keys[own] = _hash_keys(texts := index[KEY])
             if (origins := family_keys(texts)) is not texts:
                 families.append((own, _hash_keys(origins)))
             if contents is not None:
-                contents[own] = hashes_of(index["column" if dataset.dedup_column else "content"])
+                contents[own] = hashes_of(index["content"])
             if PACKED in index.column_names:
                 self.weights[own] = pc.list_value_length(index[PACKED]).to_numpy()
             rejected += [(start + row, why) for row, why in part.added.get("rejected", [])]
@@ -102,15 +114,7 @@ class Indexes:
         by_family = keys.copy() if families else keys
         for own, hashes in families:
             by_family[own] = hashes
-        self.census = Census(shapes, lengths, keys, contents, numbers, by_family)
-
-    def explain(self, duplicates: Duplicates) -> pa.Table:
-        kind, samples, originals = duplicates
-        inputs = self._names.take(np.searchsorted(self._starts, originals, side="right") - 1)
-        positions = pa.array(self._positions[originals]).cast(pa.large_string())
-        start, at, space = pa.array([f"{kind}: kept from", "at", " "], pa.large_string())
-        reasons = pc.binary_join_element_wise(start, inputs, at, positions, space)
-        return late_drops(samples, "duplicate", reasons)
+        self.census = Census(shapes, columns, lengths, keys, contents, numbers, by_family, tests)
 
 
 class Shards:

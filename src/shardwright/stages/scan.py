@@ -12,7 +12,9 @@ from shardwright.cache.forecast import note_entries
 from shardwright.cache.loaded import Loaded
 from shardwright.cache.models import model_entry, model_revision
 from shardwright.config.base import Component
+from shardwright.embed.cards import card_for_steps
 from shardwright.embed.trial import check_fit
+from shardwright.engine.criteria import open_test_sets
 from shardwright.engine.part_writer import write_arrow
 from shardwright.engine.pipeline import Schemas
 from shardwright.engine.prepare import Prepared
@@ -28,7 +30,9 @@ from shardwright.tables.slices import slice_digest
 def run(job: Job) -> None:
     build, dataset = job.build, job.build.dataset
     generation = _generation(build)
-    prepared = Prepared(dataset, build.listing, build.cache, job.threads)
+    with card_for_steps(job):
+        prepared = Prepared(dataset, build.listing, build.cache, job.threads)
+    open_test_sets(build, prepared.schemas.final)  # one that does not suit converts nothing
     types = {field.name: describe(field) for field in prepared.schemas.stream[0]}
     _tell_of_new_types(job, types)
     conversion, embedding = (
@@ -69,7 +73,7 @@ def run(job: Job) -> None:
     )
     noted = {item.identity: part for item, part in zip(prepared.inputs, parts, strict=True)}
     note_entries(build.cache, "convert", build.orders["settings_of"]["convert"], noted)
-    build.schedule(CONVERSIONS, converts)
+    build.schedule(CONVERSIONS, converts, jobs=build.orders["step_gpus"] or None)
 
 
 def _warnings(prepared: Prepared) -> list[str]:
@@ -112,7 +116,7 @@ def _conversion(build: Build, schemas: Schemas, generation: str | None) -> str:
         ]
         for component in dataset.converters
     ]
-    return digest(described, schemas.to_json(), dataset.dedup_column, generation)
+    return digest(described, schemas.to_json(), dataset.part_criteria or None, generation)
 
 
 def _contents(component: Component, folders: Iterable[str]) -> list[tuple[str, str | None]]:

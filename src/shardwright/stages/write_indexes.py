@@ -16,7 +16,14 @@ from shardwright.cache.data_file import DataFile
 from shardwright.cache.models import model_revision
 from shardwright.config.base import portable_model_name
 from shardwright.engine.damage import Inspector
-from shardwright.engine.dropped import DROPPED, LATE_FILE, Tally, drops_by_input, late_drops
+from shardwright.engine.dropped import (
+    LATE_FILE,
+    Tally,
+    dropped_schema,
+    drops_by_input,
+    joined,
+    late_drops,
+)
 from shardwright.engine.part_writer import read_arrow
 from shardwright.engine.parts import Part, ShardMeta, all_chunks, load_parts
 from shardwright.engine.pipeline import Schemas, open_output
@@ -24,7 +31,7 @@ from shardwright.engine.provenance import provenance
 from shardwright.engine.shard_keys import write_keys
 from shardwright.inputs import Input
 from shardwright.jobs.build import Build
-from shardwright.jobs.contracts import KEPT, SCAN, SCHEMAS, STAGED, PlannedShard
+from shardwright.jobs.contracts import CURATION, KEPT, SCAN, SCHEMAS, STAGED, PlannedShard
 from shardwright.jobs.job import Job
 from shardwright.plan.recipes import expand, read_recipe
 from shardwright.records.columns import class_names, describe, schema_to_text, user_fields
@@ -64,7 +71,7 @@ def run(job: Job) -> None:
     recipes = (read_recipe(build.scratch, *shard["recipe"]) for shard in planned)
     write_keys(folder, parts, zip(entries, recipes, strict=True))
     late = [read_arrow(build.scratch / LATE_FILE), _held_back(build, kept["held"], chunks)]
-    tally = _write_dropped(build, folder / "dropped.parquet", parts, pa.concat_tables(late))
+    tally = _write_dropped(build, folder / "dropped.parquet", parts, joined(late))
     read = sum(part.meta.get("read", 0) for part in parts)
     counts = {"read": read, "written": kept["written"], **tally.counts()}
     if sum(counts.values()) != 2 * read:
@@ -101,6 +108,8 @@ def run(job: Job) -> None:
         "files": [],
         "sha256": "",
     }
+    if curation := build.load(CURATION):
+        manifest["curation"] = curation
     inspector.check_unlisted(linked, shard_entries(manifest))
     seal(folder, manifest, dataset.output.varying_files)
     write_report(folder, manifest, output)
@@ -134,7 +143,8 @@ def _held_back(build: Build, held: list[PlannedShard], chunks: Sequence[DataFile
 
 def _write_dropped(build: Build, path: Path, parts: Sequence[Part], late: pa.Table) -> Tally:
     tally, pending, rows = Tally(), [], 0
-    with path.open("wb") as file, pq.ParquetWriter(file, DROPPED, compression="zstd") as writer:
+    schema = dropped_schema(build.dataset)
+    with path.open("wb") as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
         for drops in drops_by_input(build, parts, late):
             tally.add(drops)
             pending.append(drops)

@@ -45,7 +45,9 @@ class PythonStep(Step[Python]):
         for path in self.settings.depends_on:
             if not files_of(path):
                 raise BuildError(f"there is no file {path}, which `depends_on` lists.")
-        results = self._first_results(sample)
+        if not (self.settings.tries_samples or self.settings.file.is_file()):
+            raise BuildError(f"there is no file {self.settings.file}, which `function` names.")
+        results = self._first_results(sample) if self.settings.tries_samples else []
         self._record()
         before = {field.name: field for field in columns.user_fields(schema)}
         names = (
@@ -55,6 +57,8 @@ class PythonStep(Step[Python]):
         for name in dict.fromkeys([*names, *self.settings.types]):
             if name in self.settings.types:
                 fields.append(_declared(name, self.settings.types[name]))
+            elif not self.settings.tries_samples:
+                fields.append(before[name])
             else:
                 values = [result.returned.get(name) for result in results]
                 fields.append(guess_field(name, values, before))
@@ -146,13 +150,21 @@ class PythonStep(Step[Python]):
         return self._caller.call(samples, [Place(input_name, *place) for place in places])
 
     def _check_names(self, results: list[Result]) -> None:
-        names = set(self.schema.names)
+        names, tried = set(self.schema.names), self.settings.tries_samples
+        kept = set() if tried else names - {*self.settings.types, *columns.BOOKKEEPING}
         for result in results:
-            if not result.returned.keys() <= names:
+            if missing := kept - result.returned.keys():
                 raise self._caller.error(
                     result.place,
-                    f"returned a column '{min(result.returned.keys() - names)}', which the "
-                    "dataset's first samples lack. Give its type under the step's `types`.",
+                    f"returned no column '{min(missing)}'. With `gpu` and `types`, a step keeps "
+                    "every column: return `sample | {...}`, and follow it with the step `select`.",
+                )
+            if not result.returned.keys() <= names:
+                lack = "the dataset's first samples lack" if tried else "is not declared"
+                raise self._caller.error(
+                    result.place,
+                    f"returned a column '{min(result.returned.keys() - names)}', which "
+                    f"{lack}. Give its type under the step's `types`.",
                 )
 
     def _column(self, field: pa.Field, results: list[Result]) -> pa.Array:
@@ -166,7 +178,8 @@ class PythonStep(Step[Python]):
         item = value[0] if isinstance(value, list) and value else value
         if cure := CURES.get(type(item).__module__.partition(".")[0]):
             raise self._caller.error(place, f"{problem}. {cure}")
-        origin = "`types`" if field.name in self.settings.types else "the dataset's first samples"
+        origin = "the dataset's first samples" if self.settings.tries_samples else "its input"
+        origin = "`types`" if field.name in self.settings.types else origin
         raise self._caller.error(
             place,
             f"{problem}, which is {columns.describe(field)} by {origin}. Return one type for all "

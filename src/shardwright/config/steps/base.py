@@ -50,6 +50,8 @@ Scalar = bool | int | float | str
 class StepSettings(Component):
     packs: ClassVar[bool] = False
     """Whether it packs several source samples into one stored sample."""
+    tries_samples: ClassVar[bool] = False
+    """Whether its types are found by running it, and so the steps before it, on some samples."""
 
 
 class Shorthand(StepSettings):

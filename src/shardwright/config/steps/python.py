@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
-from shardwright.config.base import Count, Local, Names
+from shardwright.config.base import Count, Local, Names, mistake
 from shardwright.config.steps.base import NewName, StepSettings, Tensor, TypeName
 
 
@@ -43,6 +43,9 @@ class Python(StepSettings):
     all_cores: bool = False
     """Divide each input among processes, in blocks of 256 samples. Each block starts afresh, as
     an input otherwise does."""
+    gpu: bool = False
+    """Its jobs each get a GPU of their own and several cores, if there is a GPU. With `types`
+    too, no job is needed to learn the types: the step then keeps all columns, and adds those."""
     types: dict[NewName, TypeName | ListOf | Tensor] = Field(default={})
     """The types of columns that the function adds or changes, where the first samples do not
     show them: a type of the step `cast`, `json`, `[string]` or `[image]` for a list, or
@@ -50,6 +53,20 @@ class Python(StepSettings):
     depends_on: Annotated[Names, Local()] = Field(default=[])
     """Other files that the function reads, as paths, folders or globs, so that a change among
     them converts every input again."""
+
+    @model_validator(mode="after")
+    def _one_process_a_card(self) -> "Python":
+        if self.gpu and self.all_cores:
+            raise mistake("all_cores", "would load the model many times on one GPU. Remove it.")
+        return self
+
+    @property
+    def wants_gpu(self) -> bool:  # type: ignore[override]
+        return self.gpu
+
+    @property
+    def tries_samples(self) -> bool:  # type: ignore[override]
+        return not (self.gpu and self.types)
 
     @property
     def parallel(self) -> bool:  # type: ignore[override]

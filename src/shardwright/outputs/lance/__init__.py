@@ -51,6 +51,11 @@ class LanceOutput(Output[Lance]):
 
         return {VECTORS: write_batches(path, batches)}
 
+    def added_column(self, chunk: DataFile, name: str) -> Iterator[pa.Array]:
+        from shardwright.outputs.lance.datafiles import read_whole
+
+        return read_whole(chunk.beside[VECTORS].path, name)
+
     def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
         from shardwright.outputs.lance.datafiles import pick, write_batches
 

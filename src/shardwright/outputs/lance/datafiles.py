@@ -99,6 +99,12 @@ def read_range(
         yield reader.read_range(low, high - low, batch_size=high - low).to_table()
 
 
+def read_whole(path: Path, column: str) -> Iterator[pa.Array]:
+    """Of a vector file, whose rows are all small."""
+    batches = _open(path, [column]).read_all(batch_size=VECTORS_AT_ONCE, batch_readahead=1)
+    return (batch[column] for batch in batches.to_batches())
+
+
 def read_side_by_side(paths: Sequence[Path], names: Set[str]) -> Iterator[pa.RecordBatch]:
     """These columns of a data file and of its vector file, in the batches of the first."""
     held = {path: [name for name in schema_of(path).names if name in names] for path in paths}

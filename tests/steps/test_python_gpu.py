@@ -1,0 +1,88 @@
+"""`python: {gpu: true}`, with cards that exist only by name."""
+
+import os
+
+import pytest
+
+from shardwright.base import gpus
+from shardwright.base.errors import BuildError
+from shardwright.config import load_config
+from shardwright.driver import resources
+from shardwright.embed import cards
+from shardwright.jobs.build import JobSize
+from support.inputs import write, write_parquet
+
+CODE = """
+import os
+
+class Model:
+    def __init__(self):
+        with open("constructed", "a") as file:
+            file.write("x")
+
+    def __call__(self, samples):
+        return [sample | {"card": os.environ["CUDA_VISIBLE_DEVICES"]} for sample in samples]
+
+def forgetful(samples):
+    return [{"card": ""} for _ in samples]
+"""
+STEP = {"function": "model.py:Model", "batch_size": 2, "gpu": True}
+TYPED = STEP | {"types": {"card": "string"}}
+
+
+@pytest.fixture
+def two_cards(project, monkeypatch, tmp_path):
+    monkeypatch.setattr(gpus, "glob", type("Devices", (), {"glob": lambda pattern: "01"}))
+    monkeypatch.setattr(cards.tempfile, "gettempdir", lambda: str(tmp_path))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
+    write(project / "model.py", CODE)
+    for number in range(5):
+        write_parquet(project / f"{number}.parquet", {"n": [number] * 3})
+    source = {"format": "parquet", "files": "*.parquet"}
+    return project.configure(source=source, output={"format": "lance"})
+
+
+def test_one_job_takes_the_free_card_and_declared_types_need_no_trial(two_cards, tmp_path):
+    with cards.claim(["0"], tmp_path, pytest.fail):
+        outcome = two_cards.configure(steps=[{"python": TYPED}]).build(gpus=1)
+    assert (outcome.jobs["convert"], outcome.made["parts"]) == (1, 5)
+    assert (two_cards / "constructed").read_text() == "x"
+    assert [(row["n"], row["card"]) for row in two_cards.rows()[::3]] == [
+        (n, "1") for n in range(5)
+    ]
+
+
+def test_with_no_gpu_on_offer_it_says_so_and_sees_none(two_cards, capfd):
+    two_cards.configure(steps=[{"python": STEP}]).build(gpus=0)
+    assert "`gpu: true` runs on the CPU" in "".join(capfd.readouterr())
+    assert {row["card"] for row in two_cards.rows()} == {os.environ["CUDA_VISIBLE_DEVICES"]} == {""}
+
+
+def test_a_column_cannot_vanish_unnoticed_where_types_are_declared(two_cards):
+    two_cards.configure(steps=[{"python": TYPED | {"function": "model.py:forgetful"}}])
+    with pytest.raises(BuildError, match=r"returned no column 'n'.*`select`"):
+        two_cards.build()
+
+
+@pytest.mark.parametrize(
+    ("steps", "stages"),
+    [
+        ([STEP], ["scan", "convert"]),
+        ([TYPED], ["convert"]),
+        ([TYPED | {"gpu": False}, TYPED], ["convert"]),
+        ([TYPED, TYPED | {"gpu": False}], ["scan", "convert"]),
+        ([STEP | {"gpu": False}], []),
+    ],
+)
+def test_only_jobs_that_run_the_step_ask_for_a_gpu_and_they_share_the_cores(
+    two_cards, steps, stages
+):
+    two_cards.configure(steps=[{"python": step} for step in steps])
+    dataset = load_config(two_cards.config).datasets["data"]
+    orders = {"cores": 16, "cluster": False, "step_gpus": 2}
+    orders |= {"inputs": 1, "input_bytes": 1, "table_bytes": 0}
+    size = JobSize("a", 1, 1, 1)
+    jobs = {s: resources.for_dataset(s, dataset, orders) for s in ("scan", "plan_shards")}
+    jobs |= {s: resources.for_job(s, size, 9, dataset, orders) for s in ("survey", "convert")}
+    assert [stage for stage, job in jobs.items() if job.gpus] == stages
+    assert jobs["convert"].threads == (8 if stages else 1)
