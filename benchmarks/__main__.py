@@ -6,28 +6,36 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from statistics import median
 
-from benchmarks.harness import CORES, Benchmark, Measure, call, measure, snakemake
+from benchmarks.harness import OURS, Benchmark, Measure, call, snakemake
 
-JOBS = ("sdxl", "yfcc14m", "penguins", "normalization", "diffusiondb")
-COPY = f"mkdir out; find raw -type f | xargs -P {CORES} -I % sh -c 'cat % > out/$$'"
+JOBS = "sdxl yfcc14m deflated jsonl csv photos penguins normalization tiny diffusiondb".split()  # noqa: SIM905
 
 
 def contenders(
-    name: str, benchmark: Benchmark, folder: Path, peers: Path | None
-) -> Iterator[tuple[str, Measure]]:
-    if benchmark.limit:
-        measured, seconds = call(name, "BENCHMARK.limit()", folder)
-        yield "limit", replace(measured, seconds=seconds or measured.seconds)
-    else:
-        yield "limit (`cat`)", measure(["sh", "-c", COPY], folder)
-    yield "plain script", call(name, "BENCHMARK.script()", folder)[0]
-    yield "**Shardwright**", snakemake(folder, benchmark.dataset)
-    for peer in benchmark.peers if peers else ():
-        yield peer, call(name, f"BENCHMARK.peers[{peer!r}]()", folder, f"{peers}/bin/python")[0]
+    name: str, benchmark: Benchmark, folder: Path, arguments: argparse.Namespace
+) -> dict[str, Callable[[], Measure]]:
+    def function(expression: str, python: str | Path = sys.executable) -> Measure:
+        measured, own_seconds = call(name, f"BENCHMARK.{expression}()", folder, python)
+        return replace(measured, seconds=own_seconds or measured.seconds)
+
+    found: dict[str, Callable[[], Measure]] = {}
+    if not arguments.ours_only:
+        if benchmark.limit:
+            found["limit"] = partial(function, "limit")
+        found[benchmark.script_name] = partial(function, "script")
+        for peer in benchmark.peers if arguments.peers else ():
+            python = arguments.peers.absolute() / "bin/python"
+            found[peer] = partial(function, f"peers[{peer!r}]", python)
+    found[OURS] = partial(snakemake, folder, benchmark.dataset)
+    for variant, settings in benchmark.variants.items():
+        found[f"{OURS}, {variant}"] = partial(snakemake, folder, benchmark.dataset | settings)
+    return found
 
 
 def run(name: str, folder: Path, arguments: argparse.Namespace) -> None:
@@ -36,30 +44,29 @@ def run(name: str, folder: Path, arguments: argparse.Namespace) -> None:
     for note in re.findall("^NOTE (.*)", made.output, re.MULTILINE):
         print(f"{name}: {note}", file=sys.stderr)
     assert amount is not None
-    if arguments.ours_only:
-        runs = iter([("**Shardwright**", snakemake(folder, benchmark.dataset))])
-    else:
-        runs = contenders(name, benchmark, folder, arguments.peers and arguments.peers.resolve())
-    results = {}
-    for who, measured in runs:
-        results[who] = measured
-        for written in ("out", "work", "results"):
-            shutil.rmtree(folder / written, ignore_errors=True)
-    baseline = results.get("plain script")
-    for who, measured in results.items():
-        rate = f"{amount / measured.seconds:,.{int(amount < 100 * measured.seconds)}f}"
-        ratio = f"{baseline.seconds / measured.seconds:.1f}" if baseline else "-"
-        print(
-            f"| {name} | {who} | {measured.seconds:.1f} | {measured.cpu_seconds:.1f} "
-            f"| {rate} {benchmark.unit}/s | {ratio} | {measured.peak_bytes / 1e9:.2f} |",
-            flush=True,
-        )
+    everyone = contenders(name, benchmark, folder, arguments)
+    runs: dict[str, list[Measure]] = {who: [] for who in everyone}
+    for _ in range(arguments.runs):  # in turns, so that a slow spell falls on all alike
+        for who, contend in everyone.items():
+            runs[who].append(contend())
+            for written in ("out", "work", "results", ".snakemake"):
+                shutil.rmtree(folder / written, ignore_errors=True)
+    seconds = {who: median(one.seconds for one in runs[who]) for who in runs}
+    baseline = seconds.get(benchmark.script_name)
+    for who, measured in runs.items():
+        rate = f"{amount / seconds[who]:,.{int(amount < 100 * seconds[who])}f} {benchmark.unit}/s"
+        ratio = f"{baseline / seconds[who]:.2f}" if baseline else "-"
+        cpu = median(one.cpu_seconds for one in measured)
+        peak = median(one.peak_bytes for one in measured) / 1e9
+        cells = name, who, f"{seconds[who]:.1f}", f"{cpu:.1f}", rate, ratio, f"{peak:.2f}"
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=JOBS, help=f"default: {' '.join(JOBS)}")
     parser.add_argument("--scale", type=float, default=1, help="1 is the size in the docs")
+    parser.add_argument("--runs", type=int, default=3, help="each figure is their median")
     parser.add_argument("--scratch", type=Path, help="where to write; needs 30 GB at scale 1")
     parser.add_argument("--peers", type=Path, help="a virtual environment with the other tools")
     parser.add_argument("--ours-only", action="store_true", help="skip the other contenders")

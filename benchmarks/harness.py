@@ -1,10 +1,13 @@
 """Times whole processes. A benchmark is a module with a `BENCHMARK`, listed in `__main__.py`."""
 
+import hashlib
+import mmap
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,28 @@ import yaml
 
 ROOT = Path(__file__).resolve().parents[1]
 CORES = 2
+OURS = "**Shardwright**"
+BLOCK, SECTOR = 4 << 20, 4096
+
+
+def one_pass() -> None:
+    """The limit: one read, one SHA-256 and one direct write of the inputs, on all cores."""
+    paths = [path for path in Path("raw").rglob("*") if path.is_file()]
+    blocks = [(path, start) for path in paths for start in range(0, path.stat().st_size, BLOCK)]
+    Path("out").mkdir()
+
+    def copy(share: int) -> None:
+        buffer, checksum = memoryview(mmap.mmap(-1, BLOCK)), hashlib.sha256()
+        target = os.open(f"out/{share}", os.O_WRONLY | os.O_CREAT | os.O_DIRECT)
+        for path, start in blocks[share :: 2 * CORES]:
+            with path.open("rb", buffering=0) as file:
+                size = os.preadv(file.fileno(), [buffer], start)
+            checksum.update(buffer[:size])
+            os.write(target, buffer[: size + -size % SECTOR])
+        os.fsync(target)
+
+    with ThreadPoolExecutor(2 * CORES) as pool:  # some hash while others wait for the disk
+        list(pool.map(copy, range(2 * CORES)))
 
 
 @dataclass(frozen=True)
@@ -26,8 +51,11 @@ class Benchmark:
     """Shardwright's config for the job."""
     script: Callable[[], None]
     """The plain script, which writes to `out/`."""
-    limit: Callable[[], float | None] | None = None
-    """What no tool could beat; by default, copying the inputs. It may return its own seconds."""
+    script_name: str = "plain script"
+    limit: Callable[[], float | None] | None = one_pass
+    """What no tool could beat. It may return its own seconds."""
+    variants: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Settings to add to `dataset`, for further builds."""
     peers: dict[str, Callable[[], None]] = field(default_factory=dict)
     """Other tools, which run in the environment given by `--peers` and write to `out/`."""
 
@@ -55,7 +83,7 @@ def measure(command: Sequence[str | Path], folder: Path) -> Measure:
             cwd=folder,
             stdout=file,
             stderr=subprocess.STDOUT,
-            env=os.environ | {"PYTHONPATH": str(ROOT)},
+            env=os.environ | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""},
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started

@@ -144,4 +144,5 @@ BENCHMARK = Benchmark(
         },
     },
     script=script,
+    limit=None,
 )

@@ -121,4 +121,5 @@ BENCHMARK = Benchmark(
         "output": {"format": "huggingface"},
     },
     script=script,
+    limit=None,
 )

@@ -64,7 +64,8 @@ def many_inputs(folder: Path) -> None:
     dataset = {"source": SOURCE, "output": {"format": "webdataset", "samples_per_shard": 16}}
     call("scale", f"write_inputs(0, {INPUTS}, 10, 100)", folder)
     show(f"{INPUTS:,} small inputs: first build", snakemake(folder, dataset))
-    show("nothing changed", snakemake(folder, dataset))
+    runs = sorted((snakemake(folder, dataset) for _ in range(3)), key=lambda run: run.seconds)
+    show("nothing changed", runs[1])
     call("scale", f"write_inputs({INPUTS}, 1, 10, 100)", folder)
     show("one input added", snakemake(folder, dataset))
 

@@ -17,7 +17,7 @@ PER_ZIP = 3600
 PREFIX = "data/images/"
 
 
-def make_inputs(scale: float) -> float:
+def make_inputs(scale: float, compression: int = zipfile.ZIP_STORED) -> float:
     from PIL import Image
 
     noise = np.random.default_rng(0)
@@ -29,7 +29,7 @@ def make_inputs(scale: float) -> float:
     Path("raw").mkdir()
     lines = ["file\tcaption\n"]
     for number in range(max(2, round(48 * scale))):
-        with zipfile.ZipFile(f"raw/{number:03x}.zip", "w") as archive:
+        with zipfile.ZipFile(f"raw/{number:03x}.zip", "w", compression) as archive:
             for place in range(PER_ZIP):
                 key = f"{number:03x}" + hashlib.sha256(b"%d" % place).hexdigest()[:29]
                 name, jpeg = f"{key[:3]}/{key[3:6]}/{key}.jpg", jpegs[place % len(jpegs)]
@@ -135,6 +135,7 @@ BENCHMARK = Benchmark(
         },
     },
     script=script,
+    variants={"shuffled": {"shuffle": True}},
     peers={
         "`ShardWriter`, 2 processes": shard_writer,
         "litdata `optimize`, 2 workers": litdata_optimize,

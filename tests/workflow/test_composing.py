@@ -43,9 +43,13 @@ def own_workflow(project, use, manifest="results/data/manifest.json"):
 
 
 def test_as_a_module_between_a_download_and_a_training_rule(project):
-    snakemake = own_workflow(project, MODULE + "use rule * from sw as sw_*\n")
+    use = MODULE + "use rule * from sw as sw_*\n"
+    snakemake = own_workflow(project, use, "results/second/manifest.json")
+    second = {"source": {"dataset": "data"}, "output": {"format": "webdataset"}}
+    project.configure("second", **second, publish={"to": "store"})
     first = snakemake()
-    assert (first.jobs["download"], first.jobs["sw_publish"], first.jobs["train"]) == (2, 1, 1)
+    assert (first.jobs["download"], first.jobs["sw_publish"], first.jobs["train"]) == (2, 2, 1)
+    assert first.text.index("second: published") < first.text.index("rule train:")
     assert "my handler 0.125" in first.text
     assert "2 read = 2 written" in first.text
     assert not snakemake().jobs
@@ -54,7 +58,7 @@ def test_as_a_module_between_a_download_and_a_training_rule(project):
 
     project.configure(needs=["raw/1.jsonl", "raw/2.jsonl", "raw/3.jsonl"])
     grown = snakemake()
-    assert (grown.jobs["download"], grown.made["parts"], grown.jobs["train"]) == (1, 1, 1)
+    assert (grown.jobs["download"], grown.made["parts"], grown.jobs["train"]) == (1, 2, 1)
     assert '"read": 3' in (project / "model.txt").read_text()
 
     write(project / "raw/unlisted.jsonl", '{"n": 9}\n')

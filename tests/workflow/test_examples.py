@@ -79,10 +79,10 @@ def test_the_schema_accepts_the_shipped_configs(path):
     jsonschema.validate(json.loads(json.dumps(read_config(path))), SCHEMA)
 
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_manual_has_valid_configs_and_links(page):
     text = page.read_text()
     for block in re.findall(r"```yaml\n(.*?)```", text, re.S):

@@ -95,7 +95,7 @@ def test_death_before_each_change_to_the_disk(scenario, tmp_path, monkeypatch, a
         finished = {
             entry
             for entry in entries(project) - entries(scenario.project)
-            if re.fullmatch(r"parts/.*-\w+", entry)
+            if re.fullmatch(r"parts/[^.].*-\w+", entry)
         }
         assert project.build().made["parts"] == 2 - len(finished)
         assert project.checksums() == scenario.new

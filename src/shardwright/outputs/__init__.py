@@ -1,4 +1,4 @@
 """Outputs encode record batches once, and later only link or copy them.
 
-`config/dataset.py` lists them.
+`config/outputs/` lists them.
 """

@@ -1,1 +1,1 @@
-"""Sources read one input as Arrow record batches. `config/dataset.py` lists them."""
+"""Sources read one input as Arrow record batches. `config/sources/` lists them."""

@@ -1,1 +1,1 @@
-"""Steps change or drop the rows of record batches. `config/dataset.py` lists them."""
+"""Steps change or drop the rows of record batches. `config/steps/` lists them."""
