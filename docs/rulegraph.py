@@ -9,7 +9,15 @@ EDGES = [
     *pairwise(["inventory", "fetch_model", "scan"]),
     *pairwise(["convert", "list_vectors", "embed", "plan_shards"]),
 ]
-ON_NEED = ["inventory", "fetch", "fetch_model", "survey", "list_vectors", "embed", "publish_version"]
+ON_NEED = [
+    "inventory",
+    "fetch",
+    "fetch_model",
+    "survey",
+    "list_vectors",
+    "embed",
+    "publish_version",
+]
 SHARED = ["fetch", "survey", "convert", "embed", "merge_remainders"]
 
 print('digraph { rankdir=LR; bgcolor=white; pad=0.15; ranksep=0.25; edge [color="#777777"]')

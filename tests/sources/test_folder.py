@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shardwright.base.errors import BuildError
+from shardwright.config.sources.members import Folder
 from shardwright.inputs import File
 from shardwright.inputs.globs import natural
 from shardwright.inputs.loose import gather, starts_input
@@ -19,7 +20,7 @@ PHOTO = image(0)
 
 def gathered(names, limit=None):
     files = [File(name, name, 1, 0) for name in sorted(names, key=natural)]
-    return gather(files, "train", limit, with_companions=True)
+    return gather(files, "train", Folder(format="folder", files="raw", limit_files=limit))
 
 
 def captioned(count):

@@ -1,4 +1,4 @@
-"""The `zip` source: the archive itself. What it shares with `folder` is in test_image_files."""
+"""The `zip` source: the archive itself. What it shares with `folder` is in test_sample_files."""
 
 import io
 import resource
@@ -39,7 +39,7 @@ def patch_directory(path, offset, layout, value):
 def read_all(path):
     with path.open("rb") as file:
         archive = ZipArchive(file)
-        archive.check()
+        archive.check(lambda name: name.endswith(("jpg", "png", "txt", "json")))
         contents = [bytearray(min(size, 1 << 23)) for size in archive.sizes]
         for member, content in enumerate(contents):
             archive.read_into(member, memoryview(content))

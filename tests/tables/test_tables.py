@@ -35,6 +35,7 @@ def matched(keys, paths):
         (["é.jpg", unicodedata.normalize("NFD", "ü.jpg")], ["e\u0301.jpg", "ü.jpg"], [0, 1]),
         (["7", "007"], ["007.jpg", "7.jpg", "07.jpg"], [1, 0, -1]),
         ([None, ""], [".jpg", "a.jpg"], [-1, -1]),
+        (["1.jpg", "2.gif"], ["1.png", "1.jpg", "2.png", "2.jpg"], [-1, 0, -1, -1]),
         ([], ["a.jpg"], [-1]),
         (["a.jpg"], [], []),
     ],
@@ -49,13 +50,19 @@ def test_repeated_and_unused_rows_are_told_apart():
     assert found.unused.tolist() == [0, 4, 5]
 
 
-def by_the_rule(keys, path):
-    for form in (str, lambda name: name.removesuffix(".jpg").removesuffix(".png")):
+def by_the_rule(keys, paths):
+    def bare(name):
+        return name.removesuffix(".jpg").removesuffix(".png")
+
+    def find(path, form):
         parts, formed = form(path).split("/"), list(map(form, keys))
-        for start in range(len(parts)):
-            if (ending := "/".join(parts[start:])) in formed:
-                return formed.index(ending)
-    return -1
+        endings = ("/".join(parts[start:]) for start in range(len(parts)))
+        return next((formed.index(ending) for ending in endings if ending in formed), -1)
+
+    exact = [find(path, str) for path in paths]
+    claims = [find(path, bare) if row < 0 else row for row, path in zip(exact, paths, strict=True)]
+    lent = [row >= 0 and keys[row] != bare(keys[row]) and claims.count(row) > 1 for row in claims]
+    return [sure if no else row for sure, row, no in zip(exact, claims, lent, strict=True)]
 
 
 NAMES = st.lists(st.from_regex(r"([ab]{1,2}/){0,2}[ab](\.1)?(\.jpg|\.png)?", fullmatch=True))
@@ -70,7 +77,7 @@ def test_matching_follows_the_rule_even_if_hashes_collide(keys, paths):
             match, "xxh3_64_intdigest", lambda n, seed: real(n, seed) if seed else len(n)
         ),
     ):
-        assert matched(keys, paths).rows.tolist() == [by_the_rule(keys, path) for path in paths]
+        assert matched(keys, paths).rows.tolist() == by_the_rule(keys, paths)
 
 
 @given(st.lists(st.lists(st.none() | st.text(max_size=4), min_size=1)))

@@ -1,5 +1,8 @@
 """What a file's name says about it. Standard library only."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 IMAGE_EXTENSIONS = ("jpg", "jpeg", "png", "webp", "gif", "bmp", "tif", "tiff", "avif", "jfif")
 AUDIO_EXTENSIONS = (
     "wav", "flac", "mp3", "ogg", "oga", "opus", "m4a", "aac", "aiff", "aif", "au", "sph", "wma",
@@ -8,6 +11,11 @@ VIDEO_EXTENSIONS = ("mp4", "m4v", "mov", "mkv", "webm", "avi", "mpg", "mpeg", "o
 MEDIA = {"image": IMAGE_EXTENSIONS, "audio": AUDIO_EXTENSIONS, "video": VIDEO_EXTENSIONS}
 """The first extension of each stands for files that differ in their formats."""
 MEDIA_EXTENSIONS = {extension: medium for medium in MEDIA for extension in MEDIA[medium]}
+SAMPLE_EXTENSIONS = MEDIA | {"text": ("txt", "md")}
+"""By the setting `media`."""
+NOUNS = {"image": "image", "audio": "sound file", "video": "video", "text": "document"}
+CAPTION_EXTENSIONS = ("txt", "caption", "tags", "lab")
+TEXT_EXTENSIONS = (*CAPTION_EXTENSIONS, "md", "json", "xml", "html", "csv", "tsv", "srt", "vtt")
 COMPANION_EXTENSIONS = ("txt", "json")
 SAME_FORMAT = {"jpeg": "jpg", "jfif": "jpg", "tif": "tiff"}
 JUNK_NAMES = frozenset(("", ".DS_Store", "Thumbs.db", "desktop.ini"))
@@ -27,6 +35,16 @@ def image_format(extension: str) -> str | None:
 
 def medium_of(extension: str) -> str | None:
     return MEDIA_EXTENSIONS.get(extension)
+
+
+def other_media(extensions: Iterable[str]) -> str:
+    """The cure for a source that finds no samples, but files with these extensions."""
+    kinds = {one: kind for kind, own in SAMPLE_EXTENSIONS.items() for one in own}
+    found = Counter(kinds[extension] for extension in extensions if extension in kinds)
+    if found.keys() - {"text"}:
+        del found["text"]  # they are captions
+    hint = f", or set `media: {found.most_common(1)[0][0]}`" if found else ""
+    return f"Check `source.files` and `source.format`{hint}."
 
 
 def is_junk(path: str) -> bool:

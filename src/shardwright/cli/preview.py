@@ -67,6 +67,8 @@ def _show(name: str, found: "Preview") -> None:
         echo("  No sample is left.")
     for drop in found.drops[:DROPS_SHOWN]:
         echo(_one_line(f"  {drop['outcome']}: {drop['key']}: {drop['reason']}"), fg="yellow")
+    for warning in found.warnings:
+        echo(_one_line(f"  warning: {warning}"), fg="yellow")
     echo("")
 
 

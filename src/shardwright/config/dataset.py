@@ -13,8 +13,8 @@ from shardwright.config.embed import Embed
 from shardwright.config.outputs import Output
 from shardwright.config.publish import Publish
 from shardwright.config.sources import Source
-from shardwright.config.sources.base import SplitName
-from shardwright.config.sources.text import EVERY_SPLIT, Table
+from shardwright.config.sources.base import EVERY_SPLIT, SplitName
+from shardwright.config.sources.text import Table
 from shardwright.config.steps import Step
 
 
@@ -68,7 +68,7 @@ class Dataset(Settings):
     def _parts_agree(self) -> "Dataset":
         if self.embed and not self.output.stores_vectors:
             raise mistake("embed", "needs `output: {format: lance}`. Change that, or remove it.")
-        for split in self.table.files if self.table else ():
+        for split in self.table.files_by_split if self.table else ():
             if split not in (EVERY_SPLIT, *self.source.splits):
                 hint = suggest(split, self.source.splits)
                 raise mistake(f"source.table.files.{split}", f"is not in `source.files`. {hint}")

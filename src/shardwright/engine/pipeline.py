@@ -1,15 +1,16 @@
-"""The path of a sample from its input to the output's door: source, checks, table, key, steps."""
+"""The path of a sample from its input to the output's door: source, table, files, key, steps."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardwright.base.errors import BadFile, BuildError
 from shardwright.config import Dataset
+from shardwright.config.sources.base import FileSource
 from shardwright.engine.criteria_types import check_criterion, with_embedded
 from shardwright.inputs import Input
 from shardwright.outputs.base import Output
@@ -19,11 +20,12 @@ from shardwright.records.context import Context
 from shardwright.records.ledger import Ledger
 from shardwright.records.media import reject_broken
 from shardwright.sources.base import Source
+from shardwright.sources.loaded import Loader
 from shardwright.steps.base import Step
 from shardwright.tables.slices import join_slice
 
 Sample = Callable[[], Iterable[tuple[Input, pa.RecordBatch | None]]]
-"""Gives the inputs in order, each with its slice of the table if there is one."""
+"""Gives the inputs in order, each with its slice of the table and its files to load, if any."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class Pipeline:
     def __init__(self, dataset: Dataset, context: Context) -> None:
         self.dataset = dataset
         self.source: Source[Any] = dataset.source.implementation()(dataset.source, context)
+        self.loader = Loader(cast(FileSource, dataset.source))
         self.steps: list[Step[Any]] = [
             step.settings.implementation()(step.settings, context) for step in dataset.steps
         ]
@@ -118,15 +121,16 @@ class Pipeline:
         self, item: Input, rows: pa.RecordBatch | None, schemas: Schemas, ledger: Ledger
     ) -> Iterator[pa.RecordBatch]:
         """Stream one input through the steps that `schemas` covers. No batch is empty."""
-        batches = self._read(item, rows, schemas.source, ledger)
+        batches = self._read(item, rows, schemas, ledger)
         for step, schema in zip(self.steps, schemas.stream[1:], strict=False):
             step.schema = schema
             batches = (batch for batch in step.run(batches, ledger) if len(batch))
         return batches
 
     def _read(
-        self, item: Input, rows: pa.RecordBatch | None, schema: pa.Schema, ledger: Ledger
+        self, item: Input, rows: pa.RecordBatch | None, schemas: Schemas, ledger: Ledger
     ) -> Iterator[pa.RecordBatch]:
+        schema, settings = schemas.source, self.dataset.source
         media = [field for field in schema if columns.medium(field) and field.type == pa.binary()]
         for batch in self.source.read(item, schema, ledger):
             ledger.read += len(batch)
@@ -136,9 +140,11 @@ class Pipeline:
             for field in media:
                 batch = reject_broken(batch, field, ledger)
             if rows is not None and self.dataset.table:
-                batch = join_slice(batch, rows, self.dataset.table, ledger)
-            if len(batch := self._choose_key(batch, ledger)):
-                yield batch
+                batch = join_slice(batch, rows, self.dataset.table, ledger, settings.noun)
+            pieces: Iterable[pa.RecordBatch] = [batch]
+            if rows is not None and settings.templates:
+                pieces = self.loader.load(batch, rows, schemas.stream[0], item.split, ledger)
+            yield from filter(len, (self._choose_key(piece, ledger) for piece in pieces))
 
     def _choose_key(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
         if name := self.dataset.source.key_column:

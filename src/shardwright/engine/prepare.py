@@ -1,4 +1,4 @@
-"""Settles everything that a dataset's conversions share: surveys, the table and the schemas."""
+"""Settles everything that a dataset's conversions share: surveys, table, links and schemas."""
 
 from collections.abc import Iterator
 
@@ -9,13 +9,16 @@ from shardwright.cache.entries import Cache
 from shardwright.cache.loaded import Loaded
 from shardwright.cache.models import model_folder
 from shardwright.config import Dataset
+from shardwright.engine.doubts import doubts
+from shardwright.engine.inner_tables import unpack_tables
+from shardwright.engine.links import Links
 from shardwright.engine.pipeline import Pipeline
 from shardwright.engine.surveys import make_survey, read_members
 from shardwright.inputs import Input, Listing
 from shardwright.inputs.bad_files import allow_bad
 from shardwright.inputs.cached import survey_entries
 from shardwright.records.context import Context
-from shardwright.tables.slices import SlicedTable
+from shardwright.tables.slices import LABEL, MATCHED, SlicedTable
 
 
 def open_pipeline(dataset: Dataset, cache: Cache, threads: int) -> Pipeline:
@@ -44,16 +47,31 @@ class Prepared:
                 f"No input can be read. {self.inputs[0].origin}: {self.surveys[0]['bad']}. "
                 "Check `source.format` and `source.files`."
             )
+        self._cache, self.links = cache, Links(self.pipeline, cache)
         wanted = self.pipeline.wanted()
-        source = self.pipeline.source.settle(facts, wanted)
+        self._kept = lambda name: (
+            name not in dataset.source.templates and (wanted is None or name in wanted)
+        )
+        wider = wanted and wanted | self.links.asks_for
+        source = self.pipeline.source.settle(facts, wider)
+        self.warnings = [*doubts(dataset, self.inputs), *self.pipeline.source.doubts(facts)]
 
-        self.table = None
+        self.table, (tables, unpacked) = None, unpack_tables(listing.tables, cache)
         if dataset.table:
-            folders = (cache.root / entry for entry in self.entries)
-            paths = map(read_members, folders, self.surveys)
-            members = list(zip((item.split for item in self.inputs), paths, strict=True))
-            self.table = SlicedTable(dataset.table, listing.tables, members, wanted, source.names)
-        extra = self.table.schema if self.table else pa.schema([])
+            members = [(item, self._members(number)) for number, item in enumerate(self.inputs)]
+            self.table = SlicedTable(
+                dataset.table, tables, members, wider, source, dataset.source.noun
+            )
+            self.warnings = self.table.warnings + self.warnings
+        joined = self.table.schema if self.table else pa.schema([])
+        self._find_links(pa.schema([*source, *joined]))
+        self.other_entries = [*unpacked, *self.links.entries.values()]
+
+        source, joined = (
+            pa.schema(f for f in s if f.name not in dataset.source.templates)
+            for s in (source, joined)
+        )
+        extra = pa.schema([*joined, *self.links.fields()])
         try:
             self.schemas = self.pipeline.settle(source, extra, self.readable)
         except BuildError as error:
@@ -62,8 +80,29 @@ class Prepared:
                 f"{error}\n  (The columns are those of {' and '.join(files)}.)"
             ) from None
 
+    def _members(self, number: int) -> pa.Array:
+        return read_members(self._cache.root / self.entries[number], self.surveys[number])
+
+    def _find_links(self, offered: pa.Schema) -> None:
+        self.links.check(offered)
+        for number, item in enumerate(self.inputs if self.links.asks_for else ()):
+            if "bad" not in self.surveys[number]:
+                names = self._members(number).to_pylist()
+                names = [file.name for file in item.files[: len(names)]] if item.loose else names
+                self.links.find(
+                    item, self.entries[number], names, self.table and self.table.slice(number)
+                )
+
     def slice(self, number: int) -> pa.RecordBatch | None:
-        return self.table.slice(number) if self.table else None
+        """By position: what the table adds to an input, and the files that `load` names for it."""
+        links = self.links.of(self.inputs[number])
+        if self.table is None:
+            return pa.record_batch(links) if links else None
+        rows = self.table.slice(number)
+        rows = rows.select([n for n in rows.schema.names if n in (MATCHED, LABEL) or self._kept(n)])
+        for name, column in links.items():
+            rows = rows.append_column(name, column)
+        return rows
 
     def readable(self) -> Iterator[tuple[Input, pa.RecordBatch | None]]:
         """The inputs that were not skipped, each with its slice of the table."""

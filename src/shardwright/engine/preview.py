@@ -1,12 +1,14 @@
 """The first samples of a dataset after its steps, made in a temporary cache."""
 
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 
 from shardwright.base.errors import BadFile
+from shardwright.base.words import counted
 from shardwright.cache.entries import Cache
 from shardwright.config import Config, Dataset
 from shardwright.engine.fetching import make_model
@@ -19,7 +21,7 @@ from shardwright.inputs.remote import download
 from shardwright.records.columns import POSITION
 from shardwright.records.ledger import Ledger
 
-QUICK_SURVEYS = 40
+QUICK_SURVEYS, QUICK_BYTES = 40, 10**7
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Preview:
     inputs: int
     surveyed: int
     """How many of the inputs the types come from."""
+    warnings: list[str]
 
 
 def preview(config: Config, name: str, count: int) -> Preview:
@@ -40,15 +43,28 @@ def preview(config: Config, name: str, count: int) -> Preview:
         few = Listing(_few(dataset, listing.inputs), listing.tables)
         _fetch(dataset, few, cache)
         prepared = Prepared(dataset, few, cache, threads=1)
-        batches, drops = _first_rows(prepared, count)
+        batches, drops, noted = _first_rows(prepared, count)
     rows = pa.Table.from_batches(batches, prepared.schemas.final)
-    return Preview(rows, drops, len(listing.inputs), len(few.inputs))
+    partial = len(few.inputs) < len(listing.inputs)  # most of a table's rows then match nothing
+    warnings = [
+        w
+        for w in prepared.warnings
+        if not (partial and w in getattr(prepared.table, "warnings", ()))
+    ]
+    warnings += [counted(message, number) for message, number in sorted(noted.items())]
+    return Preview(rows, drops, len(listing.inputs), len(few.inputs), warnings)
 
 
 def _few(dataset: Dataset, inputs: list[Input]) -> list[Input]:
-    """The first input and, where looking is cheap, an even spread of the others."""
-    if dataset.source.slow_survey or inputs[0].files[0].url:
+    """The first input and, where looking is cheap, an even spread of the others. Loose files are
+    listed by now, so all of them count unless that means reading their `.json` files."""
+    if inputs[0].files[0].url:
         return inputs[:1]
+    if dataset.source.slow_survey and sum(item.size for item in inputs) > QUICK_BYTES:
+        return inputs[:1]
+    names = (file.name for item in inputs for file in item.files)
+    if inputs[0].loose and not any(name.endswith(".json") for name in names):
+        return inputs
     return inputs[:: -(-len(inputs) // QUICK_SURVEYS)]
 
 
@@ -63,10 +79,10 @@ def _fetch(dataset: Dataset, listing: Listing, cache: Cache) -> None:
 
 def _first_rows(
     prepared: Prepared, count: int
-) -> tuple[list[pa.RecordBatch], list[dict[str, object]]]:
+) -> tuple[list[pa.RecordBatch], list[dict[str, object]], Counter[str]]:
     dataset = prepared.pipeline.dataset
     output = open_output(dataset, prepared.schemas.final)
-    batches, drops = [], []
+    batches, drops, warnings = [], [], Counter[str]()
     for item, rows in prepared.readable():
         ledger, last = Ledger(item.name), None
         try:
@@ -79,6 +95,7 @@ def _first_rows(
             allow_bad(item, str(error), dataset)
         own = ledger.drops().sort_by("position")[:1000].to_pylist()
         drops += [drop for drop in own if last is None or drop["position"] <= last]
+        warnings += ledger.warnings
         if not count:
             break
-    return batches, drops
+    return batches, drops, warnings

@@ -21,7 +21,7 @@ def make_survey(
     with cache.create(entry) as draft, reading(item, dataset, draft):
         survey = source.survey(item)
         draft.meta["facts"] = survey.facts
-        if dataset.table:
+        if dataset.table or dataset.source.templates:
             paths = pa.array(survey.members or [], pa.string())
             write_arrow(draft.folder / MEMBERS, pa.table({"path": paths}))
 

@@ -7,10 +7,13 @@ from pathlib import Path
 from shardwright.base.errors import BuildError
 from shardwright.cache.entries import caches_in
 from shardwright.config import Config
+from shardwright.config.sources.base import for_split
+from shardwright.config.sources.members import Folder
 from shardwright.config.sources.upstream import Upstream
 from shardwright.inputs.globs import find_files, place_of
 from shardwright.inputs.input import File, Input, InputJson
 from shardwright.inputs.lance_tables import gather_tables
+from shardwright.inputs.loaded import loadable
 from shardwright.inputs.loose import gather
 from shardwright.inputs.upstream import shard_inputs
 
@@ -22,6 +25,8 @@ class Listing:
     inputs: list[Input]
     """In input order: split by split, and within a split in natural order of name."""
     tables: list[Input]
+    loadable: str | None = None
+    """Changes with any file that `source.load` could name. Jobs do not get it."""
 
     def folders(self) -> list[str]:
         """The folders that hold the inputs."""
@@ -32,7 +37,8 @@ class Listing:
 
     @classmethod
     def from_json(cls, value: list[list[InputJson]]) -> "Listing":
-        return cls(*([Input.from_json(item) for item in items] for items in value))
+        inputs, tables = ([Input.from_json(item) for item in items] for items in value)
+        return cls(inputs, tables)
 
 
 def list_inputs(config: Config, name: str, cache: Path) -> Listing:
@@ -46,27 +52,29 @@ def list_inputs(config: Config, name: str, cache: Path) -> Listing:
         _refuse_own_files(files, config.cache_of(name), config.result_of(name))
         return files
 
-    tables = [
-        Input(file.name, split, (file,))
-        for split, patterns in (table.files if table else {}).items()
-        for file in find(patterns, [], "source.table.files", False)
-    ]
-    loose = source.an_input_is == "a run of loose files"
-    with_companions = loose and table is None
+    tables = []
+    for split, patterns in table.files_by_split.items() if table else ():
+        inside = table and for_split(table.inside, split)
+        for file in find(patterns, [], "source.table.files", False):
+            tables.append(Input(file.name, split, (file,), detail=inside and {"inside": inside}))
+    with_companions = isinstance(source, Folder) and table is None
     inputs: list[Input] = []
-    for split, patterns in source.files.items():
+    for split, patterns in source.files_by_split.items():
         if source.an_input_is == "a table":
             below = [os.path.join(pattern, "**") for pattern in patterns]
             files = find(below, source.exclude, "source.files", False)
             inputs += gather_tables(files, split)[: source.limit_files]
             continue
         files = find(patterns, source.exclude, "source.files", with_companions)
-        if loose:
+        if isinstance(source, Folder):
             files = _except([item.files[0] for item in tables], files)
-            inputs += gather(files, split, source.limit_files, with_companions)
+            inputs += gather(files, split, source)
         else:
-            inputs += [Input(file.name, split, (file,)) for file in files[: source.limit_files]]
-    return Listing(inputs, tables)
+            detail = source.detail(split) or None
+            inputs += [
+                Input(f.name, split, (f,), detail=detail) for f in files[: source.limit_files]
+            ]
+    return Listing(inputs, tables, loadable(source, _own_folders(config)))
 
 
 def _own_folders(config: Config) -> list[Path]:

@@ -1,20 +1,18 @@
 """Expands globs into named files."""
 
-import fnmatch
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from shardwright.base.errors import BuildError
+from shardwright.base.globs import with_all_below
 from shardwright.inputs.input import File
 from shardwright.inputs.local import expand_local
 from shardwright.inputs.remote import expand_remote
 
 NUMBER = re.compile(r"0*([0-9]+)")
-GLOB_TOKEN = re.compile(r"\*\*/?|\[!?\]?[^]]*\]|.", re.DOTALL)
 BRACES = re.compile(r"\{.*(,|\.\.).*\}")
-WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 def natural(name: str) -> str:
@@ -39,7 +37,7 @@ def find_files(
 ) -> list[File]:
     """The files that `patterns` match, each once, in natural order of name.
 
-    `with_companions` adds the `.txt` and `.json` files of the images among them. Wildcards pass
+    `with_companions` adds the same-named captions and `.json` files of those. Wildcards pass
     over `own_folders` unless they start right beside them: `files: .` takes in no result, and
     `results/*/train/*.tar` does.
     """
@@ -48,10 +46,7 @@ def find_files(
         if is_remote(pattern):
             prefix, files = expand_remote(pattern, cache, with_companions)
         else:
-            prefix, files = expand_local(pattern, with_companions)
-            places = (os.path.relpath(own, prefix or ".") for own in own_folders)
-            below = tuple(f"{place}/" for place in places if "/" in place)
-            files = [file for file in files if not file.name.startswith(below)]
+            prefix, files = local_files(pattern, with_companions, own_folders)
         if not files and BRACES.search(pattern):
             raise BuildError(
                 f"{setting}: '{pattern}' matches no file, and braces are not wildcards here. Use "
@@ -71,6 +66,15 @@ def find_files(
             "under `exclude`."
         )
     return sorted(found, key=lambda file: natural(file.name))
+
+
+def local_files(
+    pattern: str, with_companions: bool, own_folders: Sequence[Path]
+) -> tuple[str, list[File]]:
+    prefix, files = expand_local(pattern, with_companions)
+    places = (os.path.relpath(own, prefix or ".") for own in own_folders)
+    below = tuple(f"{place}/" for place in places if "/" in place)
+    return prefix, [file for file in files if not file.name.startswith(below)]
 
 
 def place_of(file: File) -> str:
@@ -105,16 +109,12 @@ def _without(exclude: Sequence[str], files: list[File]) -> list[File]:
     """A pattern may match a file or a folder: anywhere in a name, or from the start of a path."""
     for pattern in exclude:
         pattern = os.path.expanduser(pattern).removeprefix("./").rstrip("/")
-        regex = f"(?s:{re.escape(pattern)}|{GLOB_TOKEN.sub(_token_regex, pattern)})(?:/|\\Z)"
+        regex = with_all_below(pattern)
         in_name, in_path = re.compile(f"/{regex}").search, re.compile(regex).match
         files = [file for file in files if not in_name(f"/{file.name}")]
         if "/" in pattern:
             files = [file for file in files if not in_path(file.origin)]
     return files
-
-
-def _token_regex(token: re.Match[str]) -> str:
-    return WILDCARDS.get(token[0]) or fnmatch.translate(token[0])[: -len(r"\Z")]
 
 
 def _why_none(prefix: str) -> str:

@@ -64,7 +64,7 @@ class Input:
     def identity(self) -> str:
         """Changes whenever the content may have."""
         files = [(f.name, f.origin, f.size, f.version, f.readable) for f in self.files]
-        return digest(self.name, self.content or files)
+        return digest(self.name, self.content or ([files, self.detail] if self.detail else files))
 
     def to_json(self) -> InputJson:
         return self.name, self.split, self.files, self.loose, self.content, self.detail

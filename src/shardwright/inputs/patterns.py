@@ -4,8 +4,10 @@ import fnmatch
 import re
 from collections.abc import Callable, Iterator
 
-from shardwright.base.media import COMPANION_EXTENSIONS, split_extension
-from shardwright.base.pairing import pair
+from shardwright.base.media import CAPTION_EXTENSIONS, MEDIA_EXTENSIONS, split_extension
+from shardwright.base.pairing import Roles, pair
+
+ANY_SAMPLE = Roles(MEDIA_EXTENSIONS, (*CAPTION_EXTENSIONS, "json"))
 
 ListFolder = Callable[[str], tuple[list[str], list[str]]]
 """Gives the sub-folders and the files of a folder: "" for the top one, or else `a/b/`."""
@@ -14,7 +16,7 @@ ListFolder = Callable[[str], tuple[list[str], list[str]]]
 def matching(pattern: str, list_folder: ListFolder, with_companions: bool) -> Iterator[str]:
     """The paths that match, by the rules of a shell: wildcards pass over hidden names.
 
-    `with_companions` adds the `.txt` and `.json` files of the images among them.
+    `with_companions` adds the same-named captions and `.json` files of the media among them.
     """
     *steps, last = re.sub(r"(^|/)\*\*$", r"\1**/*", pattern).split("/")
     pending = [("", {0})]  # each folder, with how many steps its path may have used up
@@ -48,6 +50,6 @@ def _select(step: str, names: list[str]) -> list[str]:
 
 def _companions(chosen: list[str], files: list[str]) -> list[str]:
     rest = set(files).difference(chosen)
-    names = chosen + sorted(n for n in rest if split_extension(n)[1] in COMPANION_EXTENSIONS)
-    paired = {number for found in pair(names).companions.values() for number in found}
+    names = chosen + sorted(n for n in rest if split_extension(n)[1] in ANY_SAMPLE.companions)
+    paired = {number for found in pair(names, ANY_SAMPLE).companions.values() for number in found}
     return [names[number] for number in range(len(chosen), len(names)) if number in paired]

@@ -45,6 +45,7 @@ def fingerprint(name: str, dataset: Dataset, listing: Listing) -> str:
         dataset.max_rejected,
         [component.version for component in dataset.components],
         [(item.split, item.identity) for item in (*listing.inputs, *listing.tables)],
+        listing.loadable,
         companion_stamps(dataset, listing),
         [model_entry(model) for model in dataset.models()],
     )

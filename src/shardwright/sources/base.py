@@ -1,7 +1,7 @@
 """What a source does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -24,7 +24,7 @@ class Survey:
     facts: Any = None
     """Small JSON values, from which the dataset's schema is settled."""
     members: list[str] | None = None
-    """For a table to be matched against: the path of the sample at each position."""
+    """For a table and for `load`: the path of the sample at each position."""
 
 
 class Source(ABC, Generic[S]):
@@ -46,6 +46,10 @@ class Source(ABC, Generic[S]):
         It lists unwanted columns too, so that a misspelt name gets a suggestion, but a conflict
         in one of those is no error. A change to a wanted field converts every input again.
         """
+
+    def doubts(self, facts: Sequence[tuple[Input, Any]]) -> Iterable[str]:
+        """Warnings of signs that the files mean something else than the settings say."""
+        return ()
 
     @abstractmethod
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:

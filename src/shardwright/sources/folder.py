@@ -1,4 +1,4 @@
-"""Loose images, which `inputs.loose` has gathered into inputs."""
+"""Loose files, which `inputs.loose` has gathered into inputs."""
 
 import errno
 import os
@@ -8,8 +8,9 @@ from contextlib import AbstractContextManager, nullcontext
 
 from shardwright.config.sources.members import Folder
 from shardwright.inputs import File, Input
-from shardwright.sources.image_files import Facts, ImageFileSource
+from shardwright.sources.labels import Facts
 from shardwright.sources.members import BadMember, Members
+from shardwright.sources.sample_files import SampleFileSource
 
 
 class LooseFiles:
@@ -34,7 +35,7 @@ class LooseFiles:
             os.close(descriptor)
 
 
-class FolderSource(ImageFileSource[Folder]):
+class FolderSource(SampleFileSource[Folder]):
     def open(self, item: Input) -> AbstractContextManager[Members]:
         return nullcontext(LooseFiles(item.files))
 

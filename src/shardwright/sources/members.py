@@ -8,9 +8,10 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from shardwright.base.media import split_extension
+from shardwright.base.media import CAPTION_EXTENSIONS, split_extension
 from shardwright.base.text import decode, is_utf8
 from shardwright.cache.loans import Place
+from shardwright.config.sources.members import SampleFileSettings
 from shardwright.records.ledger import Ledger
 
 MOST_ROWS = 4096
@@ -108,12 +109,13 @@ def count_kinds(names: Iterable[str]) -> Counter[str]:
     )
 
 
-def warn_of_others(names: Iterable[str], ledger: Ledger) -> None:
+def warn_of_others(names: Iterable[str], settings: SampleFileSettings, ledger: Ledger) -> None:
+    companions = [f".{extension} files" for extension in settings.roles.companions]
     for kind, count in count_kinds(names).items():
-        why = (
-            "no image has the same name"
-            if kind in (".txt files", ".json files")
-            else "<it is|they are> not in a known image format"
-        )
+        why = f"<it is|they are> not in a known {settings.media} format"
+        if kind in companions:
+            why = f"no {settings.noun} has the same name"
+        elif (extension := kind[1:].partition(" ")[0]) in CAPTION_EXTENSIONS[1:]:
+            why = f"for captions, set `caption_extension: {extension}`"
         files = kind.replace("files", "<file|files>")
         ledger.warn(f"{{n}} {files} <was|were> passed over: {why}.", count)

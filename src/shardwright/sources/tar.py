@@ -57,11 +57,11 @@ class TarSource(Source[Tar]):
                 if len(is_integer) > MOST_EXTENSIONS:
                     raise BadFile(
                         f"its names have over {MOST_EXTENSIONS} extensions, counted from their "
-                        "first dot, so it is no WebDataset shard; unpack it for `format: folder`"
+                        "first dot, so it is no WebDataset shard; set `format: plain_tar`"
                     )
                 images = [name for name in sample.members if name in IMAGE_EXTENSIONS]
                 most_images = max(most_images, len(images))
-                if self.settings.table:
+                if self.settings.table or self.settings.load:
                     paths.append(".".join([sample.key, *images[:1]]))
         return Survey({"extensions": is_integer, "most_images": most_images}, paths)
 
@@ -80,6 +80,14 @@ class TarSource(Source[Tar]):
         image = Notes(image="", alternatives=" ".join(images)).field("image", pa.binary())
         return pa.schema([image, *(fields[name] for name in fields if name not in images)])
 
+    def doubts(self, facts: Sequence[tuple[Input, Any]]) -> Iterator[str]:
+        extensions = {name for _, found in facts for name in found["extensions"]}
+        if dotted := sorted(name for name in extensions if re.fullmatch(r"\d+\.\w+", name)):
+            yield (
+                f"A tar's names are cut at their first dot, so '{dotted[0]}' is a column. If each "
+                "such file is a sample, set `format: plain_tar`."
+            )
+
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
         places = {
             extension: place
@@ -93,7 +101,8 @@ class TarSource(Source[Tar]):
                 if (key := numbered(sample.key)) != sample.key:
                     ledger.warn(
                         "{n} <sample repeats|samples repeat> an earlier name in a tar. Only "
-                        "adjacent members form a sample: pack with `tar --sort=name`."
+                        "adjacent members form a sample: pack with `tar --sort=name`, or set "
+                        "`format: plain_tar`."
                     )
                 stem = self.settings.key == "stem"
                 key = sample.key.rpartition("/")[2] if stem else f"{item.name}/{key}"

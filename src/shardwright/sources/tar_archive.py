@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 from shardwright.base.compression import open_unpacked
 from shardwright.base.errors import BadFile
 from shardwright.base.magic import what_it_is
+from shardwright.base.media import is_junk
 
 EXTENDED = (b"x", b"X", b"g", b"L", b"K")
 """The kinds of header that are followed by facts about the next, which are read at once."""
@@ -40,10 +41,11 @@ class TarArchive:
         self._for_links: BinaryIO | None = None
         self._last = ""
 
-    def members(self) -> Iterator[Member]:
-        """Each file, and each link as the file that it leads to."""
+    def members(self, nested: bool = False) -> Iterator[Member]:
+        """Each file, and each link as the file that it leads to. With `nested`, a tar among them
+        stands for its own files."""
         seen: dict[str, tuple[int, int | None]] = {}
-        for info in self._headers():
+        for info in self._headers(nested):
             self._last = name = posixpath.normpath(info.name)
             if info.issparse():
                 raise BadFile(f"{name!r} is a sparse file; pack it again without --sparse")
@@ -70,15 +72,23 @@ class TarArchive:
             raise self._bad("it is cut short")
         return data
 
-    def _headers(self) -> Iterator[tarfile.TarInfo]:
+    def _headers(self, nested: bool) -> Iterator[tarfile.TarInfo]:
         try:
-            # Going on past the end marker reads joined tars whole, and checks a codec's CRC.
-            tar: Any = tarfile.TarFile(
-                fileobj=self._stream, tarinfo=_Strict, ignore_zeros=True, encoding="utf-8"
-            )
-            while (info := tar.next()) is not None:
-                tar.members.clear()
-                yield info
+            for info in _walk(self._stream):
+                if not (
+                    nested
+                    and info.isreg()
+                    and info.name.endswith(".tar")
+                    and not is_junk(info.name)
+                ):
+                    yield info
+                    continue
+                self._last = info.name
+                for inner in _walk(_Window(self._stream, info.offset_data + info.size)):
+                    inner.name = f"{info.name}/{posixpath.normpath(inner.name)}"
+                    if inner.islnk():
+                        inner.linkname = f"{info.name}/{inner.linkname}"
+                    yield inner
         except _Damaged:
             raise self._bad("a header is damaged") from None
         except (tarfile.TarError, OverflowError, ValueError, RecursionError):
@@ -95,6 +105,27 @@ class TarArchive:
             return BadFile(f"{fault}, at its start")
         what = f"it is {known}" if (known := what_it_is(head)) else f"it starts {head[:16]!r}"
         return BadFile(f"not a tar archive: {what}" if head else "it is empty")
+
+
+def _walk(stream: Any) -> Iterator[tarfile.TarInfo]:
+    """From where the stream stands. Going on past the end marker reads joined tars whole, and
+    checks a codec's CRC."""
+    tar: Any = tarfile.TarFile(fileobj=stream, tarinfo=_Strict, ignore_zeros=True, encoding="utf-8")
+    while (info := tar.next()) is not None:
+        tar.members.clear()
+        yield info
+
+
+class _Window:
+    """A stream that ends early. Its offsets stay those of the whole."""
+
+    def __init__(self, stream: BinaryIO, end: int) -> None:
+        self._stream, self._end = stream, end
+        self.seek, self.tell = stream.seek, stream.tell
+
+    def read(self, size: int = -1) -> bytes:
+        left = max(0, self._end - self.tell())
+        return self._stream.read(left if size < 0 else min(size, left))
 
 
 class _Damaged(Exception):

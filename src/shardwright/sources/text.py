@@ -17,8 +17,11 @@ class TextSource(Source[S]):
     reader: ClassVar[Any]
     """The subclass of `TextFile` that reads one input."""
 
+    def opener(self, *arguments: Any) -> TextFile:
+        return self.reader(*arguments)
+
     def _open(self, item: Input) -> TextFile:
-        return self.reader(
+        return self.opener(
             item.path, item.name, self.settings, self.settings.key_column, self.context.threads
         )
 

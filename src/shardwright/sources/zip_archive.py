@@ -7,12 +7,12 @@ times for deflated ones, and inflates bzip2 and LZMA without a bound, so members
 import os
 import struct
 import zipfile
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from isal import igzip_lib, isal_zlib
 
 from shardwright.base.errors import BadFile
-from shardwright.base.media import COMPANION_EXTENSIONS, IMAGE_EXTENSIONS, split_extension
 from shardwright.cache.loans import Place
 from shardwright.sources.members import BadMember, NameDecoder
 
@@ -50,11 +50,11 @@ class ZipArchive:
             info.header_offset = next(found, info.header_offset)
             floor = info.header_offset + 1
 
-    def check(self) -> None:
+    def check(self, is_read: Callable[[str], bool]) -> None:
         """Raise `BadFile` for what would fail every member, or make a bomb of them."""
         for info, name in zip(self._infos, self.names, strict=True):
-            if split_extension(name)[1] not in (*IMAGE_EXTENSIONS, *COMPANION_EXTENSIONS):
-                continue  # it is never read
+            if not is_read(name):
+                continue
             if info.flag_bits & ENCRYPTED:
                 raise BadFile(f"'{name}' is encrypted; zip it again without a password")
             if info.compress_type not in METHODS:

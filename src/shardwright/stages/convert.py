@@ -30,7 +30,8 @@ def _convert(job: Job) -> None:
     output = open_output(dataset, schemas.final)
     for task in job.tasks(CONVERSIONS):
         item = Input.from_json(task.details)
-        rows = _one_batch(read_arrow(build.slice_file(task.entry))) if dataset.table else None
+        sliced = build.slice_file(task.entry)
+        rows = _one_batch(read_arrow(sliced)) if sliced.exists() else None
         ledger = Ledger(item.name)
         pipeline.source.places.clear()
         with build.cache.create(task.entry) as draft, reading(item, dataset, draft):

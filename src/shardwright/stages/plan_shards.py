@@ -8,10 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from shardwright.base.errors import BuildError
 from shardwright.base.files import digest
 from shardwright.cache.entries import entry_name
 from shardwright.config import Dataset
 from shardwright.engine.criteria import OwnColumns, check_sizes, open_test_sets
+from shardwright.engine.doubts import part_warnings
 from shardwright.engine.dropped import LATE_FILE, Tally, drops_by_input, joined, late_drops
 from shardwright.engine.part_writer import hashes_of, write_arrow
 from shardwright.engine.parts import Part, all_chunks, gather_parts
@@ -48,7 +50,11 @@ def run(job: Job) -> None:
     tally = Tally()
     for drops in drops_by_input(build, parts, late):
         tally.add(drops)
-    tally.check(sum(part.meta.get("read", 0) for part in parts), dataset.max_rejected)
+    try:
+        tally.check(sum(part.meta.get("read", 0) for part in parts), dataset.max_rejected)
+    except BuildError as error:  # there will be no summary, and a warning may tell the cause
+        warnings = [*build.load(SCAN)["warnings"], *part_warnings(parts)][:10]
+        raise BuildError("\n  warning: ".join([str(error), *warnings])) from None
     write_arrow(build.scratch / LATE_FILE, late)
 
     shards = Shards(parts, indexes, build.load(SCAN)["encoding"])

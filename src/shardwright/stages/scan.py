@@ -6,7 +6,6 @@ from typing import Any
 import pyarrow as pa
 
 from shardwright.base.files import content_of, digest
-from shardwright.base.words import counted
 from shardwright.cache.entries import entry_name
 from shardwright.cache.forecast import note_entries
 from shardwright.cache.loaded import Loaded
@@ -63,9 +62,10 @@ def run(job: Job) -> None:
             embedding=embedding,
             encoding=digest(conversion, embedding),
             types=types,
-            warnings=_warnings(prepared),
+            warnings=prepared.warnings,
             other_entries=[
                 *prepared.entries,
+                *prepared.other_entries,
                 *map(model_entry, dataset.models()),
                 *map(download_entry, remote_files(build.listing)),
             ],
@@ -74,24 +74,6 @@ def run(job: Job) -> None:
     noted = {item.identity: part for item, part in zip(prepared.inputs, parts, strict=True)}
     note_entries(build.cache, "convert", build.orders["settings_of"]["convert"], noted)
     build.schedule(CONVERSIONS, converts, jobs=build.orders["step_gpus"] or None)
-
-
-def _warnings(prepared: Prepared) -> list[str]:
-    warnings = list(prepared.table.warnings) if prepared.table else []
-    splits: dict[str, str] = {}
-    shared = [
-        file.name
-        for item in prepared.inputs
-        for file in item.files
-        if splits.setdefault(file.origin, item.split) != item.split
-    ]
-    if shared:
-        warnings.append(
-            counted(
-                f"{{n}} <file is|files are> in more than one split, like {shared[0]}.", len(shared)
-            )
-        )
-    return warnings
 
 
 def _generation(build: Build) -> str | None:

@@ -1,6 +1,5 @@
 """Puts the next dataset together beside the last: shards, index files, accounts and report."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
@@ -11,11 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shardwright.base.files import remove
-from shardwright.base.words import counted
 from shardwright.cache.data_file import DataFile
 from shardwright.cache.models import model_revision
 from shardwright.config.base import portable_model_name
 from shardwright.engine.damage import Inspector
+from shardwright.engine.doubts import part_warnings
 from shardwright.engine.dropped import (
     LATE_FILE,
     Tally,
@@ -99,7 +98,7 @@ def run(job: Job) -> None:
         "counts": counts,
         "reasons": tally.reasons(),
         "warnings": [
-            *_part_warnings(parts),
+            *part_warnings(parts),
             *scan["warnings"],
             *(f"The split `{name}` is empty." for name in splits if not shards[name]),
             *output.warnings(splits),
@@ -154,17 +153,3 @@ def _write_dropped(build: Build, path: Path, parts: Sequence[Part], late: pa.Tab
         if pending:
             writer.write_table(pa.concat_tables(pending))
     return tally
-
-
-def _part_warnings(parts: Sequence[Part]) -> list[str]:
-    totals: Counter[str] = Counter()
-    for part in parts:
-        totals.update(part.meta.get("warnings", {}))
-    warnings = [counted(text, count) for text, count in sorted(totals.items())]
-    if bad := [part for part in parts if "bad" in part.meta]:
-        example = f"{bad[0].name}: {bad[0].meta['bad'].rstrip('.')}"
-        warnings.insert(
-            0,
-            counted(f"{{n}} unreadable <input was|inputs were> skipped, like {example}.", len(bad)),
-        )
-    return warnings

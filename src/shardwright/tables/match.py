@@ -31,7 +31,8 @@ class Matches:
 def match_members(keys: pa.Array, paths: Sequence[pa.Array]) -> Matches:
     """A member takes the row whose key is the longest ending of its path, at a folder boundary.
 
-    Only a member without such a row is matched again with media extensions ignored.
+    Only a member without such a row is matched again with media extensions ignored. A key with
+    another extension than the member's then serves only if no other member has a claim to it.
     """
     seed = 0
     while True:
@@ -48,6 +49,11 @@ def _match(keys: pa.Array, paths: Sequence[pa.Array], seed: int) -> Matches:
     if (missing := rows < 0).any():
         left = pa.chunked_array(paths).filter(missing).chunks
         rows[missing] = Index(keys, _bare, seed).find(left)
+        loose = np.flatnonzero(missing & (rows >= 0))
+        shared = loose[np.bincount(rows[rows >= 0])[rows[loose]] > 1]
+        if len(shared):
+            taken = _normalise(keys.take(rows[shared]))
+            rows[shared[as_mask(pc.not_equal(taken, _bare(taken)))]] = -1
     idle = np.ones(len(keys), bool)
     idle[rows[rows >= 0]] = idle[repeated] = False
     return Matches(rows, repeated, np.flatnonzero(idle))
@@ -114,6 +120,19 @@ class Index:
     def _hash(self, names: pa.Array) -> NDArray[np.uint64]:
         values = names.view(pa.large_binary()).to_numpy(zero_copy_only=False)
         return np.fromiter(map(xxh3_64_intdigest, values, repeat(self.seed)), np.uint64, len(names))
+
+
+def rooted(keys: pa.Array, strip: str | None, folder: str) -> pa.Array:
+    """The keys without the start `strip`, and then with that of the folder."""
+    keys = _normalise(keys)
+    if start := _normalise(pa.array([strip]))[0].as_py():
+        keys = pc.if_else(
+            pc.starts_with(keys, start), pc.utf8_slice_codeunits(keys, len(start)), keys
+        )
+    if not folder:
+        return keys
+    prefix, slash = (pa.scalar(text, keys.type) for text in (folder, "/"))
+    return pc.if_else(pc.equal(keys, ""), keys, pc.binary_join_element_wise(prefix, keys, slash))
 
 
 def _normalise(names: pa.Array) -> pa.Array:

@@ -1,13 +1,15 @@
 """Reads all of a dataset's table files into one Arrow table."""
 
+import json
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from shardwright.base.compression import unpacked_name
+from shardwright.base.compression import open_unpacked, unpacked_name
 from shardwright.base.errors import BadFile, BuildError, suggest
 from shardwright.base.magic import kind_of
 from shardwright.base.words import counted
@@ -15,12 +17,14 @@ from shardwright.config.sources.text import Table
 from shardwright.inputs import Input
 from shardwright.readers.text.base import Rows
 from shardwright.readers.text.delimited import DelimitedFile, holds_json
-from shardwright.readers.text.jsonl import JsonlFile
+from shardwright.readers.text.jsonl import WHOLE_DOCUMENT, JsonlFile
+from shardwright.readers.text.lines import open_delimited
 from shardwright.readers.text.stream import TextStream
 from shardwright.records.columns import BOOKKEEPING, Wanted, describe
 from shardwright.records.names import agree, configured, fold, respell
 from shardwright.records.notes import Notes
 from shardwright.records.schemas import conform, unify
+from shardwright.tables.documents import read_document, rows_of
 
 CLASH_PREFIX = "table_"
 
@@ -64,9 +68,36 @@ class TableReader:
         with open(file.path, "rb") as raw:
             if kind_of(raw.read(16)) == "parquet":
                 return self._parquet
+        if self.settings.line:
+            return self._delimited
+        if self.settings.coco or self.settings.field or self._is_document(file):
+            return self._documents
         head = TextStream(file.path, self.settings.encoding).head()
         named = unpacked_name(file.name).lower().endswith((".jsonl", ".ndjson", ".json"))
         return self._jsonl if named or holds_json(head) else self._delimited
+
+    def _is_document(self, file: Input) -> bool:
+        """One line is a document, if the file is called `.json`. It may be longer than any row."""
+        with open_unpacked(file.path) as stream:
+            start = stream.read(1 << 20).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+        one_line = start.lstrip().startswith((b"{", b"[")) and b"\n" not in start.strip()
+        named = unpacked_name(file.name).lower().endswith(".json")
+        return bool(WHOLE_DOCUMENT.match(start)) or (named and one_line)
+
+    def _documents(self, files: list[Input]) -> Iterator[Loaded]:
+        """As lines, so that their values get the types that those would."""
+        with tempfile.TemporaryDirectory() as folder:
+            copies = []
+            for number, file in enumerate(files):
+                with (
+                    _reading(file),
+                    open(path := f"{folder}/{number}", "w", encoding="ascii") as lines,
+                ):
+                    rows = rows_of(read_document(file.path, self.settings.encoding), self.settings)
+                    lines.writelines(json.dumps(row) + "\n" for row in rows)
+                copy = file.files[0]._replace(path=path, url=file.origin)
+                copies.append(replace(file, files=(copy,)))
+            yield from self._jsonl(copies, self.settings.model_copy(update={"encoding": None}))
 
     def _needs(self, name: str) -> bool:
         return self.needed is None or fold(name) in self._folded
@@ -85,8 +116,8 @@ class TableReader:
                     table = table.append_column(name, pa.array(values, pa.int64()))
             yield file.origin, schema, table.to_batches()
 
-    def _jsonl(self, files: list[Input]) -> Iterator[Loaded]:
-        opened = [JsonlFile(file.path, file.name, self.settings, self.key) for file in files]
+    def _jsonl(self, files: list[Input], settings: Table | None = None) -> Iterator[Loaded]:
+        opened = [JsonlFile(f.path, f.name, settings or self.settings, self.key) for f in files]
         surveys = []
         for file, text in zip(files, opened, strict=True):
             with _reading(file):
@@ -106,7 +137,7 @@ class TableReader:
         held = []
         for file in files:
             with _reading(file):
-                text = DelimitedFile(file.path, file.name, self.settings, self.key)
+                text = open_delimited(file.path, file.name, self.settings, self.key)
                 self._check_key(file.origin, text.names)
                 names = list(filter(self._needs, text.names))
                 parts = list(self._good(file, text.read_text(names)))

@@ -4,25 +4,31 @@ Row N of a slice belongs to the member at position N.
 """
 
 import hashlib
+import os
 from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardwright.base.errors import BuildError
-from shardwright.base.words import counted
-from shardwright.config.sources.text import EVERY_SPLIT, Table
+from shardwright.base.errors import BuildError, suggest
+from shardwright.config.sources.base import EVERY_SPLIT
+from shardwright.config.sources.text import Table
 from shardwright.inputs import Input
+from shardwright.records import columns
 from shardwright.records.columns import POSITION, Wanted, as_mask, user_fields, with_bookkeeping
 from shardwright.records.hashing import hash_column
 from shardwright.records.ledger import Ledger
-from shardwright.tables.match import Matches, match_members
+from shardwright.records.nested import lists_of
+from shardwright.records.notes import Notes
+from shardwright.tables.findings import Findings
+from shardwright.tables.match import match_members, rooted
 from shardwright.tables.read import CLASH_PREFIX, TableReader
 from shardwright.tables.strings import drain, fingerprint
 
-MATCHED = "__matched__"
+MATCHED, LABEL = "__matched__", "__label__"
 
 
 class SlicedTable:
@@ -30,87 +36,150 @@ class SlicedTable:
         self,
         settings: Table,
         files: Sequence[Input],
-        members: Sequence[tuple[str, pa.Array]],
+        members: Sequence[tuple[Input, pa.Array]],
         wanted: Wanted,
-        source_columns: Sequence[str],
+        source: pa.Schema,
+        noun: str,
     ) -> None:
-        """`members` holds each input's split and member paths. A column named as one of the
+        """`members` holds each input with its members' paths. A column named as one of the
         source's own is renamed, as the key column often is `image`."""
 
         def renamed(name: str) -> str:
-            return CLASH_PREFIX + name if name in source_columns else name
+            return CLASH_PREFIX + name if name in source.names else name
 
+        self._settings = settings
         own_names = wanted and {name.removeprefix(CLASH_PREFIX) for name in wanted} | wanted
-        table = TableReader(settings, own_names).read(files)
-        self.schema = pa.schema(field.with_name(renamed(field.name)) for field in table.schema)
-        """All the table's columns, wanted or not."""
-
+        table = TableReader(
+            settings, own_names and own_names | {settings.label or settings.key}
+        ).read(files)
         whole = {
             name: drain(chunks, table.schema.field(name).type)
             for name, chunks in table.columns.items()
         }
-        self.warnings = table.warnings
+        self._labels = _class_numbers(settings.label, whole, source) if settings.label else None
+        fields = {
+            f.name: f.with_name(renamed(f.name)) for f in table.schema if f.name != settings.label
+        }
+        self._listed = {
+            fields[name].name for name in fields if settings.repeats == "list" and name != table.key
+        }
+        self.schema = pa.schema(
+            _list_field(f) if f.name in self._listed else f for f in fields.values()
+        )
+        """All the table's columns, wanted or not."""
+        self._columns = [
+            (whole[name], field)
+            for name, field in fields.items()
+            if name in whole and (wanted is None or field.name in wanted)
+        ]
+
+        findings = Findings(settings, noun)
         self._rows = [np.full(len(paths), -1, np.int32) for _, paths in members]
+        self._served: set[int] = set()
+        firsts = np.arange(sum(table.sizes), dtype=np.int32) if self._listed else None
         starts = np.cumsum([0, *table.sizes])
         for split, run in groupby(range(len(files)), key=lambda number: files[number].split):
             first, stop = (own := list(run))[0], own[-1] + 1
-            keys = whole[table.key][starts[first] : starts[stop]]
-            served = [n for n, (home, _) in enumerate(members) if split in (EVERY_SPLIT, home)]
-            matches = match_members(keys, [members[number][1] for number in served])
-            _check_files_agree(matches, keys, files[first:stop], starts[first:stop] - starts[first])
-            self.warnings += _warnings(matches, keys)
+            written, edges = (
+                whole[table.key][starts[first] : starts[stop]],
+                starts[first : stop + 1] - starts[first],
+            )
+            keys = self._keys(written, files[first:stop], edges)
+            served = [
+                n for n, (item, _) in enumerate(members) if split in (EVERY_SPLIT, item.split)
+            ]
+            paths = [self._paths(*members[number]) for number in served]
+            matches = match_members(keys, paths)
+            findings.add(matches, keys, written, paths, files[first:stop], edges)
+            if firsts is not None and len(matches.repeated):
+                earlier = match_members(keys, [keys.take(matches.repeated)]).rows
+                firsts[matches.repeated + starts[first]] = earlier + starts[first]
             rows = np.where(matches.rows < 0, -1, matches.rows + starts[first]).astype(np.int32)
-            edges = np.cumsum([len(self._rows[number]) for number in served])
-            for number, found in zip(served, np.split(rows, edges), strict=False):
+            for number, found in zip(
+                served, np.split(rows, np.cumsum(list(map(len, paths)))), strict=False
+            ):
                 self._rows[number] = found
+            self._served.update(served)
+        self.warnings = table.warnings + findings.conclude()
+        if firsts is not None:
+            self._order = np.argsort(firsts, kind="stable")
+            self._firsts = firsts[self._order]
 
-        kept = [name for name in whole if wanted is None or renamed(name) in wanted]
-        self._columns = [whole[name] for name in kept]
-        self._fields = [self.schema.field(renamed(name)) for name in kept]
+    def _keys(self, keys: pa.Array, files: Sequence[Input], edges: NDArray[np.int64]) -> pa.Array:
+        strip = self._settings.strip
+        if not self._settings.per_folder:
+            return rooted(keys, strip, "") if strip else keys
+        spans = zip(files, edges, edges[1:], strict=False)
+        return pa.concat_arrays(
+            [rooted(keys[a:b], strip, _folder(file.origin)) for file, a, b in spans]
+        )
+
+    def _paths(self, item: Input, paths: pa.Array) -> pa.Array:
+        return (
+            rooted(paths, None, _folder(f"{item.origin}/"))
+            if self._settings.per_folder and not item.loose
+            else paths
+        )
 
     def slice(self, number: int) -> pa.RecordBatch:
         rows = self._rows[number]
-        places = pa.array(rows, mask=rows < 0)
-        taken = [
-            column.take(places).cast(field.type)
-            for column, field in zip(self._columns, self._fields, strict=True)
-        ]
-        schema = pa.schema([*self._fields, (MATCHED, pa.bool_())])
-        return pa.RecordBatch.from_arrays([*taken, pa.array(rows >= 0)], schema=schema)
+        places, arrays = pa.array(rows, mask=rows < 0), {}
+        for column, field in self._columns:
+            if field.name in self._listed:
+                arrays[field.name] = self._lists(column, field, places)
+            else:
+                arrays[field.name] = column.take(places).cast(field.type)
+        fields = list(map(self.schema.field, arrays))
+        if self._labels is not None:
+            arrays[LABEL] = self._labels.take(places)
+            fields.append(pa.field(LABEL, pa.int64()))
+        expected = number in self._served or self._settings.unmatched != "keep"
+        matched = pa.array((rows >= 0) | (not expected))
+        return pa.record_batch(
+            [*arrays.values(), matched], schema=pa.schema([*fields, (MATCHED, pa.bool_())])
+        )
+
+    def _lists(self, column: pa.Array, field: pa.Field, places: pa.Array) -> pa.Array:
+        """For each first row, the values of all rows with its key."""
+        rows = places.fill_null(-1).to_numpy()
+        starts = np.searchsorted(self._firsts, rows)
+        lengths = np.searchsorted(self._firsts, rows, "right") - starts
+        within = np.arange(lengths.sum()) + np.repeat(
+            starts - np.cumsum(lengths) + lengths, lengths
+        )
+        items = column.take(self._order[within]).cast(field.type)
+        if not Notes.of(field).free_json:
+            return lists_of(lengths, items, places)
+        joined = pc.binary_join(lists_of(lengths, items.fill_null("null"), places), ",")
+        return pc.binary_join_element_wise("[", joined, "]", "")
 
 
-def _check_files_agree(
-    matches: Matches, keys: pa.Array, files: Sequence[Input], starts: NDArray[np.int64]
-) -> None:
-    """Two folders may each hold a `0.png` and a table for it. The first must not serve both."""
-    if len(files) < 2 or not len(matches.repeated):
-        return
-    firsts = match_members(keys, [keys.take(matches.repeated)]).rows
-    one, other = (np.searchsorted(starts, rows, "right") - 1 for rows in (firsts, matches.repeated))
-    takers = np.bincount(matches.rows[matches.rows >= 0], minlength=len(keys))
-    for at in np.flatnonzero((one != other) & (takers[firsts] > 1))[:1]:
+def _folder(path: str) -> str:
+    return os.fsencode(os.path.dirname(path)).decode(errors="backslashreplace")
+
+
+def _list_field(field: pa.Field) -> pa.Field:
+    return field if Notes.of(field).free_json else columns.list_field(field)
+
+
+def _class_numbers(name: str, table: dict[str, pa.Array], source: pa.Schema) -> pa.Array:
+    classes = columns.class_names(source.field("label")) if "label" in source.names else None
+    if not classes:
         raise BuildError(
-            f"source.table: '{keys[int(firsts[at])]}' is a key in {files[one[at]].origin} and in "
-            f"{files[other[at]].origin}, and names several images, so their rows cannot be told "
-            "apart. Give each split its own table, as in `files: {train: ..., test: ...}`, or put "
-            "the folder into the keys."
+            "source.table.label: needs the classes that `{label}` in `from_path` finds."
         )
-
-
-def _warnings(matches: Matches, keys: pa.Array) -> list[str]:
-    warnings = []
-    if len(unused := matches.unused):
-        example = keys[int(unused[0])].as_py() or ""
-        warnings.append(
-            counted("{n} table <row has|rows have> no image", len(unused))
-            + f", such as '{example}'."
+    if name not in table:
+        raise BuildError(f"source.table.label: there is no column '{name}'. {suggest(name, table)}")
+    names = table[name].cast(pa.string())
+    numbers = pc.index_in(names, pa.array(classes)).cast(pa.int64())
+    for unknown in names.filter(pc.and_(numbers.is_null(), pc.not_equal(names, ""))).drop_null()[
+        :1
+    ]:
+        raise BuildError(
+            f"source.table.label: '{unknown}' is none of the classes, such as '{classes[0]}'. "
+            "List them all under `source.classes`."
         )
-    if len(repeated := matches.repeated):
-        warnings.append(
-            counted("{n} table <row repeats|rows repeat> a key", len(repeated))
-            + f", such as '{keys[int(repeated[0])]}'. The first row with each key is used."
-        )
-    return warnings
+    return numbers
 
 
 def slice_digest(rows: pa.RecordBatch) -> str:
@@ -122,7 +191,7 @@ def slice_digest(rows: pa.RecordBatch) -> str:
 
 
 def join_slice(
-    batch: pa.RecordBatch, rows: pa.RecordBatch, settings: Table, ledger: Ledger
+    batch: pa.RecordBatch, rows: pa.RecordBatch, settings: Table, ledger: Ledger, noun: str
 ) -> pa.RecordBatch:
     """Add the slice's columns to a source's batch, and drop the members that have no row."""
     unmatched = ~as_mask(rows[MATCHED].take(batch[POSITION]))
@@ -132,8 +201,14 @@ def join_slice(
     elif settings.unmatched == "filter":
         batch = ledger.drop(batch, unmatched, "filtered", reason)
     else:
-        ledger.warn("{n} <image has|images have> no table row.", int(unmatched.sum()))
-    extra = rows.drop_columns(MATCHED).take(batch[POSITION])
+        ledger.warn(f"{{n}} <{noun} has|{noun}s have> no table row.", int(unmatched.sum()))
+    if settings.label and "label" in batch.schema.names:
+        labels = pc.coalesce(batch["label"], rows[LABEL].take(batch[POSITION]))
+        batch = columns.replace_column(batch, batch.schema.field("label"), labels)
+    own = [
+        n for n in rows.schema.names if n not in (MATCHED, LABEL) and not n.startswith("__load_")
+    ]
+    extra = rows.select(own).take(batch[POSITION])
     schema = with_bookkeeping([*user_fields(batch.schema), *extra.schema])
-    arrays = [(extra if name in extra.schema.names else batch)[name] for name in schema.names]
+    arrays = [(extra if name in own else batch)[name] for name in schema.names]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)

@@ -3,7 +3,7 @@
 from shardwright.config.sources.datasets import Datasets
 from shardwright.config.sources.google_tn import GoogleTn
 from shardwright.config.sources.lance import LanceTables
-from shardwright.config.sources.members import Folder, Tar, Zip
+from shardwright.config.sources.members import Folder, PlainTar, Tar, Zip
 from shardwright.config.sources.parquet import Parquet
 from shardwright.config.sources.text import Csv, Jsonl
 from shardwright.config.sources.tfrecord import Tfrecord
@@ -14,6 +14,7 @@ Source = (
     | Zip
     | Folder
     | Tar
+    | PlainTar
     | Csv
     | Jsonl
     | Tfrecord

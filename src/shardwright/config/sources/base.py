@@ -1,10 +1,17 @@
 """Settings that every source has, and those of every source that reads files."""
 
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from shardwright.config.base import Count, Format, Local, Name, Names, mistake
+from shardwright.base.errors import suggest
+from shardwright.base.media import NOUNS
+from shardwright.base.templates import Template
+from shardwright.config.base import Count, Format, Local, Name, Names, T, mistake
+
+EVERY_SPLIT = ""
+LARGEST_FILE = 2**28
 
 # Such a name is safe as a folder, in a brace pattern and as a Lance table.
 SplitName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
@@ -19,6 +26,51 @@ FilesBySplit = Annotated[
     Field(min_length=1),
     BeforeValidator(_by_split, json_schema_input_type=str | list[str] | dict[str, str | list[str]]),
 ]
+
+
+def by_split(kind: Any) -> BeforeValidator:
+    """For a setting that is one value for every split, or a map from split name to one."""
+    return BeforeValidator(
+        lambda value: value if value is None or isinstance(value, dict) else {EVERY_SPLIT: value},
+        json_schema_input_type=kind | dict[str, kind],
+    )
+
+
+def for_split(setting: Mapping[str, T] | None, split: str) -> T | None:
+    return setting.get(split, setting.get(EVERY_SPLIT)) if setting else None
+
+
+def check_splits(key: str, setting: Mapping[str, Any] | None, splits: Sequence[str]) -> None:
+    for split in setting or ():
+        if split not in (EVERY_SPLIT, *splits):
+            raise mistake(f"{key}.{split}", f"is not in `source.files`. {suggest(split, splits)}")
+
+
+def chosen_from(
+    files: dict[str, list[str]], inside: Mapping[str, Any] | None, default: str
+) -> dict[str, list[str]]:
+    """The files of each split. Archives that name no split serve all those of `inside`."""
+    if list(files) == [default] and inside and EVERY_SPLIT not in inside:
+        return dict.fromkeys(inside, files[default])
+    return files
+
+
+def _template(text: str) -> str:
+    if "://" in text:
+        raise ValueError("is a URL, but only files on this machine can be loaded. Copy them here.")
+    Template(text)
+    return text
+
+
+GlobsBySplit = Annotated[
+    dict[
+        Annotated[str, Field(pattern=r"^([A-Za-z0-9][A-Za-z0-9_-]*)?$")],
+        Annotated[Names, Field(min_length=1)],
+    ],
+    Field(min_length=1),
+    by_split(str | list[str]),
+]
+Templates = Annotated[dict[str, Annotated[str, AfterValidator(_template)]], by_split(str)]
 
 
 class SourceSettings(Format):
@@ -37,6 +89,16 @@ class SourceSettings(Format):
     @property
     def splits(self) -> list[str]:
         raise NotImplementedError
+
+    @property
+    def templates(self) -> dict[str, dict[str, str]]:
+        """Those of `load`, by column and split."""
+        return getattr(self, "load", None) or {}
+
+    @property
+    def noun(self) -> str:
+        """What messages call one of its samples."""
+        return NOUNS[getattr(self, "media", "image")] if self.has_members else "row"
 
     @property
     def upstream(self) -> list[str]:
@@ -61,14 +123,42 @@ class SourceSettings(Format):
 
 
 class FileSource(SourceSettings):
-    an_input_is: ClassVar[Literal["a file", "a run of loose files", "a table"]] = "a file"
+    an_input_is: ClassVar[Literal["a file", "a table"]] = "a file"
 
     files: Annotated[FilesBySplit, Local()]
     """A glob, a list of globs, or a map from split name to either. The default split is `train`.
     URLs such as `s3://bucket/*.parquet` work too."""
     exclude: Annotated[Names, Local()] = Field(default=[])
     """Globs of files or folders to leave out: a bare name, a part of an input's name, or a path."""
+    load: Annotated[dict[Name, Templates] | None, Local()] = None
+    """Columns to fill from files, each with a path template over other columns, or a map from
+    split name to one: `{audio: "clips/{path}"}`, `{mask: "masks/{stem}.png"}`."""
+    missing_files: Literal["reject", "keep"] | None = None
+    """For a sample whose file for `load` is not there: `reject` it (the default), or `keep` it
+    with a null."""
+
+    @property
+    def files_by_split(self) -> dict[str, list[str]]:
+        return self.files
 
     @property
     def splits(self) -> list[str]:
-        return list(self.files)
+        return list(self.files_by_split)
+
+    @property
+    def largest_file(self) -> int:
+        return LARGEST_FILE
+
+    def detail(self, split: str) -> dict[str, Any]:
+        """The settings that hold for this split alone. Its inputs carry them."""
+        return {}
+
+    @model_validator(mode="after")
+    def _loads_agree(self) -> Any:
+        if self.missing_files and not self.load:
+            raise mistake("missing_files", "does nothing without `load`. Remove it.")
+        for column, templates in self.templates.items():
+            if column.startswith("__"):
+                raise mistake(f"load.{column}", "names that start with '__' are reserved.")
+            check_splits(f"load.{column}", templates, self.splits)
+        return self

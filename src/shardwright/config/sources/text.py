@@ -5,8 +5,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from shardwright.base.files import digest
+from shardwright.base.globs import FIELD
 from shardwright.config.base import Local, Name, Names, Settings, listed, mistake
-from shardwright.config.sources.base import FileSource
+from shardwright.config.sources.base import (
+    EVERY_SPLIT,
+    FileSource,
+    GlobsBySplit,
+    check_splits,
+    chosen_from,
+)
 
 
 def _delimiter(value: str) -> str:
@@ -58,6 +66,9 @@ class DelimitedSettings(TextSettings):
     """Cells that mean a missing value, such as `[NA]`. By default all are text."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, by default the point."""
+    line: str | None = None
+    """For lines that no one delimiter cuts: their form, such as `{id} {text}`. Each column takes as
+    little as it can, and a space stands for any spaces or tabs. There is no header."""
 
     @model_validator(mode="after")
     def _columns_have_names(self) -> Any:
@@ -65,33 +76,63 @@ class DelimitedSettings(TextSettings):
             raise mistake("header", "a file without a header needs `columns: [name, ...]`.")
         if self.columns and len(set(self.columns)) < len(self.columns):
             raise mistake("columns", "lists a name twice.")
+        if self.line is not None:
+            names = FIELD.findall(self.line)
+            if not names or len(set(names)) < len(names):
+                raise mistake("line", "needs each of its columns once, in braces: `{id} {text}`.")
+            for key in {
+                "delimiter",
+                "quoting",
+                "columns",
+                "header",
+                "trim",
+            } & self.model_fields_set:
+                raise mistake(key, "does nothing with `line`. Remove it.")
         return self
-
-
-EVERY_SPLIT = ""
-TablesBySplit = Annotated[
-    dict[str, Annotated[Names, Field(min_length=1)]],
-    Field(min_length=1),
-    BeforeValidator(
-        lambda files: files if isinstance(files, dict) else {EVERY_SPLIT: files},
-        json_schema_input_type=str | list[str] | dict[str, str | list[str]],
-    ),
-]
 
 
 class Table(DelimitedSettings):
     """Extra columns for the members of an archive or folder."""
 
-    files: Annotated[TablesBySplit, Local()]
-    """Globs of TSV, CSV, JSONL or Parquet files, or a map from split name to those of that split.
-    Text may be compressed."""
+    files: Annotated[GlobsBySplit, Local()]
+    """Globs of TSV, CSV, JSON, JSONL or Parquet files, or a map from split name to those of that
+    split. Text may be compressed."""
+    inside: GlobsBySplit | None = None
+    """If `files` are zips or tars: globs of the members that are the table, or a map from split
+    name to those."""
     key: Name
     """The column that names the member: its path must end with this value, at a folder boundary.
     The longest exact match wins, then one that ignores media extensions."""
+    strip: Annotated[Name | None, Local(digest)] = None
+    """A start that the keys have and the paths lack, such as `/home/ann/data/`."""
+    per_folder: bool | None = None
+    """`true`: a key is a path from the folder of its own table file."""
+    repeats: Literal["first", "list"] | None = None
+    """For several rows with one key. `first` (the default) uses the first. `list` keeps all: every
+    column but the key becomes a list."""
+    field: Name | None = None
+    """The field of a JSON object that holds the rows."""
+    coco: bool | None = None
+    """`true`: COCO's JSON. Each image is a row, and each field of its annotations a list."""
+    label: Name | None = None
+    """The column that gives the class of the samples for which `from_path` finds none."""
     unmatched: Literal["reject", "filter", "keep"] = "reject"
     """What becomes of a member without a row. `keep` gives it nulls."""
     on_bad_row: Literal["fail", "skip"] = "fail"
     """For a line that cannot be read as a row. The summary counts the skipped ones."""
+
+    @property
+    def files_by_split(self) -> dict[str, list[str]]:
+        return chosen_from(self.files, self.inside, EVERY_SPLIT)
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Any:
+        check_splits("inside", self.inside, list(self.files_by_split))
+        if self.coco and self.field:
+            raise mistake("field", "does nothing with `coco`. Remove it.")
+        if self.label and self.repeats == "list":
+            raise mistake("label", "needs one row for each sample. Remove it, or `repeats`.")
+        return self
 
 
 class Csv(DelimitedSettings, FileSource):

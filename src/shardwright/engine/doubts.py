@@ -1,0 +1,56 @@
+"""A build's warnings: signs that a config reads its files as nobody meant."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from shardwright.base.naming import mixed_splits, split_level
+from shardwright.base.words import counted
+from shardwright.config import Dataset
+from shardwright.engine.parts import Part
+from shardwright.inputs import Input
+from shardwright.inputs.tools import leftovers
+
+
+def doubts(dataset: Dataset, inputs: Sequence[Input]) -> Iterator[str]:
+    """From the names of the inputs alone."""
+    table = dataset.table
+    if not (table and table.unmatched == "filter" and len(table.files_by_split) > 1):
+        yield from _shared(inputs)
+    if dataset.source.upstream:
+        return
+    for split in dataset.source.splits:
+        own = [item for item in inputs if item.split == split]
+        names = {os.path.dirname(f.name) for item in own if item.loose for f in item.files}
+        if level := split_level(names or {item.name for item in own}):
+            yield mixed_splits(split, sorted(level[1]), "files")
+    yield from leftovers([item.path for item in inputs if not item.files[0].url])
+
+
+def _shared(inputs: Sequence[Input]) -> Iterator[str]:
+    splits: dict[tuple[str, str], str] = {}
+    shared = [
+        file.name
+        for item in inputs
+        for file in item.files
+        if splits.setdefault((file.origin, str((item.detail or {}).get("inside"))), item.split)
+        != item.split
+    ]
+    if shared:
+        yield counted(
+            f"{{n}} <file is|files are> in more than one split, like {shared[0]}.", len(shared)
+        )
+
+
+def part_warnings(parts: Sequence[Part]) -> list[str]:
+    totals: Counter[str] = Counter()
+    for part in parts:
+        totals.update(part.meta.get("warnings", {}))
+    warnings = [counted(text, count) for text, count in sorted(totals.items())]
+    if bad := [part for part in parts if "bad" in part.meta]:
+        example = f"{bad[0].name}: {bad[0].meta['bad'].rstrip('.')}"
+        warnings.insert(
+            0,
+            counted(f"{{n}} unreadable <input was|inputs were> skipped, like {example}.", len(bad)),
+        )
+    return warnings
