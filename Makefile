@@ -3,12 +3,13 @@
 PYTHON ?= python3
 CORES ?= all
 SCALE ?= 1
+TRAINERS := $(patsubst envs/trainers/%.txt,.venv-trainers/%,$(wildcard envs/trainers/*.txt))
 BIN := .venv/bin
 
 # Without cached bytecode, every job would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slurm bench docs lint
+.PHONY: demo test test-trainers test-slurm bench bench-tokens docs lint
 
 demo: .venv/has-demo
 	$(BIN)/python -m shardwright.demo raw
@@ -17,6 +18,9 @@ demo: .venv/has-demo
 test: .venv/has-dev
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup
 
+test-trainers: .venv/has-dev $(TRAINERS)
+	$(BIN)/pytest tests/trainers
+
 # The private Slurm has no network, so the tokenizer is fetched first.
 test-slurm: .venv/has-dev
 	$(BIN)/hf download --quiet google-t5/t5-small --include '*.json' --include '*.model'
@@ -24,6 +28,9 @@ test-slurm: .venv/has-dev
 
 bench: .venv/has-dev
 	$(BIN)/python -m benchmarks --scale $(SCALE) $(BENCH)
+
+bench-tokens: .venv/has-dev .venv-trainers/datatrove .venv-trainers/tokenizers
+	$(BIN)/python -m benchmarks.pretraining --scale $(SCALE)
 
 # Needs Graphviz.
 docs: .venv/has-dev
@@ -37,6 +44,12 @@ lint: .venv/has-dev
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
+
+# Readers whose requirements clash with ours. Each folder is laid over .venv by PYTHONPATH.
+vpath %.txt envs/trainers benchmarks
+.venv-trainers/%: %.txt | .venv/has-dev
+	rm -rf $@
+	$(BIN)/pip install --quiet --no-deps --no-compile --target $@ --requirement $<
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

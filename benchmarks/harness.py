@@ -69,7 +69,9 @@ class Measure:
     output: str
 
 
-def measure(command: Sequence[str | Path], folder: Path) -> Measure:
+def measure(command: Sequence[str | Path], folder: Path, first: Path | None = None) -> Measure:
+    """The libraries in `first` go before those of this environment."""
+    libraries = os.pathsep.join(map(str, filter(None, [ROOT, first])))
     os.sync()  # so that nobody pays for the writes of whoever ran before
     if (folder / "raw").exists():  # and everybody finds the inputs in the page cache
         subprocess.run(
@@ -83,7 +85,7 @@ def measure(command: Sequence[str | Path], folder: Path) -> Measure:
             cwd=folder,
             stdout=file,
             stderr=subprocess.STDOUT,
-            env=os.environ | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""},
+            env=os.environ | {"PYTHONPATH": libraries, "PYTHONDONTWRITEBYTECODE": ""},
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
@@ -94,11 +96,15 @@ def measure(command: Sequence[str | Path], folder: Path) -> Measure:
     return Measure(seconds, cpu, usage.ru_maxrss * 1024, log.read_text())
 
 
-def snakemake(folder: Path, dataset: dict[str, Any], *flags: str) -> Measure:
+def snakemake(
+    folder: Path, dataset: dict[str, Any], *flags: str, first: Path | None = None
+) -> Measure:
     config = yaml.safe_dump({"datasets": {"bench": dataset}}, sort_keys=False)
     (folder / "config.yaml").write_text(config)
     program = Path(sys.executable).with_name("snakemake")
-    return measure([program, "-s", ROOT / "Snakefile", "--cores", str(CORES), *flags], folder)
+    return measure(
+        [program, "-s", ROOT / "Snakefile", "--cores", str(CORES), *flags], folder, first
+    )
 
 
 def call(

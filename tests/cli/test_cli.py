@@ -23,7 +23,7 @@ from support.project import BIN
 from support.scenario import Scenario, disk_use
 
 KINDS = all_kinds()
-OUTPUT_KINDS = ["zip_webdataset", "tfrecord_huggingface", "zip_lance"]
+OUTPUT_KINDS = ["zip_webdataset", "tfrecord_huggingface", "zip_lance", "jsonl_megatron"]
 
 
 def shardwright(project, *arguments, code=0):

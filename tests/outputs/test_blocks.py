@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from shardwright.outputs import webdataset
+from shardwright.outputs import open_files, webdataset
 from shardwright.outputs.webdataset import merge, ustar
-from shardwright.outputs.webdataset.dali import DaliIndex
+from shardwright.outputs.webdataset.offsets import Offsets
 from support.inputs import image, write_zip
 from support.project import Project
 
@@ -34,10 +34,10 @@ def test_the_index_is_true_wherever_a_piece_ends(sizes, step):
         ustar.header(b"%d.e%d" % divmod(number, 2), size) + b"x" * size + ustar.PADDING[size % 512]
         for number, size in enumerate(sizes)
     )
-    data, index = b"".join(members) + ustar.TRAILER, DaliIndex()
+    data, index = b"".join(members) + ustar.TRAILER, Offsets()
     for start in range(0, len(data), step):
         index.update(memoryview(data)[start : start + step])
-    assert index.text() == true_index(data)
+    assert index.dali() == true_index(data)
 
 
 def noise(side):
@@ -85,6 +85,6 @@ def test_a_shuffle_opens_each_file_once_and_also_works_with_few_open(tmp_path, m
     monkeypatch.setattr(os, "open", lambda *a, **k: opened.append(str(a[0])) or real_open(*a, **k))
     roomy = build("roomy")
     assert 6 <= sum(path.endswith(".zip") for path in opened) <= 12
-    monkeypatch.setattr(merge.resource, "getrlimit", lambda _: (4, 4))
+    monkeypatch.setattr(open_files.resource, "getrlimit", lambda _: (4, 4))
     monkeypatch.setattr(merge, "RUNS_AT_ONCE", 7)
     assert build("cramped") == roomy

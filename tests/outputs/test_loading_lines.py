@@ -4,10 +4,12 @@ import contextlib
 import io
 import pickle
 
+import datasets
 import pytest
 from PIL import Image
 
 from shardwright.result.loading import loading_lines
+from shardwright.result.summary import summarise
 from support.inputs import image, write_parquet
 from support.ranks import keys_by_rank
 
@@ -84,3 +86,31 @@ def test_a_trainer_that_would_skip_the_samples_is_not_offered(member):
     lines = loading_lines("results/d", manifest)
     assert ("open_clip" in lines) == (member in ("jpg", "webp"))
     assert ("GroupViT" in lines) == (member == "jpg")
+
+
+@pytest.mark.parametrize("names", ["numbered", "content"])
+def test_the_lines_load_a_version_from_a_store(project, bucket, monkeypatch, names):
+    monkeypatch.setenv("WIDS_CACHE", str(project / "wids"))
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", project / "hf")
+    for kind in ("webdataset", "huggingface", "parquet"):
+        project.configure(kind, publish={"to": bucket.url})
+        keys = build(project, kind, TARS | {"format": kind, "shard_names": names}, text="a b")
+        url = f"{bucket.url}/{kind}/{project.manifest(kind)['sha256'][:12]}"
+        for reader, line in lines_of(project, kind, url).items():
+            if reader != "DuckDB":  # it would download an extension
+                samples = run(project, line + ".collect().to_dicts()" * (reader == "polars"))
+                assert sorted(sample["__key__"] for sample in samples) == keys, (kind, reader)
+
+
+@pytest.mark.parametrize(
+    ("output", "note"),
+    [
+        ({"samples_per_shard": 9}, "several ranks would come out uneven"),
+        ({"samples_per_shard": 4}, "with 1 to 4 samples a shard, ranks come out uneven"),
+        ({"factor": 4}, "even if ranks times workers divides 4\n"),
+        ({"factor": 2, "remainder": "spread"}, "divides 6, to within one sample a shard"),
+    ],
+)
+def test_the_summary_says_whether_ranks_come_out_even(project, output, note):
+    build(project, output=TARS | output, count=9, text="a b")
+    assert note in summarise(project.result(), project.manifest())

@@ -7,7 +7,7 @@ from braceexpand import braceexpand
 
 from support.inputs import write_parquet
 
-FORMATS = ["webdataset", "huggingface", "parquet"]
+FORMATS = ["webdataset", "huggingface", "parquet", "megatron"]
 
 
 def configure(project, kind, **output):
@@ -18,7 +18,10 @@ def configure(project, kind, **output):
 
 def add(project, number, version=""):
     texts = [f"{number} {row}{version}" for row in "ab"]
-    write_parquet(project / f"raw/{number}.parquet", {"text": texts, "input_ids": [[number]] * 2})
+    write_parquet(
+        project / f"raw/{number}.parquet",
+        {"text": texts, "input_ids": [[number, len(version)]] * 2},
+    )
 
 
 def named(project):

@@ -3,6 +3,8 @@
 import json
 import pickle
 
+import numpy as np
+
 from support.inputs import write
 
 WORDS = ["[UNK]", "[END]", "[PAD]", "<extra_id_0>", "<extra_id_1>", *map(str, range(100))]
@@ -32,6 +34,14 @@ def write_tokenizer(folder, **special_tokens):
 
 def batches(project, name="data"):
     return [pickle.loads(sample["pkl"]) for sample in project.samples(name)]
+
+
+def documents(path):
+    """Those of a Megatron `.bin`. `tests/trainers/` reads them with Megatron itself."""
+    index = path.with_suffix(".idx").read_bytes()
+    ids = np.fromfile(path, {8: "<u2", 4: "<i4"}[index[17]])
+    lengths = np.frombuffer(index, "<i4", int.from_bytes(index[18:26], "little"), 34)
+    return [piece.tolist() for piece in np.split(ids, np.cumsum(lengths)[:-1])]
 
 
 def sentence(tokens):

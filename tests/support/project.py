@@ -23,6 +23,7 @@ from shardwright.driver.target import Target
 from shardwright.jobs.build import Build, build_folder
 from shardwright.jobs.job import Job
 from support import ROOT
+from support.language import documents
 from support.tables import INEXACT, read_table
 
 BIN = Path(sys.executable).parent
@@ -148,6 +149,8 @@ class Project:
             return datasets.load_from_disk(str(self.result(name)))[split].data.to_pylist()
         if kind == "parquet":
             return [row for f in self.shards(name, split) for row in pq.read_table(f).to_pylist()]
+        if kind == "megatron":
+            return [{"input_ids": ids} for f in self.shards(name, split) for ids in documents(f)]
         if kind == "lance":
             table = read_table(self, name, split)
             return table.drop_columns([n for n in INEXACT if n in table.column_names]).to_pylist()

@@ -37,6 +37,8 @@ def epoch(line):
 
     exec(line, names := {})
     data = names["data"]
+    if "energon" in line:  # that is a loader already
+        return [sample.__key__.rpartition("/")[2] for sample in data]
     sampler = None if isinstance(data, IterableDataset) else DistributedSampler(data)
     return list(DataLoader(data, None, sampler=sampler, num_workers=WORKERS, collate_fn=key_of))
 

@@ -51,6 +51,8 @@ def test_each_loading_line_gives_every_sample(built, name, tmp_path, monkeypatch
     assert f"load it: {next(iter(lines.values()))}\n" in built.outcome.text
     for reader, line in lines.items():
         with contextlib.chdir(built.folder):
+            if "megatron" in line:  # see tests/trainers/
+                continue
             if line.startswith("import "):
                 exec(line, names := {})
                 data = names["data"]

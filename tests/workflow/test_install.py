@@ -23,7 +23,7 @@ def test_the_wheel_builds_a_dataset_with_the_core_dependencies_alone(project, tm
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         shipped = {name.removeprefix("shardwright/workflow/") for name in archive.namelist()}
-    folders = ("rules/*.smk", "scripts/*.py", "envs/*", "profiles/*/*", "config/**/*.yaml")
+    folders = ("rules/*.smk", "scripts/*.py", "envs/*.*", "profiles/*/*", "config/**/*.yaml")
     assert shipped >= {str(path.relative_to(ROOT)) for glob in folders for path in ROOT.glob(glob)}
 
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")

@@ -35,10 +35,10 @@ EXTRA_BY_MODULE = {
     "skimage": "demo",
     "soundfile": "audio",
     "soxr": "audio",
-    "tokenizers": "text",
+    "tokenizers": "tokens",
     "torch": "embed",
     "transformers": "text",
-    "huggingface_hub": "text",
+    "huggingface_hub": "tokens",
     "webdataset": "readers",
 }
 

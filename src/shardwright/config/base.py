@@ -80,6 +80,8 @@ class ModelRef:
     revision: str | None
     weights: bool
     """False where only the tokenizer is used."""
+    as_saved: bool = False
+    """Whether that is its `tokenizer.json` as it is, and not what `transformers` makes of it."""
 
 
 class Component(Settings):

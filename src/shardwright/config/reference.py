@@ -28,7 +28,7 @@ INTRODUCTION = """\
 
 Shardwright reads `config.yaml` in the working directory, or else `config/config.yaml`. A
 `--configfile` replaces that file, and `--config key=value` overrides single keys. `config.yaml`
-here is the demo, and [`examples/`](examples) has its five jobs at full size. Editors that know
+here is the demo, and [`examples/`](examples) has full-size jobs. Editors that know
 JSON Schema can check a config against [`schema.json`](schema.json).
 
 An unknown key, or one that does nothing for the chosen format, is an error with a suggestion.

@@ -54,7 +54,8 @@ class Target:
 
     @cached_property
     def _intact(self) -> bool:
-        return self._last.get("files") == last_build.published_files(self.result.resolve())
+        """A version is made of the result's files, so then those must all be ours."""
+        return last_build.is_as_built(self.result.resolve(), self._last, not self.dataset.publish)
 
     @cached_property
     def _same_code(self) -> bool:

@@ -15,7 +15,7 @@ def make_model(
     """`trial` tells what a model with weights lacks, or refuses it."""
     with cache.create(model_entry(model)) as draft:
         fetch_model(model, draft)
-        if not model.weights:
+        if not (model.weights or model.as_saved):
             convert_tokenizer(draft.folder / "model", model.name)
-        elif trial:
+        elif model.weights and trial:
             draft.meta["lacks"] = trial(draft.folder / "model", model.name)

@@ -15,7 +15,7 @@ from shardwright.base.remote_calls import is_url
 from shardwright.base.words import plural
 from shardwright.config.outputs import output_named
 from shardwright.result import manifest as manifests
-from shardwright.result.last_build import is_guest
+from shardwright.result.guests import is_guest, is_rewritten
 from shardwright.result.manifest import OUTCOMES, FileEntry, Manifest
 from shardwright.versions.place import Place
 
@@ -33,7 +33,8 @@ def verify(place: Place, deep: bool, threads: int) -> list[Problem]:
     if content is not None and not manifests.is_as_written(content):
         return [Problem(manifests.FILE, "does not match its own checksum")]
     manifest, sizes = manifests.parse_manifest(content, str(place)), place.sizes()
-    entries = manifests.shard_entries(manifest) + manifest["files"]
+    others = (e for e in manifest["files"] if not is_rewritten(e, sizes.get(e["file"])))
+    entries = [*manifests.shard_entries(manifest), *others]
     with ThreadPoolExecutor(threads) as pool:  # hashing releases the GIL
         found = pool.map(lambda entry: _check_file(place, entry, sizes), entries)
         problems = list(filter(None, found))

@@ -113,7 +113,7 @@ STAGED = Handover[int]("staged")
 """The inode of the folder that is to be published."""
 
 DOWNLOADS = Tasks[FileJson]("fetch")
-MODELS = Tasks[tuple[str, str | None, bool]]("fetch_model")
+MODELS = Tasks[tuple[str, str | None, bool, bool]]("fetch_model")
 SURVEYS = Tasks[InputJson]("survey")
 CONVERSIONS = Tasks[InputJson]("convert")
 EMBEDDINGS = Tasks[str]("embed")

@@ -112,8 +112,13 @@ class Output(ABC, Generic[S]):
 
     def shard_names(self, name: str, split: str, shards: Sequence[DataFile]) -> names.ShardNames:
         if self.settings.shard_names == "content":
-            return names.by_content([shard.sha256 for shard in shards], name, split)
+            return names.by_content([*map(self.checksum, shards)], name, split)
         return names.numbered(len(shards), f"{name}-")
+
+    def checksum(self, shard: DataFile) -> str:
+        """Of all that is published under the shard's name."""
+        assert shard.sha256 is not None
+        return shard.sha256
 
     def restored_fields(self, folder: Path, manifest: Manifest) -> list[pa.Field]:
         """The columns that another dataset can read from this one's result."""

@@ -19,12 +19,11 @@ def numbered(count: int, before: str, digits: int = 6, after: str = "") -> Shard
     return ShardNames(stems, f"{before}{{{0:0{digits}d}..{count - 1:0{digits}d}}}{after}")
 
 
-def by_content(checksums: Sequence[str | None], name: str, split: str) -> ShardNames:
+def by_content(checksums: Sequence[str], name: str, split: str) -> ShardNames:
     """Shards without keys may be equal. The second of them ends in `-2`."""
     seen: Counter[str] = Counter()
     tags = []
     for checksum in checksums:
-        assert checksum is not None
         seen[tag := checksum[:CHECKSUM_DIGITS]] += 1
         tags.append(tag if seen[tag] == 1 else f"{tag}-{seen[tag]}")
     before, listed = f"{name}-{split}-", ",".join(tags)

@@ -8,7 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from shardwright.base.errors import BuildError
+from shardwright.base.files import stamp
 from shardwright.base.words import plural
+from shardwright.result.guests import is_rewritten
 from shardwright.result.last_build import published_files, read_last_build
 from shardwright.result.manifest import FILE, find_manifest, is_intact, shard_entries
 
@@ -71,6 +73,8 @@ def foreign_files(result: Path, cache: Path, staged: Path) -> list[str]:
     ours = {FILE, *read_last_build(cache).get("files", ())}
     if (manifest := find_manifest(result)) and is_intact(result):
         ours |= {entry["file"] for entry in [*shard_entries(manifest), *manifest["files"]]}
+        found = ((entry, stamp(result / entry["file"])) for entry in manifest["files"])
+        ours -= {entry["file"] for entry, now in found if now and is_rewritten(entry, now[0])}
 
     def comes_again(name: str) -> bool:
         with suppress(OSError):

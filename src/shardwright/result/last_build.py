@@ -1,23 +1,30 @@
 """What a result was last built from, as its cache records it. While that holds, no job runs."""
 
 import zlib
+from collections.abc import Container
 from contextlib import suppress
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import TypedDict, cast
 
 from shardwright import __version__
-from shardwright.base.files import Stamp, digest, read_json_object, stamp, stamps, write_json
+from shardwright.base.files import (
+    Stamp,
+    digest,
+    read_json_object,
+    sha256_file,
+    stamp,
+    stamps,
+    write_json,
+)
 from shardwright.cache.entries import CACHE_VERSION
 from shardwright.cache.loaded import Watched
 from shardwright.cache.models import model_entry
 from shardwright.config import Dataset
 from shardwright.inputs import Listing
 from shardwright.result import manifest
+from shardwright.result.guests import is_guest, is_rewritten
 
 FILE = "receipt.json"
-# `datasets` keeps the results of `map` beside the data, and desktops leave hidden files.
-GUESTS = ("*/cache-*.arrow", ".*", "*/.*")
 
 
 class LastBuild(TypedDict, total=False):
@@ -65,19 +72,38 @@ def read_last_build(cache: Path) -> LastBuild:
 
 
 def write_last_build(cache: Path, result: Path, facts: LastBuild) -> None:
-    write_json(cache / FILE, facts | {"files": published_files(result)})
+    built = manifest.read_manifest(result)
+    ours = {entry["file"] for entry in [*manifest.shard_entries(built), *built["files"]]}
+    write_json(cache / FILE, facts | {"files": published_files(result, ours)})
 
 
-def published_files(result: Path) -> dict[str, Stamp]:
-    """The manifest goes by its content, because Snakemake may touch it."""
+def published_files(result: Path, ours: Container[str] = ()) -> dict[str, Stamp]:
+    """All but the guests. The manifest goes by its content, because Snakemake may touch it."""
     files = stamps(result)
     with suppress(OSError):
         files[manifest.FILE] = [zlib.crc32((result / manifest.FILE).read_bytes())]
-    return {name: was for name, was in files.items() if not is_guest(name)}
+    return {name: was for name, was in files.items() if name in ours or not is_guest(name)}
 
 
-def is_guest(name: str) -> bool:
-    return any(fnmatch(name, pattern) for pattern in GUESTS)
+def is_as_built(result: Path, last: LastBuild, allow_rewritten: bool) -> bool:
+    """A reader may write an index file again, so one with another stamp goes by its content."""
+    built = last.get("files", {})
+    now = published_files(result, built)
+    if not built or now.keys() != built.keys():
+        return False
+    changed = [name for name in built if now[name] != built[name]]
+    if not changed or manifest.FILE in changed:
+        return not changed
+    indexes = {entry["file"]: entry for entry in manifest.read_manifest(result)["files"]}
+
+    def will_do(name: str) -> bool:
+        if name not in indexes or not (found := now[name]):
+            return False
+        if allow_rewritten and is_rewritten(indexes[name], found[0]):
+            return True
+        return sha256_file(result / name) == indexes[name]["sha256"]
+
+    return all(map(will_do, changed))
 
 
 def expire(cache: Path) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from shardwright.base.words import plural, size_text
+from shardwright.config.outputs import output_named
 from shardwright.result.loading import loading_lines
 from shardwright.result.manifest import OUTCOMES, Manifest, Reason, shard_entries, version_of
 
@@ -27,9 +28,12 @@ def summarise(folder: Path, manifest: Manifest, published_in: str | None = None)
         f"  {counts['read']:,} read = {' + '.join(outcomes)}",
         *(f"    {reason_line(reason)}" for reason in manifest["reasons"][:5]),
     ]
+    output = output_named(manifest["config"]["output"]["format"])
     for name, split in manifest["splits"].items():
         shards = plural(len(split["shards"]), "shard")
         lines.append(f"  {name}: {plural(split['samples'], 'sample')} in {shards}")
+        notes = output.notes(str(folder), name, split) if split["samples"] else []
+        lines += [f"    {note}" for note in notes]
     lines += [f"  warning: {warning}" for warning in manifest["warnings"]]
     if published_in:
         lines.append(f"  published: {published_in}/{version_of(manifest)}")

@@ -17,7 +17,7 @@ def run(job: Job) -> None:
     build.schedule(DOWNLOADS, downloads, None if build.listing.inputs[0].loose else len(downloads))
 
     models = [
-        Task(model_entry(model), 0, (model.name, model.revision, model.weights))
+        Task(model_entry(model), 0, (model.name, model.revision, model.weights, model.as_saved))
         for model in dataset.models()
     ]
     build.schedule(MODELS, models, jobs=1)

@@ -15,7 +15,7 @@ from typing import Any
 
 from shardwright.base.errors import BuildError
 from shardwright.base.files import read_json_object, write_json
-from shardwright.config.steps.tokenize import Tokenize
+from shardwright.config.steps.tokenize import BATCH_LIBRARIES
 
 Encode = Callable[[list[str]], list[list[int]]]
 
@@ -69,7 +69,7 @@ def load_tokenizer(folder: Path, name: str) -> Tokenizer:
 
 def _versions() -> list[str]:
     """What other versions saved might give other ids."""
-    return [metadata.version(library) for library in Tokenize.libraries]
+    return [metadata.version(library) for library in BATCH_LIBRARIES]
 
 
 def _auto_tokenizer(folder: Path, name: str) -> Any:

@@ -5,10 +5,11 @@ from typing import get_args
 from shardwright.config.outputs.base import OutputSettings
 from shardwright.config.outputs.huggingface import Huggingface
 from shardwright.config.outputs.lance import Lance
+from shardwright.config.outputs.megatron import Megatron
 from shardwright.config.outputs.parquet import Parquet
 from shardwright.config.outputs.webdataset import Webdataset
 
-Output = Webdataset | Huggingface | Lance | Parquet
+Output = Webdataset | Huggingface | Lance | Parquet | Megatron
 
 
 def output_named(name: str) -> OutputSettings:

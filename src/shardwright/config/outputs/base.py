@@ -22,6 +22,8 @@ class OutputSettings(Format):
     """Patterns of the index files whose bytes differ between two builds of the same data."""
     stores_vectors: ClassVar[bool] = False
     """Whether it can take the columns that `embed` adds."""
+    guests: ClassVar[tuple[str, ...]] = ()
+    """Globs of the files that its readers may write in a result. A `*` spans folders."""
 
     shard_names: Literal["numbered", "content"] = "numbered"
     """`content` names a shard by its split and checksum, so that a name never means two things,
@@ -46,3 +48,8 @@ class OutputSettings(Format):
         `folder` is a path, or the URL of a published version.
         """
         raise NotImplementedError
+
+    @staticmethod
+    def notes(folder: str, name: str, split: Mapping[str, Any]) -> list[str]:
+        """What the summary adds about a split that has samples."""
+        return []

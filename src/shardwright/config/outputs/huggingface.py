@@ -11,6 +11,7 @@ class Huggingface(OutputSettings):
     """A `DatasetDict` for `datasets.load_from_disk`."""
 
     code = "outputs.huggingface:HuggingfaceOutput"
+    guests = ("*/cache-*.arrow",)  # the results of `map`
     format: Literal["huggingface"]
 
     samples_per_shard: Count | None = None

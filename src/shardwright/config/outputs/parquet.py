@@ -13,6 +13,7 @@ class Parquet(OutputSettings):
     code = "outputs.parquet:ParquetOutput"
     libraries = ("pyarrow",)
     outside_parts = (*OutputSettings.outside_parts, "license", "description")
+    guests = ("*/index.json",)  # litdata's
     format: Literal["parquet"]
 
     samples_per_shard: Count | None = None

@@ -1,7 +1,8 @@
 """Settings of the output `webdataset`."""
 
 import re
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -25,11 +26,13 @@ Members = dict[
 
 
 class Webdataset(OutputSettings):
-    """Tar shards with index files for wids, DALI, open_clip and NeMo."""
+    """Tar shards with index files for wids, DALI, open_clip, Energon and NeMo."""
 
     code = "outputs.webdataset:WebdatasetOutput"
+    version = 3
     merges_remainders = True
     outside_parts = (*OutputSettings.outside_parts, "factor", "remainder")
+    guests = (f"{webdataset_trainers.ENERGON_FOLDER}/*", "*.tar.idx.tmp", "*.tar.lock")
     format: Literal["webdataset"]
 
     members: Annotated[Members, Field(min_length=1)] | None = None
@@ -46,7 +49,8 @@ class Webdataset(OutputSettings):
     """The largest tar, such as `500MB`; 1GB when neither bound is given. A larger sample gets a
     shard to itself."""
     factor: Count = 1
-    """The shard count of `train` is a multiple of this. Needs `samples_per_shard` alone."""
+    """The shard count of `train` is a multiple of this: your ranks times the loader workers of
+    each. Needs `samples_per_shard` alone."""
     remainder: Remainder | None = None
     """What becomes of `train` samples that do not fill a shard or a multiple of `factor`.
     `keep`: one short last shard (the default when `factor` is 1). `hold`: left out until more
@@ -64,6 +68,23 @@ class Webdataset(OutputSettings):
     @staticmethod
     def loading_lines(folder: str, name: str, splits: Splits) -> dict[str, str]:
         return webdataset_trainers.loading_lines(folder, name, splits[name])
+
+    @staticmethod
+    def notes(folder: str, name: str, split: Mapping[str, Any]) -> list[str]:
+        """Readers deal whole shards out to ranks and their workers."""
+        if name != "train":
+            return []
+        sizes = [shard["samples"] for shard in split["shards"]]
+        if len(sizes) == 1:
+            problem = "one shard feeds one worker, so several ranks would come out uneven"
+        elif max(sizes) - min(sizes) > 1:
+            problem = (
+                f"with {min(sizes):,} to {max(sizes):,} samples a shard, ranks come out uneven"
+            )
+        else:
+            slack = "" if min(sizes) == max(sizes) else ", to within one sample a shard"
+            return [f"ranks come out even if ranks times workers divides {len(sizes):,}{slack}"]
+        return [f"{problem}: set `samples_per_shard`, and `factor` to ranks times workers"]
 
     @model_validator(mode="after")
     def _can_be_even(self) -> "Webdataset":

@@ -16,6 +16,8 @@ OPEN_CLIP_READS = {"jpg", "jpeg", "png", "webp"}
 GROUPVIT_READS = {"jpg", "jpeg", "png"}
 PHOTOS = ("jpg", "jpeg")
 """The members that are made RGB. Any other image may be a mask, and keeps its mode."""
+ENERGON_FOLDER = ".nv-meta"
+ENERGON_DECODES = {"jpg", "jpeg", "png", "webp"}
 
 
 def loading_lines(folder: str, name: str, split: Mapping[str, Any]) -> dict[str, str]:
@@ -23,12 +25,14 @@ def loading_lines(folder: str, name: str, split: Mapping[str, Any]) -> dict[str,
     lines = {
         "webdataset": _webdataset(folder, here, split),
         "wids": _wids(here),
-        "datasets": _datasets(here),
     }
     if scheme_of(folder) in (None, "s3") and OPEN_CLIP_READS & {*members} and "txt" in members:
         lines["open_clip"] = _open_clip(folder, split)
     if scheme_of(folder):
         return lines
+    lines["datasets"] = _datasets(here)  # in version 5.2, it fails on tars in S3
+    if energon_sample(members):
+        lines["Energon"] = _energon(folder, name)
     if GROUPVIT_READS & {*members} and "txt" in members:
         lines["GroupViT"] = (
             f"type: img_txt_pair\npath: {literal(here)}\n"
@@ -45,6 +49,21 @@ def loading_lines(folder: str, name: str, split: Mapping[str, Any]) -> dict[str,
             f"    tar_metadata_file: {literal(f'{here}/metadata.json')}"
         )
     return lines
+
+
+def energon_sample(members: Sequence[str]) -> tuple[str, dict[str, str]] | None:
+    """Energon's class for such samples, and the member behind each of its fields. It makes every
+    image RGB, so samples with several, of which one may be a mask, get none."""
+    match _images(members):
+        case [image] if image in ENERGON_DECODES and "txt" in members:
+            return "CaptioningSample", {"image": image, "caption": "txt"}
+        case [image] if image in ENERGON_DECODES and "cls" in members:
+            return "ImageClassificationSample", {"image": image, "label": "cls"}
+        case [image] if image in ENERGON_DECODES and {*members} <= {image, "json"}:
+            return "ImageSample", {"image": image}
+        case [] if {*members} - {"json"} == {"txt"}:
+            return "TextSample", {"text": "txt"}
+    return None
 
 
 def _images(members: Sequence[str]) -> list[str]:
@@ -100,6 +119,15 @@ def _datasets(here: str) -> str:
     place = 'int(os.getenv("RANK", 0)), int(os.getenv("WORLD_SIZE", 1))'
     data = f"datasets.distributed.split_dataset_by_node({whole}, {place})"
     return python_line(["datasets.distributed", "os"], data)
+
+
+def _energon(folder: str, name: str) -> str:
+    data = (
+        f"energon.get_train_dataset({literal(folder)}, split_part={literal(name)}, "
+        "batch_size=None, shuffle_buffer_size=100, max_samples_per_sequence=100, repeat=False, "
+        "worker_config=energon.WorkerConfig.default_worker_config(num_workers=2))"
+    )
+    return python_line(["megatron.energon as energon"], f"energon.get_loader({data})")
 
 
 def _open_clip(folder: str, split: Mapping[str, Any]) -> str:

@@ -15,13 +15,14 @@ from shardwright.config.base import listed
 from shardwright.config.outputs.webdataset import Webdataset
 from shardwright.config.outputs.webdataset_trainers import NEMO_TEXT_READS
 from shardwright.outputs.base import Encoded, Origin, Output, PatternSplit, link, link_shard
+from shardwright.outputs.open_files import OpenFiles
 from shardwright.outputs.sink import Bytes
-from shardwright.outputs.webdataset import indexes, restore, ustar
-from shardwright.outputs.webdataset.chunks import INDEX, Chunk
+from shardwright.outputs.webdataset import energon, indexes, restore, ustar
+from shardwright.outputs.webdataset.chunks import DALI, ENERGON, Chunk
 from shardwright.outputs.webdataset.encodings import PICKLES
 from shardwright.outputs.webdataset.keys import SHORTENED, safe_key
 from shardwright.outputs.webdataset.members import resolve_members
-from shardwright.outputs.webdataset.merge import OpenFiles, merge_tar
+from shardwright.outputs.webdataset.merge import merge_tar
 from shardwright.plan.recipes import Recipe
 from shardwright.records.columns import KEY, Wanted
 from shardwright.records.ledger import Ledger
@@ -93,7 +94,11 @@ class WebdatasetOutput(Output[Webdataset]):
     def assemble(
         self, folder: Path, name: str, splits: dict[str, list[DataFile]]
     ) -> dict[str, Split]:
-        return {split: self._write_split(folder, name, split, splits[split]) for split in splits}
+        written: dict[str, Split] = {
+            split: self._write_split(folder, name, split, splits[split]) for split in splits
+        }
+        energon.write_meta(folder, written, [member.extension for member in self.members])
+        return written
 
     def _write_split(self, folder: Path, name: str, split: str, shards: list[DataFile]) -> TarSplit:
         (folder / split).mkdir()
@@ -101,7 +106,8 @@ class WebdatasetOutput(Output[Webdataset]):
         names = self.shard_names(name, split, shards)
         for shard, stem in zip(shards, names.stems, strict=True):
             entries.append(link_shard(shard, folder, f"{split}/{stem}.tar"))
-            link(shard.beside[INDEX], folder, f"{split}/{stem}.idx")
+            link(shard.beside[DALI], folder, f"{split}/{stem}.idx")
+            link(shard.beside[ENERGON], folder, f"{split}/{stem}.tar.idx")
         if shards:
             indexes.write_split_indexes(folder / split, name, entries)
         if shards and NEMO_TEXT_READS in members:

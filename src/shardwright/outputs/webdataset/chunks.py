@@ -17,27 +17,30 @@ from shardwright.cache.loans import Places
 from shardwright.outputs.base import Encoded
 from shardwright.outputs.sink import Bytes, Sink, write_file
 from shardwright.outputs.webdataset import ustar
-from shardwright.outputs.webdataset.dali import DaliIndex
+from shardwright.outputs.webdataset.offsets import Offsets
 from shardwright.records.columns import POSITION
 
-INDEX, EXTENTS = "index", "extents"
+DALI, ENERGON, EXTENTS = "index", "energon", "extents"
 """The files beside a tar. Extents are four arrays of int64: row, offset, length and CRC."""
 OWN = -1
 """In place of a CRC, for an extent that lies in the part's own file and not in the input."""
 
 
 class Tar:
-    """Only a `final` one can be published: it gets a SHA-256 and an index on the way."""
+    """Only a `final` one can be published: it gets a SHA-256 and indexes on the way."""
 
     def __init__(self, path: Path, final: bool = True) -> None:
-        self._path, self._index = path, DaliIndex() if final else None
+        self._path, self._index = path, Offsets() if final else None
         self.sink = Sink(path, sha256=final, watch=self._index.update if self._index else None)
 
     def finish(self, **beside: FileFacts) -> FileFacts:
         self.sink.write(ustar.TRAILER)
         facts = self.sink.finish(**beside)
         if self._index:
-            facts["beside"][INDEX] = write_file(self._path.with_suffix(".idx"), self._index.text())
+            facts["beside"][DALI] = write_file(self._path.with_suffix(".idx"), self._index.dali())
+            facts["beside"][ENERGON] = write_file(
+                self._path.with_suffix(".tar.idx"), self._index.energon()
+            )
         return facts
 
 

@@ -2,49 +2,18 @@
 
 import errno
 import mmap
-import os
-import resource
-import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from shardwright.base.errors import BuildError
 from shardwright.cache.data_file import DataFile, FileFacts
+from shardwright.outputs.open_files import OpenFiles
 from shardwright.outputs.webdataset.chunks import EXTENTS, OWN, Tar
 from shardwright.plan.recipes import Recipe, groups, spans
 
-MOST_OPEN = 1 << 16
 RUNS_AT_ONCE = 1 << 16
-
-
-class OpenFiles:
-    """A shuffle returns to each file many times, so as many stay open as the system allows."""
-
-    def __init__(self) -> None:
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < (wanted := MOST_OPEN if hard < 0 else min(hard, MOST_OPEN)):
-            with suppress(OSError, ValueError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-                soft = wanted
-        self._room = MOST_OPEN if soft < 0 else soft * 3 // 4
-        self._open: dict[str, int] = {}
-        weakref.finalize(self, _close_all, self._open)
-
-    def __getitem__(self, path: str) -> int:
-        """A descriptor that is good until the next one is asked for."""
-        if path not in self._open:
-            if len(self._open) >= self._room:
-                os.close(self._open.pop(next(iter(self._open))))
-            self._open[path] = os.open(path, os.O_RDONLY)
-        return self._open[path]
-
-
-def _close_all(descriptors: dict[str, int]) -> None:
-    for descriptor in descriptors.values():
-        os.close(descriptor)
 
 
 def merge_tar(
