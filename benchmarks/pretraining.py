@@ -64,7 +64,9 @@ def datatrove() -> None:
 
     writer = MegatronDocumentTokenizer("out", tokenizer_name_or_path="gpt2/tokenizer.json")
     steps = [JsonlReader("raw"), writer]
-    LocalPipelineExecutor(steps, tasks=FILES, workers=CORES, logging_dir="out/logs", start_method="fork").run()
+    LocalPipelineExecutor(
+        steps, tasks=FILES, workers=CORES, logging_dir="out/logs", start_method="fork"
+    ).run()
 
 
 def contenders(folder: Path) -> Iterator[tuple[str, Measure]]:

@@ -9,6 +9,7 @@ from shardwright.records.hashing import hash_rows
 
 small = st.none() | st.integers(0, 2)
 text = st.none() | st.sampled_from(["", "a", "b", "ab", "a" * 200])
+ends = st.lists(small, max_size=2)
 CASES = {
     "integers": (pa.int8(), small),
     "booleans": (pa.bool_(), st.none() | st.booleans()),
@@ -18,6 +19,10 @@ CASES = {
     "lists": (
         pa.list_(pa.list_(pa.int64())),
         st.none() | st.lists(st.lists(small, max_size=2), max_size=2),
+    ),
+    "long lists": (
+        pa.list_(pa.uint16()),
+        st.none() | st.builds(lambda n, end: [0] * n + end, st.sampled_from([0, 63, 99]), ends),
     ),
     "tensors": (pa.list_(pa.int32(), 2), st.none() | st.lists(small, min_size=2, max_size=2)),
     "structs": (

@@ -20,6 +20,8 @@ Hashes = NDArray[np.uint64]
 
 LANES = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)
 SHORT_CELL = 64
+LONG_LIST = 64
+"""From this many numbers, as in a document's token ids, a list is quicker to hash as bytes."""
 
 
 def mix(values: Hashes) -> Hashes:
@@ -93,6 +95,19 @@ def _hash_lists(column: pa.Array) -> Hashes:
         gaps = as_mask(items.is_null()).reshape(len(column), -1)
         return np.where(gaps.any(axis=1, keepdims=True), hashes ^ hash_bytes(gaps), hashes)
     lengths = pc.list_value_length(column).to_numpy().astype(np.int64)
+    if not numbers or not (long := lengths >= LONG_LIST).any():
+        return _hash_items(items, lengths)
+    ends, width = np.cumsum(lengths), items.type.byte_width
+    if items.null_count:
+        long[np.searchsorted(ends, np.flatnonzero(as_mask(items.is_null())), side="right")] = False
+    raw, spans = _raw(items), zip((ends - lengths)[long] * width, ends[long] * width, strict=True)
+    hashes = np.empty((len(column), 2), np.uint64)
+    hashes[long] = hash_bytes(raw[start:stop] for start, stop in spans)
+    hashes[~long] = _hash_items(column.filter(~long).flatten(), lengths[~long])
+    return hashes
+
+
+def _hash_items(items: pa.Array, lengths: NDArray[np.int64]) -> Hashes:
     ends = np.cumsum(lengths)
     places = np.arange(len(items)) - np.repeat(ends - lengths, lengths) + 1
     sums = np.zeros((len(items) + 1, 2), np.uint64)
