@@ -1,4 +1,4 @@
-# The demo: the five example jobs at toy size. `make demo` writes their inputs to raw/.
+# The demo: the six example jobs at toy size. `make demo` writes their inputs to raw/.
 # A config of your own replaces this one: snakemake --cores 4 --configfile my.yaml
 # config/README.md explains every key, and config/examples/ has these jobs at full size.
 
@@ -53,3 +53,31 @@ datasets:
       table: {files: raw/diffusiondb/metadata.parquet, key: image_name}
     embed: {model: google/siglip-base-patch16-224} # an 800 MB download
     output: {format: lance}
+
+  # DataComp's job, in four datasets: score a pool, keep the best, and encode those.
+  pool:
+    source: {format: tar, files: "raw/datacomp/shards/*.tar", key: stem}
+    embed: {model: google/siglip-base-patch16-224, image: jpg, text: txt}
+    output: {format: lance}
+
+  benchmark:
+    source: {format: folder, files: raw/datacomp/eval}
+    embed: {model: google/siglip-base-patch16-224}
+    output: {format: lance}
+
+  clip: # results/clip/dropped.parquet has a test image, a copy, and the wrong captions
+    source: {dataset: pool}
+    decontaminate: {against: benchmark, column: vector, near: 0.95}
+    dedup: {column: vector, near: 0.95, prefer: similarity}
+    top: {column: similarity, share: 0.75}
+    output: {format: webdataset, members: {jpg: jpg, txt: txt}}
+
+  latents:
+    source: {dataset: clip}
+    steps:
+      - python:
+          function: "raw/datacomp/vae.py:Encoder"
+          batch_size: 64
+          gpu: true
+          types: {latents: {dtype: float16, shape: [4, 32, 32]}}
+    output: {format: webdataset, members: {npy: latents, txt: txt}}

@@ -118,15 +118,14 @@ def test_among_many_the_copies_are_found_alike_on_any_threads_and_in_little_memo
     vectors[8000:8500] = vectors[:500] + 0.3 * chance.normal(size=(500, 64))
     vectors[8500:] = vectors[600]  # a placeholder
     unit, samples = cosines.unit_rows(vectors)[0], np.arange(9000)
-    draws = chance.integers(0, 1 << 60, 9000).astype(np.uint64)
-    exact = near.near_duplicates(unit, samples, 0.95, draws, 1)
+    exact = near.near_duplicates(unit, samples, 0.95, 0, 1)
     assert len(exact.samples) > 990
 
     monkeypatch.setattr(near, "EXACT_UP_TO", 1000)
-    found = near.near_duplicates(unit, samples, 0.95, draws, 1)
+    found = near.near_duplicates(unit, samples, 0.95, 0, 1)
     assert set(found.samples) <= set(exact.samples)
     assert len(found.samples) >= len(exact.samples) - 5
     assert not set(found.others) & set(found.samples)
     assert min(cosine(*unit[[a, b]]) for a, b in zip(*found[:2], strict=True)) >= 0.95
     monkeypatch.setattr(near, "MOST_PAIRS", 5000)
-    np.testing.assert_array_equal(near.near_duplicates(unit, samples, 0.95, draws, 3), found)
+    np.testing.assert_array_equal(near.near_duplicates(unit, samples, 0.95, 0, 3), found)

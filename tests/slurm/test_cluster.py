@@ -1,10 +1,11 @@
-"""The five jobs through `profiles/slurm` on a real controller. `make test-slurm` runs this."""
+"""The demo's datasets through `profiles/slurm` on a real controller. `make test-slurm` runs this."""
 
 import copy
 import subprocess
 import time
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -12,7 +13,7 @@ from kinds import zip_lance
 from shardwright import demo
 from shardwright.config import read_config
 from support import ROOT
-from support.clip import tiny_clip
+from support.clip import tiny_clip, use_tiny_clip
 from support.inputs import write_parquet
 from support.project import Project
 
@@ -21,17 +22,33 @@ pytestmark = pytest.mark.slurm
 # The shipped profile, polling as no shared cluster would like.
 SLURM = ["--profile", ROOT / "profiles/slurm", "--slurm-init-seconds-before-status-checks", "1"]
 SLURM += ["--seconds-between-status-checks", "1", "--latency-wait", "5"]
+# As the profile's comments suggest.
+ROUTE = "convert:slurm_partition='gpu' if wildcards.dataset == 'latents' else 'main'"
+SLURM += ["--set-resources", "embed:slurm_partition=gpu", ROUTE]
+EMBEDDED = ("benchmark", "diffusiondb", "pool")
 SMALL_INPUTS = 1000
 
 
+class SlurmJob(NamedTuple):
+    number: int
+    rule: str
+    dataset: str
+    state: str
+    gpu: bool
+    partition: str
+    cpus: int
+
+
 def slurm_jobs():
-    """Each job that the controller knows, as (id, rule, dataset, state, GPUs)."""
-    form = ["--noheader", "--states=all", "--Format", "JobID: ,Comment: ,State: ,tres-per-job:"]
-    lines = subprocess.check_output(["squeue", *form], text=True).splitlines()
+    """Each job that the controller knows."""
+    fields = "JobID: ,Comment: ,State: ,Partition: ,NumCPUs: ,tres-per-job:"
+    command = ["squeue", "--noheader", "--states=all", "--Format", fields]
     jobs = []
-    for number, comment, state, gres in map(str.split, lines):
+    for line in subprocess.check_output(command, text=True).splitlines():
+        number, comment, state, partition, cpus, gres = line.split()
         rule, _, wildcards = comment.removeprefix("rule_").partition("_wildcards_")
-        jobs.append((int(number), rule, wildcards.partition("_")[0], state, "gpu" in gres))
+        dataset, gpu = wildcards.partition("_")[0], "gpu" in gres
+        jobs.append(SlurmJob(int(number), rule, dataset, state, gpu, partition, int(cpus)))
     return sorted(jobs)
 
 
@@ -42,6 +59,7 @@ def cluster(tmp_path_factory):
     demo.write_inputs(project / "raw")
     project.config = read_config(demo.CONFIG)
     project.configure("diffusiondb", embed={"model": tiny_clip(), "text": "prompt"})
+    use_tiny_clip(project.config)
     for number in range(SMALL_INPUTS):
         write_parquet(project / f"raw/small/{number}.parquet", {"n": [number] * 3})
     project.configure(
@@ -54,11 +72,23 @@ def cluster(tmp_path_factory):
     return project
 
 
+def keys_and_counts(project, name):
+    return [row["__key__"] for row in project.rows(name)], project.counts(name)
+
+
 def assert_as_local(project, name):
     local = Project(project.folder)
     local.config = copy.deepcopy(project.config) | {"output_dir": "local", "work_dir": "local-work"}
     local.build(name)
-    content = zip_lance.content if name == "diffusiondb" else Project.checksums
+    content = Project.checksums
+    if name == "diffusiondb":
+        content = zip_lance.content
+    elif name in (
+        *EMBEDDED,
+        "clip",
+        "latents",
+    ):  # these quote a model's last digits, or Lance's files
+        content = keys_and_counts
     assert content(project, name) == content(local, name)
 
 
@@ -67,20 +97,38 @@ def test_results_equal_a_local_build(cluster, name):
     assert_as_local(cluster, name)
 
 
-def test_only_the_embed_job_held_a_gpu(cluster):
-    assert [rule for _, rule, _, _, gpu in cluster.jobs if gpu] == ["embed"]
-    assert {state for _, _, _, state, _ in cluster.jobs} == {"COMPLETED"}
+def test_only_the_jobs_of_embed_and_of_a_gpu_step_held_the_gpu(cluster):
+    holders = [job for job in cluster.jobs if job.gpu]
+    assert sorted((job.rule, job.dataset) for job in holders) == [
+        ("convert", "latents"),
+        *(("embed", name) for name in EMBEDDED),
+    ]
+    assert [job for job in cluster.jobs if job.partition == "gpu"] == holders
+    assert {job.cpus for job in holders} == {8}
+    assert {job.state for job in cluster.jobs} == {"COMPLETED"}
+
+
+@pytest.mark.parametrize(
+    ("first", "then"), [("pool", "clip"), ("benchmark", "clip"), ("clip", "latents")]
+)
+def test_a_dataset_starts_when_those_that_it_reads_are_built(cluster, first, then):
+    before, after = ([j.number for j in cluster.jobs if j.dataset == n] for n in (first, then))
+    assert max(before) < min(after)
+    assert (
+        cluster.manifest(then)["provenance"]["datasets"][first]
+        == cluster.manifest(first)["sha256"][:12]
+    )
 
 
 def test_planning_is_submitted_and_trivial_steps_are_not(cluster):
-    assert {rule for _, rule, *_ in cluster.jobs} == {
+    assert {job.rule for job in cluster.jobs} == {
         "survey", "scan", "convert", "embed", "plan_shards", "merge_remainders", "write_indexes",
     }  # fmt: skip
 
 
 def test_a_thousand_inputs_need_few_submissions(cluster):
     assert len(cluster.manifest("small")["inputs"]) == SMALL_INPUTS
-    assert 0 < sum(dataset == "small" for _, _, dataset, _, _ in cluster.jobs) <= 50
+    assert 0 < sum(job.dataset == "small" for job in cluster.jobs) <= 50
 
 
 def test_an_added_input_converts_alone_and_a_cancelled_job_is_redone(cluster):
@@ -88,18 +136,17 @@ def test_an_added_input_converts_alone_and_a_cancelled_job_is_redone(cluster):
     parts = cluster / "work/small/parts"
     before = {path: path.stat().st_mtime_ns for path in parts.iterdir()}
     earlier = len(slurm_jobs())
+
+    def converts():
+        return [job for job in slurm_jobs()[earlier:] if job.rule == "convert"]
+
     with subprocess.Popen(cluster.command(*SLURM, cores=None), cwd=cluster.folder) as build:
-        while not (
-            running := [j for j in slurm_jobs()[earlier:] if j[1::2] == ("convert", "RUNNING")]
-        ):
+        while not (running := [job for job in converts() if job.state == "RUNNING"]):
             assert build.poll() is None
             time.sleep(0.1)
-        subprocess.run(["scancel", str(running[0][0])], check=True)
+        subprocess.run(["scancel", str(running[0].number)], check=True)
     assert build.returncode == 0
-    converts = Counter(
-        state for _, rule, _, state, _ in slurm_jobs()[earlier:] if rule == "convert"
-    )
-    assert converts == {"CANCELLED": 1, "COMPLETED": 1}
+    assert Counter(job.state for job in converts()) == {"CANCELLED": 1, "COMPLETED": 1}
     after = {path: path.stat().st_mtime_ns for path in parts.iterdir()}
     assert [path.name[:13] for path, _ in after.items() - before.items()] == ["extra.parquet"]
     assert_as_local(cluster, "small")

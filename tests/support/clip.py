@@ -77,3 +77,12 @@ def cosines(ours, theirs):
     ours, theirs = np.array(ours, float), np.array(theirs, float)
     lengths = np.linalg.norm(ours, axis=-1) * np.linalg.norm(theirs, axis=-1)
     return (ours * theirs).sum(axis=-1) / lengths
+
+
+def use_tiny_clip(config):
+    """In every dataset that embeds. To this model, all photographs are much alike."""
+    for dataset in config["datasets"].values():
+        if "embed" in dataset:
+            dataset["embed"]["model"] = tiny_clip()
+        for key in {"dedup", "decontaminate"} & dataset.keys():
+            dataset[key]["near"] = 0.9999

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import json
 import re
+import shutil
 import textwrap
 
 import jsonschema
@@ -14,7 +15,7 @@ from shardwright import demo
 from shardwright.config import load_config, read_config
 from shardwright.result.loading import loading_lines
 from support import ROOT
-from support.clip import tiny_clip
+from support.clip import use_tiny_clip
 from support.project import Project
 
 pytestmark = pytest.mark.xdist_group("examples")
@@ -29,13 +30,12 @@ def built(tmp_path_factory):
     """The examples on the demo's inputs, with smaller shards and a small model."""
     project = Project(tmp_path_factory.mktemp("examples"))
     demo.write_inputs(project / "raw")
-    for name in JOBS:
-        dataset = read_config(ROOT / f"config/examples/{name}.yaml")["datasets"][name]
-        if name in TOY_SIZE:
-            dataset["output"]["samples_per_shard"] = TOY_SIZE[name]
-        if "embed" in dataset:
-            dataset["embed"]["model"] = tiny_clip()
-        project.configure(name, **dataset)
+    shutil.copytree(demo.EXAMPLES, project / "config/examples")
+    for job in demo.JOBS:
+        project.config["datasets"] |= read_config(demo.EXAMPLES / f"{job}.yaml")["datasets"]
+    for name, samples in TOY_SIZE.items():
+        project.config["datasets"][name]["output"]["samples_per_shard"] = samples
+    use_tiny_clip(project.config)
     project.outcome = project.snakemake()
     return project
 

@@ -4,14 +4,15 @@ import importlib
 from pathlib import Path
 
 from shardwright.base.locations import workflow_folder
-from shardwright.config import read_config
 
 CONFIG = workflow_folder() / "config" / "config.yaml"
+EXAMPLES = CONFIG.parent / "examples"
+JOBS = ("sdxl", "yfcc14m", "normalization", "penguins", "diffusiondb", "datacomp")
 
 
 def write_inputs(raw: Path) -> None:
     """Write the inputs of every job in the demo's config."""
-    for name in read_config(CONFIG)["datasets"]:
+    for name in JOBS:
         importlib.import_module(f"{__name__}.{name}").write(raw)
 
 

@@ -22,13 +22,16 @@ CAPTIONS = {
 }
 
 
-def crops(rounds: int, side: int = 256) -> Iterator[tuple[str, Image.Image]]:
-    """The caption and a seeded square crop of each photograph, `rounds` times over."""
+def photograph(name: str) -> Image.Image:
     package = importlib.util.find_spec("skimage")
     if package is None or package.origin is None:
         raise ModuleNotFoundError(name="skimage")
-    folder = Path(package.origin).parent / "data"
-    photos = {text: Image.open(folder / name).convert("RGB") for name, text in CAPTIONS.items()}
+    return Image.open(Path(package.origin).parent / "data" / name).convert("RGB")
+
+
+def crops(rounds: int, side: int = 256) -> Iterator[tuple[str, Image.Image]]:
+    """The caption and a seeded square crop of each photograph, `rounds` times over."""
+    photos = {text: photograph(name) for name, text in CAPTIONS.items()}
     chance = random.Random(0)
     for _ in range(rounds):
         for caption, photo in photos.items():
@@ -37,7 +40,7 @@ def crops(rounds: int, side: int = 256) -> Iterator[tuple[str, Image.Image]]:
             yield caption, photo.resize((side, side), box=(left, top, left + size, top + size))
 
 
-def encoded(image: Image.Image, kind: str) -> bytes:
+def encoded(image: Image.Image, kind: str, **options: int) -> bytes:
     file = io.BytesIO()
-    image.save(file, kind)
+    image.save(file, kind, **options)
     return file.getvalue()

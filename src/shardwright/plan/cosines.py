@@ -2,13 +2,12 @@
 no outcome depends on how a library orders its sums."""
 
 from collections.abc import Iterator
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.plan.layout import NONE, Samples
+from shardwright.plan.layout import Samples
 
 Vectors = NDArray[np.float32]
 """One row a sample, of length 1. They may be mapped from a file."""
@@ -50,7 +49,7 @@ def close_pairs(
 ) -> Iterator[NDArray[np.int64]]:
     """Each pair of a row and another that reach the threshold, in arrays of shape (2, pairs)."""
     slack = _slack(vectors)
-    for own, theirs, products in _blocks(vectors, rows, vectors, others):
+    for own, theirs, products in blocks(vectors, rows, vectors, others):
         found = np.flatnonzero(products >= threshold - slack)
         pairs = np.stack([own[found // len(theirs)], theirs[found % len(theirs)]])
         close, distinct = products.ravel()[found] >= threshold + slack, pairs[0] != pairs[1]
@@ -67,7 +66,7 @@ def closest(
     the first of those. Every pair is compared."""
     slack = _slack(ours)
     best, matches = np.zeros(len(ours)), np.full(len(ours), -1)
-    for own, some, products in _blocks(ours, rows, theirs, others):
+    for own, some, products in blocks(ours, rows, theirs, others):
         floor = np.maximum(products.max(axis=1) - slack, threshold) - slack
         row, column = np.divmod(np.flatnonzero(products >= floor[:, None]), len(some))
         cosines = true_cosines(ours, own[row], theirs, some[column])
@@ -75,7 +74,7 @@ def closest(
         top = order[np.diff(row[order], prepend=-1) != 0]
         top = top[cosines[top] > best[own[row[top]]]]
         best[own[row[top]]], matches[own[row[top]]] = cosines[top], some[column[top]]
-    found = np.flatnonzero(best >= threshold) if len(others) else NONE
+    found = np.flatnonzero(best >= threshold)
     return Matches(found, matches[found], best[found])
 
 
@@ -84,12 +83,12 @@ def _slack(vectors: Vectors) -> float:
     return (vectors.shape[1] + 8) * float(np.finfo(np.float32).eps)
 
 
-def _blocks(
+def blocks(
     ours: Vectors, rows: Samples, theirs: Vectors, others: Samples
 ) -> Iterator[tuple[Samples, Samples, Vectors]]:
-    for start, low in product(range(0, len(rows), ROWS), range(0, len(others), COLUMNS)):
-        if not low:
-            own = rows[start : start + ROWS]
-            block = ours[own]
-        some = others[low : low + COLUMNS]
-        yield own, some, block @ theirs[some].T
+    """Some rows, some others, and all their products, until each pair has had its turn."""
+    for start in range(0, len(rows), ROWS):
+        block = ours[own := rows[start : start + ROWS]]
+        for low in range(0, len(others), COLUMNS):
+            some = others[low : low + COLUMNS]
+            yield own, some, block @ theirs[some].T

@@ -17,7 +17,7 @@ from shardwright.plan import choose
 from shardwright.plan.cosines import Floats, Matches, Vectors, closest
 from shardwright.plan.layout import Samples
 from shardwright.plan.near import near_duplicates
-from shardwright.records.hashing import Hashes, seeded
+from shardwright.records.hashing import Hashes
 
 DROPPED = -1
 Homes = NDArray[np.int16]
@@ -85,16 +85,15 @@ class Curator:
         matches = Matches(*choose.repeats(self._by_priority(None), contents))
         return self._drop(Matched("same content", matches))
 
-    def dedup_column(self, settings: DedupColumn, keys: Hashes) -> Matched:
+    def dedup_column(self, settings: DedupColumn) -> Matched:
         samples = self._by_priority(settings.prefer)
         if not settings.near:
             hashes = self.columns.hashes(settings.column)
             matches = Matches(*choose.repeats(samples[hashes[samples].any(axis=1)], hashes))
             return self._drop(Matched("same content", matches))
         vectors, usable = self.columns.vectors(settings.column)
-        samples = samples[usable[samples]]
-        draws = seeded(keys[samples], self.dataset.seed, "dedup")
-        matches = near_duplicates(vectors, samples, settings.near, draws, self.threads)
+        samples, seed = samples[usable[samples]], self.dataset.seed
+        matches = near_duplicates(vectors, samples, settings.near, seed, self.threads)
         return self._drop(Matched("near duplicate", matches))
 
     def top(self, settings: Top) -> Outranked:

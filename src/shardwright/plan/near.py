@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.plan.cells import nearest_cells
+from shardwright.plan.cells import Cells
 from shardwright.plan.cosines import ROWS, Matches, Vectors, close_pairs, true_cosines
 from shardwright.plan.layout import Samples
 from shardwright.plan.recipes import groups
@@ -22,12 +22,11 @@ MOST_PAIRS = 8_000_000
 
 
 def near_duplicates(
-    vectors: Vectors, samples: Samples, threshold: float, draws: NDArray[np.uint64], threads: int
+    vectors: Vectors, samples: Samples, threshold: float, seed: int, threads: int
 ) -> Matches:
-    """`samples` are in order of priority, and `draws` has a seeded number for each. A duplicate's
-    match is the first kept sample that it is found close to."""
-    large = len(samples) > EXACT_UP_TO
-    cells = nearest_cells(vectors, samples, draws, threads) if large else None
+    """`samples` are in order of priority. A duplicate's match is the first kept sample that it
+    is found close to."""
+    cells = Cells(vectors, samples, seed, threads) if len(samples) > EXACT_UP_TO else None
     search = _Search(vectors, samples, threshold, cells)
     search.settle(np.arange(len(samples)))
     ranks = np.flatnonzero(search.originals != search.kept)
@@ -39,7 +38,7 @@ class _Search:
     """It knows samples by their ranks in the order of priority."""
 
     def __init__(
-        self, vectors: Vectors, samples: Samples, threshold: float, cells: NDArray[np.int32] | None
+        self, vectors: Vectors, samples: Samples, threshold: float, cells: Cells | None
     ) -> None:
         self._vectors, self._samples, self._threshold = vectors, samples, threshold
         self._cells = cells
@@ -77,20 +76,17 @@ class _Search:
         return np.concatenate(found, axis=1)
 
     def _pairs_between(self, some: Samples, others: Samples) -> Iterator[NDArray[np.int64]]:
-        back = () if self._cells is None else self._meetings(some, others)
+        back = self._meetings(some, others) if self._cells else ()
         return self._pairs(chain(self._meetings(others, some), back))
 
     def _meetings(self, visitors: Samples, hosts: Samples) -> Iterator[tuple[Samples, Samples]]:
         """Groups of visitors, each with the hosts to compare them with."""
-        if self._cells is None:
-            for start in range(0, len(visitors), ROWS):
-                own = visitors[start : start + ROWS]
-                yield own, hosts[hosts < own[-1]]
+        if self._cells:
+            yield from self._cells.meetings(visitors, hosts, self._threshold)
             return
-        living = dict(groups(self._cells[hosts, 0]))
-        for cell, visits in groups(self._cells[visitors].ravel()):
-            if cell in living:
-                yield visitors[visits // self._cells.shape[1]], hosts[living[cell]]
+        for start in range(0, len(visitors), ROWS):
+            own = visitors[start : start + ROWS]
+            yield own, hosts[hosts < own[-1]]
 
     def _pairs(self, meetings: Iterator[tuple[Samples, Samples]]) -> Iterator[NDArray[np.int64]]:
         """The close ones, each as its earlier and its later rank."""

@@ -61,7 +61,7 @@ def make_plan(census: Census, dataset: Dataset, bounds: Bounds, threads: int = 1
     if census.contents is not None:
         matched.append(curator.dedup_content(census.contents))
     if isinstance(dataset.dedup, DedupColumn):
-        matched.append(curator.dedup_column(dataset.dedup, census.keys))
+        matched.append(curator.dedup_column(dataset.dedup))
     outranked = curator.top(dataset.top) if dataset.top else None
     splits = {
         name: _lay_out(np.flatnonzero(homes == number), name, census, dataset, bounds)

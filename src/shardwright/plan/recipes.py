@@ -56,5 +56,7 @@ def spans(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[np.int64]:
 def groups(values: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.int64]]]:
     """Each distinct value, the smallest first, with the places where it stands."""
     order = np.argsort(values, kind="stable")
-    distinct, firsts = np.unique(values[order], return_index=True)
-    return zip(distinct.tolist(), np.split(order, firsts[1:]), strict=False)
+    ordered = values[order]
+    edges = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+    distinct = [*ordered[:1].tolist(), *ordered[edges].tolist()]
+    return zip(distinct, np.split(order, edges), strict=False)

@@ -1,0 +1,30 @@
+# Scores a pool of images and captions with CLIP, keeps the best, and encodes those on a GPU.
+# See docs/recipes/datacomp.md.
+
+datasets:
+  pool: # costly, and paid once for each input
+    source: {format: tar, files: "raw/datacomp/shards/*.tar", key: stem}
+    embed: {model: openai/clip-vit-base-patch32, image: jpg, text: txt}
+    output: {format: lance}
+
+  benchmark: # the images that a model will be tested on
+    source: {format: folder, files: raw/datacomp/eval}
+    embed: {model: openai/clip-vit-base-patch32}
+    output: {format: lance}
+
+  clip: # cheap: a new threshold or share converts and embeds nothing
+    source: {dataset: pool}
+    decontaminate: {against: benchmark, column: vector, near: 0.95}
+    dedup: {column: vector, near: 0.95, prefer: similarity}
+    top: {column: similarity, share: 0.3}
+    output: {format: webdataset, members: {jpg: jpg, txt: txt}}
+
+  latents: # your own model, on a GPU if there is one
+    source: {dataset: clip}
+    steps:
+      - python:
+          function: "config/examples/vae.py:Encoder"
+          batch_size: 64
+          gpu: true
+          types: {latents: {dtype: float16, shape: [4, 32, 32]}} # so no GPU job is spent on types
+    output: {format: webdataset, members: {npy: latents, txt: txt}}
