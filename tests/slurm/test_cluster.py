@@ -1,4 +1,4 @@
-"""The demo's datasets through `profiles/slurm` on a real controller. `make test-slurm` runs this."""
+"""The demo through `profiles/slurm` on a real controller. `make test-slurm` runs this."""
 
 import copy
 import subprocess
