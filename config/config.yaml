@@ -1,4 +1,4 @@
-# The demo: the six example jobs at toy size. `make demo` writes their inputs to raw/.
+# The demo: six example jobs at toy size. `make demo` writes their inputs to raw/.
 # A config of your own replaces this one: snakemake --cores 4 --configfile my.yaml
 # config/README.md explains every key, and config/examples/ has these jobs at full size.
 

@@ -115,7 +115,7 @@ def test_a_dataset_starts_when_those_that_it_reads_are_built(cluster, first, the
     before, after = ([j.number for j in cluster.jobs if j.dataset == n] for n in (first, then))
     assert max(before) < min(after)
     assert (
-        cluster.manifest(then)["provenance"]["datasets"][first]
+        cluster.manifest(then)["made_from"]["datasets"][first]
         == cluster.manifest(first)["sha256"][:12]
     )
 

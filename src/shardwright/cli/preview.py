@@ -29,9 +29,15 @@ def preview(
     config, wanted = chosen(configfile, names)
 
     from shardwright.engine.preview import preview as look
+    from shardwright.result.manifest import find_manifest
 
     failed = False
     for name in wanted:
+        upstream = config.datasets[name].source.upstream
+        unbuilt = [other for other in upstream if not find_manifest(config.result_of(other))]
+        if unbuilt and not names:
+            echo(f"{name}: its samples are known only once '{unbuilt[0]}' is built\n")
+            continue
         try:
             _show(name, look(config, name, count))
         except Exception as error:  # one dataset's trouble should not hide the others
