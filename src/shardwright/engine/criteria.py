@@ -27,7 +27,7 @@ from shardwright.outputs.base import Output
 from shardwright.plan.cosines import Floats, Vectors, unit_rows
 from shardwright.plan.layout import Samples
 from shardwright.plan.recipes import groups
-from shardwright.records.columns import KEY, describe, with_bookkeeping
+from shardwright.records.columns import KEY, POSITION, describe, with_bookkeeping
 from shardwright.records.hashing import Hashes, hash_rows
 
 AT_ONCE = 4096
@@ -153,6 +153,13 @@ class TestSet(_Columns):
     def _values(self, group: int, column: str) -> Iterator[pa.Array]:
         names = [] if column == KEY else [column]
         return (batch[column] for batch in self._stored.batches(self._shards[group], names))
+
+    def row(self, sample: int) -> pa.RecordBatch:
+        (shard,) = self.owners(np.array([sample]))
+        wanted = sample - self.starts[shard]
+        batches = self._stored.batches(self._shards[shard], self.schema.names)
+        batch = next(batch for batch in batches if batch[POSITION][-1].as_py() >= wanted)
+        return batch.slice(wanted - batch[POSITION][0].as_py(), 1)
 
 
 def open_test_sets(build: Build, schema: pa.Schema) -> dict[str, TestSet]:

@@ -31,6 +31,8 @@ DETAILS = pa.schema(
     }
 )
 """Further columns of both, in a dataset that curates."""
+MATCH = "match"
+"""A further column of late drops: the number of the other sample, in its own dataset."""
 LATE_FILE = "late.arrow"
 EXAMPLES = 3
 COARSER_KINDS = {40: (r"[0-9]+(\.[0-9]+)?", "#"), 80: (r"(?s)^.+", "other reasons")}
@@ -98,6 +100,10 @@ def _locate(part: Part, rows: Samples, late: pa.Table) -> pa.Table:
     return each.set_column(0, DROPS.field("position"), pc.list_flatten(index[PACKED]))
 
 
+def kinds_of(reasons: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.list_element(pc.split_pattern(reasons, ": ", max_splits=1), 0)
+
+
 class Tally:
     """Counts drops by outcome and by kind of reason, keeping the first few examples of each."""
 
@@ -122,7 +128,7 @@ class Tally:
     def _kinds_of(self, reasons: pa.ChunkedArray) -> pa.ChunkedArray:
         """A user's reasons may differ for each sample. So once there are many kinds, new ones
         lose their numbers, and in the end they all count as one."""
-        kinds = pc.list_element(pc.split_pattern(reasons, ": ", max_splits=1), 0)
+        kinds = kinds_of(reasons)
         for most, (pattern, rest) in COARSER_KINDS.items():
             known = pa.array(list(self._kinds), pa.string())
             new = pc.unique(kinds.filter(pc.invert(pc.is_in(kinds, known))))

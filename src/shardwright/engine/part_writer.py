@@ -19,6 +19,7 @@ from shardwright.outputs.sink import Sink
 from shardwright.records.columns import KEY, PACKED, POSITION, joined_bytes
 from shardwright.records.hashing import Hashes, hash_rows
 from shardwright.records.ledger import Ledger
+from shardwright.records.measures import Measurer
 
 HASH = pa.binary(16)
 COMPRESSED = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
@@ -89,6 +90,8 @@ class PartWriter:
         self._hashed = [each.column for each in criteria if each.kind == "hash"]
         self._measured = sorted({each.column for each in criteria if each.kind != "hash"})
         self._criteria: tuple[Sink, pa.ipc.RecordBatchFileWriter] | None = None
+        stored = [output.schema.field(name) for name in output.content_columns()]
+        self._measurer = Measurer(stored, ledger.input_name)
         self._stored = 0
         self._keys_intact = True
         self._keys, self._key_lengths, self._contents = (hashlib.sha256() for _ in range(3))
@@ -98,6 +101,7 @@ class PartWriter:
         if not len(encoded.batch):
             return
         self._add_to_index(encoded)
+        self._measurer.add(encoded.batch)
         if self._measured:
             self._add_to_criteria(encoded.batch.select(self._measured))
         self._keys_intact &= encoded.keys_intact
@@ -135,12 +139,15 @@ class PartWriter:
         folder = self._draft.folder
         if self._index:
             meta["index"] = write_arrow(folder / "index.arrow", pa.Table.from_batches(self._index))
+            meta["measures"] = write_arrow(folder / "measures.arrow", self._measurer.finish())
         if self._criteria:
             sink, writer = self._criteria
             writer.close()
             meta["criteria"] = sink.finish()
         if len(drops):
             meta["drops"] = write_arrow(folder / "drops.arrow", drops.combine_chunks())
+        if len(examples := self._ledger.examples.to_table()):
+            meta["examples"] = write_arrow(folder / "examples.arrow", examples)
         self._draft.meta.update(meta)
 
     def _add_to_index(self, encoded: Encoded) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypedDict, cast
+from typing import Literal, TypedDict, cast, get_args
 
 import pyarrow as pa
 from isal.isal_zlib import crc32
@@ -14,6 +14,9 @@ from shardwright.engine.damage import Inspector
 from shardwright.inputs.cached import vectors_entry
 from shardwright.jobs.build import Build
 from shardwright.jobs.contracts import PARTS, SCAN, PartFacts
+
+TableName = Literal["index", "criteria", "drops", "measures", "examples"]
+TABLES: tuple[TableName, ...] = get_args(TableName)
 
 
 class ChunkFacts(TypedDict):
@@ -33,6 +36,9 @@ class PartMeta(TypedDict, total=False):
     criteria: FileFacts
     """The scores and vectors that curation goes by."""
     drops: FileFacts
+    measures: FileFacts
+    examples: FileFacts
+    """These two are for the report: see the modules of those names in `records`."""
     content: str
     """A digest of its keys and stored values."""
     values: str
@@ -90,27 +96,28 @@ class Part:
         return sum(chunk["samples"] for chunk in self.meta.get("chunks", []))
 
     def files(self) -> list[DataFile]:
-        tables = filter(
-            None, (self.meta.get("index"), self.meta.get("criteria"), self.meta.get("drops"))
-        )
+        tables = (self.meta[name] for name in TABLES if name in self.meta)
         return [*self.chunks, *(DataFile.from_facts(self.folder, facts, 0) for facts in tables)]
 
-    def index(self) -> pa.Table:
+    def index(self, *columns: str) -> pa.Table:
         """A row for each stored sample: see `PartWriter`. A part with none has no index."""
-        return self._read(self.meta["index"])
+        return self.table("index", *columns)
 
     def criteria(self) -> DataFile:
         return DataFile.from_facts(self.folder, self.meta["criteria"], 0)
 
     def drops(self) -> list[pa.Table]:
-        return [self._read(self.meta["drops"])] if "drops" in self.meta else []
+        return [self.table("drops")] if "drops" in self.meta else []
 
-    def _read(self, facts: FileFacts) -> pa.Table:
-        path = self.folder / facts["file"]
+    def table(self, name: TableName, *columns: str) -> pa.Table:
+        """By default with all its columns."""
+        path = self.folder / (facts := self.meta[name])["file"]
         if crc32(data := path.read_bytes()) != facts["crc32"]:
             others = (file for part in load_parts(self.build) for file in part.files())
             Inspector(self.build, others).discard([path])
-        return pa.ipc.open_file(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+        wanted = [*map(pa.ipc.open_file(data).schema.names.index, columns)]
+        options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted)
+        return pa.ipc.open_file(data, options=options).read_all()
 
 
 def gather_parts(build: Build) -> list[Part]:

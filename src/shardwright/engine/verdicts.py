@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from shardwright.config import Dataset
 from shardwright.engine.criteria import OwnColumns, TestSet
-from shardwright.engine.dropped import late_drops
+from shardwright.engine.dropped import MATCH, late_drops
 from shardwright.engine.parts import Part
 from shardwright.plan.curate import Matched, Outranked
 from shardwright.plan.planner import Plan
@@ -35,13 +35,13 @@ class Verdicts:
     def _matched(self, found: Matched, plan: Plan) -> pa.Table:
         kind, (samples, others, cosines), name = found
         side = self._tests[name] if name else self._own
-        details = {}
+        details = {MATCH: pa.array(others)}
         if self._dataset.curates:
             if name:
                 splits = self._tests[name].splits.take(side.owners(others))
             else:
                 splits = pa.array(self._dataset.splits).take(plan.assigned[others])
-            details = {
+            details |= {
                 "match_dataset": pa.repeat(side.name, len(samples)),
                 "match_split": splits,
                 "match_key": side.keys(others),

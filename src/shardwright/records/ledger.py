@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardwright.records.columns import KEY, POSITION, as_mask
+from shardwright.records.examples import EACH, KINDS, Example, Examples
 
 Outcome = Literal["rejected", "filtered", "duplicate", "held_back"]
 
@@ -29,6 +30,7 @@ class Ledger:
         self.input_name = input_name
         self.read = 0
         self.warnings: Counter[str] = Counter()
+        self.examples = Examples()
         self._batches: list[pa.RecordBatch] = []
         self._singles: list[dict[str, object]] = []
 
@@ -47,6 +49,8 @@ class Ledger:
         """The batch without the rows where `mask` is true, which share one reason."""
         if not mask.any():
             return batch
+        for row in np.flatnonzero(mask)[:EACH]:
+            self.examples.offer(Example(outcome, reason, batch.slice(row, 1)))
         return self._record(batch, mask, outcome, pa.repeat(reason, int(mask.sum())))
 
     def drop_rows(
@@ -58,6 +62,11 @@ class Ledger:
         rows = sorted(reasons)
         mask = np.zeros(len(batch), bool)
         mask[rows] = True
+        seen: Counter[str] = Counter()
+        for row in rows:
+            seen[kind := reasons[row].partition(": ")[0]] += 1
+            if seen[kind] <= EACH and (seen[kind] > 1 or len(seen) <= KINDS):
+                self.examples.offer(Example(outcome, reasons[row], batch.slice(row, 1)))
         return self._record(batch, mask, outcome, pa.array([reasons[row] for row in rows]))
 
     def reject_nulls(self, batch: pa.RecordBatch, column: str) -> pa.RecordBatch:
@@ -78,6 +87,8 @@ class Ledger:
         self.warnings += other.warnings
         self._batches += other._batches
         self._singles += other._singles
+        for example in other.examples:
+            self.examples.offer(example)
 
     def drops(self) -> pa.Table:
         self._flush()

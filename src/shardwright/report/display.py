@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from shardwright.base.magic import media_format
 from shardwright.base.media import medium_of
+import numpy as np
+
 from shardwright.base.words import size_text
 from shardwright.records.images import BadImage, as_seen, open_image, sniff
 
@@ -17,6 +19,8 @@ LONGEST = 300
 ITEMS_SHOWN = 8
 MOST_PIXELS = 16_800_000
 """4096 by 4096 takes up to 200 MB to show. A JPEG is decoded at a fraction of its size."""
+MASK_CLASSES = 40
+"""A grey image with no brighter pixel is taken for a mask, and brightened: it would look black."""
 
 
 def is_picture(value: Any) -> bool:
@@ -28,9 +32,14 @@ def thumbnail(data: bytes, side: int) -> str | None:
     try:
         image = open_image(data)
         image.draft("RGB", (side, side))
-        return as_url(as_seen(image), side) if image.width * image.height <= MOST_PIXELS else None
+        if image.width * image.height > MOST_PIXELS:
+            return None
+        is_grey, seen = image.mode == "L", as_seen(image)
     except BadImage:
         return None
+    if is_grey and 0 < (brightest := int(np.asarray(seen).max())) <= MASK_CLASSES:
+        seen = seen.point(lambda level: level * 255 // brightest)
+    return as_url(seen, side)
 
 
 def as_url(image: "Image", side: int) -> str:

@@ -35,7 +35,8 @@ from shardwright.jobs.job import Job
 from shardwright.plan.recipes import expand, read_recipe
 from shardwright.records.columns import class_names, describe, schema_to_text, user_fields
 from shardwright.records.nested import noted
-from shardwright.report import write_report
+from shardwright.report.page import write_report
+from shardwright.report.stock import Stock
 from shardwright.result.manifest import (
     FORMAT_VERSION,
     InputEntry,
@@ -69,8 +70,8 @@ def run(job: Job) -> None:
     planned = chain.from_iterable(kept["splits"].values())
     recipes = (read_recipe(build.scratch, *shard["recipe"]) for shard in planned)
     write_keys(folder, parts, zip(entries, recipes, strict=True))
-    late = [read_arrow(build.scratch / LATE_FILE), _held_back(build, kept["held"], chunks)]
-    tally = _write_dropped(build, folder / "dropped.parquet", parts, joined(late))
+    late = joined([read_arrow(build.scratch / LATE_FILE), _held_back(build, kept["held"], chunks)])
+    tally = _write_dropped(build, folder / "dropped.parquet", parts, late)
     read = sum(part.meta.get("read", 0) for part in parts)
     counts = {"read": read, "written": kept["written"], **tally.counts()}
     if sum(counts.values()) != 2 * read:
@@ -111,7 +112,8 @@ def run(job: Job) -> None:
         manifest["curation"] = curation
     inspector.check_unlisted(linked, shard_entries(manifest))
     seal(folder, manifest, dataset.output.varying_files)
-    write_report(folder, manifest, output)
+    columns = pa.schema(output.restored_fields(folder, manifest))
+    write_report(folder, manifest, Stock(build, parts, output, columns), late)
     write_manifest(folder, manifest)
     build.save(STAGED, folder.stat().st_ino)
 

@@ -1,0 +1,96 @@
+"""One sample as the page shows it: its media, and its other values in a few words."""
+
+import base64
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from shardwright.base.magic import media_format
+from shardwright.base.words import size_text
+from shardwright.records import columns
+from shardwright.records.columns import KEY
+from shardwright.records.nested import noted, plain_values, reach
+from shardwright.report.display import brief, is_picture, thumbnail
+
+THUMBNAIL, MOST_MEDIA, MOST_VALUES = 200, 6, 12
+CAPTIONS = ("txt", "caption", "prompt", "text", "sentence", "cls", "label")
+SOUND_BYTES, VIDEO_BYTES = 400_000, 1_000_000
+"""Of a longer sound only the start is played. A larger video is not."""
+MIME_SUBTYPES = {"mp3": "mpeg", "m4a": "mp4", "mov": "mp4", "mkv": "webm"}
+
+
+@dataclass(frozen=True)
+class Medium:
+    kind: str
+    url: str
+    about: str
+
+
+@dataclass
+class Card:
+    key: str
+    media: list[Medium] = field(default_factory=list)
+    caption: str = ""
+    values: dict[str, str] = field(default_factory=dict)
+    """All that is neither played, pictured nor the caption."""
+
+
+def card_of(row: pa.RecordBatch) -> Card:
+    card = Card(row[KEY][0].as_py() or "")
+    for column in columns.user_fields(row.schema):
+        media = list(islice(_media(column, row[column.name]), MOST_MEDIA - len(card.media)))
+        card.media += media
+        if not media or pa.types.is_struct(columns.item_type(column.type)):
+            card.values[column.name] = _words(column, row[column.name])
+    if name := next((name for name in CAPTIONS if name in card.values), None):
+        card.caption = card.values.pop(name)
+    card.values = dict(islice(card.values.items(), MOST_VALUES))
+    return card
+
+
+def files_in(column: pa.Field, cells: pa.Array) -> Iterator[tuple[str, bytes]]:
+    """The medium and bytes of each file, at any depth. Plain bytes may be an image too."""
+    for path, inner in noted(column):
+        if columns.item_type(inner.type) == pa.binary():
+            for cell in reach(cells, path)[0].drop_null():
+                data = cell.as_py()
+                if kind := columns.medium(inner) or ("image" if is_picture(data) else None):
+                    yield kind, data
+
+
+def _media(column: pa.Field, cells: pa.Array) -> Iterator[Medium]:
+    for kind, data in islice(files_in(column, cells), MOST_MEDIA):
+        about = f"{column.name}: {brief(data) if kind == 'image' else size_text(len(data))}"
+        if kind == "image":
+            url = thumbnail(data, THUMBNAIL)
+        elif kind == "audio":
+            url = _playable(kind, data[:SOUND_BYTES])
+            about += ", of which this is the start" * (len(data) > SOUND_BYTES)
+        else:
+            url = _playable(kind, data) if len(data) <= VIDEO_BYTES else None
+        if url:
+            yield Medium(kind, url, about)
+
+
+def _playable(kind: str, data: bytes) -> str | None:
+    if (found := media_format(data[:64])) is None:
+        return None
+    return f"data:{kind}/{MIME_SUBTYPES.get(found, found)};base64,{base64.b64encode(data).decode()}"
+
+
+def _words(column: pa.Field, cells: pa.Array) -> str:
+    if cells.null_count == 0 and (columns.tensor_shape(column) or [0])[-1] > 8:
+        return columns.describe(column)
+    (value,) = plain_values(cells)
+    if names := columns.class_names(column):
+        value = _named(value, names)
+    return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1 else brief(value)
+
+
+def _named(value: Any, names: list[str]) -> Any:
+    if isinstance(value, list):
+        return [_named(item, names) for item in value]
+    return names[value] if isinstance(value, int) and 0 <= value < len(names) else value

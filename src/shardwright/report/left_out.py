@@ -1,0 +1,131 @@
+"""What was dropped, to look at: examples of each reason, matches, and both sides of a cut."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain, zip_longest
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardwright.engine.criteria import OwnColumns, TestSet
+from shardwright.engine.dropped import MATCH, kinds_of
+from shardwright.records import examples
+from shardwright.records.columns import as_mask
+from shardwright.report.cards import Card, card_of
+from shardwright.report.charts import Histogram, histogram
+from shardwright.report.stock import Stock
+from shardwright.result.manifest import Manifest, Reason
+
+SHOWN, REASONS_SHOWN, PARTS_ASKED = 6, 12, 12
+
+Kind = tuple[str, str]
+"""An outcome, and a kind of reason."""
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    card: Card
+    reason: str
+    match: Card | None = None
+    match_from: str = ""
+
+
+@dataclass(frozen=True)
+class Threshold:
+    column: str
+    cut: float
+    chart: Histogram
+    above: list[Exhibit]
+    below: list[Exhibit]
+
+
+def exhibits(stock: Stock, manifest: Manifest, late: pa.Table) -> dict[Kind, list[Exhibit]]:
+    """A sample that was too broken to become a row has none."""
+    reasons = manifest["reasons"][:REASONS_SHOWN]
+    return _before_storing(stock, reasons) | _after_storing(stock, reasons, late)
+
+
+def _before_storing(stock: Stock, reasons: Sequence[Reason]) -> dict[Kind, list[Exhibit]]:
+    """From some inputs by chance, and from the first with each reason, as that may be rare."""
+    having = np.flatnonzero(["examples" in part.meta for part in stock.parts])
+    firsts = {(r["examples"][0]["input"], r["examples"][0]["split"]) for r in reasons}
+    known = (n for n in having if (stock.parts[n].name, stock.parts[n].split) in firsts)
+    asked = dict.fromkeys([*stock.draw(having, PARTS_ASKED), *known])
+    found: dict[Kind, list[list[examples.Example]]] = defaultdict(list)
+    wanted = {(reason["outcome"], reason["kind"]) for reason in reasons}
+    for number in asked:
+        own = list(examples.from_table(stock.parts[number].table("examples")))
+        for kind in wanted.intersection(example.kind for example in own):
+            if len(found[kind]) < SHOWN:
+                found[kind].append([example for example in own if example.kind == kind])
+    in_turns = {kind: filter(None, chain(*zip_longest(*some))) for kind, some in found.items()}
+    return {
+        kind: [Exhibit(card_of(one.row), one.reason) for one in list(some)[:SHOWN]]
+        for kind, some in in_turns.items()
+    }
+
+
+def _after_storing(
+    stock: Stock, reasons: Sequence[Reason], late: pa.Table
+) -> dict[Kind, list[Exhibit]]:
+    kinds, drawn = kinds_of(late["reason"]), {}
+    for reason in reasons:
+        alike = pc.and_(pc.equal(kinds, reason["kind"]), pc.equal(late["outcome"], reason["outcome"]))
+        if len(rows := stock.draw(np.flatnonzero(as_mask(alike.combine_chunks())), SHOWN)):
+            drops = (late.slice(row, 1).to_pylist()[0] for row in rows)
+            by_cosine = sorted(drops, key=lambda drop: drop.get("cosine") or 0)
+            drawn[reason["outcome"], reason["kind"]] = by_cosine
+
+    def test_set(drop: dict[str, str]) -> str | None:
+        name = drop.get("match_dataset")
+        return None if name == stock.build.name else name
+
+    everything = list(chain(*drawn.values()))
+    matches = (drop.get(MATCH) for drop in everything if not test_set(drop))
+    cards = _cards(stock, [*(drop["sample"] for drop in everything), *matches])
+    open_test_set = cache(lambda name: TestSet(stock.build, name))
+
+    def exhibit(drop: dict[str, Any]) -> Exhibit:
+        if name := test_set(drop):
+            match = card_of(open_test_set(name).row(drop[MATCH]))
+            return Exhibit(cards[drop["sample"]], drop["reason"], match, f"in {name}")
+        return Exhibit(cards[drop["sample"]], drop["reason"], cards.get(drop.get(MATCH, -1)), "its twin")
+
+    return {
+        kind: [exhibit(drop) for drop in drops if drop["sample"] in cards]
+        for kind, drops in drawn.items()
+    }
+
+
+def threshold(stock: Stock, manifest: Manifest, late: pa.Table) -> Threshold | None:
+    """For `top`, if it made a cut."""
+    facts = manifest["curation"].get("top") if "curation" in manifest else None
+    if not (top := stock.build.dataset.top) or not facts or (cut := facts["cut"]) is None:
+        return None
+    scores = OwnColumns(stock.build, stock.parts, stock.output).scores(top.column)
+    kept = np.flatnonzero(stock.written_to("train"))
+    lost = late.filter(late["score"].is_valid())["sample"].to_numpy()
+    if not len(kept):
+        return None
+    above = kept[np.argsort(scores[kept], kind="stable")[:SHOWN]]
+    below = lost[np.argsort(-scores[lost], kind="stable")[:SHOWN]]
+    cards = _cards(stock, [*above, *below])
+
+    def shown(samples: Iterable[int]) -> list[Exhibit]:
+        return [Exhibit(cards[n], f"{top.column} {scores[n]:.6g}") for n in samples if n in cards]
+
+    chart = histogram(scores[np.concatenate([kept, lost])], cut)
+    return Threshold(top.column, cut, chart, shown(above), shown(below))
+
+
+def _cards(stock: Stock, samples: Iterable[int | None]) -> dict[int, Card]:
+    wanted = np.array([number for number in samples if number is not None], np.int64)
+    return {
+        number: card_of(batch.slice(row, 1))
+        for numbers, batch in stock.fetch(wanted)
+        for row, number in enumerate(numbers.tolist())
+    }

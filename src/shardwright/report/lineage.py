@@ -1,0 +1,52 @@
+"""The datasets that a dataset came from, back to their files."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from shardwright.config import Config
+from shardwright.config.sources.upstream import Mix
+from shardwright.report.stock import Stock
+from shardwright.result.manifest import Manifest, read_manifest
+
+
+@dataclass(frozen=True)
+class Ancestor:
+    depth: int
+    role: str
+    manifest: Manifest
+    again: bool
+    """Whether it is listed further up, with its own ancestors."""
+
+
+@dataclass(frozen=True)
+class Share:
+    dataset: str
+    weight: float
+    samples: int
+
+
+def ancestors(config: Config, manifest: Manifest) -> list[Ancestor]:
+    found: list[Ancestor] = []
+
+    def add(reader: Manifest, depth: int, role: str) -> None:
+        again = any(other.manifest["name"] == reader["name"] for other in found)
+        found.append(Ancestor(depth, role, reader, again))
+        tests = reader["config"].get("decontaminate", {}).get("against", ())
+        for name in () if again else reader["made_from"]["datasets"]:
+            role = "checked against" if name in tests else "from"
+            add(read_manifest(config.result_of(name)), depth + 1, role)
+
+    add(manifest, 0, "")
+    return found
+
+
+def shares(stock: Stock, manifest: Manifest) -> list[Share]:
+    """Of `train`, in a mix."""
+    source = stock.build.dataset.source
+    if not isinstance(source, Mix) or "train" not in manifest["splits"]:
+        return []
+    counts: Counter[str] = Counter()
+    written = stock.by_part(stock.written_to("train"))
+    for item, own in zip(stock.build.listing.inputs, written, strict=True):
+        counts[item.detail["dataset"]] += int(own.sum())
+    return [Share(name, weight, counts[name]) for name, weight in source.weights.items()]

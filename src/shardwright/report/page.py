@@ -1,0 +1,76 @@
+"""Puts the page together."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pyarrow as pa
+import yaml
+
+from shardwright.base import words
+from shardwright.report import left_out, lineage
+from shardwright.report.charts import figure
+from shardwright.report.splits import portrait
+from shardwright.report.stock import Stock
+from shardwright.result import summary
+from shardwright.result.guards import GENERATOR
+from shardwright.result.loading import loading_lines
+from shardwright.result.manifest import (
+    OUTCOMES,
+    REPORT,
+    Manifest,
+    ShardEntry,
+    shard_entries,
+    version_of,
+)
+
+SHARD_BARS, MOST_SPLITS = 120, 8
+
+
+def write_report(folder: Path, manifest: Manifest, stock: Stock, late: pa.Table) -> None:
+    """`late` lists the samples that were stored and then left out."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        size=words.size_text,
+        plural=words.plural,
+        place=summary.place,
+        n="{:,}".format,
+        figure=figure,
+        version=version_of,
+    )
+    filled = [(name, split) for name, split in manifest["splits"].items() if split["samples"]]
+    portraits = {
+        name: portrait(stock, name, sum(shard["bytes"] for shard in split["shards"]), not number)
+        for number, (name, split) in enumerate(filled[:MOST_SPLITS])
+    }
+    page = environment.get_template("report.html.j2").render(
+        generator=GENERATOR,
+        manifest=manifest,
+        outcomes=OUTCOMES,
+        size=sum(entry["bytes"] for entry in shard_entries(manifest)),
+        portraits=portraits,
+        exhibits=left_out.exhibits(stock, manifest, late),
+        threshold=left_out.threshold(stock, manifest, late),
+        ancestors=lineage.ancestors(stock.build.config, manifest),
+        shares=lineage.shares(stock, manifest),
+        bars={name: _bars(split["shards"]) for name, split in manifest["splits"].items()},
+        # The default place, since no byte of a result may depend on the real one.
+        loading=loading_lines(f"results/{manifest['name']}", manifest),
+        config=yaml.safe_dump(manifest["config"], sort_keys=False, default_flow_style=None),
+    )
+    (folder / REPORT).write_text(page, encoding="utf-8")
+
+
+def _bars(shards: list[ShardEntry]) -> list[dict[str, Any]]:
+    """One bar a shard or, with many, one for the smallest of each run of them."""
+    step = math.ceil(len(shards) / SHARD_BARS) or 1
+    runs = (list(enumerate(shards[at : at + step], at)) for at in range(0, len(shards), step))
+    smallest = (min(run, key=lambda pair: pair[1]["bytes"]) for run in runs)
+    return [{**shard, "number": number} for number, shard in smallest]

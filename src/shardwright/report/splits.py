@@ -1,0 +1,141 @@
+"""What each split is like: how its values are spread, and some of its samples."""
+
+import io
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from shardwright.config.steps.tokenize import IDS
+from shardwright.records import columns, measures
+from shardwright.records.images import BadImage, open_image
+from shardwright.records.measures import RANK, ROW, WORDS
+from shardwright.records.notes import Notes
+from shardwright.report.cards import Card, card_of, files_in
+from shardwright.report.charts import Balance, Floats, Histogram, balance, histogram
+from shardwright.report.stock import Stock
+
+MOST_MEASURED = 200_000
+MOST_OPENED, BYTES_OPENED = 500, 24 << 20
+"""Sizes and durations are in a file's header, so only some samples of each split are opened."""
+CARDS, CARDS_OF_OTHERS = 12, 6
+MOST_WORDS = 1000
+"""Text with more different values is no category."""
+
+
+@dataclass(frozen=True)
+class Spread:
+    column: str
+    unit: str
+    measured: int
+    """How many samples it comes from."""
+    nulls: int
+    chart: Histogram | Balance | None
+
+
+@dataclass(frozen=True)
+class Portrait:
+    spreads: list[Spread]
+    cards: list[Card]
+
+
+def portrait(stock: Stock, split: str, size: int, first: bool) -> Portrait:
+    """`size` is that of the split's shards."""
+    written, shown = stock.written_to(split), CARDS if first else CARDS_OF_OTHERS
+    stored = stock.output.content_columns()
+    # What `embed` adds is not there when the parts are measured.
+    added = [f for f in stock.columns if f.name not in stored and measures.is_number(f.type)]
+    opened = added + [f for f in stock.columns if columns.medium(f)]
+    samples = np.flatnonzero(written)
+    affordable = min(MOST_OPENED, BYTES_OPENED * len(samples) // max(size, 1))
+    drawn = stock.draw(samples, max(shown, affordable) if opened else shown)
+
+    cards, fetched = {}, 0
+    found: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for numbers, batch in stock.fetch(drawn):
+        fetched += len(batch)
+        for row in np.flatnonzero(np.isin(numbers, drawn[:shown])):
+            cards[numbers[row]] = card_of(batch.slice(row, 1))
+        for field in opened:
+            for unit, value in _from_files(field, batch[field.name], "duration" in stored):
+                found[field.name, unit].append(value)
+    spreads = [_numbers(*about, np.array(values), fetched) for about, values in found.items()]
+    spreads += _measured(stock, written)
+    spreads.sort(key=lambda spread: not isinstance(spread.chart, Balance))
+    return Portrait(spreads, [cards[number] for number in drawn[:shown] if number in cards])
+
+
+def _from_files(field: pa.Field, cells: pa.Array, timed: bool) -> Iterator[tuple[str, float]]:
+    if measures.is_number(field.type):
+        yield from (("", value) for value in measures.measure(cells).fill_null(np.nan).to_pylist())
+    for kind, data in files_in(field, cells):
+        if kind == "image":
+            with suppress(BadImage):
+                width, height = open_image(data).size
+                yield "shorter side, in pixels", min(width, height)
+                yield "aspect, width by height", width / height
+        elif kind == "audio" and not timed:
+            with suppress(ImportError, RuntimeError):  # it is an extra, and reads not every format
+                import soundfile
+
+                yield "duration, in seconds", soundfile.info(io.BytesIO(data)).duration
+
+
+def _measured(stock: Stock, written: np.ndarray) -> Iterator[Spread]:
+    """Each sample has the same chance to count, however large its input."""
+    pairs = [pair for pair in zip(stock.parts, stock.by_part(written), strict=True) if pair[1].any()]
+    times = max(measures.halvings(part.samples) for part, _ in pairs)
+    times = max(times, measures.halvings(int(written.sum()), MOST_MEASURED))
+    tables = []
+    for part, own in pairs:
+        table = part.table("measures")
+        kept = own[table[ROW].to_numpy()] & measures.survives(table[RANK].to_numpy(), times)
+        tables.append(table if kept.all() else table.filter(kept))
+    if not len(table := pa.concat_tables(tables).combine_chunks()):
+        return
+    stored = map(stock.output.schema.field, stock.output.content_columns())
+    for number, (path, field) in enumerate(measures.measured_fields(stored)):
+        name, values = ".".join(path), table[str(number)].fill_null(np.nan).to_numpy()
+        words = table[f"{WORDS} {number}"] if field.type == pa.string() else None
+        if counts := _classes(field, values, words):
+            yield Spread(name, "", len(values), int(np.isnan(values).sum()), balance(counts))
+        elif (unit := _unit(field)) is None:
+            yield Spread(name, "", len(values), int(np.isnan(values).sum()), None)
+        else:
+            yield _numbers(name, unit, values, len(values))
+
+
+def _classes(field: pa.Field, values: Floats, words: pa.ChunkedArray | None) -> dict[str, int]:
+    """Empty for a column that is no category."""
+    present = values[~np.isnan(values)]
+    if words is not None:
+        counts = Counter(words.drop_null().to_pylist())
+        repeats = len(counts) <= min(MOST_WORDS, len(present) // 2)
+        return counts if repeats and counts.total() == len(present) else {}
+    names = ["false", "true"] if pa.types.is_boolean(field.type) else columns.class_names(field)
+    if not names or columns.is_list(field.type):
+        return {}
+    counts = Counter(dict.fromkeys(names, 0))
+    for value, count in zip(*np.unique(present.astype(np.int64), return_counts=True), strict=True):
+        counts[names[value] if 0 <= value < len(names) else f"no class ({value})"] += int(count)
+    return counts
+
+
+def _unit(field: pa.Field) -> str | None:
+    """None where a cell's measure says nothing."""
+    if measures.is_number(field.type):
+        return ""
+    if pa.types.is_list(field.type):
+        return "length, in tokens" if field.name == IDS else "length, in items"
+    if Notes.of(field).free_json:
+        return None
+    return {pa.string(): "length, in characters", pa.binary(): "size, in bytes"}.get(field.type)
+
+
+def _numbers(column: str, unit: str, values: Floats, measured: int) -> Spread:
+    finite = values[np.isfinite(values)].astype(np.float64)
+    chart = histogram(finite) if len(finite) else None
+    return Spread(column, unit, measured, int(np.isnan(values).sum()), chart)
