@@ -63,8 +63,7 @@ def test_images_decode_and_a_chosen_key_is_stored(project):
         ("cat", "JPEG"),
         ("dog", "PNG"),
     ]
-    first = next(HuggingfaceOutput.read(project.result(), project.manifest(), "train"))
-    assert first["image"] == image(1)
+    assert project.rows()[0]["image"]["bytes"] == image(1)
 
 
 @pytest.mark.parametrize("shape", [[], [6], [2, 3], [3, 1, 2], [1, 1, 1, 1, 2, 3]])

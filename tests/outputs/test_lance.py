@@ -88,8 +88,6 @@ def test_duplicates_are_copied_out(project):
     shards = project.manifest()["splits"]["train"]["shards"]
     assert [shard["samples"] for shard in shards] == [17]
     assert LanceOutput.count_with_reader(project.result(), project.manifest(), "train") == 17
-    rows = LanceOutput.read(project.result(), project.manifest(), "train")
-    assert [row["n"] for row in rows] == list(range(17))
 
 
 @pytest.mark.parametrize("shuffle", [False, True])

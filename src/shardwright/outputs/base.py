@@ -124,24 +124,19 @@ class Output(ABC, Generic[S]):
         """The columns that another dataset can read from this one's result."""
         return [self.schema.field(name) for name in self.content_columns()]
 
+    @abstractmethod
     def restore(
         self, folder: Path, shard: ShardEntry, schema: pa.Schema
     ) -> Iterator[pa.RecordBatch]:
-        """A published shard's samples in order and in flat memory, with their keys if it has them.
+        """A shard's samples in order and in flat memory, with their keys if it has them.
 
-        It gives at least the columns of `schema`, in types that `recast` turns into those.
+        It gives at least the columns of `schema`, in types that `recast` turns into those. For the
+        report, `shard` is what `merge` returned, with the files beside it under their names.
         """
-        raise NotImplementedError
 
     def warnings(self, splits: dict[str, Split]) -> list[str]:
         """Lines for the summary, given what `assemble` returned."""
         return []
-
-    @staticmethod
-    @abstractmethod
-    def read(folder: Path, manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
-        """A published split's samples in order, for the report. It must start quickly, and
-        unpickle nothing. An image is its encoded bytes."""
 
     @staticmethod
     @abstractmethod

@@ -56,4 +56,6 @@ def _serialized(row: pa.RecordBatch) -> bytes:
 
 def from_table(table: pa.Table) -> Iterator[Example]:
     for one in table.to_pylist():
-        yield Example(one["outcome"], one["reason"], pa.ipc.open_stream(one["row"]).read_next_batch())
+        yield Example(
+            one["outcome"], one["reason"], pa.ipc.open_stream(one["row"]).read_next_batch()
+        )

@@ -84,7 +84,9 @@ class Measurer:
             column = column if len(kept) == len(column) else column.take(kept)
             columns[str(number)] = measure(column)
             short = pc.less_equal(pc.binary_length(column), WORD_BYTES)
-            columns[f"{WORDS} {number}"] = column.take(pc.if_else(short, np.arange(len(kept)), None))
+            columns[f"{WORDS} {number}"] = column.take(
+                pc.if_else(short, np.arange(len(kept)), None)
+            )
         self._batches.append(pa.record_batch(columns))
 
     def finish(self) -> pa.Table:

@@ -178,10 +178,3 @@ def _builtin(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_duration(kind):
         return pa.int64()
     return pa.string() if pa.types.is_temporal(kind) or pa.types.is_decimal(kind) else kind
-
-
-def plain_rows(batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:
-    """One at a time, so that a reader who wants a few pays for a few."""
-    for row in range(len(batch)):
-        cells = (plain_values(column[row : row + 1])[0] for column in batch.columns)
-        yield dict(zip(batch.schema.names, cells, strict=True))

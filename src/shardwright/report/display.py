@@ -5,10 +5,10 @@ import io
 import json
 from typing import TYPE_CHECKING, Any
 
-from shardwright.base.magic import media_format
-from shardwright.base.media import medium_of
 import numpy as np
 
+from shardwright.base.magic import media_format
+from shardwright.base.media import medium_of
 from shardwright.base.words import size_text
 from shardwright.records.images import BadImage, as_seen, open_image, sniff
 

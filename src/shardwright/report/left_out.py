@@ -53,8 +53,8 @@ def _before_storing(stock: Stock, reasons: Sequence[Reason]) -> dict[Kind, list[
     """From some inputs by chance, and from the first with each reason, as that may be rare."""
     having = np.flatnonzero(["examples" in part.meta for part in stock.parts])
     firsts = {(r["examples"][0]["input"], r["examples"][0]["split"]) for r in reasons}
-    known = (n for n in having if (stock.parts[n].name, stock.parts[n].split) in firsts)
-    asked = dict.fromkeys([*stock.draw(having, PARTS_ASKED), *known])
+    known = (n for n in having.tolist() if (stock.parts[n].name, stock.parts[n].split) in firsts)
+    asked = dict.fromkeys([*stock.draw(having, PARTS_ASKED).tolist(), *known])
     found: dict[Kind, list[list[examples.Example]]] = defaultdict(list)
     wanted = {(reason["outcome"], reason["kind"]) for reason in reasons}
     for number in asked:
@@ -74,7 +74,9 @@ def _after_storing(
 ) -> dict[Kind, list[Exhibit]]:
     kinds, drawn = kinds_of(late["reason"]), {}
     for reason in reasons:
-        alike = pc.and_(pc.equal(kinds, reason["kind"]), pc.equal(late["outcome"], reason["outcome"]))
+        alike = pc.and_(
+            pc.equal(kinds, reason["kind"]), pc.equal(late["outcome"], reason["outcome"])
+        )
         if len(rows := stock.draw(np.flatnonzero(as_mask(alike.combine_chunks())), SHOWN)):
             drops = (late.slice(row, 1).to_pylist()[0] for row in rows)
             by_cosine = sorted(drops, key=lambda drop: drop.get("cosine") or 0)
@@ -93,7 +95,9 @@ def _after_storing(
         if name := test_set(drop):
             match = card_of(open_test_set(name).row(drop[MATCH]))
             return Exhibit(cards[drop["sample"]], drop["reason"], match, f"in {name}")
-        return Exhibit(cards[drop["sample"]], drop["reason"], cards.get(drop.get(MATCH, -1)), "its twin")
+        return Exhibit(
+            cards[drop["sample"]], drop["reason"], cards.get(drop.get(MATCH, -1)), "its twin"
+        )
 
     return {
         kind: [exhibit(drop) for drop in drops if drop["sample"] in cards]

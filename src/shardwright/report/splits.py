@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from shardwright.config.steps.tokenize import IDS
 from shardwright.records import columns, measures
 from shardwright.records.images import BadImage, open_image
 from shardwright.records.measures import RANK, ROW, WORDS
@@ -86,7 +85,9 @@ def _from_files(field: pa.Field, cells: pa.Array, timed: bool) -> Iterator[tuple
 
 def _measured(stock: Stock, written: np.ndarray) -> Iterator[Spread]:
     """Each sample has the same chance to count, however large its input."""
-    pairs = [pair for pair in zip(stock.parts, stock.by_part(written), strict=True) if pair[1].any()]
+    pairs = [
+        pair for pair in zip(stock.parts, stock.by_part(written), strict=True) if pair[1].any()
+    ]
     times = max(measures.halvings(part.samples) for part, _ in pairs)
     times = max(times, measures.halvings(int(written.sum()), MOST_MEASURED))
     tables = []
@@ -129,7 +130,7 @@ def _unit(field: pa.Field) -> str | None:
     if measures.is_number(field.type):
         return ""
     if pa.types.is_list(field.type):
-        return "length, in tokens" if field.name == IDS else "length, in items"
+        return "length, in tokens" if field.name == "input_ids" else "length, in items"
     if Notes.of(field).free_json:
         return None
     return {pa.string(): "length, in characters", pa.binary(): "size, in bytes"}.get(field.type)

@@ -17,7 +17,6 @@ from shardwright.outputs.huggingface import features, stream
 from shardwright.outputs.huggingface.rows import FeatureRows
 from shardwright.outputs.names import ShardNames, numbered
 from shardwright.plan.recipes import Recipe
-from shardwright.records.nested import plain_rows
 from shardwright.records.sizes import row_bytes
 from shardwright.result.manifest import Manifest, ShardEntry, Split
 
@@ -89,14 +88,6 @@ class HuggingfaceOutput(FeatureRows[Huggingface]):
         with pa.OSFile(str(folder / shard["file"])) as file:
             for batch in pa.ipc.open_stream(file):
                 yield features.from_stored(features.as_storage(batch), schema)
-
-    @staticmethod
-    def read(folder: Path, manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
-        for shard in manifest["splits"][split]["shards"]:
-            with pa.OSFile(str(folder / shard["file"])) as file:
-                for batch in pa.ipc.open_stream(file):
-                    for row in plain_rows(features.as_storage(batch)):
-                        yield {name: features.plain_value(cell) for name, cell in row.items()}
 
     @staticmethod
     def count_with_reader(folder: Path, manifest: Manifest, split: str) -> int:

@@ -96,17 +96,6 @@ def as_storage(batch: pa.RecordBatch) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(arrays, batch.schema.names)
 
 
-def plain_value(value: Any) -> Any:
-    """A stored cell, with each file as its bytes."""
-    if isinstance(value, list):
-        return [plain_value(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if value.keys() == {"bytes", "path"}:
-        return value["bytes"]
-    return {name: plain_value(item) for name, item in value.items()}
-
-
 def _feature(field: pa.Field, stored: pa.DataType) -> Any:
     shape, names = columns.tensor_shape(field), columns.class_names(field)
     if shape is not None and len(shape) in ARRAY_RANKS:

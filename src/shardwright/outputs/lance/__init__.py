@@ -16,7 +16,7 @@ from shardwright.outputs.lance.schema import VECTOR, VECTORS, check_embed, data_
 from shardwright.plan.recipes import Recipe
 from shardwright.records.columns import BATCH_BYTES, KEY, tensor_field
 from shardwright.records.ledger import Ledger
-from shardwright.records.nested import plain_rows, recast
+from shardwright.records.nested import recast
 from shardwright.records.sizes import row_bytes
 from shardwright.result.manifest import Manifest, ShardEntry, Split, files_of
 
@@ -113,11 +113,6 @@ class LanceOutput(Output[Lance]):
 
         paths = [folder / entry["file"] for entry in files_of(shard)]
         return read_side_by_side(paths, {KEY, *schema.names})
-
-    @staticmethod
-    def read(folder: Path, manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
-        for batch in _scan(folder, split, rows=64):
-            yield from plain_rows(batch)
 
     @staticmethod
     def count_with_reader(folder: Path, manifest: Manifest, split: str) -> int:

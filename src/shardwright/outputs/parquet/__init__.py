@@ -7,7 +7,6 @@ everything once for each shard. Parts are therefore Arrow streams, and every sha
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
@@ -22,7 +21,6 @@ from shardwright.outputs.huggingface.rows import FeatureRows
 from shardwright.outputs.parquet import card, files
 from shardwright.plan.recipes import Recipe
 from shardwright.records.columns import KEY
-from shardwright.records.nested import plain_rows
 from shardwright.records.sizes import row_bytes
 from shardwright.result.manifest import Manifest, ShardEntry, Split
 
@@ -83,13 +81,6 @@ class ParquetOutput(FeatureRows[Parquet]):
         ]
         for batch in files.batches(folder / shard["file"], wanted):
             yield features.from_stored(features.as_storage(batch), schema)
-
-    @staticmethod
-    def read(folder: Path, manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
-        for shard in manifest["splits"][split]["shards"]:
-            for batch in files.batches(folder / shard["file"]):
-                for row in plain_rows(features.as_storage(batch)):
-                    yield {name: features.plain_value(cell) for name, cell in row.items()}
 
     @staticmethod
     def count_with_reader(folder: Path, manifest: Manifest, split: str) -> int:

@@ -1,10 +1,8 @@
 """The `webdataset` output."""
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -140,16 +138,6 @@ class WebdatasetOutput(Output[Webdataset]):
             "give the true total, but NeMo wants equal shards: set `samples_per_shard` alone, "
             "with `remainder: hold`."
         ]
-
-    @staticmethod
-    def read(folder: Path, manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
-        for shard in manifest["splits"][split]["shards"]:
-            with (folder / shard["file"]).open("rb") as file:
-                for key, members in ustar.by_key(ustar.walk(folder / shard["file"])):
-                    yield {KEY: key} | {
-                        name[len(key) + 1 :]: os.pread(file.fileno(), size, offset)
-                        for name, offset, size in members
-                    }
 
     @staticmethod
     def count_with_reader(folder: Path, manifest: Manifest, split: str) -> int:
