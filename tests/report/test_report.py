@@ -137,7 +137,7 @@ def test_sound_plays_and_has_a_duration(project):
 
     (project / "raw").mkdir()
     soundfile.write(project / "raw/a.flac", np.zeros(12_000), 8000)
-    source = {"format": "folder", "files": "raw"}
+    source = {"format": "folder", "files": "raw", "media": "audio"}
     project.configure(source=source, output={"format": "webdataset"}).build()
     assert "duration, in seconds always 1.5" in section(project, "train")
     assert '<audio src="data:audio/flac;base64,' in (project.result() / "report.html").read_text()

@@ -49,18 +49,14 @@ def _samples(place: Place, manifest: Manifest, other: Manifest) -> Iterator[pa.R
         folder = Path(scratch if is_url(place.address) else place.address)
         stack.enter_context(_at_hand(place, [FILE, *side], folder))
         with _at_hand(place, _names(first)[1:], folder):  # such files may add columns
-            stored = StoredDataset(dataset, folder) if dataset.output.can_be_read else None
+            stored = StoredDataset(dataset, folder)
         for split in manifest["splits"]:
             shared = shards_by_content(other, split)
             for content, shard in shards_by_content(manifest, split).items():
-                if content in shared:
-                    continue
-                if stored:
+                if content not in shared:
                     with _at_hand(place, _names(shard), folder):
                         for batch in stored.batches(shard, names := sorted(stored.schema.names)):
                             yield _rows(split, batch[KEY], [batch[name] for name in names])
-                elif keys := shard_keys.read_keys(folder, manifest, shard):
-                    yield _rows(split, keys, [])
 
 
 def _names(shard: ShardEntry) -> list[str]:

@@ -95,6 +95,13 @@ def recast(column: pa.Array, target: pa.DataType) -> pa.Array:
         if size == target.list_size > 0:
             return pa.FixedSizeListArray.from_arrays(items, type=target, mask=nulls_of(column))
     elif pa.types.is_fixed_size_list(target):
+        valid, size = as_mask(column.is_valid()), target.list_size
+        if size and (lengths[valid] == size).all():
+            items = recast(items, target.value_type)
+            if column.null_count:
+                present = np.repeat(valid, size)
+                items = items.take(pa.array(np.cumsum(present) - 1, mask=~present))
+            return pa.FixedSizeListArray.from_arrays(items, type=target, mask=nulls_of(column))
         return recast(column, pa.list_(target.value_type)).cast(target)
     return column.cast(target)
 

@@ -15,7 +15,7 @@ from shardwright.records.columns import KEY
 from shardwright.records.nested import noted, plain_values, reach
 from shardwright.report.display import brief, is_picture, thumbnail
 
-THUMBNAIL, MOST_MEDIA, MOST_VALUES = 200, 6, 12
+THUMBNAIL, MOST_MEDIA, MOST_VALUES = 200, 6, 40
 CAPTIONS = ("txt", "caption", "prompt", "text", "sentence", "cls", "label")
 SOUND_BYTES, VIDEO_BYTES = 400_000, 1_000_000
 """Of a longer sound only the start is played. A larger video is not."""

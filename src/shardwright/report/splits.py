@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from shardwright.config.steps.tokenize import IDS
 from shardwright.records import columns, measures
 from shardwright.records.images import BadImage, open_image
 from shardwright.records.measures import RANK, ROW, WORDS
@@ -130,7 +131,7 @@ def _unit(field: pa.Field) -> str | None:
     if measures.is_number(field.type):
         return ""
     if pa.types.is_list(field.type):
-        return "length, in tokens" if field.name == "input_ids" else "length, in items"
+        return "length, in tokens" if field.name == IDS else "length, in items"
     if Notes.of(field).free_json:
         return None
     return {pa.string(): "length, in characters", pa.binary(): "size, in bytes"}.get(field.type)

@@ -17,7 +17,7 @@ class OutputSettings(Format):
     """Whether the short last pieces of several inputs are joined into full shards, in any
     order. Otherwise the samples keep their order, and only small neighbours are gathered."""
     can_be_read: ClassVar[bool] = True
-    """Whether its shards hold whole samples, which `Output.restore` gives back."""
+    """Whether its shards hold whole samples, so that another dataset can read them."""
     varying_files: ClassVar[tuple[str, ...]] = ()
     """Patterns of the index files whose bytes differ between two builds of the same data."""
     stores_vectors: ClassVar[bool] = False

@@ -3,6 +3,7 @@
 import errno
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
@@ -30,6 +31,7 @@ from shardwright.result.manifest import FileEntry, Manifest, ShardEntry, Split
 
 INDEX = "index"
 LARGEST_ID = 2**31 - 1
+DOCUMENTS_AT_ONCE = 256
 
 
 class Pair(ShardEntry):
@@ -145,18 +147,19 @@ class MegatronOutput(Output[Megatron]):
             shards=[*entries],
         )
 
-    @staticmethod
-    def read(folder: Path, manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
-        column = manifest["config"]["output"]["column"]
-        return (
-            {"tokens": len(ids), column: ids.tolist()}
-            for ids in _documents(folder, manifest, split)
-        )
+    def restore(
+        self, folder: Path, shard: ShardEntry, schema: pa.Schema
+    ) -> Iterator[pa.RecordBatch]:
+        documents = _documents(folder, cast(Pair, shard))
+        while some := list(islice(documents, DOCUMENTS_AT_ONCE)):
+            ids = lists_of(list(map(len, some)), pa.array(np.concatenate(some)))
+            yield pa.record_batch({self.settings.column: ids})
 
     @staticmethod
     def count_with_reader(folder: Path, manifest: Manifest, split: str) -> int:
         """By the format's rules alone: Megatron is too large to ask for."""
-        return sum(1 for _ in _documents(folder, manifest, split))
+        shards = cast(list[Pair], manifest["splits"][split]["shards"])
+        return sum(1 for shard in shards for _ in _documents(folder, shard))
 
 
 def _has_bad_id(documents: pa.Array) -> NDArray[np.bool_]:
@@ -168,13 +171,12 @@ def _has_bad_id(documents: pa.Array) -> NDArray[np.bool_]:
     return bad
 
 
-def _documents(folder: Path, manifest: Manifest, split: str) -> Iterator[NDArray[Any]]:
-    for shard in cast(list[Pair], manifest["splits"][split]["shards"]):
-        with (folder / shard["index"]["file"]).open("rb") as file:
-            index = map_index(file.fileno())
-        with (folder / shard["file"]).open("rb") as file:
-            for length, offset in zip(index.lengths, index.offsets, strict=True):
-                if file.tell() != offset:
-                    raise ValueError(f"{shard['file']} has no document at byte {offset:,}")
-                data = file.read(int(length) * index.dtype.itemsize)
-                yield np.frombuffer(data, index.dtype, length)
+def _documents(folder: Path, shard: Pair) -> Iterator[NDArray[Any]]:
+    with (folder / shard["index"]["file"]).open("rb") as file:
+        index = map_index(file.fileno())
+    with (folder / shard["file"]).open("rb") as file:
+        for length, offset in zip(index.lengths, index.offsets, strict=True):
+            if file.tell() != offset:
+                raise ValueError(f"{shard['file']} has no document at byte {offset:,}")
+            data = file.read(int(length) * index.dtype.itemsize)
+            yield np.frombuffer(data, index.dtype, length)
