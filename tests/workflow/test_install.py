@@ -3,17 +3,28 @@
 import re
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
 import yaml
 
-from kinds import zip_webdataset
+from kinds import all_kinds
 from support import ROOT
-from support.scenario import Scenario
+from support.inputs import write
+
+CORE_KINDS = ("zip_webdataset", "csv_webdataset", "jsonl_huggingface", "tfrecord_huggingface")
+OWN_WORKFLOW = """
+import shardwright
+configfile: "config.yaml"
+module sw:
+    snakefile: shardwright.snakefile()
+    config: config
+use rule * from sw as sw_*
+"""
 
 
-def test_the_wheel_builds_a_dataset_with_the_core_dependencies_alone(project, tmp_path):
+def test_the_wheel_builds_with_the_lowest_core_dependencies_alone(project, tmp_path):
     def run(*command):
         done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -28,18 +39,32 @@ def test_the_wheel_builds_a_dataset_with_the_core_dependencies_alone(project, tm
 
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
     pip = [sys.executable, "-m", "pip", "--python", tmp_path / "venv/bin/python"]
-    run(*pip, "install", "--no-compile", "--constraint", ROOT / "envs/constraints.txt", wheel)
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    run(*pip, "install", wheel, *(requirement.replace(">=", "==") for requirement in needed))
     assert not re.search(r"^(torch|transformers|datasets|pylance)=", run(*pip, "freeze"), re.M)
 
-    scenario = Scenario(project, zip_webdataset.KIND)
-    project.save()
-    run(tmp_path / "venv/bin/shardwright", "build")
-    assert "is sound" in run(tmp_path / "venv/bin/shardwright", "verify", "results/data")
-    scenario.assert_as_clean()
+    for name in CORE_KINDS:
+        for number in (1, 2):
+            all_kinds()[name].write(project, f"raw/{name}", number, 0)
+        project.configure(name, **all_kinds()[name].dataset(project, f"raw/{name}"))
+    photos = {"dataset": "zip_webdataset"}
+    project.configure(source=photos, steps=[{"images": {"resize": 4}}], publish={"to": "store"})
+    project.configure(output={"format": "parquet"}).save()
+    write(project / "Snakefile", OWN_WORKFLOW)
+    run(tmp_path / "venv/bin/snakemake", "--cores", "2", "sw_all")
+    assert "is sound" in run(tmp_path / "venv/bin/shardwright", "verify", "results", "store")
+    assert "latest" in run(tmp_path / "venv/bin/shardwright", "log", "data")
+    assert run(tmp_path / "venv/bin/shardwright", "preview", "csv_webdataset")
+    lowest = {name: project.rows(name) for name in CORE_KINDS}
+    project.config.update(output_dir="again", work_dir="work-again")
+    for name in CORE_KINDS:
+        project.build(name)
+        assert project.rows(name) == lowest[name]
 
+    project.config.update(output_dir="results", work_dir="work")
     project.configure(output={"format": "lance"}).save()
     with pytest.raises(AssertionError, match=r"pip install '\.\[lance\]'"):
-        run(tmp_path / "venv/bin/shardwright", "build")
+        run(tmp_path / "venv/bin/shardwright", "build", "data")
 
 
 @pytest.mark.parametrize("name", ["cpu", "embed"])
