@@ -166,12 +166,12 @@ def test_init_in_the_data_folder_builds_twice_and_tells_what_it_left(project):
     for name in ("cars/a.parquet", "birds/b.parquet"):
         write_parquet(project / name, {name[0]: [7]})
     write(project / "1.jpg", image(1))
-    write(project / "sound.wav", "RIFF")
-    assert "Not used: 1 file, such as sound.wav" in shardwright(project, "init", ".")
+    write(project / "notes.pdf", "%PDF")
+    assert "Not used: 1 file, such as notes.pdf" in shardwright(project, "init", ".")
     project.config = read_config(project / "config.yaml")
     assert sorted(project.config["datasets"]) == ["birds", "cars", "project"]
     project.build("project")
-    write(project / "sound.wav", "RIFF, which is only counted")
+    write(project / "notes.pdf", "%PDF, which is only counted")
     assert not project.build("project").jobs
     assert "results/project is sound" in shardwright(project, "verify", "results")
 

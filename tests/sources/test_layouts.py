@@ -98,3 +98,18 @@ def test_signs_of_another_reading_are_warned_of(project, names, settings, warnin
     assert [one[: len(warning or one)] for one in project.manifest()["warnings"]] == [
         warning
     ] * bool(warning)
+
+
+def test_a_column_names_the_splits_and_each_row_is_counted_once(project):
+    write(project / "a.csv", "n,fold\n0,1\n1,2\n2,3\n3,1,too many\n4,\n5,4\n")
+    split_by = {"column": "fold", "values": {"train": [1, 2], "test": 3}}
+    configure(project, "csv", "a.csv", {"txt": "n"}, split_by=split_by).build()
+    found = [[sample["txt"] for sample in project.samples(split=s)] for s in ("train", "test")]
+    assert found == [[b"0", b"1"], [b"2"]]
+    assert project.counts() == {"read": 6, "written": 3, "filtered": 2, "rejected": 1}
+
+
+def test_a_failed_build_shows_the_warnings_that_explain_it(project):
+    write_tar(project / "a.tar", photos("1.jpg", "2.jpg") | {"1.txt": "a", "2.txt": "b"})
+    with pytest.raises(BuildError, match=r"(?s)null in column.*warning: .*`format: plain_tar`"):
+        configure(project, "tar", "a.tar").configure(max_rejected=0).build()

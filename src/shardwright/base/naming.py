@@ -21,7 +21,9 @@ def words(text: str) -> list[str]:
 
 def split_named(text: str) -> str | None:
     """Also for `train2017`, `seg_train`, `dev-clean` and `TestSet`."""
-    found = (SPLITS.get(word.removesuffix("set")) for word in reversed(words(text)))
+    found = (
+        SPLITS.get(word.removesuffix("set").removesuffix("list")) for word in reversed(words(text))
+    )
     return next(filter(None, found), None)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 from shardwright.base.media import split_extension
 
-GAP = re.compile(r"\{([^{}]+?)(?:\.(name|stem)|:0(\d\d?))?\}")
-"""A column, and what to make of its value: a path's last part, or so many digits."""
+GAP = re.compile(r"\{([^{}]+?)(?:\.(name|stem)|:0(\d\d?)|%([^{}/]+))?\}")
+"""A column, and what to make of its value: a path's last part, so many digits, or less an end."""
 
 
 class Template:
@@ -32,7 +32,7 @@ class Template:
             if gap[2]:
                 name = text.rpartition("/")[2]
                 return name if gap[2] == "name" else split_extension(name)[0]
-            return text.zfill(int(gap[3] or 0))
+            return text.removesuffix(gap[4] or "").zfill(int(gap[3] or 0))
 
         name, first = GAP.sub(spell, self._rest), GAP.match(self._rest)
         if first and spell(first).startswith("/"):

@@ -41,15 +41,19 @@ def init(
 def _from_files(paths: list[str]) -> None:
     from shardwright.base.words import plural
     from shardwright.scaffold.sources import find_sources
-    from shardwright.scaffold.text import HEADER, flow, propose
+    from shardwright.scaffold.text import HEADER, dataset_text, summary
+    from shardwright.scaffold.trial import try_out
 
-    found, proposals = find_sources(paths), {}
-    for name, source in found.sources.items():
-        echo(f"{name}: {flow(source)}")
-        proposals[name] = propose(name, source)
+    found, texts, problems = find_sources(paths), [], []
+    for name, draft in found.drafts.items():
+        trial = try_out(name, draft)
+        texts.append(dataset_text(name, draft, trial))
+        problems += [f"{name}: {trial.problem}"] if trial.problem else []
+        for line in summary(name, draft, trial):
+            echo(line, fg="yellow" if line.startswith("  check:") else None)
     if found.unused:
         examples = ", ".join(found.unused[:: -(-len(found.unused) // 3)])
         echo(f"Not used: {plural(len(found.unused), 'file')}, such as {examples}")
-    CONFIG.write_text(HEADER + "\n".join(p.text for p in proposals.values()), encoding="utf-8")
-    if problems := [f"{name}: {p.problem}" for name, p in proposals.items() if p.problem]:
+    CONFIG.write_text(HEADER + "\n".join(texts), encoding="utf-8")
+    if problems:
         raise BuildError("\n".join([f"Wrote {CONFIG}, but it needs an edit.", *problems]))

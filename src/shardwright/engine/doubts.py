@@ -15,8 +15,10 @@ from shardwright.inputs.tools import leftovers
 def doubts(dataset: Dataset, inputs: Sequence[Input]) -> Iterator[str]:
     """From the names of the inputs alone."""
     table = dataset.table
-    if not (table and table.unmatched == "filter" and len(table.files_by_split) > 1):
-        yield from _shared(inputs)
+    listed = table and table.unmatched == "filter" and len(table.files_by_split) > 1
+    if listed or dataset.source.sorting:  # the names of the inputs say nothing of splits
+        return
+    yield from _shared(inputs)
     if dataset.source.upstream:
         return
     for split in dataset.source.splits:

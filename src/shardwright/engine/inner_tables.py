@@ -31,7 +31,7 @@ def unpack_tables(tables: Sequence[Input], cache: Cache) -> tuple[list[Input], l
     for table in (t for t in tables if t.split not in {file.split for file in files}):
         raise BuildError(
             f"source.table.inside: '{table.detail['inside'][0]}' matches nothing in "
-            f"{table.origin}. A glob starts at the top of the archive, and `**/` stands for any folder."
+            f"{table.origin}. A glob starts at the archive's top; `**/` is any folders."
         )
     return files, entries
 

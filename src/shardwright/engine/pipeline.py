@@ -12,6 +12,7 @@ from shardwright.base.errors import BadFile, BuildError
 from shardwright.config import Dataset
 from shardwright.config.sources.base import FileSource
 from shardwright.engine.criteria_types import check_criterion, with_embedded
+from shardwright.engine.sorting import own_split, values_of
 from shardwright.inputs import Input
 from shardwright.outputs.base import Output
 from shardwright.records import columns
@@ -87,6 +88,8 @@ class Pipeline:
             wanted = _including(wanted, criterion.column)
         for step in reversed(self.steps):
             wanted = step.needs(wanted)
+        sorting = self.dataset.source.sorting
+        wanted = _including(wanted, sorting.column if sorting else None)
         return _including(wanted, self.dataset.source.key_column)
 
     def settle(self, source: pa.Schema, table: pa.Schema, sample: Sample) -> Schemas:
@@ -100,6 +103,9 @@ class Pipeline:
 
     def _settle(self, source: pa.Schema, table: pa.Schema, sample: Sample) -> Schemas:
         schemas = Schemas(source, [columns.with_bookkeeping([*source, *table])])
+        if sorting := self.dataset.source.sorting:
+            with about("source.split_by.column"):
+                values_of(columns.empty_batch(schemas.final), sorting.column)
         with about("source.key_column"):
             self._choose_key(columns.empty_batch(schemas.final), Ledger())
         for number, step in enumerate(self.steps):
@@ -132,15 +138,19 @@ class Pipeline:
     ) -> Iterator[pa.RecordBatch]:
         schema, settings = schemas.source, self.dataset.source
         media = [field for field in schema if columns.medium(field) and field.type == pa.binary()]
-        for batch in self.source.read(item, schema, ledger):
-            ledger.read += len(batch)
+        # Under `split_by`, the first split alone accounts for the samples that are in none.
+        shared = Ledger(item.name) if settings.sorting and item.detail["split"] else ledger
+        for batch in self.source.read(item, schema, shared):
+            shared.read += len(batch)
             if prefix := self.dataset.key_prefix(item.split):
                 keys = pc.binary_join_element_wise(prefix, batch[KEY], "")
                 batch = columns.replace_column(batch, batch.schema.field(KEY), keys)
             for field in media:
-                batch = reject_broken(batch, field, ledger)
+                batch = reject_broken(batch, field, shared)
             if rows is not None and self.dataset.table:
-                batch = join_slice(batch, rows, self.dataset.table, ledger, settings.noun)
+                batch = join_slice(batch, rows, self.dataset.table, shared, settings.noun)
+            if settings.sorting:
+                batch = own_split(batch, settings.sorting, item.split, shared, ledger)
             pieces: Iterable[pa.RecordBatch] = [batch]
             if rows is not None and settings.templates:
                 pieces = self.loader.load(batch, rows, schemas.stream[0], item.split, ledger)

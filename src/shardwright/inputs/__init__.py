@@ -1,7 +1,7 @@
 """Lists a dataset's inputs. This runs inside Snakemake, so it opens no input."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shardwright.base.errors import BuildError
@@ -63,7 +63,8 @@ def list_inputs(config: Config, name: str, cache: Path) -> Listing:
         if source.an_input_is == "a table":
             below = [os.path.join(pattern, "**") for pattern in patterns]
             files = find(below, source.exclude, "source.files", False)
-            inputs += gather_tables(files, split)[: source.limit_files]
+            own = gather_tables(files, split)[: source.limit_files]
+            inputs += [replace(item, detail=source.detail(split) or None) for item in own]
             continue
         files = find(patterns, source.exclude, "source.files", with_companions)
         if isinstance(source, Folder):

@@ -1,12 +1,17 @@
 """Tells the source format of a file, by its content where the name does not settle it."""
 
-import zipfile
+import os
+import re
+from collections import Counter
 from contextlib import suppress
+from itertools import groupby, islice
 
 from shardwright.base.compression import open_unpacked, unpacked_name
 from shardwright.base.errors import BadFile
 from shardwright.base.magic import kind_of
-from shardwright.base.media import image_format, split_extension
+from shardwright.base.media import is_junk, medium_of, split_extension
+from shardwright.base.naming import words
+from shardwright.sources.tar_archive import open_tar
 from shardwright.sources.tfrecord.framing import read_blocks
 
 BY_EXTENSION = {
@@ -21,10 +26,13 @@ BY_EXTENSION = {
     "tfrecord": "tfrecord",
     "tfrecords": "tfrecord",
     "arrow": "arrow",
+    "json": "json",
+    "txt": "txt",
 }
 BUILDERS = {"arrow": "arrow", "json": "json", "txt": "text"}
 """Formats that are read through a loader of `datasets`."""
 SAMPLE_BYTES = 1 << 16
+MEMBERS_SEEN = 2000
 
 
 def extension_of(path: str) -> str:
@@ -32,25 +40,31 @@ def extension_of(path: str) -> str:
 
 
 def format_of(path: str) -> str | None:
+    """None for media too. Small text files are not opened, as there may be millions."""
     extension = extension_of(path)
-    if image_format(extension):
-        return "folder"
+    if medium_of(extension) or extension in ("xml", "npy", "caption"):
+        return None
     known = BY_EXTENSION.get(extension)
-    if known and extension != "tsv":
-        return known
-    start = head(path, SAMPLE_BYTES)
+    if known is None or extension == "tsv":
+        start = head(path, SAMPLE_BYTES)
+        if b"\n<eos>\t<eos>" in start:
+            return "google_tn"
+        known = known or next((k for k in ("parquet", "tar") if k == kind_of(start)), None)
+    if known == "tar":
+        return "tar" if _is_webdataset(path) else "plain_tar"
+    with suppress(BadFile, PermissionError):
+        return known or ("tfrecord" if next(read_blocks(path), None) else None)
+    return None
+
+
+def text_format(path: str, kind: str) -> str:
+    """A closer look at a file of rows: `.json` may hold lines, and `.txt` Google's corpus."""
+    start = head(path, SAMPLE_BYTES) if kind in ("json", "txt") else b""
     if b"\n<eos>\t<eos>" in start:
         return "google_tn"
-    if known or extension == "txt":
-        return known or "txt"
-    if extension == "json":
-        lines = [line.strip() for line in start.splitlines()[:2]]
-        return "jsonl" if all(line[:1] + line[-1:] == b"{}" for line in lines) else "json"
-    if (kind := kind_of(start)) in ("parquet", "tar"):
-        return kind
-    with suppress(BadFile):
-        return "tfrecord" if next(read_blocks(path), None) else None
-    return None
+    lines = start.strip().splitlines()
+    first_is_whole = len(lines) > 1 and re.fullmatch(rb"\W?\W?\W?\{.*\}\s*", lines[0])
+    return "jsonl" if kind == "json" and first_is_whole else kind
 
 
 def head(path: str, size: int) -> bytes:
@@ -60,7 +74,41 @@ def head(path: str, size: int) -> bytes:
     return b""
 
 
-def zip_members(path: str) -> list[str]:
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return archive.namelist()
-    return []
+def _is_webdataset(path: str) -> bool:
+    """Whether its first members are runs of one name, each with much the same extensions."""
+    names: list[str] = []
+    with suppress(BadFile, PermissionError), open_tar(path) as tar:
+        found = (member.name.decode(errors="replace") for member in tar.members())
+        for name in islice((name for name in found if not is_junk(name)), MEMBERS_SEEN):
+            if name.endswith(".tar"):
+                return False
+            names.append(name.removeprefix("./"))
+    if not any(
+        medium_of(kind := split_extension(n)[1]) or kind in ("txt", "csv", "tsv") for n in names
+    ):
+        return True
+    cut = [
+        (*os.path.split(name)[:1], *os.path.basename(name).partition(".")[::2]) for name in names
+    ]
+    runs = [(key, [part[2] for part in run]) for key, run in groupby(cut, lambda part: part[:2])]
+    if len({key for key, _ in runs}) < len(runs):
+        return False
+    if any(re.match(r"\d+\.", one) and one not in runs[0][1] for _, own in runs for one in own):
+        return False
+    if all(re.match(r"\d+\.", one) for _, own in runs for one in own):
+        return False
+    if sum(len(own) > 1 for _, own in runs) > len(runs) / 2:
+        return True
+    kinds = Counter(medium_of(split_extension(name)[1]) for name in names)
+    stem = os.path.basename(path).partition(".")[0]
+    is_numbered = bool(re.search(r"(^|[-_])\d+$|0\d+$", stem)) and not is_class_archive(
+        path, names[0]
+    )
+    in_folders = any(words(key[0]) and ".zip" not in key[0] for key, _ in runs)
+    return is_numbered and len(kinds) == 1 and not in_folders
+
+
+def is_class_archive(archive: str, member: str) -> bool:
+    """As ImageNet's `n01440764.tar`, whose members are `n01440764_18.JPEG` and so on."""
+    stem = os.path.basename(archive).partition(".")[0]
+    return bool(re.fullmatch(r"[a-z]\d+", stem)) and os.path.basename(member).startswith(f"{stem}_")

@@ -1,58 +1,131 @@
-"""Finds the column of a table that names a set of images."""
+"""Gives a draft the settings for its table, and tries the match as the build will make it."""
 
-import tempfile
+import glob
+import os
 from collections.abc import Iterable
-from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from shardwright.base.errors import BuildError
-from shardwright.base.media import image_format, split_extension
-from shardwright.base.words import inert
-from shardwright.config import Dataset
-from shardwright.inputs import File, Input
-from shardwright.records.context import Context
-from shardwright.records.ledger import Ledger
-from shardwright.scaffold.formats import head
-
-TABLE_FORMATS = {"csv": "csv", "txt": "csv", "jsonl": "jsonl", "parquet": "parquet"}
-"""How each kind of file that could be a table is read."""
-SAMPLE_BYTES = 1 << 20
+from shardwright.base.words import counted, plural
+from shardwright.config.sources.base import EVERY_SPLIT
+from shardwright.config.sources.text import Table
+from shardwright.scaffold.choice import Choice
+from shardwright.scaffold.draft import Draft, one, per_split, some
+from shardwright.scaffold.patterns import globs_for, shared_start
+from shardwright.scaffold.split_column import whole_column
+from shardwright.scaffold.tree import Tree
+from shardwright.tables.match import Matches, match_members, rooted
 
 
-def key_column(path: str, format_name: str, members: Iterable[str]) -> tuple[str, bool] | None:
-    """The likeliest key among the first rows, and whether it named any of `members`."""
-    rows = _first_rows(path, format_name)
-    names = set(map(_bare, members))
-    scores = {}
-    for field in rows.schema if rows else ():
-        text_like = field.type == pa.string() or pa.types.is_integer(field.type)
-        if text_like and not field.name.startswith("__") and rows:
-            values = {str(value) for value in rows[field.name].drop_null().to_pylist()}
-            files = sum(image_format(split_extension(value)[1]) is not None for value in values)
-            scores[field.name] = (len(set(map(_bare, values)) & names), files)
-    best = max(scores, key=scores.__getitem__, default=None)
-    return (best, scores[best][0] > 0) if best and any(scores[best]) else None
+def join(tree: Tree, choice: Choice, splits: dict[str, list[str]], draft: Draft) -> dict[str, int]:
+    """Returns how many samples of each split have a row."""
+    files = _served(choice, splits, draft)
+    table = draft.source["table"] = _settings(tree, choice, files)
+    draft.doubts += choice.doubts
+    draft.also_reads.update(used := [path for own in files.values() for path in own])
+    draft.gaps.update(choice.lead.sheet.columns if choice.uneven else ())
+
+    matched, repeated, unused = dict.fromkeys(splits, 0), 0, 0
+    for split, paths in files.items():
+        served = {name: own for name, own in splits.items() if split in (name, EVERY_SPLIT)}
+        matches = _match(tree, table, paths, served.values())
+        edges = np.cumsum(list(map(len, served.values())))
+        for name, rows in zip(served, np.split(matches.rows, edges), strict=False):
+            matched[name] = int((rows >= 0).sum())
+        repeated, unused = repeated + len(matches.repeated), unused + len(matches.unused)
+    if repeated and not choice.label:
+        table["repeats"] = "list"
+    shown = some(used) if len(used) <= 3 else f"{len(used):,} files like {used[0]}"
+    draft.facts.append(
+        f"table: {shown}, joined on `{table['key']}` to {plural(sum(matched.values()), 'sample')}"
+        + "; several rows for one become lists" * ("repeats" in table)
+        + counted("; {n} <row names|rows name> none", unused) * bool(unused)
+    )
+    return matched
 
 
-def _bare(path: str) -> str:
-    name = path.replace("\\", "/").rpartition("/")[2]
-    stem, extension = split_extension(name)
-    return stem if image_format(extension) else name
+def named_in(tree: Tree, choice: Choice, samples: list[str]) -> NDArray[np.int64]:
+    """For each sample, how many splits have it in their tables."""
+    table = _settings(tree, choice, choice.files)
+    found = [_match(tree, table, own, [samples]).rows >= 0 for own in choice.files.values()]
+    return np.sum(found, axis=0)
 
 
-def _first_rows(path: str, format_name: str) -> pa.RecordBatch | None:
-    source = {"format": format_name, "files": "*"}
-    settings = Dataset.model_validate({"source": source, "output": {"format": "lance"}}).source
-    reader = settings.implementation()(settings, Context())
-    with tempfile.TemporaryDirectory() as folder:
-        if format_name != "parquet" and len(start := head(path, SAMPLE_BYTES)) == SAMPLE_BYTES:
-            path = str(Path(folder, Path(path).name))  # a survey would read gigabytes
-            Path(path).write_bytes(start[: start.rfind(b"\n") + 1])
-        name = inert(Path(path).name)
-        item = Input(name, "train", (File(name, path, 0, 0),))
-        try:
-            schema = reader.settle([(item, reader.survey(item).facts)], None)
-            return next(reader.read(item, schema, Ledger()), None)
-        except BuildError:
-            return None
+def _settings(tree: Tree, choice: Choice, files: dict[str, list[str]]) -> dict[str, Any]:
+    key = choice.lead.keys[0]
+    table: dict[str, Any] = _place(tree, files) | {"key": key.column} | choice.lead.sheet.settings
+    beside = all(_is_beside(choice.lead.paths[0], value, path) for value, path in key.found.items())
+    if beside and any(len(set(map(os.path.dirname, own))) > 1 for own in files.values()):
+        table["per_folder"] = True
+    elif key.strip():
+        table["strip"] = key.strip()
+    return table | ({"label": choice.label} if choice.label else {})
+
+
+def _served(choice: Choice, splits: dict[str, list[str]], draft: Draft) -> dict[str, list[str]]:
+    """The table files of each split, so that no row goes to a file of the same name in another."""
+    found = set(choice.lead.keys[0].found.values())
+    home = [split for split, paths in splits.items() if found.intersection(paths)]
+    named = {split: paths for split, paths in choice.files.items() if split in splits}
+    if len(splits) > 1 and named and (len(named) > 1 or set(home) <= named.keys()):
+        return named
+    names = [{os.path.basename(path) for path in paths} for paths in splits.values()]
+    bare = not any("/" in value for value in choice.lead.keys[0].found)
+    one_folder = len(set(map(os.path.dirname, choice.paths))) == 1
+    if bare and one_folder and sum(map(len, names)) > len(set.union(*names)):
+        split = next(iter(splits))
+        draft.doubts.append(
+            f"Several splits have files of one name, so the table serves only `{split}`. Check "
+            "`table.files`."
+        )
+        return {split: choice.paths}
+    return {EVERY_SPLIT: choice.paths}
+
+
+def _place(tree: Tree, files: dict[str, list[str]]) -> dict[str, Any]:
+    """The settings `files` and `inside`."""
+    on_disk = {
+        split: one(globs_for(tree.on_disk(paths), grow=False)) for split, paths in files.items()
+    }
+    settings: dict[str, Any] = {"files": on_disk.get(EVERY_SPLIT, on_disk)}
+    inside = {
+        split: one(_member_globs(tree, paths))
+        for split, paths in files.items()
+        if tree.archive_of(paths[0])
+    }
+    if inside:
+        settings["inside"] = inside.get(EVERY_SPLIT, inside)
+    if len(inside) == len(files):
+        settings["files"] = per_split(on_disk, files)
+    return settings
+
+
+def _member_globs(tree: Tree, paths: list[str]) -> list[str]:
+    names = sorted({tree.member(path) for path in paths if tree.archive_of(path)})
+    if len(names) < 4:
+        return list(map(glob.escape, names))
+    ending = shared_start([os.path.basename(name)[::-1] for name in names])[::-1]
+    return [f"**/*{glob.escape(ending.lstrip('0123456789'))}"]
+
+
+def _is_beside(table: str, value: str, path: str) -> bool:
+    return path.startswith(os.path.normpath(os.path.join(os.path.dirname(table), value)))
+
+
+def _text(path: str) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _match(
+    tree: Tree, settings: dict[str, Any], files: list[str], samples: Iterable[list[str]]
+) -> Matches:
+    table, keys = Table.model_validate(settings), [pa.array([], pa.large_string())]
+    for path, local in tree.local(files).items():
+        folder = _text(os.path.dirname(path)) if table.per_folder else ""
+        chunks = whole_column(table, table.key, path, local)
+        keys += [rooted(chunk, table.strip, folder) for chunk in chunks]
+    paths = [pa.array(map(_text, own), pa.string()) for own in samples]
+    return match_members(pa.concat_arrays(keys), paths)

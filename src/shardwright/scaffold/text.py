@@ -1,20 +1,23 @@
-"""Tries a source on its first samples, and writes its dataset as commented YAML."""
+"""Writes a dataset as commented YAML, and says in a few lines what it is."""
 
 import json
 import math
 import textwrap
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 
+import pyarrow as pa
 import yaml
 
-from shardwright.base.errors import explain
-from shardwright.config import load_config
-from shardwright.engine.preview import Preview, preview
-from shardwright.outputs.webdataset.members import resolve_members
+from shardwright.base.media import medium_of
+from shardwright.base.words import counted, plural
+from shardwright.outputs.webdataset.members import Member, resolve_members
 from shardwright.records import columns
+from shardwright.records.media import format_of
+from shardwright.records.nested import is_file
+from shardwright.scaffold.draft import Draft
+from shardwright.scaffold.trial import Trial
 
-TRIAL_SAMPLES = 200
 HEADER = """\
 # `shardwright preview` shows the first samples, and `shardwright build` builds every dataset.
 # Every key is explained in Shardwright's config/README.md.
@@ -23,7 +26,10 @@ datasets:
 """
 NOTES = {
     "files": "what you add here later joins the next build",
-    "table": "the key column names each image",
+    "table": "the key column names each file",
+    "inside": "the members to read",
+    "from_path": "where a sample's key has its class",
+    "load": "columns that are filled from files",
 }
 CURATION = [
     "# shuffle: true # mix the whole split; a new input then changes every shard",
@@ -32,35 +38,44 @@ CURATION = [
 ]
 
 
-@dataclass(frozen=True)
-class Proposal:
-    text: str
-    problem: str | None
-    """Why the trial failed. The user has to settle that before it builds."""
+def summary(name: str, draft: Draft, trial: Trial) -> Iterator[str]:
+    """What was understood."""
+    yield f"{name}: {flow({key: draft.source[key] for key in ('format', 'files')})}"
+    if trial.splits:
+        yield "  splits: " + ", ".join(f"{split} {size}" for split, size in trial.splits.items())
+    yield from (f"  {line}" for line in (*draft.facts, *filter(None, [_columns(trial)])))
+    yield from (f"  check: {doubt}" for doubt in draft.doubts)
 
 
-def propose(name: str, source: dict[str, Any]) -> Proposal:
-    trial, problem = None, None
-    try:
-        dataset = {"source": source, "output": {"format": "huggingface"}}
-        trial = preview(load_config({"datasets": {name: dataset}}), name, TRIAL_SAMPLES)
-    except Exception as error:
-        if (problem := explain(error)) is None:
-            raise
-    fields = columns.user_fields(trial.rows.schema) if trial else []
-    described = ", ".join(f"{field.name} ({columns.describe(field)})" for field in fields)
+def dataset_text(name: str, draft: Draft, trial: Trial) -> str:
+    source = draft.source
     lines = [
+        *(line for doubt in draft.doubts for line in _comment(f"Check: {doubt}")),
         "source:",
-        *(f"  {key}: {flow(value)}{_note(NOTES.get(key))}" for key, value in source.items()),
-        *_comment(f"Columns: {described}" if described else ""),
-        *_output(source, trial),
+        *(line for key, value in source.items() for line in _setting(key, value)),
+        *_comment(_columns(trial)),
+        *_output(draft, trial),
         *_tolerance(trial),
         *(CURATION[:1] if source["format"] == "google_tn" else CURATION),
     ]
-    return Proposal(f"  {flow(name)}:\n" + "".join(f"    {line}\n" for line in lines), problem)
+    return f"  {flow(name)}:\n" + "".join(f"    {line}\n" for line in lines)
 
 
-def _output(source: dict[str, Any], trial: Preview | None) -> list[str]:
+def _setting(key: str, value: Any) -> list[str]:
+    note = _note(NOTES.get(key))
+    if not isinstance(value, dict) or len(flow(value)) < 70:
+        return [f"  {key}: {flow(value)}{note}"]
+    return [f"  {key}:{note}", *(f"    {flow(name)}: {flow(item)}" for name, item in value.items())]
+
+
+def _columns(trial: Trial) -> str:
+    fields = columns.user_fields(trial.shown.rows.schema) if trial.shown else []
+    described = ", ".join(f"{field.name} ({columns.describe(field)})" for field in fields)
+    return described and textwrap.shorten(f"columns: {described}", 500, placeholder=" ...")
+
+
+def _output(draft: Draft, trial: Trial) -> list[str]:
+    source = draft.source
     if source["format"] == "google_tn":
         return [
             "steps:",
@@ -71,35 +86,62 @@ def _output(source: dict[str, Any], trial: Preview | None) -> list[str]:
             "  # factor: 8 # NeMo wants a shard count that your number of GPUs divides",
         ]
     steps = ["# steps:", '#   - filter: {column: NAME, op: ">=", value: 1}']
-    has_images = trial is not None and any(map(columns.is_image, trial.rows.schema))
-    unlabelled = source.get("table", {}).get("unmatched") == "keep"  # which a tar cannot hold
-    if unlabelled or (not has_images and source["format"] not in ("zip", "folder", "tar")):
-        return [*steps, "output:", "  format: huggingface # or webdataset, or lance"]
-    members = {
-        member.extension: [f.name for f in member.fields]
-        if member.is_dict
-        else member.fields[0].name
-        for member in (resolve_members(None, trial.rows.schema) if trial else ())
+    rows = trial.shown.rows if trial.shown else pa.table({})
+    packed = _packed_files(rows)
+    media = {columns.medium(field) for field in rows.schema} | set(map(medium_of, packed.values()))
+    if not any(media) and (source["format"] != "tar" or not trial.shown):
+        return [*steps, "output:", "  format: huggingface # or parquet, webdataset or lance"]
+    schema = pa.schema(
+        columns.media_field(f.name, medium_of(packed[f.name]) or "", packed[f.name])
+        if f.name in packed
+        else f
+        for f in rows.schema
+    )
+    members = resolve_members(None, schema)
+    choice = {
+        m.extension: [f.name for f in m.fields] if m.is_dict else m.fields[0].name for m in members
     }
+    optional = [member.extension for member in members if _has_gaps(member, draft, rows)]
     return [
         *steps,
-        "#   - images: {min_size: 64, resize: 512, format: jpg}",
+        *["#   - images: {min_size: 64, resize: 512, format: jpg}"] * ("image" in media),
+        *["#   - audio: {sample_rate: 16000, mono: true} # adds `duration`"] * ("audio" in media),
         "output:",
-        "  format: webdataset # or huggingface, or lance",
-        *([f"  # members: {flow(members)} # the default here"] if members else []),
+        "  format: webdataset # or huggingface, parquet or lance",
+        f"  members: {flow(choice)}"
+        if packed
+        else f"  # members: {flow(choice)} # the default here",
+        *[f"  optional: {flow(optional)} # some samples go without"] * bool(optional),
         "  bytes_per_shard: 1GB # for equal shards, set samples_per_shard and factor instead",
     ]
 
 
-def _tolerance(trial: Preview | None) -> list[str]:
-    rejected = [drop for drop in trial.drops if drop["outcome"] == "rejected"] if trial else []
-    if not trial or not rejected:
+def _packed_files(rows: pa.Table) -> dict[str, str]:
+    """The extension for each of the hub's columns of sound or video, which default to pickles."""
+    cells = {
+        f.name: rows[f.name].drop_null()[:1].to_pylist() for f in rows.schema if is_file(f.type)
+    }
+    found = {name: format_of(own[0]["bytes"] or b"") or "" for name, own in cells.items() if own}
+    return {name: extension for name, extension in found.items() if medium_of(extension)}
+
+
+def _has_gaps(member: Member, draft: Draft, rows: pa.Table) -> bool:
+    name = member.fields[0].name
+    if member.is_dict or (name == draft.source.get("media", "image") and "table" in draft.source):
+        return False
+    return name in draft.gaps or rows[name].null_count > 0
+
+
+def _tolerance(trial: Trial) -> list[str]:
+    """It is raised only for damage, never for what may be a misreading."""
+    rejected = trial.rejected
+    if trial.problem or len(rejected) <= trial.read / 100:
         return ["# max_rejected: 0.01 # the build fails above this share of bad samples"]
-    read = len(trial.rows) + len(trial.drops)
     example = f"{rejected[0]['key']}: {rejected[0]['reason']}"
+    bad = counted(f"{{n}} of the first {plural(trial.read, 'sample')} <is|are> bad", len(rejected))
     return [
-        *_comment(f"{len(rejected)} of the first {read} samples are bad, like {example}"),
-        f"max_rejected: {min(1.0, math.ceil(200 * len(rejected) / read) / 100)}",
+        *_comment(f"{bad}, like {example}"),
+        f"max_rejected: {min(0.5, math.ceil(200 * len(rejected) / trial.read) / 100)}",
     ]
 
 
@@ -109,9 +151,9 @@ def flow(value: Any) -> str:
         return "{" + ", ".join(f"{flow(key)}: {flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(flow, value)) + "]"
-    if value.isidentifier() and yaml.safe_load(value) == value:
+    if isinstance(value, str) and value.isidentifier() and yaml.safe_load(value) == value:
         return value
-    return json.dumps(value, ensure_ascii=not value.isprintable())
+    return json.dumps(value, ensure_ascii=not str(value).isprintable())
 
 
 def _note(text: str | None) -> str:

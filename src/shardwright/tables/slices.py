@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardwright.base.errors import BuildError, suggest
+from shardwright.base.files import digest
 from shardwright.config.sources.base import EVERY_SPLIT
 from shardwright.config.sources.text import Table
 from shardwright.inputs import Input
@@ -88,6 +89,9 @@ class SlicedTable:
             served = [
                 n for n, (item, _) in enumerate(members) if split in (EVERY_SPLIT, item.split)
             ]
+            firsts_alike: dict[tuple[str, str], int] = {}  # `split_by` has each input once a split
+            twins = {n: firsts_alike.setdefault(_place(members[n][0]), n) for n in served}
+            served = list(firsts_alike.values())
             paths = [self._paths(*members[number]) for number in served]
             matches = match_members(keys, paths)
             findings.add(matches, keys, written, paths, files[first:stop], edges)
@@ -99,7 +103,9 @@ class SlicedTable:
                 served, np.split(rows, np.cumsum(list(map(len, paths)))), strict=False
             ):
                 self._rows[number] = found
-            self._served.update(served)
+            for number, twin in twins.items():
+                self._rows[number] = self._rows[twin]
+            self._served.update(twins)
         self.warnings = table.warnings + findings.conclude()
         if firsts is not None:
             self._order = np.argsort(firsts, kind="stable")
@@ -152,6 +158,10 @@ class SlicedTable:
             return lists_of(lengths, items, places)
         joined = pc.binary_join(lists_of(lengths, items.fill_null("null"), places), ",")
         return pc.binary_join_element_wise("[", joined, "]", "")
+
+
+def _place(item: Input) -> tuple[str, str]:
+    return digest([file.origin for file in item.files]), str((item.detail or {}).get("inside"))
 
 
 def _folder(path: str) -> str:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from shardwright.base.errors import suggest
 from shardwright.base.media import NOUNS
 from shardwright.base.templates import Template
-from shardwright.config.base import Count, Format, Local, Name, Names, T, mistake
+from shardwright.config.base import Count, Format, Local, Name, Names, Settings, T, mistake
 
 EVERY_SPLIT = ""
 LARGEST_FILE = 2**28
@@ -73,6 +73,36 @@ GlobsBySplit = Annotated[
 Templates = Annotated[dict[str, Annotated[str, AfterValidator(_template)]], by_split(str)]
 
 
+def _texts(values: Any) -> Any:
+    return [
+        str(v) if type(v) is int else v for v in (values if isinstance(values, list) else [values])
+    ]
+
+
+class SplitBy(Settings):
+    """Sends each sample to a split by the value of a column. The files are read once a split."""
+
+    column: Name
+    """A column of the source or its table, with text or integers."""
+    values: Annotated[
+        dict[
+            SplitName,
+            Annotated[
+                list[str], Field(min_length=1), BeforeValidator(_texts, str | int | list[str | int])
+            ],
+        ],
+        Field(min_length=1),
+    ]
+    """A map from split name to its values. A sample with any other is filtered."""
+
+    @model_validator(mode="after")
+    def _one_split_each(self) -> Any:
+        values = [value for own in self.values.values() for value in own]
+        if len(set(values)) < len(values):
+            raise mistake("values", "lists a value twice.")
+        return self
+
+
 class SourceSettings(Format):
     outside_parts: ClassVar[tuple[str, ...]] = ("limit_files",)
     slow_survey: ClassVar[bool] = False
@@ -94,6 +124,10 @@ class SourceSettings(Format):
     def templates(self) -> dict[str, dict[str, str]]:
         """Those of `load`, by column and split."""
         return getattr(self, "load", None) or {}
+
+    @property
+    def sorting(self) -> SplitBy | None:
+        return getattr(self, "split_by", None)
 
     @property
     def noun(self) -> str:
@@ -136,10 +170,12 @@ class FileSource(SourceSettings):
     missing_files: Literal["reject", "keep"] | None = None
     """For a sample whose file for `load` is not there: `reject` it (the default), or `keep` it
     with a null."""
+    split_by: SplitBy | None = None
+    """For files that hold the samples of several splits."""
 
     @property
     def files_by_split(self) -> dict[str, list[str]]:
-        return self.files
+        return chosen_from(self.files, self.split_by.values if self.split_by else None, "train")
 
     @property
     def splits(self) -> list[str]:
@@ -151,10 +187,14 @@ class FileSource(SourceSettings):
 
     def detail(self, split: str) -> dict[str, Any]:
         """The settings that hold for this split alone. Its inputs carry them."""
-        return {}
+        return {"split": self.splits.index(split)} if self.split_by else {}
 
     @model_validator(mode="after")
-    def _loads_agree(self) -> Any:
+    def _keys_agree(self) -> Any:
+        if self.split_by and (
+            list(self.files) != ["train"] or self.splits != list(self.split_by.values)
+        ):
+            raise mistake("split_by", "names the splits itself. Let no other key name any.")
         if self.missing_files and not self.load:
             raise mistake("missing_files", "does nothing without `load`. Remove it.")
         for column, templates in self.templates.items():

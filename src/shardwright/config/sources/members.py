@@ -71,7 +71,8 @@ class SampleFileSettings(MemberSourceSettings, TextSettings):
         return list(dict.fromkeys(name for one in patterns for name in FIELD.findall(one)))
 
     def detail(self, split: str) -> dict[str, Any]:
-        return {"from_path": for_split(self.from_path, split)} if self.from_path else {}
+        pattern = for_split(self.from_path, split)
+        return super().detail(split) | ({"from_path": pattern} if pattern else {})
 
     @model_validator(mode="after")
     def _one_kind_of_label(self) -> Any:
@@ -94,7 +95,7 @@ class ArchiveSettings(SampleFileSettings):
 
     @property
     def files_by_split(self) -> dict[str, list[str]]:
-        return chosen_from(self.files, self.inside, "train")
+        return chosen_from(super().files_by_split, self.inside, "train")
 
     def detail(self, split: str) -> dict[str, Any]:
         inside = for_split(self.inside, split)

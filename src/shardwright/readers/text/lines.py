@@ -17,6 +17,8 @@ from shardwright.readers.text.layout import Layout
 from shardwright.readers.text.stream import TextStream
 from shardwright.records.columns import as_mask
 
+SPACE = "[ \t]+"
+
 
 def open_delimited(
     path: str, name: str, settings: DelimitedSettings, key: str | None, threads: int = 1
@@ -37,7 +39,9 @@ class TemplateFile(DelimitedFile):
         self.settings, self.names = settings, pieces[1::2]
         self.layout = Layout(Dialect(" "), self.names)
         self.kinds = {name: [] for name in self.names}
-        pieces[::2] = (re.sub(r"(\\[ \t])+", r"[ \\t]+", re.escape(text)) for text in pieces[::2])
+        pieces[::2] = (re.sub(r"(\\[ \t])+", SPACE, re.escape(text)) for text in pieces[::2])
+        if pieces[-3:-2] == [SPACE] and not pieces[-1] and len(self.names) > 1:
+            pieces[-3] = rf"(?:{SPACE}|\r*$)"  # the last cell may be empty
         pieces[1::2] = (f"(?P<c{place}>.*?)" for place in range(len(self.names)))
         self._pattern = rf"(?s)^[ \t]*{''.join(pieces)}\r*$"  # for RE2, which takes linear time
 

@@ -1,0 +1,36 @@
+"""One dataset as `init` understands it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Draft:
+    source: dict[str, Any]
+    """Its settings."""
+    paths: list[str]
+    """The files that are its inputs or samples."""
+    also_reads: set[str] = field(default_factory=set)
+    counts: dict[str, int] | None = None
+    """The samples of each split, where the names of the files tell."""
+    facts: list[str] = field(default_factory=list)
+    """Lines for the summary."""
+    doubts: list[str] = field(default_factory=list)
+    """Where the files allow another reading. Each names the setting for it."""
+    gaps: set[str] = field(default_factory=set)
+    """The columns that some samples will lack."""
+
+
+def per_split(values: dict[str, Any], splits: Any) -> Any:
+    """One value if it serves all splits, or else the map."""
+    first = next(iter(values.values()))
+    return first if all(values.get(split) == first for split in splits) else values
+
+
+def one(patterns: list[str]) -> str | list[str]:
+    return patterns[0] if len(patterns) == 1 else patterns
+
+
+def some(names: Any, count: int = 3) -> str:
+    names = list(names)
+    return ", ".join(names[:count]) + (", ..." if len(names) > count else "")

@@ -1,0 +1,309 @@
+"""`init` on the layouts that datasets come in. Each config is read as a build would read it."""
+
+import contextlib
+import gzip
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from shardwright.cache.entries import Cache
+from shardwright.cli import app
+from shardwright.config import load_config, read_config
+from shardwright.engine.pipeline import open_output
+from shardwright.engine.prepare import Prepared
+from shardwright.inputs import list_inputs
+from shardwright.records.columns import class_names, user_fields
+from shardwright.records.ledger import Ledger
+from support.archives import tar_bytes
+from support.inputs import image, sound, write, write_parquet, write_zip
+
+
+def content(name):
+    """A file's bytes follow from its name, so a sample can be traced back."""
+    makers = {"jpg": image, "png": lambda seed: image(seed, "PNG"), "wav": sound}
+    return makers[name[-3:]](name) if name[-3:] in makers else f"text of {name}".encode()
+
+
+def files(names, **texts):
+    return {name: content(name) for name in names.split()} | texts
+
+
+def lines(*rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def init(project, made, archive=None, code=0):
+    """What `init` said."""
+    if archive == "zip":
+        write_zip(project / "raw/all.zip", made)
+    elif archive:
+        write(project / "raw/all.tar.gz", gzip.compress(tar_bytes(made)))
+    for name, data in () if archive else made.items():
+        write(project / "raw" / name, data)
+    with contextlib.chdir(project.folder):
+        result = CliRunner().invoke(app, ["init", "raw"], catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result.output
+
+
+def samples(project, made):
+    """By split, a line for each sample that the output takes: its values, with names for files."""
+    names, found = {data: name for name, data in made.items()}, {}
+    with contextlib.chdir(project.folder):
+        config = load_config(read_config(project / "config.yaml"))
+        ((name, dataset),) = config.datasets.items()
+        assert dataset.max_rejected == 0.01
+        cache = Cache(project.folder, project.folder)
+        prepared = Prepared(dataset, list_inputs(config, name, cache.root), cache, threads=1)
+        output, ledger = open_output(dataset, schema := prepared.schemas.final), Ledger()
+        for item, rows in prepared.readable():
+            for batch in prepared.pipeline.run(item, rows, prepared.schemas, ledger):
+                for row in output.encode(batch, ledger).batch.to_pylist():
+                    cells = (spell(row[f.name], class_names(f), names) for f in user_fields(schema))
+                    found.setdefault(item.split, []).append(" ".join(cells))
+    assert "rejected" not in ledger.drops()["outcome"].to_pylist()
+    return found
+
+
+def spell(value, classes, names):
+    if isinstance(value, list):
+        return "[" + ",".join(spell(item, classes, names) for item in value) + "]"
+    if classes and value is not None:
+        return f"{value}={classes[value]}"
+    return names[value] if isinstance(value, bytes) else str(value)
+
+
+ANYWHERE = {
+    "splits with affixes": (
+        files("train2017/1.jpg seg_val/2.jpg TestSet/3.jpg unlabeled/4.jpg"),
+        {"train": ["train2017/1.jpg"], "validation": ["seg_val/2.jpg"], "test": ["TestSet/3.jpg"]},
+        "unlabeled are in no split",
+    ),
+    "a class called train": (
+        files("bus/a.jpg bus/b.jpg train/c.jpg"),
+        {"train": ["bus/a.jpg 0=bus", "bus/b.jpg 0=bus", "train/c.jpg 1=train"]},
+        "labels: 2 classes (bus, train)",
+    ),
+    "classes higher up, and a split without": (
+        files("train/a/images/1.jpg train/a/images/2.jpg train/b/images/3.jpg test/4.jpg"),
+        {
+            "train": [
+                f"train/{n}"
+                for n in ("a/images/1.jpg 0=a", "a/images/2.jpg 0=a", "b/images/3.jpg 1=b")
+            ],
+            "test": ["test/4.jpg None"],
+        },
+        "none in test",
+    ),
+    "numbers as classes": (
+        files("1/a.jpg 1/b.jpg 2/c.jpg"),
+        {"train": ["1/a.jpg 1=1", "1/b.jpg 1=1", "2/c.jpg 2=2"]},
+        "`classes: sorted`",
+    ),
+    "classes in dotted names": (
+        files("cat.0.jpg cat.1.jpg dog.0.jpg dog.1.jpg"),
+        {"train": ["cat.0.jpg 0=cat", "cat.1.jpg 0=cat", "dog.0.jpg 1=dog", "dog.1.jpg 1=dog"]},
+        "remove `from_path`",
+    ),
+    "documents": (
+        files("x/neg/1.txt x/neg/2.txt x/pos/3.txt x/urls.txt"),
+        {
+            "train": [
+                "text of x/neg/1.txt 0=neg",
+                "text of x/neg/2.txt 0=neg",
+                "text of x/pos/3.txt 1=pos",
+            ]
+        },
+        "urls.txt",
+    ),
+    "masks in a folder of their own": (
+        files("images/1_sat.jpg images/2_sat.jpg masks/1_m.png masks/2_m.png"),
+        {"train": ["images/1_sat.jpg masks/1_m.png", "images/2_sat.jpg masks/2_m.png"]},
+        "mask: from",
+    ),
+    "masks among the images": (
+        files("p1/1.png p1/1_mask.png p2/1.png p2/1_mask.png p2/2.png"),
+        {"train": ["p1/1.png p1/1_mask.png", "p2/1.png p2/1_mask.png", "p2/2.png None"]},
+        "`missing_files: reject`",
+    ),
+    "captions with another extension": (
+        files("1.jpg 2.jpg 1.caption 2.caption"),
+        {"train": ["1.jpg text of 1.caption", "2.jpg text of 2.caption"]},
+        "from .caption files",
+    ),
+    "a row number beside the key": (
+        files("i/0.jpg i/1.jpg") | {"t.csv": ",id,c\n0,1,one\n1,0,none\n"},
+        {"train": ["i/0.jpg 1 0 none", "i/1.jpg 0 1 one"]},
+        "`id` is the key, but the values of `column_1`",
+    ),
+    "a table in each folder": (
+        files("part1/0.jpg part2/0.jpg")
+        | {f"part{n}/m.jsonl": lines({"f": "0.jpg", "n": n}) for n in (1, 2)},
+        {"train": ["part1/0.jpg 0.jpg 1", "part2/0.jpg 0.jpg 2"]},
+        "joined on `f` to 2 samples",
+    ),
+    "several rows, with another machine's paths": (
+        files("i/a.jpg") | {"t.csv": "f,c\nC:\\my\\i\\a.jpg,x\nC:\\my\\i\\a.jpg,y\n"},
+        {"train": ["i/a.jpg C:\\my\\i\\a.jpg [x,y]"]},
+        "become lists",
+    ),
+    "transcripts without a header": (
+        files("7/7-0.wav 7/7-1.wav") | {"7/7.trans.txt": "7-0 A B C\n7-1 D, E\n"},
+        {"train": ["7/7-0.wav 7-0 A B C", "7/7-1.wav 7-1 D, E"]},
+        "joined on `file`",
+    ),
+    "lists that name the splits": (
+        files("a/1x.jpg a/2x.jpg b/3x.jpg") | {"train.txt": "a/1x\nb/3x\n", "test.txt": "a/2x\n"},
+        {"train": ["a/1x.jpg 0=a a/1x", "b/3x.jpg 1=b b/3x"], "test": ["a/2x.jpg 0=a a/2x"]},
+        "splits: train 2, test 1",
+    ),
+    "a column that names the splits": (
+        files("i/a.jpg i/b.jpg i/c.jpg") | {"t.csv": "f,split\na.jpg,val\nb.jpg,train\nc.jpg,x\n"},
+        {"train": ["i/b.jpg b.jpg train"], "validation": ["i/a.jpg a.jpg val"]},
+        "is 'x' are in no split",
+    ),
+    "one table, and two splits with the same names": (
+        files("train/a.jpg test/a.jpg") | {"labels.csv": "f,kind\na.jpg,cat\n"},
+        {"train": ["train/a.jpg a.jpg cat"], "test": ["test/a.jpg None None"]},
+        "the table serves only `train`",
+    ),
+}
+LOOSE = {
+    "labels from folders and from a table": (
+        files("train/a/1.jpg train/a/2.jpg train/b/3.jpg val/v.jpg")
+        | {"val/notes.txt": "v.jpg\tb\n"},
+        {
+            "train": ["train/a/1.jpg 0=a None", "train/a/2.jpg 0=a None", "train/b/3.jpg 1=b None"],
+            "validation": ["val/v.jpg 1=b v.jpg"],
+        },
+        "or the table's `label`",
+    ),
+    "a mask goes to no namesake in another class": (
+        files(
+            "train/ok/1.png test/ok/1.png test/bad/1.png test/bad/2.png gt/bad/1.png gt/bad/2.png"
+        ),
+        {
+            "train": ["train/ok/1.png 1=ok None"],
+            "test": [
+                "test/bad/1.png 0=bad gt/bad/1.png",
+                "test/bad/2.png 0=bad gt/bad/2.png",
+                "test/ok/1.png 1=ok None",
+            ],
+        },
+        "gt: from",
+    ),
+    "coco": (
+        files("i/1.jpg")
+        | {
+            "a.json": json.dumps(
+                {
+                    "images": [{"id": 5, "file_name": "1.jpg"}],
+                    "annotations": [{"image_id": 5, "caption": c} for c in "xy"],
+                }
+            )
+        },
+        {"train": ["i/1.jpg 5 1.jpg [x,y]"]},
+        "joined on `file_name`",
+    ),
+    "two images a row": (
+        files("a/1.png b/1.png") | {"t.jsonl": lines({"source": "a/1.png", "target": "b/1.png"})},
+        {"train": ["a/1.png b/1.png"]},
+        "target: from raw/{target}",
+    ),
+    "a list of images or none": (
+        files("1.jpg 2.jpg")
+        | {"t.json": json.dumps([{"n": 0, "i": ["2.jpg", "1.jpg"]}, {"n": 1}])},
+        {"train": ["0 [2.jpg,1.jpg]", "1 None"]},
+        "i: from",
+    ),
+    "manifests of sound": (
+        files("wavs/a.wav wavs/b.wav")
+        | {
+            f"{split}.json": lines({"audio_filepath": f"/data/{n}.wav"})
+            for split, n in (("train", "a"), ("dev", "b"))
+        },
+        {"train": ["/data/a.wav wavs/a.wav"], "validation": ["/data/b.wav wavs/b.wav"]},
+        "splits: train 1, validation 1",
+    ),
+    "pipes and stray quotes": (
+        files("wavs/L-1.wav wavs/L-2.wav")
+        | {"metadata.csv": 'L-1|"So, he said\nL-2|no, thanks."\n'},
+        {"train": ['wavs/L-1.wav L-1 "So, he said', 'wavs/L-2.wav L-2 no, thanks."']},
+        "to 2 samples",
+    ),
+    "split files beside another": (
+        {f"{name}.tsv": f"n\tt\n1\t{name}\n" for name in ("train", "dev", "validated")},
+        {"train": ["1 train"], "validation": ["1 dev"]},
+        "Not used: 1 file, such as raw/validated.tsv",
+    ),
+    "rows within a document": (
+        {"a.json": json.dumps({"version": 1, "data": [{"t": "x"}, {"t": "y"}]})},
+        {"train": ["x", "y"]},
+        "`options.field`",
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("layout", "archive"),
+    [
+        *((name, kind) for name in ANYWHERE for kind in (None, "zip", "tar")),
+        *((n, None) for n in LOOSE),
+    ],
+)
+def test_init_finds_the_dataset_that_was_meant_and_says_so(project, layout, archive):
+    made, expected, said = (ANYWHERE | LOOSE)[layout]
+    assert said in init(project, made, archive)
+    assert samples(project, made) == expected
+
+
+def test_tars_that_each_hold_a_class(project):
+    made = {c: files(f"{c}_1.jpg {c}_2.jpg") for c in ("n01", "n02")}
+    init(project, {f"{c}.tar": tar_bytes(own) for c, own in made.items()})
+    assert samples(project, made["n01"] | made["n02"])["train"][1:3] == [
+        "n01_2.jpg 0=n01",
+        "n02_1.jpg 1=n02",
+    ]
+
+
+def test_what_may_be_a_misreading_is_not_tolerated(project):
+    rows = ({"a": f"{n}.jpg", "b": "0.png"} for n in range(4))
+    said = init(project, files("0.jpg 1.jpg 2.jpg 0.png") | {"t.jsonl": lines(*rows)}, code=1)
+    assert "1 of the first 4 samples would be rejected" in said
+    assert "\n    max_rejected" not in (project / "config.yaml").read_text()
+
+
+def test_tables_with_other_columns_are_other_datasets(project):
+    init(project, {"movies.csv": "id,title,year\n1,A,9\n", "ratings.csv": "id,user,stars\n1,2,3\n"})
+    assert list(read_config(project / "config.yaml")["datasets"]) == ["movies", "ratings"]
+
+
+def test_a_saved_dataset_is_what_its_state_lists(project):
+    import datasets
+
+    datasets.DatasetDict(train=datasets.Dataset.from_dict({"t": ["a"]})).save_to_disk(
+        project / "raw"
+    )
+    datasets.load_from_disk(project / "raw")["train"].map(lambda row: {"t": "stale"})
+    assert "Not used" not in init(project, {})
+    assert samples(project, {}) == {"train": ["a"]}
+    source = {"format": "datasets", "builder": "arrow", "files": "raw/train/*.arrow"}
+    project.configure(source=source, output={"format": "webdataset"}).build()
+    assert "is an input, but not in the state.json" in project.manifest()["warnings"][0]
+
+
+def test_a_table_with_a_log_is_refused_by_init_and_warned_of_by_a_build(project):
+    write_parquet(project / "raw/day=1/part-0.parquet", {"n": [1]})
+    assert "raw is a Delta Lake table" in init(project, {"_delta_log/0.json": "{}"}, code=1)
+    source = {"format": "parquet", "files": "raw/**/*.parquet"}
+    project.configure(source=source, output={"format": "webdataset"}).build()
+    assert "Delta Lake" in project.manifest()["warnings"][0]
+
+
+def test_the_hubs_sound_gets_a_member_of_its_own(project):
+    write_parquet(project / "raw/a.parquet", {"speech": [{"bytes": sound(0), "path": None}]})
+    init(project, {})
+    project.config = read_config(project / "config.yaml")
+    project.build("project")
+    assert project.samples("project")[0]["wav"] == sound(0)
