@@ -48,7 +48,9 @@ def find_classes(layout: Layout, described: bool, doubts: list[str]) -> dict[str
     """By split. Where a table has `described` the samples, numbers are taken for ids."""
     levels = {split: _levels(paths, layout.depth) for split, paths in layout.splits.items()}
     found: dict[str, Classes] = {}
-    for split, paths in sorted(layout.splits.items(), key=lambda item: item[0] != "train"):
+    for split, paths in [*layout.splits.items()] * 2:  # a later one may show an earlier's classes
+        if split in found:
+            continue
         known = {name for classes in found.values() for name in classes.names}
         shared = [level for level in levels[split] if known & level.names.keys()]
         likely = [level for level in levels[split] if _is_likely(level, paths, described)]

@@ -82,11 +82,11 @@ def _documents(path: str, document: Any) -> Iterator[Sheet]:
     ways: list[dict[str, Any]] = [{}, *({"field": name} for name in lists_of_rows(document)[:3])]
     if is_coco(document):
         ways = [{"coco": True}]
+    elif isinstance(document, dict):  # JSON lines, of which there is only one
+        yield Sheet(path, "jsonl", {}, _columns([document]))
     for way in ways:
         rows = rows_of(document, Table.model_validate({"files": "*", "key": "file", **way}))
         yield Sheet(path, "json" if isinstance(document, list) else None, way, _columns(rows))
-    if isinstance(document, dict) and not is_coco(document):
-        yield Sheet(path, "jsonl", {}, _columns([document]))
 
 
 def _delimited(path: str, local: str) -> Iterator[Sheet]:
