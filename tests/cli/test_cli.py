@@ -217,7 +217,7 @@ def test_verify_finds_a_flipped_byte_in_any_file_and_the_next_build_repairs_it(p
     for number in range(len(project.checksums())):
         name = sorted(project.checksums())[number]
         flip(project.result() / name, (project.result() / name).stat().st_size // 2)
-        assert not project.build().jobs
+        assert name == "manifest.json" or not project.build().jobs  # builds read that one
         assert f"results/data/{name} does not" in shardwright(
             project, "verify", "results/data", code=1
         )

@@ -9,6 +9,7 @@ import pytest
 
 from shardwright.base.errors import BuildError
 from shardwright.config import load_config
+from shardwright.plan import layout
 from shardwright.result.summary import summarise
 from support.corpus import gpt2_ids, pretraining, stored_ids
 from support.inputs import write_parquet
@@ -65,6 +66,16 @@ def test_ids_of_ones_own_are_checked_and_shuffled_whole(project):
     value = summary.partition("--data-path ")[2].partition("\n")[0]
     expanded = subprocess.check_output(["bash", "-c", f"printf '%q ' {value}"], text=True)
     assert shlex.split(expanded) == [str(path.with_suffix("")) for path in project.shards()]
+
+
+def test_a_tiny_input_joins_its_neighbours_or_is_warned_of(project, monkeypatch):
+    monkeypatch.setattr(layout, "LARGE_BYTES", 1000)
+    for number, tokens in enumerate([40_000, 3, 40_000]):
+        write_parquet(project / f"raw/{number}.parquet", {"input_ids": [[number] * tokens]})
+    project.configure(source=SOURCE, output={"format": "megatron"}).build()
+    assert len(project.shards()) == 1 and not project.manifest()["warnings"]
+    project.configure(output={"format": "megatron", "samples_per_shard": 1}).build()
+    assert "train/data-000001.bin has only 3 tokens" in project.manifest()["warnings"][0]
 
 
 @pytest.mark.parametrize("columns", [{"text": ["a"]}, {"input_ids": ["1 2"]}])

@@ -50,7 +50,10 @@ def spread(samples: Samples, per_shard: int, factor: int) -> Layout:
 
 
 def gather(
-    inputs: Sequence[tuple[str, Sequence[Piece]]], lengths: NDArray[np.int64], bounds: Bounds
+    inputs: Sequence[tuple[str, Sequence[Piece]]],
+    lengths: NDArray[np.int64],
+    bounds: Bounds,
+    large_too: bool,
 ) -> Layout:
     """Join small neighbouring pieces as far as the bounds allow, and keep their order.
 
@@ -67,7 +70,8 @@ def gather(
     for seam in sorted(range(1, len(pieces)), key=ranks.__getitem__):
         start, stop = starts[seam], stops[seam]
         joined = (before[stop] - before[start] for before in (samples_before, bytes_before))
-        if max(sizes[seam - 1], sizes[seam]) < LARGE_BYTES and bounds.allow(*joined):
+        small = max(sizes[seam - 1], sizes[seam]) < LARGE_BYTES
+        if (small or large_too) and bounds.allow(*joined):
             del starts[seam], stops[seam]
             stops[start], starts[stop] = stop, start
     return Layout([np.concatenate(pieces[start:stop]) for start, stop in stops.items()])

@@ -107,7 +107,9 @@ def _lay_out(
     if dataset.output.merges_remainders:
         return merge_up(inputs, census.lengths, bounds)
     size = dataset.output.gathered_bytes() or bounds.bytes
-    return gather(inputs, census.lengths, Bounds(bounds.samples, size))
+    return gather(
+        inputs, census.lengths, Bounds(bounds.samples, size), dataset.output.gathers_large
+    )
 
 
 def _pieces(samples: Samples, census: Census) -> Iterator[tuple[str, list[Piece]]]:

@@ -16,6 +16,8 @@ class OutputSettings(Format):
     merges_remainders: ClassVar[bool] = False
     """Whether the short last pieces of several inputs are joined into full shards, in any
     order. Otherwise the samples keep their order, and only small neighbours are gathered."""
+    gathers_large: ClassVar[bool] = False
+    """Whether large neighbours are gathered too, though that copies them."""
     can_be_read: ClassVar[bool] = True
     """Whether its shards hold whole samples, so that another dataset can read them."""
     varying_files: ClassVar[tuple[str, ...]] = ()

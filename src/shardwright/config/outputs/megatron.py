@@ -23,6 +23,7 @@ class Megatron(OutputSettings):
     """Token ids in pairs of `.bin` and `.idx` files, for Megatron's `IndexedDataset`."""
 
     code = "outputs.megatron:MegatronOutput"
+    gathers_large = True  # or a tiny input between two large ones would be too short to train on
     can_be_read = False
     guests = ("*/cache/*Dataset_indices/*",)
     format: Literal["megatron"]
@@ -31,7 +32,7 @@ class Megatron(OutputSettings):
     """The lists of token ids. No other column is stored."""
     samples_per_shard: Count | None = None
     """The most documents in one file."""
-    bytes_per_shard: Size = 4_000_000_000
+    bytes_per_shard: Size = 2_000_000_000
     """The largest `.bin`. A larger document gets a file to itself."""
 
     def limits(self) -> tuple[int | None, int | None]:

@@ -11,6 +11,7 @@ class Parquet(OutputSettings):
     """Parquet files and a dataset card, laid out as on the Hugging Face hub."""
 
     code = "outputs.parquet:ParquetOutput"
+    gathers_large = True  # every shard is a copy in any case
     libraries = ("pyarrow",)
     outside_parts = (*OutputSettings.outside_parts, "license", "description")
     guests = ("*/index.json",)  # litdata's

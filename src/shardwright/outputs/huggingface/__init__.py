@@ -1,23 +1,19 @@
 """The `huggingface` output: the folder that `DatasetDict.save_to_disk` would write."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from shardwright.base.files import digest, write_json
-from shardwright.cache.data_file import DataFile, FileFacts
+from shardwright.cache.data_file import DataFile
 from shardwright.config import Dataset
 from shardwright.config.outputs.huggingface import Huggingface
-from shardwright.outputs import gather
 from shardwright.outputs.base import Origin, PatternSplit, link_shard
 from shardwright.outputs.huggingface import features, stream
 from shardwright.outputs.huggingface.rows import FeatureRows
 from shardwright.outputs.names import ShardNames, numbered
-from shardwright.plan.recipes import Recipe
-from shardwright.records.sizes import row_bytes
 from shardwright.result.manifest import Manifest, ShardEntry, Split
 
 INFO = {"citation": "", "description": "", "homepage": "", "license": ""}
@@ -34,12 +30,6 @@ class HuggingfaceOutput(FeatureRows[Huggingface]):
 
     def create(self, path: Path, origin: Origin | None = None) -> stream.BatchedFile:
         return stream.create(path, self.stored)
-
-    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
-        file = self.create(path)
-        for batch in gather.rows(recipe, chunks, partial(stream.pick, self.stored), path.parent):
-            file.append(batch, row_bytes(batch))
-        return file.close()
 
     def assemble(
         self, folder: Path, name: str, splits: dict[str, list[DataFile]]

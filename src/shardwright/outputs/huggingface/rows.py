@@ -1,17 +1,26 @@
 """What the outputs that `datasets` loads have in common: rows in the layout of its features."""
 
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
 import pyarrow as pa
 
 from shardwright.base.errors import BuildError
+from shardwright.cache.data_file import DataFile, FileFacts
 from shardwright.config import Dataset
+from shardwright.outputs import gather
 from shardwright.outputs.base import Encoded, Output, S
-from shardwright.outputs.huggingface import features
+from shardwright.outputs.huggingface import features, stream
+from shardwright.plan.recipes import Recipe
 from shardwright.records.columns import KEY, user_fields
 from shardwright.records.ledger import Ledger
 from shardwright.records.sizes import row_bytes
 
 
 class FeatureRows(Output[S]):
+    """Its parts are Arrow streams."""
+
     def __init__(self, dataset: Dataset, schema: pa.Schema) -> None:
         super().__init__(dataset, schema)
         self.fields = user_fields(schema)
@@ -25,3 +34,13 @@ class FeatureRows(Output[S]):
         arrays = [features.to_stored(field, batch[field.name]) for field in self.fields]
         stored = pa.RecordBatch.from_arrays(arrays, schema=self.stored)
         return Encoded(batch, row_bytes(stored), stored, keys_intact=KEY in stored.schema.names)
+
+    def create_shard(self, path: Path) -> stream.BatchedFile:
+        """The file that a merge fills."""
+        return stream.create(path, self.stored)
+
+    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
+        file = self.create_shard(path)
+        for batch in gather.rows(recipe, chunks, partial(stream.pick, self.stored), path.parent):
+            file.append(batch, row_bytes(batch))
+        return file.close()

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from shardwright.base.errors import BuildError
 from shardwright.base.files import digest
+from shardwright.base.words import plural
 from shardwright.cache.data_file import DataFile, FileFacts
 from shardwright.config import Dataset
 from shardwright.config.outputs.megatron import Megatron
@@ -32,6 +33,8 @@ from shardwright.result.manifest import FileEntry, Manifest, ShardEntry, Split
 INDEX = "index"
 LARGEST_ID = 2**31 - 1
 DOCUMENTS_AT_ONCE = 256
+LONG_SEQUENCE = 32_768
+"""In tokens. A shorter file may not hold a single training sample."""
 
 
 class Pair(ShardEntry):
@@ -154,6 +157,26 @@ class MegatronOutput(Output[Megatron]):
         while some := list(islice(documents, DOCUMENTS_AT_ONCE)):
             ids = lists_of(list(map(len, some)), pa.array(np.concatenate(some)))
             yield pa.record_batch({self.settings.column: ids})
+
+    def warnings(self, splits: dict[str, Split]) -> list[str]:
+        blended = (split["shards"] for split in splits.values() if len(split["shards"]) > 1)
+        shards = (cast(Pair, shard) for own in blended for shard in own)
+        shortest = min(shards, key=lambda shard: shard["tokens"], default=None)
+        if shortest is None or shortest["tokens"] > LONG_SEQUENCE:
+            return []
+        return [
+            f"{shortest['file']} has only {plural(shortest['tokens'], 'token')}. Megatron refuses "
+            "a blend with a file that is no longer than its sequence length: leave that one out of "
+            "`--data-path`, or raise the output's bounds."
+        ]
+
+    @staticmethod
+    def read(folder: Path, manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
+        column = manifest["config"]["output"]["column"]
+        return (
+            {"tokens": len(ids), column: ids.tolist()}
+            for ids in _documents(folder, manifest, split)
+        )
 
     @staticmethod
     def count_with_reader(folder: Path, manifest: Manifest, split: str) -> int:

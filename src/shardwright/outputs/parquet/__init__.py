@@ -4,24 +4,20 @@ Parquet cannot give up a few rows without decoding their whole row group, so a s
 everything once for each shard. Parts are therefore Arrow streams, and every shard is a merge.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
 
 from shardwright.base.errors import BuildError
-from shardwright.cache.data_file import DataFile, FileFacts
+from shardwright.cache.data_file import DataFile
 from shardwright.config import Dataset
 from shardwright.config.outputs.parquet import Parquet
-from shardwright.outputs import gather
 from shardwright.outputs.base import Origin, PatternSplit, link_shard
 from shardwright.outputs.huggingface import features, stream
 from shardwright.outputs.huggingface.rows import FeatureRows
 from shardwright.outputs.parquet import card, files
-from shardwright.plan.recipes import Recipe
 from shardwright.records.columns import KEY
-from shardwright.records.sizes import row_bytes
 from shardwright.result.manifest import Manifest, ShardEntry, Split
 
 
@@ -41,11 +37,8 @@ class ParquetOutput(FeatureRows[Parquet]):
     def create(self, path: Path, origin: Origin | None = None) -> stream.BatchedFile:
         return stream.create(path.with_suffix(".arrow"), self.stored, final=False)
 
-    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
-        file = self._layout.create(path)
-        for batch in gather.rows(recipe, chunks, partial(stream.pick, self.stored), path.parent):
-            file.append(batch, row_bytes(batch))
-        return file.close()
+    def create_shard(self, path: Path) -> stream.BatchedFile:
+        return self._layout.create(path)
 
     def assemble(
         self, folder: Path, name: str, splits: dict[str, list[DataFile]]
