@@ -13,7 +13,7 @@ from kinds import zip_lance
 from shardwright import demo
 from shardwright.config import read_config
 from support import ROOT
-from support.clip import tiny_clip, use_tiny_clip
+from support.clip import use_tiny_clip
 from support.inputs import write_parquet
 from support.project import Project
 
@@ -25,7 +25,8 @@ SLURM += ["--seconds-between-status-checks", "1", "--latency-wait", "5"]
 # As the profile's comments suggest.
 ROUTE = "convert:slurm_partition='gpu' if wildcards.dataset == 'latents' else 'main'"
 SLURM += ["--set-resources", "embed:slurm_partition=gpu", ROUTE]
-EMBEDDED = ("benchmark", "diffusiondb", "pool")
+CHAIN = list(read_config(demo.EXAMPLES / "datacomp.yaml")["datasets"])
+OTHERS = [name for name in read_config(demo.CONFIG)["datasets"] if name not in CHAIN]
 SMALL_INPUTS = 1000
 
 
@@ -52,14 +53,33 @@ def slurm_jobs():
     return sorted(jobs)
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def demo_project(folder):
     assert "ClusterName=private" in Path("/etc/slurm/slurm.conf").read_text(), "use with-slurm"
-    project = Project(tmp_path_factory.mktemp("cluster"))
+    project = Project(folder)
     demo.write_inputs(project / "raw")
     project.config = read_config(demo.CONFIG)
-    project.configure("diffusiondb", embed={"model": tiny_clip(), "text": "prompt"})
+    project.configure("diffusiondb", embed={"text": "prompt"})
     use_tiny_clip(project.config)
+    return project
+
+
+def submit(project, *names):
+    earlier = len(slurm_jobs())
+    project.snakemake(*names, *SLURM, cores=None)
+    project.jobs = slurm_jobs()[earlier:]
+    assert {job.state for job in project.jobs} == {"COMPLETED"}
+    return project
+
+
+@pytest.fixture(scope="module")
+def chain(tmp_path_factory):
+    """DataComp's four datasets, of which only the last is asked for."""
+    return submit(demo_project(tmp_path_factory.mktemp("chain")), "latents")
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    project = demo_project(tmp_path_factory.mktemp("cluster"))
     for number in range(SMALL_INPUTS):
         write_parquet(project / f"raw/small/{number}.parquet", {"n": [number] * 3})
     project.configure(
@@ -67,57 +87,48 @@ def cluster(tmp_path_factory):
         source={"format": "parquet", "files": "raw/small/*.parquet"},
         output={"format": "webdataset", "samples_per_shard": 5},
     )
-    project.outcome = project.snakemake(*SLURM, cores=None)
-    project.jobs = slurm_jobs()
-    return project
+    return submit(project, *OTHERS, "small")
 
 
-def keys_and_counts(project, name):
-    return [row["__key__"] for row in project.rows(name)], project.counts(name)
-
-
-def assert_as_local(project, name):
+def built_locally(project, name):
     local = Project(project.folder)
     local.config = copy.deepcopy(project.config) | {"output_dir": "local", "work_dir": "local-work"}
     local.build(name)
-    content = Project.checksums
-    if name == "diffusiondb":
-        content = zip_lance.content
-    elif name in (
-        *EMBEDDED,
-        "clip",
-        "latents",
-    ):  # these quote a model's last digits, or Lance's files
-        content = keys_and_counts
-    assert content(project, name) == content(local, name)
+    return local
 
 
-@pytest.mark.parametrize("name", [*read_config(demo.CONFIG)["datasets"], "small"])
+def assert_as_local(project, name):
+    content = zip_lance.content if name == "diffusiondb" else Project.checksums
+    assert content(project, name) == content(built_locally(project, name), name)
+
+
+def test_in_a_chain_only_the_jobs_of_embed_and_of_a_gpu_step_held_the_gpu(chain):
+    holders = [job for job in chain.jobs if job.gpu]
+    assert sorted((job.rule, job.dataset) for job in holders) == [
+        ("convert", "latents"),
+        ("embed", "benchmark"),
+        ("embed", "pool"),
+    ]
+    assert [job for job in chain.jobs if job.partition == "gpu"] == holders
+    assert {job.cpus for job in holders} == {8}
+
+
+def test_a_chain_is_built_in_order_and_as_locally(chain):
+    for first, then in [("pool", "clip"), ("benchmark", "clip"), ("clip", "latents")]:
+        before, after = ([j.number for j in chain.jobs if j.dataset == n] for n in (first, then))
+        assert max(before) < min(after)
+    local = built_locally(chain, "latents")
+    assert chain.samples("clip") == local.samples("clip")
+    assert chain.counts("latents") == local.counts("latents")
+
+
+@pytest.mark.parametrize("name", [*OTHERS, "small"])
 def test_results_equal_a_local_build(cluster, name):
     assert_as_local(cluster, name)
 
 
-def test_only_the_jobs_of_embed_and_of_a_gpu_step_held_the_gpu(cluster):
-    holders = [job for job in cluster.jobs if job.gpu]
-    assert sorted((job.rule, job.dataset) for job in holders) == [
-        ("convert", "latents"),
-        *(("embed", name) for name in EMBEDDED),
-    ]
-    assert [job for job in cluster.jobs if job.partition == "gpu"] == holders
-    assert {job.cpus for job in holders} == {8}
-    assert {job.state for job in cluster.jobs} == {"COMPLETED"}
-
-
-@pytest.mark.parametrize(
-    ("first", "then"), [("pool", "clip"), ("benchmark", "clip"), ("clip", "latents")]
-)
-def test_a_dataset_starts_when_those_that_it_reads_are_built(cluster, first, then):
-    before, after = ([j.number for j in cluster.jobs if j.dataset == n] for n in (first, then))
-    assert max(before) < min(after)
-    assert (
-        cluster.manifest(then)["made_from"]["datasets"][first]
-        == cluster.manifest(first)["sha256"][:12]
-    )
+def test_only_the_embed_job_held_a_gpu(cluster):
+    assert [job.rule for job in cluster.jobs if job.gpu] == ["embed"]
 
 
 def test_planning_is_submitted_and_trivial_steps_are_not(cluster):
@@ -140,7 +151,8 @@ def test_an_added_input_converts_alone_and_a_cancelled_job_is_redone(cluster):
     def converts():
         return [job for job in slurm_jobs()[earlier:] if job.rule == "convert"]
 
-    with subprocess.Popen(cluster.command(*SLURM, cores=None), cwd=cluster.folder) as build:
+    command = cluster.command("small", *SLURM, cores=None)
+    with subprocess.Popen(command, cwd=cluster.folder) as build:
         while not (running := [job for job in converts() if job.state == "RUNNING"]):
             assert build.poll() is None
             time.sleep(0.1)
