@@ -65,7 +65,7 @@ def demo_project(folder):
 
 def submit(project, *names):
     earlier = len(slurm_jobs())
-    project.snakemake(*names, *SLURM, cores=None)
+    project.snakemake(*names, *SLURM, cores=None, timeout=1800)
     project.jobs = slurm_jobs()[earlier:]
     assert {job.state for job in project.jobs} == {"COMPLETED"}
     return project

@@ -61,7 +61,7 @@ class Project:
         limit = ["--cores", str(cores)] if cores else []
         return [BIN / "snakemake", *limit, "-s", ROOT / "Snakefile", *arguments]
 
-    def snakemake(self, *arguments, cores=2, fails=False, **options):
+    def snakemake(self, *arguments, cores=2, fails=False, timeout=900, **options):
         """Run the real `snakemake`."""
         with self._watch() as made:
             done = subprocess.run(
@@ -70,7 +70,7 @@ class Project:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 text=True,
-                timeout=900,
+                timeout=timeout,
                 **options,
             )
         assert bool(done.returncode) == fails, done.stdout
