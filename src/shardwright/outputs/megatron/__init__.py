@@ -171,14 +171,6 @@ class MegatronOutput(Output[Megatron]):
         ]
 
     @staticmethod
-    def read(folder: Path, manifest: Manifest, split: str) -> Iterator[dict[str, Any]]:
-        column = manifest["config"]["output"]["column"]
-        return (
-            {"tokens": len(ids), column: ids.tolist()}
-            for ids in _documents(folder, manifest, split)
-        )
-
-    @staticmethod
     def count_with_reader(folder: Path, manifest: Manifest, split: str) -> int:
         """By the format's rules alone: Megatron is too large to ask for."""
         shards = cast(list[Pair], manifest["splits"][split]["shards"])
