@@ -70,7 +70,8 @@ datasets:
     decontaminate: {against: benchmark, column: vector, near: 0.95}
     dedup: {column: vector, near: 0.95, prefer: similarity}
     top: {column: similarity, share: 0.75}
-    output: {format: webdataset, members: {jpg: jpg, txt: txt}}
+    output: {format: webdataset, members: {jpg: jpg, txt: txt}, shard_names: content}
+    publish: {to: published, keep: 5} # a folder, or a URL such as s3://bucket/datasets
 
   latents:
     source: {dataset: clip}

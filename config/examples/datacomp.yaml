@@ -17,7 +17,8 @@ datasets:
     decontaminate: {against: benchmark, column: vector, near: 0.95}
     dedup: {column: vector, near: 0.95, prefer: similarity}
     top: {column: similarity, share: 0.3}
-    output: {format: webdataset, members: {jpg: jpg, txt: txt}}
+    output: {format: webdataset, members: {jpg: jpg, txt: txt}, shard_names: content}
+    publish: {to: published, keep: 5} # a folder, or a URL such as s3://bucket/datasets
 
   latents: # your own model, on a GPU if there is one
     source: {dataset: clip}
