@@ -11,7 +11,7 @@ from shardwright.api.process import Activity, BuildProcess
 from shardwright.base.words import size_text
 
 LINE_SECONDS = 30
-"""Without a terminal, how often a stage that is under way gets a line."""
+"""Without a terminal, how often a stage that is getting on gets a line."""
 
 
 def run_with_progress(command: Sequence[str]) -> int:
@@ -50,7 +50,8 @@ class Board:
         self.interrupted = False
         self._rows: dict[str, TaskID] = {}
         self._began: dict[str, float] = {}
-        self._last_line: dict[str, float] = {}
+        self._last_line: dict[str, tuple[float, int]] = {}
+        """When each stage last got one, and how far it was."""
         self._overall = self.bars.add_task("working", total=None, status="")
         self._start = time.monotonic()
 
@@ -64,13 +65,14 @@ class Board:
         for one in activities:
             if one.title not in self._rows:
                 self._rows[one.title] = self.bars.add_task(one.title, status="")
-                self._began[one.title] = self._last_line[one.title] = now
+                self._began[one.title], self._last_line[one.title] = now, (now, 0)
             status = _status(one, now - self._began[one.title])
             total, done = one.bytes + one.tasks, one.bytes_done + one.tasks_done
             self.bars.update(self._rows[one.title], total=total, completed=done, status=status)
-            due = done == total or now - self._last_line[one.title] > LINE_SECONDS
+            then, before = self._last_line[one.title]
+            due = done == total or (now - then > LINE_SECONDS and done > before)
             if due and self.bars.disable:
-                self._last_line[one.title] = now
+                self._last_line[one.title] = now, done
                 self._console.out(f"{one.title} {status}", highlight=False)
 
 

@@ -40,7 +40,7 @@ class Balance:
 
 
 def figure(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:.3g}"
 
 
 def histogram(values: Floats, edge: float | None = None) -> Histogram:

@@ -35,6 +35,13 @@ class Spread:
     nulls: int
     chart: Histogram | Balance | None
 
+    @property
+    def constant(self) -> float | None:
+        """The one value that all have, which needs no chart."""
+        if self.nulls or not isinstance(self.chart, Histogram):
+            return None
+        return self.chart.least if self.chart.least == self.chart.most else None
+
 
 @dataclass(frozen=True)
 class Portrait:
