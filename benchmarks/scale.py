@@ -32,7 +32,7 @@ def pretend_converted() -> None:
     """Indexes as `convert` writes them for 14 million images of 50 kB, without the 700 GB."""
     import pyarrow as pa
 
-    from shardwright.engine.part_writer import HASH, INDEX, write_arrow
+    from shardwright.engine.part_writer import HASH, write_arrow
     from shardwright.jobs.build import Build
     from shardwright.jobs.contracts import SCAN
 
@@ -50,10 +50,11 @@ def pretend_converted() -> None:
             "length": noise.integers(60, 140, rows) * 512,
             "content": content,
         }
-        chunk = {"file": "000000.tar", "samples": rows, "bytes": 0, "sha256": None}
+        data = {"file": "000000.tar", "bytes": 0, "crc32": 0, "sha256": None, "beside": {}}
+        chunk = {"data": data, "samples": rows, "full": False}
         with run.cache.create(entry) as draft:
-            write_arrow(draft.folder / INDEX, pa.table(index))
-            draft.meta.update(read=rows, dropped=0, chunks=[chunk], content=entry, warnings={})
+            draft.meta["index"] = write_arrow(draft.folder / "index.arrow", pa.table(index))
+            draft.meta.update(read=rows, chunks=[chunk], content=entry, warnings={})
 
 
 def show(what: str, measured: Measure) -> None:
