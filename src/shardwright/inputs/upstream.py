@@ -3,6 +3,7 @@
 import glob
 import math
 import os
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import islice, takewhile
@@ -15,6 +16,9 @@ from shardwright.config import Config
 from shardwright.config.sources.base import FileSource
 from shardwright.config.sources.upstream import Upstream
 from shardwright.inputs.input import File, Input
+
+SHARD_NAME = re.compile(r".+-[0-9a-f]{16}(-copy\d+)?")
+"""As an input."""
 
 
 class ShardUse(TypedDict):

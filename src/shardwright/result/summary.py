@@ -5,12 +5,15 @@ from typing import Any
 
 from shardwright.base.words import plural, size_text
 from shardwright.config.outputs import output_named
+from shardwright.inputs.upstream import SHARD_NAME
 from shardwright.result.loading import loading_lines
 from shardwright.result.manifest import OUTCOMES, Manifest, Reason, shard_entries, version_of
 
 
 def place(drop: dict[str, Any]) -> str:
-    """Where a row of `dropped.parquet` came from."""
+    """Where a row of `dropped.parquet` came from. A shard's checksum would tell nobody."""
+    if SHARD_NAME.fullmatch(drop["input"]):
+        return drop["key"]
     return drop["file"] or f"{drop['input']} at {drop['position']}"
 
 
