@@ -158,6 +158,11 @@ ANYWHERE = {
         {"train": ["a/1x.jpg 0=a a/1x", "b/3x.jpg 1=b b/3x"], "test": ["a/2x.jpg 0=a a/2x"]},
         "splits: train 2, test 1",
     ),
+    "lists for all splits but train": (
+        files("i/a.jpg i/b.jpg i/c.jpg") | {"testing_list.txt": "a.jpg\n", "val.txt": "c.jpg\n"},
+        {"train": ["i/b.jpg None"], "validation": ["i/c.jpg c.jpg"], "test": ["i/a.jpg a.jpg"]},
+        "splits: train 1, validation 1, test 1",
+    ),
     "a column that names the splits": (
         files("i/a.jpg i/b.jpg i/c.jpg") | {"t.csv": "f,split\na.jpg,val\nb.jpg,train\nc.jpg,x\n"},
         {"train": ["i/b.jpg b.jpg train"], "validation": ["i/a.jpg a.jpg val"]},
@@ -225,6 +230,11 @@ LOOSE = {
         },
         {"train": ["/data/a.wav wavs/a.wav"], "validation": ["/data/b.wav wavs/b.wav"]},
         "splits: train 1, validation 1",
+    ),
+    "numbers without their zeros": (
+        files("i/003.jpg i/017.jpg") | {"t.csv": "image_id,words\n17,a\n3,b\n"},
+        {"train": ["17 a i/017.jpg", "3 b i/003.jpg"]},
+        "raw/i/{image_id:03}.jpg",
     ),
     "pipes and stray quotes": (
         files("wavs/L-1.wav wavs/L-2.wav")

@@ -28,6 +28,8 @@ def split_named(text: str) -> str | None:
 
 
 def role_named(text: str) -> str | None:
+    if not ROLES.search(text.lower()):
+        return None
     return next(
         (found[1] for word in reversed(words(text)) if (found := ROLES.fullmatch(word))), None
     )

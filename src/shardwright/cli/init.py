@@ -50,7 +50,7 @@ def _from_files(paths: list[str]) -> None:
         texts.append(dataset_text(name, draft, trial))
         problems += [f"{name}: {trial.problem}"] if trial.problem else []
         for line in summary(name, draft, trial):
-            echo(line, fg="yellow" if line.startswith("  check:") else None)
+            echo(line, fg="yellow" if line.startswith(("  check:", "  warning:")) else None)
     if found.unused:
         examples = ", ".join(found.unused[:: -(-len(found.unused) // 3)])
         echo(f"Not used: {plural(len(found.unused), 'file')}, such as {examples}")

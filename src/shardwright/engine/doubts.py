@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from shardwright.base.naming import mixed_splits, split_level
 from shardwright.base.words import counted
 from shardwright.config import Dataset
+from shardwright.config.sources.base import EVERY_SPLIT
 from shardwright.engine.parts import Part
 from shardwright.inputs import Input
 from shardwright.inputs.tools import leftovers
@@ -15,7 +16,9 @@ from shardwright.inputs.tools import leftovers
 def doubts(dataset: Dataset, inputs: Sequence[Input]) -> Iterator[str]:
     """From the names of the inputs alone."""
     table = dataset.table
-    listed = table and table.unmatched == "filter" and len(table.files_by_split) > 1
+    listed = (
+        table and table.unmatched in ("filter", "rest") and EVERY_SPLIT not in table.files_by_split
+    )
     if listed or dataset.source.sorting:  # the names of the inputs say nothing of splits
         return
     yield from _shared(inputs)

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import Counter
 from contextlib import suppress
 from itertools import groupby, islice
 
@@ -33,6 +32,7 @@ BUILDERS = {"arrow": "arrow", "json": "json", "txt": "text"}
 """Formats that are read through a loader of `datasets`."""
 SAMPLE_BYTES = 1 << 16
 MEMBERS_SEEN = 2000
+SHARD = re.compile(r"(^|[-_]|0)\d+$")
 
 
 def extension_of(path: str) -> str:
@@ -83,29 +83,23 @@ def _is_webdataset(path: str) -> bool:
             if name.endswith(".tar"):
                 return False
             names.append(name.removeprefix("./"))
-    if not any(
-        medium_of(kind := split_extension(n)[1]) or kind in ("txt", "csv", "tsv") for n in names
-    ):
+    extensions = {split_extension(name)[1] for name in names}
+    if not any(map(medium_of, extensions)) and not extensions & {"txt", "csv", "tsv"}:
         return True
-    cut = [
-        (*os.path.split(name)[:1], *os.path.basename(name).partition(".")[::2]) for name in names
-    ]
+    cut = [re.findall(r"(?s)(.*/|)([^.]*)\.?(.*)", name)[0] for name in names]
     runs = [(key, [part[2] for part in run]) for key, run in groupby(cut, lambda part: part[:2])]
-    if len({key for key, _ in runs}) < len(runs):
-        return False
-    if any(re.match(r"\d+\.", one) and one not in runs[0][1] for _, own in runs for one in own):
-        return False
-    if all(re.match(r"\d+\.", one) for _, own in runs for one in own):
+    is_shard = SHARD.search(os.path.basename(path).partition(".")[0]) is not None
+    is_dotted = all(re.match(r"\d+\.", ending) for *_, ending in cut)
+    if (
+        len(dict(runs)) < len(runs)
+        or is_class_archive(path, names[0])
+        or (is_dotted and not is_shard)
+    ):
         return False
     if sum(len(own) > 1 for _, own in runs) > len(runs) / 2:
         return True
-    kinds = Counter(medium_of(split_extension(name)[1]) for name in names)
-    stem = os.path.basename(path).partition(".")[0]
-    is_numbered = bool(re.search(r"(^|[-_])\d+$|0\d+$", stem)) and not is_class_archive(
-        path, names[0]
-    )
-    in_folders = any(words(key[0]) and ".zip" not in key[0] for key, _ in runs)
-    return is_numbered and len(kinds) == 1 and not in_folders
+    in_folders = any(words(folder) and ".zip" not in folder for folder, *_ in cut)
+    return is_shard and len(set(map(medium_of, extensions))) == 1 and not in_folders
 
 
 def is_class_archive(archive: str, member: str) -> bool:

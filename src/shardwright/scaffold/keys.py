@@ -11,6 +11,7 @@ from unicodedata import normalize
 from shardwright.base.media import medium_of, split_extension
 from shardwright.base.naming import split_named
 from shardwright.scaffold.formats import extension_of
+from shardwright.scaffold.pairs import MOST_NAMESAKES, stem_of
 from shardwright.scaffold.patterns import common_folder, shared_start
 from shardwright.scaffold.sheets import KINDS, Sheet, readings
 from shardwright.scaffold.tree import Tree, series
@@ -32,7 +33,7 @@ class Key:
     """Whether the values have extensions, and so are no mere ids."""
     is_counter: bool
     needs_rows: bool
-    """Whether it holds lists or gaps, so that the rows must be the samples."""
+    """Whether only `load` can follow it: it holds lists, gaps, or numbers without their zeros."""
 
     def merit(self) -> tuple[Any, ...]:
         named = bool(KEY_WORDS.search(self.column)) and not UNNAMED.fullmatch(self.column)
@@ -60,7 +61,8 @@ class Key:
                 part = "stem" if ending else "name"
                 forms[os.path.join(os.path.dirname(path), f"{{{self.column}.{part}}}{ending}")] += 1
             else:
-                forms[f"{folder}{{{self.column}}}{ending}"] += 1
+                digits = f":0{len(stem_of(path))}" if self.needs_rows and not self.is_path else ""
+                forms[f"{folder}{{{self.column}{digits}}}{ending}"] += 1
         form, count = forms.most_common(1)[0]
         return form if count >= 0.9 * len(self.found) else None
 
@@ -97,27 +99,37 @@ class Finder:
         self._paths: dict[str, list[str]] = defaultdict(list)
         for path in media:
             self._paths[_bare(os.path.basename(path))].append(path)
+        lengths = {len(name) if name.isdecimal() else None for name in self._paths}
+        self._digits = lengths.pop() if len(lengths) == 1 else None
+        """Where all names are numbers of one length, which a table may give without zeros."""
 
     def keys(self, sheet: Sheet) -> list[Key]:
-        found = (self._key(sheet.path, name, cells) for name, cells in sheet.columns.items())
-        return sorted(filter(None, found), key=Key.merit, reverse=True)
+        found = [key for column in sheet.columns if (key := self._key(sheet, column, 0))]
+        for column in (
+            () if found or self._digits is None else filter(KEY_WORDS.search, sheet.columns)
+        ):
+            if key := self._key(sheet, column, self._digits or 0):
+                found.append(replace(key, needs_rows=True))
+        return sorted(found, key=Key.merit, reverse=True)
 
-    def _key(self, table: str, column: str, cells: list[Any]) -> Key | None:
+    def _key(self, sheet: Sheet, column: str, digits: int) -> Key | None:
+        cells = sheet.columns[column]
         items = [item for cell in cells for item in (cell if isinstance(cell, list) else [cell])]
         texts = [str(item).strip().replace("\\", "/") for item in items if type(item) in (str, int)]
         values = set(filter(None, texts))
-        found = {value: path for value in sorted(values) if (path := self._path(value, table))}
+        found = {
+            value: path
+            for value in sorted(values)
+            if (path := self._path(value.zfill(digits), sheet.path))
+        }
         is_path = all(medium_of(split_extension(value)[1]) for value in found)
         listed = any(isinstance(cell, list) for cell in cells)
         if not found or (listed and not is_path):
             return None
         if not is_path and 2 * len(found) < min(len(values), len(self._paths)):
             return None  # it meets a few by chance
-        if (
-            not is_path
-            and all(map(str.isdigit, found))
-            and 2 * len(found) < min(len(cells), len(self._paths))
-        ):
+        numbers = not is_path and all(map(str.isdigit, found))
+        if numbers and 2 * len(found) < min(len(cells), len(self._paths)):
             return None  # as class numbers do
         gaps = any(cell in (None, "") for cell in cells)
         return Key(column, found, is_path, counts_rows(texts), is_path and (listed or gaps))
@@ -135,7 +147,12 @@ class Finder:
                 alike,
             )
 
-        return max(self._paths.get(_bare(os.path.basename(value)), ()), key=fit, default=None)
+        paths = self._paths.get(_bare(os.path.basename(value)), [])
+        if len(paths) > 1:
+            ending, beside = _bare(value.removeprefix("./")), os.path.dirname(table)
+            paths = [path for path in paths if ending in path] or paths
+            paths = ([path for path in paths if path.startswith(beside)] or paths)[:MOST_NAMESAKES]
+        return max(paths, key=fit) if len(paths) > 1 else next(iter(paths), None)
 
 
 def find_candidates(tree: Tree, paths: Iterable[str], media: list[str]) -> list[Candidate]:

@@ -97,9 +97,12 @@ def select(
     if medium == "text":  # they lie at one depth, and the text files at any other are notes
         roots = [root + ["*"] * (paths[0].count("/") + 1 - len(root)) for root in roots]
     if not tree.archive_of(paths[0]):
-        fixed = next((at for at, part in enumerate(roots[0]) if part == "*"), len(roots[0]))
+        fixed = next(
+            (at for at, part in enumerate(roots[0]) if part == "*" or spelt(part) != part),
+            len(roots[0]),
+        )
         ending = ["**"] if fixed < len(roots[0]) and medium != "text" else []
-        files = [spelt("/".join(root + ending) or ".", folder=True) for root in roots]
+        files = [spelt("/".join(root + ending) or ".") for root in roots]
         return Selection(files, [], fixed - (len(roots) > 1))
     archives = tree.on_disk(paths)
     files, above = globs_for(archives), archives[0].count("/") + 1

@@ -103,7 +103,9 @@ class _Drafter:
         listed = (
             list(table.files) if table and layout.depth is None and len(table.files) > 1 else []
         )
-        self._add_files(dict.fromkeys(listed, selections["train"]) if listed else selections)
+        self._add_files(
+            dict.fromkeys(["train", *listed], selections["train"]) if listed else selections
+        )
         draft.counts = {split: len(paths) for split, paths in layout.splits.items()}
         if self.classes:
             add_labels(draft, self.classes, layout, selections, table)
@@ -205,7 +207,13 @@ class _Drafter:
                 )
             )
         draft.counts = join(self.tree, table, dict.fromkeys(table.files, paths), draft)
-        draft.source["table"]["unmatched"] = "filter"
+        draft.source["table"]["unmatched"] = "filter" if "train" in table.files else "rest"
+        if "train" not in table.files:
+            draft.counts = {
+                "train": int((named_in(self.tree, table, paths) == 0).sum())
+            } | draft.counts
+            draft.gaps.update(table.lead.sheet.columns)
+            draft.facts.append("`train` has the files that no list names")
         draft.facts.append(
             "each split takes the files in its list, and counts the rest as filtered"
         )

@@ -14,6 +14,8 @@ from shardwright.scaffold.patterns import common_folder, shared_start
 
 TRIED, MOST_NAMESAKES = 32, 50
 """So many samples of a split suggest templates, each by so many files."""
+COMPARED = 2000
+"""On so many, rival templates are compared."""
 WORD_END = re.compile(r"(?=[._ -])|(?<=\d)(?=[A-Za-z])")
 
 
@@ -75,12 +77,13 @@ class Namesakes:
                 ):
                     rest = os.path.basename(other).removeprefix(stem)
                     ending = f"{{stem%{tail}}}{rest}" if tail else f"{{stem}}{rest}"
-                    texts = _templates(path, names[path], os.path.dirname(other), ending)
-                    guesses[_column_names(path, other, rest)].update(texts)
-        best = {
-            kind: min((self._tried(t, names) for t, _ in texts.most_common(4)), key=_missing)
-            for kind, texts in sorted(guesses.items())
-        }
+                    ways = _templates(path, names[path], os.path.dirname(other), ending)
+                    guesses[_column_names(path, other, rest)].update(ways)
+        few, best = dict(list(names.items())[:: -(-len(names) // COMPARED)]), {}
+        for kind, texts in sorted(guesses.items()):
+            rivals = (self._tried(text, few) for text, _ in texts.most_common(4))
+            if (winner := min(rivals, key=_missing)).files:
+                best[kind] = self._tried(winner.template, names)
         found = []
         for kind, load in sorted(best.items(), key=lambda item: item[1].missing):
             enough = len(load.files) >= max(2, len(paths) / 20) or not load.missing

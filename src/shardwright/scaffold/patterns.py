@@ -50,7 +50,6 @@ def globs_for(paths: list[str], grow: bool = True) -> list[str]:
     return [pattern for own in below.values() for pattern in globs_for(own, grow=False)]
 
 
-def spelt(pattern: str, folder: bool = False) -> str:
+def spelt(pattern: str) -> str:
     """A config is text, so a wildcard stands for each byte of a name that is not UTF-8."""
-    text = NOT_UTF8.sub("?", pattern)
-    return f"{text}/**" if folder and text != pattern and not text.endswith("**") else text
+    return NOT_UTF8.sub("?", pattern)

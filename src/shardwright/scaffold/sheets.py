@@ -92,7 +92,7 @@ def _documents(path: str, document: Any) -> Iterator[Sheet]:
 def _delimited(path: str, local: str) -> Iterator[Sheet]:
     """With a header, then without one, and then as lines of a usual form."""
     lines = TextStream(local, None).head().split(b"\n", 20)[:-1]
-    ways: list[dict[str, Any]] = [{}]
+    ways: list[dict[str, Any]] = [{}, {"header": True}]
     for mark in "\t|,; ":
         widths = [line.count(mark.encode()) + 1 for line in lines if line.strip()]
         if widths and 1 < min(widths) <= 50 and (mark != " " or len(set(widths)) == 1):

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,7 +15,7 @@ from shardwright.config.sources.base import EVERY_SPLIT
 from shardwright.config.sources.text import Table
 from shardwright.scaffold.choice import Choice
 from shardwright.scaffold.draft import Draft, one, per_split, some
-from shardwright.scaffold.patterns import globs_for, shared_start
+from shardwright.scaffold.patterns import globs_for
 from shardwright.scaffold.split_column import whole_column
 from shardwright.scaffold.tree import Tree
 from shardwright.tables.match import Matches, match_members, rooted
@@ -35,6 +36,11 @@ def join(tree: Tree, choice: Choice, splits: dict[str, list[str]], draft: Draft)
         edges = np.cumsum(list(map(len, served.values())))
         for name, rows in zip(served, np.split(matches.rows, edges), strict=False):
             matched[name] = int((rows >= 0).sum())
+        if len(matches.unused) > len(matches.rows) / 10 and not all(map(matched.get, served)):
+            draft.doubts.append(
+                f"Rows of {paths[0]} name no sample, and a split has no rows. See `table.key` and "
+                "`table.strip`."
+            )
         repeated, unused = repeated + len(matches.repeated), unused + len(matches.unused)
     if repeated and not choice.label:
         table["repeats"] = "list"
@@ -105,10 +111,12 @@ def _place(tree: Tree, files: dict[str, list[str]]) -> dict[str, Any]:
 
 def _member_globs(tree: Tree, paths: list[str]) -> list[str]:
     names = sorted({tree.member(path) for path in paths if tree.archive_of(path)})
-    if len(names) < 4:
-        return list(map(glob.escape, names))
-    ending = shared_start([os.path.basename(name)[::-1] for name in names])[::-1]
-    return [f"**/*{glob.escape(ending.lstrip('0123456789'))}"]
+    if len(names) == 1:
+        return [glob.escape(names[0])]
+    patterns = sorted({re.sub(r"\d+", "[0-9]*", glob.escape(name)) for name in names})
+    return (
+        patterns if len(patterns) < 4 else sorted({f"**/{os.path.basename(p)}" for p in patterns})
+    )
 
 
 def _is_beside(table: str, value: str, path: str) -> bool:

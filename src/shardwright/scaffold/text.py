@@ -45,6 +45,7 @@ def summary(name: str, draft: Draft, trial: Trial) -> Iterator[str]:
         yield "  splits: " + ", ".join(f"{split} {size}" for split, size in trial.splits.items())
     yield from (f"  {line}" for line in (*draft.facts, *filter(None, [_columns(trial)])))
     yield from (f"  check: {doubt}" for doubt in draft.doubts)
+    yield from (f"  warning: {line}" for line in (trial.shown.warnings if trial.shown else ()))
 
 
 def dataset_text(name: str, draft: Draft, trial: Trial) -> str:

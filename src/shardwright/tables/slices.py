@@ -25,7 +25,7 @@ from shardwright.records.ledger import Ledger
 from shardwright.records.nested import lists_of
 from shardwright.records.notes import Notes
 from shardwright.tables.findings import Findings
-from shardwright.tables.match import match_members, rooted
+from shardwright.tables.match import RowNumbers, match_members, rooted
 from shardwright.tables.read import CLASH_PREFIX, TableReader
 from shardwright.tables.strings import drain, fingerprint
 
@@ -74,42 +74,42 @@ class SlicedTable:
             if name in whole and (wanted is None or field.name in wanted)
         ]
 
-        findings = Findings(settings, noun)
-        self._rows = [np.full(len(paths), -1, np.int32) for _, paths in members]
-        self._served: set[int] = set()
-        firsts = np.arange(sum(table.sizes), dtype=np.int32) if self._listed else None
+        self._members, self._findings = members, Findings(settings, noun)
+        self._rows: dict[int, RowNumbers] = {}
+        """For each input that has a table, the row of each member, or -1."""
+        self._firsts = np.arange(sum(table.sizes) if self._listed else 0, dtype=np.int32)
+        """For lists, the first row with each row's key."""
         starts = np.cumsum([0, *table.sizes])
-        for split, run in groupby(range(len(files)), key=lambda number: files[number].split):
+        for _, run in groupby(range(len(files)), key=lambda number: files[number].split):
             first, stop = (own := list(run))[0], own[-1] + 1
-            written, edges = (
-                whole[table.key][starts[first] : starts[stop]],
-                starts[first : stop + 1] - starts[first],
-            )
-            keys = self._keys(written, files[first:stop], edges)
-            served = [
-                n for n, (item, _) in enumerate(members) if split in (EVERY_SPLIT, item.split)
-            ]
-            firsts_alike: dict[tuple[str, str], int] = {}  # `split_by` has each input once a split
-            twins = {n: firsts_alike.setdefault(_place(members[n][0]), n) for n in served}
-            served = list(firsts_alike.values())
-            paths = [self._paths(*members[number]) for number in served]
-            matches = match_members(keys, paths)
-            findings.add(matches, keys, written, paths, files[first:stop], edges)
-            if firsts is not None and len(matches.repeated):
-                earlier = match_members(keys, [keys.take(matches.repeated)]).rows
-                firsts[matches.repeated + starts[first]] = earlier + starts[first]
-            rows = np.where(matches.rows < 0, -1, matches.rows + starts[first]).astype(np.int32)
-            for number, found in zip(
-                served, np.split(rows, np.cumsum(list(map(len, paths)))), strict=False
-            ):
-                self._rows[number] = found
-            for number, twin in twins.items():
-                self._rows[number] = self._rows[twin]
-            self._served.update(twins)
-        self.warnings = table.warnings + findings.conclude()
-        if firsts is not None:
-            self._order = np.argsort(firsts, kind="stable")
-            self._firsts = firsts[self._order]
+            self._match(whole[table.key], files[first:stop], starts[first : stop + 1])
+        self.warnings = table.warnings + self._findings.conclude()
+        self._order = np.argsort(self._firsts, kind="stable")
+        self._firsts = self._firsts[self._order]
+        self._claimed: dict[tuple[str, str], NDArray[np.bool_]] = {}
+        for number, rows in self._rows.items() if settings.unmatched == "rest" else ():
+            place = _place(members[number][0])
+            self._claimed[place] = self._claimed.get(place, rows >= 0) | (rows >= 0)
+
+    def _match(self, column: pa.Array, files: Sequence[Input], starts: NDArray[np.int64]) -> None:
+        """`files` are those of one split, and their rows lie between `starts`."""
+        written, edges = column[starts[0] : starts[-1]], starts - starts[0]
+        keys, originals = self._keys(written, files, edges), dict[tuple[str, str], int]()
+        twins = {  # `split_by` has each input once a split
+            number: originals.setdefault(_place(item), number)
+            for number, (item, _) in enumerate(self._members)
+            if files[0].split in (EVERY_SPLIT, item.split)
+        }
+        paths = [self._paths(*self._members[number]) for number in originals.values()]
+        matches = match_members(keys, paths)
+        self._findings.add(matches, keys, written, paths, files, edges)
+        if self._listed and len(matches.repeated):
+            earlier = match_members(keys, [keys.take(matches.repeated)]).rows
+            self._firsts[matches.repeated + starts[0]] = earlier + starts[0]
+        rows = np.where(matches.rows < 0, -1, matches.rows + starts[0]).astype(np.int32)
+        pieces = np.split(rows, np.cumsum(list(map(len, paths))))
+        found = dict(zip(originals.values(), pieces, strict=False))
+        self._rows |= {number: found[original] for number, original in twins.items()}
 
     def _keys(self, keys: pa.Array, files: Sequence[Input], edges: NDArray[np.int64]) -> pa.Array:
         strip = self._settings.strip
@@ -121,14 +121,13 @@ class SlicedTable:
         )
 
     def _paths(self, item: Input, paths: pa.Array) -> pa.Array:
-        return (
-            rooted(paths, None, _folder(f"{item.origin}/"))
-            if self._settings.per_folder and not item.loose
-            else paths
-        )
+        if item.loose or not self._settings.per_folder:
+            return paths
+        return rooted(paths, None, _folder(f"{item.origin}/"))
 
     def slice(self, number: int) -> pa.RecordBatch:
-        rows = self._rows[number]
+        item, paths = self._members[number]
+        rows = self._rows.get(number, np.full(len(paths), -1, np.int32))
         places, arrays = pa.array(rows, mask=rows < 0), {}
         for column, field in self._columns:
             if field.name in self._listed:
@@ -139,10 +138,12 @@ class SlicedTable:
         if self._labels is not None:
             arrays[LABEL] = self._labels.take(places)
             fields.append(pa.field(LABEL, pa.int64()))
-        expected = number in self._served or self._settings.unmatched != "keep"
-        matched = pa.array((rows >= 0) | (not expected))
+        matched = rows >= 0
+        if number not in self._rows and self._settings.unmatched in ("keep", "rest"):
+            matched = ~self._claimed.get(_place(item), matched)
         return pa.record_batch(
-            [*arrays.values(), matched], schema=pa.schema([*fields, (MATCHED, pa.bool_())])
+            [*arrays.values(), pa.array(matched)],
+            schema=pa.schema([*fields, (MATCHED, pa.bool_())]),
         )
 
     def _lists(self, column: pa.Array, field: pa.Field, places: pa.Array) -> pa.Array:
@@ -208,6 +209,8 @@ def join_slice(
     reason = f"no table row: nothing in the column '{settings.key}' names this member"
     if settings.unmatched == "reject":
         batch = ledger.drop(batch, unmatched, "rejected", f"{reason}; see `table.unmatched`")
+    elif settings.unmatched == "rest":
+        batch = ledger.drop(batch, unmatched, "filtered", "in another split: see `table.files`")
     elif settings.unmatched == "filter":
         batch = ledger.drop(batch, unmatched, "filtered", reason)
     else:

@@ -116,8 +116,9 @@ class Table(DelimitedSettings):
     """`true`: COCO's JSON. Each image is a row, and each field of its annotations a list."""
     label: Name | None = None
     """The column that gives the class of the samples for which `from_path` finds none."""
-    unmatched: Literal["reject", "filter", "keep"] = "reject"
-    """What becomes of a member without a row. `keep` gives it nulls."""
+    unmatched: Literal["reject", "filter", "keep", "rest"] = "reject"
+    """What becomes of a member without a row. `keep` gives it nulls. `rest` filters it, but a
+    split without a table takes the members that no other split's table names."""
     on_bad_row: Literal["fail", "skip"] = "fail"
     """For a line that cannot be read as a row. The summary counts the skipped ones."""
 
