@@ -173,6 +173,11 @@ ANYWHERE = {
         {"train": ["train/a.jpg a.jpg cat"], "test": ["test/a.jpg None None"]},
         "the table serves only `train`",
     ),
+    "two views and a mask": (
+        files(" ".join(f"train/{view}/{n}.png" for view in ("A", "B", "label") for n in (1, 2))),
+        {"train": [f"train/A/{n}.png train/B/{n}.png train/label/{n}.png" for n in (1, 2)]},
+        "labels: none",
+    ),
 }
 LOOSE = {
     "labels from folders and from a table": (
@@ -252,6 +257,37 @@ LOOSE = {
         {"train": ["x", "y"]},
         "`options.field`",
     ),
+    "a list that is called lines": ({"a.jsonl": '[{"t": "x"}]'}, {"train": ["x"]}, "train 1"),
+    "trainval without its parts": (
+        files("i/a.jpg i/b.jpg") | {"trainval.txt": "a 1\n", "test.txt": "b 2\n"},
+        {"train": ["a 1 i/a.jpg"], "test": ["b 2 i/b.jpg"]},
+        "splits: train 1, test 1",
+    ),
+    "trainval beside its parts": (
+        files("trainval/1.jpg trainval/2.jpg train/1.jpg VOCval/2.jpg"),
+        {"train": ["train/1.jpg"], "validation": ["VOCval/2.jpg"]},
+        "trainval are in no split",
+    ),
+    "numbered parts are no classes": (
+        files("skin_part_1/a.jpg skin_part_1/b.jpg skin_part_2/c.jpg"),
+        {"train": ["skin_part_1/a.jpg", "skin_part_1/b.jpg", "skin_part_2/c.jpg"]},
+        "labels: none",
+    ),
+    "one transcript for several takes": (
+        files("w/a_mic1.wav w/a_mic2.wav w/b_mic1.wav w/b_mic2.wav txt/a.txt txt/b.txt"),
+        {"train": [f"w/{n}_mic{take}.wav text of txt/{n}.txt" for n in "ab" for take in (1, 2)]},
+        "{stem%_mic*}.txt, for 4 sound files",
+    ),
+    "two columns that name the same files": (
+        files("i/a.jpg i/b.jpg") | {"t.csv": "left,right\na.jpg,b.jpg\nb.jpg,a.jpg\n"},
+        {"train": ["i/a.jpg i/b.jpg", "i/b.jpg i/a.jpg"]},
+        "right: from",
+    ),
+    "sentences of equal length": (
+        files("a1.wav a2.wav") | {"t.txt": "a1 SO IT IS\na2 IT IS SO\n"},
+        {"train": ["a1.wav a1 SO IT IS", "a2.wav a2 IT IS SO"]},
+        "text (string)",
+    ),
 }
 
 
@@ -266,6 +302,46 @@ def test_init_finds_the_dataset_that_was_meant_and_says_so(project, layout, arch
     made, expected, said = (ANYWHERE | LOOSE)[layout]
     assert said in init(project, made, archive)
     assert samples(project, made) == expected
+
+
+PHOTOS = files("i/a.jpg i/b.jpg")
+TWO_READINGS = {
+    "though `partition` (0, 2) may name": PHOTOS | {"t.csv": "f,partition\na.jpg,0\nb.jpg,2\n"},
+    "`is_valid` (false, true) may name": {
+        "t.jsonl": lines({"is_valid": True}, {"is_valid": False})
+    },
+    "though raw/train_test_split.txt may name": PHOTOS | {"train_test_split.txt": "1 0\n2 1\n"},
+    "eval15 may be a split": files("our485/1.jpg eval15/2.jpg"),
+    "`split` has 'test' for raw/val/b.jpg": files("train/a.jpg val/b.jpg")
+    | {"t.csv": "f,split\na.jpg,train\nb.jpg,test\n"},
+    "are the same file": {f"{top}/{n}": data for n, data in PHOTOS.items() for top in ("x", "x/x")},
+    "`train` joins raw/Fake.csv, raw/True.csv": {
+        f"{n}.csv": "n,t\n1,x\n" for n in ("Fake", "True")
+    },
+    '`delimiter: ";"`': {"a.txt": "so sad;sadness\nso glad;joy\n"},
+    "Cannot read raw/t.json: it is not one JSON": PHOTOS | {"t.json": '[{"f": "a.jpg"},]'},
+    "`offset` cuts nothing": files("a.wav b.wav")
+    | {
+        f"{s}.jsonl": lines({"f": f"{n}.wav", "offset": 1})
+        for s, n in (("train", "a"), ("dev", "b"))
+    },
+}
+
+
+@pytest.mark.parametrize("doubt", TWO_READINGS)
+def test_another_reading_is_named(project, doubt):
+    said = init(project, TWO_READINGS[doubt]).splitlines()
+    assert any(doubt in line for line in said if line.startswith("  check:"))
+
+
+def test_shards_raise_no_doubt(project):
+    shards = {f"train-{n}-{tag}.jsonl": lines({"n": n}) for n, tag in enumerate(("a0f", "9bc"))}
+    assert "check:" not in init(project, shards)
+
+
+def test_a_table_may_be_named_like_its_tar(project):
+    init(project, {"i.tar": tar_bytes(PHOTOS), "i.json": json.dumps({"a.jpg": 1, "b.jpg": 2})})
+    assert samples(project, PHOTOS) == {"train": ["i/a.jpg a.jpg 1", "i/b.jpg b.jpg 2"]}
 
 
 def test_tars_that_each_hold_a_class(project):
@@ -287,6 +363,18 @@ def test_what_may_be_a_misreading_is_not_tolerated(project):
 def test_tables_with_other_columns_are_other_datasets(project):
     init(project, {"movies.csv": "id,title,year\n1,A,9\n", "ratings.csv": "id,user,stars\n1,2,3\n"})
     assert list(read_config(project / "config.yaml")["datasets"]) == ["movies", "ratings"]
+
+
+@pytest.mark.parametrize(
+    ("made", "names"),
+    [
+        ({f"v{n}/{s}.csv": "n,t\n1,x\n" for n in (1, 2) for s in ("train", "test")}, ["v1", "v2"]),
+        ({f"{v}_{s}.csv": f"{v}\n1\n" for v in "xy" for s in ("train", "test")}, ["x", "y"]),
+    ],
+)
+def test_each_set_of_splits_is_a_dataset(project, made, names):
+    assert init(project, made).count("splits: train 1, test 1") == 2
+    assert list(read_config(project / "config.yaml")["datasets"]) == names
 
 
 def test_a_saved_dataset_is_what_its_state_lists(project):

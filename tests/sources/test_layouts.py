@@ -65,6 +65,8 @@ def test_a_path_gives_columns_and_classes_in_the_order_asked_for(project):
             zip(numbers, [b'{"who":"bo"}', b'{"who":"ann"}'], strict=True)
         )
         assert project.manifest()["warnings"] == []
+    configure(project, "folder", "raw", {"jpg": "image"}, from_path="*/{who}_*").build()
+    assert project.counts() == {"read": 2, "written": 2}
     with pytest.raises(BuildError, match=r"matches no key of `train`, such as '2/bo_c.jpg'"):
         configure(project, "folder", "raw", from_path="{label}.jpg").build()
 
@@ -107,6 +109,13 @@ def test_a_column_names_the_splits_and_each_row_is_counted_once(project):
     found = [[sample["txt"] for sample in project.samples(split=s)] for s in ("train", "test")]
     assert found == [[b"0", b"1"], [b"2"]]
     assert project.counts() == {"read": 6, "written": 3, "filtered": 2, "rejected": 1}
+
+
+def test_a_flag_names_the_splits(project):
+    write(project / "a.csv", "n,is_valid\n0,False\n1,True\n")
+    split_by = {"column": "is_valid", "values": {"train": False, "test": True}}
+    configure(project, "csv", "a.csv", {"txt": "n"}, split_by=split_by).build()
+    assert [project.samples(split=s)[0]["txt"] for s in ("train", "test")] == [b"0", b"1"]
 
 
 def test_a_failed_build_shows_the_warnings_that_explain_it(project):

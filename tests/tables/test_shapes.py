@@ -59,6 +59,11 @@ def test_coco_gives_each_image_lists_of_its_annotations(project):
         "mask": [[[1]], {"counts": "x"}],
     }
     assert two["bbox"] == []
+    write(project / "t.json", json.dumps(document).replace(": 7", ": 7.0"))
+    assert build(project, table | {"coco": True})[0]["annotation_id"] == [5, 6]
+    write(project / "t.json", json.dumps(document | {"annotations": [notes[0], {"id": 6}]}))
+    with pytest.raises(BuildError, match="item 2 of `annotations` has no `image_id`"):
+        build(project, table | {"coco": True})
 
 
 def test_all_rows_of_a_key_can_be_kept(project):

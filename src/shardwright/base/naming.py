@@ -8,6 +8,9 @@ SPLITS = {
     **dict.fromkeys(("val", "valid", "validation", "dev", "eval", "evaluation"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+SPLIT_WORD = re.compile(
+    rf"({'|'.join([*SPLITS, 'trainval'])})(?:set|list|data|dataset|images?|imgs?|files)?"
+)
 ROLES = re.compile(
     r"(mask|label|annotation|ann|seg|segmentation|gt|groundtruth|truth|trimap|matte|alpha|depth"
     r"|disparity|conditioning|condition|control|target|edge|sketch|lr|noisy|caption|transcript)s?"
@@ -19,12 +22,23 @@ def words(text: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)]
 
 
+def _split_words(text: str) -> list[str]:
+    """The last first."""
+    parted = words(re.sub(r"(?<=[A-Z]{2})(?=train|test|val)", " ", text))
+    return [found[1] for word in reversed(parted) if (found := SPLIT_WORD.fullmatch(word))]
+
+
 def split_named(text: str) -> str | None:
-    """Also for `train2017`, `seg_train`, `dev-clean` and `TestSet`."""
-    found = (
-        SPLITS.get(word.removesuffix("set").removesuffix("list")) for word in reversed(words(text))
-    )
-    return next(filter(None, found), None)
+    """Also for `train2017`, `seg_train`, `dev-clean`, `TestSet` and `VOCtest`."""
+    return next(filter(None, map(SPLITS.get, _split_words(text))), None)
+
+
+def splits_named(names: Collection[str]) -> dict[str, str]:
+    """The split of each name that has one. `trainval` is `train` unless its parts are there."""
+    named = {name: split for name in names if (split := split_named(name))}
+    if {"train", "validation"}.isdisjoint(named.values()):
+        named |= {name: "train" for name in names if _split_words(name)[:1] == ["trainval"]}
+    return named
 
 
 def role_named(text: str) -> str | None:
@@ -38,7 +52,7 @@ def role_named(text: str) -> str | None:
 def splits_among(names: Collection[str]) -> dict[str, str]:
     """The split of each name that is one. `train` beside `bus` is none, and neither are
     `bullet_train` and `test_tube` among many others."""
-    named = {name: split for name in names if (split := split_named(name))}
+    named = splits_named(names)
     return named if len(set(named.values())) > 1 and 2 * len(named) >= len(names) else {}
 
 

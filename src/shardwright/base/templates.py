@@ -9,6 +9,12 @@ from shardwright.base.media import split_extension
 
 GAP = re.compile(r"\{([^{}]+?)(?:\.(name|stem)|:0(\d\d?)|%([^{}/]+))?\}")
 """A column, and what to make of its value: a path's last part, so many digits, or less an end."""
+OF_A_NAME = {
+    "stem": lambda name: split_extension(name.rpartition("/")[2])[0],
+    "name": lambda name: name.rpartition("/")[2],
+    "folder": lambda name: name.rpartition("/")[0],
+}
+"""What a template may ask of a sample that is a file, unless a column has that name."""
 
 
 class Template:
@@ -32,12 +38,19 @@ class Template:
             if gap[2]:
                 name = text.rpartition("/")[2]
                 return name if gap[2] == "name" else split_extension(name)[0]
-            return text.removesuffix(gap[4] or "").zfill(int(gap[3] or 0))
+            return without_ending(text, gap[4] or "").zfill(int(gap[3] or 0))
 
         name, first = GAP.sub(spell, self._rest), GAP.match(self._rest)
         if first and spell(first).startswith("/"):
             return os.path.relpath(name, self.folder or ".")
         return posixpath.normpath(name.lstrip("/"))
+
+
+def without_ending(text: str, ending: str) -> str:
+    """A last `*` stands for as little as it can, as in a shell."""
+    if len(ending) > 1 and ending.endswith("*"):
+        return text.rsplit(ending[:-1], 1)[0]
+    return text.removesuffix(ending)
 
 
 def is_within(name: str) -> bool:

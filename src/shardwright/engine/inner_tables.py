@@ -8,7 +8,7 @@ from shardwright.base.media import is_junk
 from shardwright.cache.entries import Cache, Draft, entry_name
 from shardwright.inputs import File, Input
 from shardwright.sources.archives import open_archive
-from shardwright.sources.members import BadMember
+from shardwright.sources.members import BadMember, read_member
 
 LARGEST = 1 << 31
 
@@ -44,8 +44,7 @@ def _copy(table: Input, draft: Draft) -> None:
                 if wanted(name) and not is_junk(name):
                     if archive.sizes[member] > LARGEST:
                         raise BadFile(f"'{name}' has over {LARGEST:,} bytes; unpack it")
-                    archive.read_into(member, memoryview(data := bytearray(archive.sizes[member])))
-                    (draft.folder / str(len(names))).write_bytes(data)
+                    (draft.folder / str(len(names))).write_bytes(read_member(archive, member))
                     names.append(name)
     except (BadFile, BadMember) as error:
         raise BuildError(f"Cannot read the tables in {table.origin}: {error}.") from None

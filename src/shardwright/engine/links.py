@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from shardwright.base.errors import BadFile, BuildError, suggest
 from shardwright.base.media import TEXT_EXTENSIONS, image_format, medium_of, split_extension
-from shardwright.base.templates import Template
+from shardwright.base.templates import OF_A_NAME, Template
 from shardwright.cache.entries import Cache, entry_name
 from shardwright.config.sources.base import for_split
 from shardwright.engine.part_writer import read_arrow, write_arrow
@@ -24,12 +24,6 @@ from shardwright.sources.loaded import NAMES, STAMPS
 from shardwright.tables.slices import slice_digest
 
 FILE = "links.arrow"
-OF_A_NAME = {
-    "stem": lambda name: split_extension(name.rpartition("/")[2])[0],
-    "name": lambda name: name.rpartition("/")[2],
-    "folder": lambda name: name.rpartition("/")[0],
-}
-"""What a template may ask of a sample that is a file, unless a column has that name."""
 PLAIN_NAMES = ("image", "audio", "video", "caption", "text")
 """These get a WebDataset member without a prefix."""
 MOST_EXTENSIONS = 50

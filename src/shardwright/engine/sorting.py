@@ -12,8 +12,10 @@ from shardwright.records.ledger import Ledger
 def values_of(batch: pa.RecordBatch, name: str) -> pa.Array:
     """As text. A class goes by its name."""
     field = field_of(batch.schema, name)
-    if field.type not in (pa.string(), pa.null()) and not pa.types.is_integer(field.type):
-        raise BuildError(f"'{name}' is {describe(field)}, not text or integers.")
+    if field.type not in (pa.string(), pa.bool_(), pa.null()) and not pa.types.is_integer(
+        field.type
+    ):
+        raise BuildError(f"'{name}' is {describe(field)}, not text, integers or bool.")
     if classes := class_names(field):
         return pa.array(map(dict(enumerate(classes)).get, batch[name].to_pylist()), pa.string())
     return batch[name].cast(pa.string()).fill_null("")

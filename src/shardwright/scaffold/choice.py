@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from shardwright.base.naming import SPLITS, split_named
+from shardwright.base.naming import SPLITS, splits_named
 from shardwright.config.sources.base import EVERY_SPLIT
 from shardwright.scaffold.draft import some
 from shardwright.scaffold.keys import Candidate, with_names
@@ -41,8 +41,9 @@ class Chooser:
         self._all = [with_names(candidate, classes) for candidate in found]
         self._samples, self._classes, self._labelled = len(samples), classes, labelled
         top = common_folder([*samples, *(candidate.paths[0] for candidate in found)])
-        firsts = (candidate.paths[0] for candidate in found)
-        self._splits = {p: split_named(os.path.relpath(p, top)) or EVERY_SPLIT for p in firsts}
+        names = {one.paths[0]: os.path.relpath(one.paths[0], top) for one in found}
+        named = splits_named(names.values())
+        self._splits = {path: named.get(name, EVERY_SPLIT) for path, name in names.items()}
 
     def choose(self) -> Choice:
         lead = max(self._all, key=self._merit)
@@ -53,8 +54,8 @@ class Chooser:
         paths = [path for own in files.values() for path in own]
         if others := [path for path in self._splits if path not in paths]:
             doubts.append(
-                f"Other files name the samples too, and are not used: {some(others)}. To use one, "
-                f"put it in the place of {os.path.basename(lead.paths[0])} in `files` or `inside`."
+                f"Other files name the samples too ({some(others)}), but a dataset has one table. "
+                "Join them to it, or give `init` just the samples and the file that you want."
             )
         files = (
             {EVERY_SPLIT: paths} if files[EVERY_SPLIT] else {s: p for s, p in files.items() if p}

@@ -110,7 +110,9 @@ def _ending(name: str) -> str:
 
 
 def _tells_nothing(names: Counter[str]) -> bool:
-    own = {word for name in names for word in words(name) if len(word) > 1}
+    """As `batch_a`, `images_001` or `scans_part_2`."""
+    worded = {tuple(word for word in words(name) if len(word) > 1) for name in names}
+    own = min(worded)[-1:] if len(worded) == 1 < len(names) else set[str]().union(*worded)
     return bool(own) and all(map(BATCH_WORDS.fullmatch, own))
 
 

@@ -20,6 +20,10 @@ class Draft:
     gaps: set[str] = field(default_factory=set)
     """The columns that some samples will lack."""
 
+    @property
+    def has_splits(self) -> bool:
+        return len(self.counts or ()) > 1 or isinstance(self.source["files"], dict)
+
 
 def per_split(values: dict[str, Any], splits: Any) -> Any:
     """One value if it serves all splits, or else the map."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+from codecs import BOM_UTF8
 from contextlib import suppress
 from itertools import groupby, islice
 
@@ -58,8 +59,11 @@ def format_of(path: str) -> str | None:
 
 
 def text_format(path: str, kind: str) -> str:
-    """A closer look at a file of rows: `.json` may hold lines, and `.txt` Google's corpus."""
-    start = head(path, SAMPLE_BYTES) if kind in ("json", "txt") else b""
+    """A closer look at a file of rows: `.json` may hold lines, `.jsonl` a list, and `.txt`
+    Google's corpus."""
+    start = head(path, SAMPLE_BYTES) if kind in ("json", "jsonl", "txt") else b""
+    if kind == "jsonl":
+        return "json" if re.match(rb"\s*\[\s*\{", start.removeprefix(BOM_UTF8)) else kind
     if b"\n<eos>\t<eos>" in start:
         return "google_tn"
     lines = start.strip().splitlines()

@@ -81,6 +81,12 @@ class Candidate:
         return self.sheet.settings, self.keys[0].column
 
 
+def texts_in(cells: list[Any]) -> list[str]:
+    """All that could be names of files, those in lists too."""
+    items = (item for cell in cells for item in (cell if isinstance(cell, list) else [cell]))
+    return [str(item).strip().replace("\\", "/") for item in items if type(item) in (str, int)]
+
+
 def _bare(path: str) -> str:
     stem, extension = split_extension(path := normalize("NFC", path))
     return stem if medium_of(extension) or extension == "txt" else path
@@ -114,8 +120,7 @@ class Finder:
 
     def _key(self, sheet: Sheet, column: str, digits: int) -> Key | None:
         cells = sheet.columns[column]
-        items = [item for cell in cells for item in (cell if isinstance(cell, list) else [cell])]
-        texts = [str(item).strip().replace("\\", "/") for item in items if type(item) in (str, int)]
+        texts = texts_in(cells)
         values = set(filter(None, texts))
         found = {
             value: path
@@ -155,7 +160,9 @@ class Finder:
         return max(paths, key=fit) if len(paths) > 1 else next(iter(paths), None)
 
 
-def find_candidates(tree: Tree, paths: Iterable[str], media: list[str]) -> list[Candidate]:
+def find_candidates(
+    tree: Tree, paths: Iterable[str], media: list[str], doubts: list[str]
+) -> list[Candidate]:
     """Among `paths`, the files of rows that name some of `media`."""
     alike: dict[tuple[Any, ...], list[str]] = defaultdict(list)
     for path in paths:
@@ -167,13 +174,15 @@ def find_candidates(tree: Tree, paths: Iterable[str], media: list[str]) -> list[
         candidate
         for own in groups
         if own[0] in local
-        for candidate in _best_readings(own, local[own[0]], finder)
+        for candidate in _best_readings(own, local[own[0]], finder, doubts)
     ]
 
 
-def _best_readings(paths: list[str], local: str, finder: Finder) -> list[Candidate]:
+def _best_readings(
+    paths: list[str], local: str, finder: Finder, doubts: list[str]
+) -> list[Candidate]:
     """Those that name the most files. A header that names one is data."""
-    sheets = readings(paths[0], local)
+    sheets = readings(paths[0], local, doubts)
     found = [Candidate(paths, sheet, keys) for sheet in sheets if (keys := finder.keys(sheet))]
     best = max((candidate.keys[0].merit()[:2] for candidate in found), default=None)
     found = [candidate for candidate in found if candidate.keys[0].merit()[:2] == best]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from shardwright.base.media import SAMPLE_EXTENSIONS, split_extension
-from shardwright.base.naming import SPLITS, split_level, split_named, splits_among
+from shardwright.base.naming import SPLITS, split_level, split_named, splits_among, words
 from shardwright.scaffold.draft import one, per_split, some
 from shardwright.scaffold.patterns import common_folder, globs_for, shared_start, spelt
 from shardwright.scaffold.tree import Tree
@@ -33,6 +33,11 @@ def find_layout(paths: list[str], doubts: list[str]) -> Layout:
             doubts.append(
                 f"Its one split is called `train`. For {split}, write `files: {{{split}: ...}}`."
             )
+        elif held := _held_out(folders):
+            doubts.append(
+                f"{some(held)} may be a split, but all files are in `train`. If so, write "
+                "`files: {train: ..., test: ...}`, or `inside` for an archive."
+            )
         return Layout({"train": paths})
     depth, named = level
     splits: dict[str, list[str]] = {split: [] for split in SPLITS.values()}
@@ -55,6 +60,14 @@ def find_layout(paths: list[str], doubts: list[str]) -> Layout:
                 "its own."
             )
     return Layout({split: own for split, own in splits.items() if own}, depth)
+
+
+def _held_out(folders: set[str]) -> list[str]:
+    """Names such as `test` or `eval15`, where no folder is called `train`."""
+    parted = [folder.split("/") for folder in folders]
+    depth = len(shared_start(parted))
+    names = {name for parts in parted for name in parts[depth:] if len(words(name)) == 1}
+    return sorted(name for name in names if split_named(name) not in (None, "train"))
 
 
 def _lone_split(folders: set[str]) -> tuple[int, dict[str, str]] | None:

@@ -8,20 +8,23 @@ from shardwright.base.templates import Template
 from shardwright.config.sources.text import Table
 from shardwright.scaffold.choice import Choice
 from shardwright.scaffold.draft import Draft, one
-from shardwright.scaffold.keys import Key
+from shardwright.scaffold.keys import Key, texts_in
 from shardwright.scaffold.patterns import globs_for
 from shardwright.scaffold.rows import format_settings
 from shardwright.scaffold.split_column import split_by_column, whole_column
 from shardwright.scaffold.tree import Tree
+
+STARTS = {"offset", "start", "start_time", "begin_time"}
+"""Columns of rows that stand for a piece of a recording."""
 
 
 def from_manifest(tree: Tree, table: Choice, medium: str, plain: bool) -> Draft | None:
     """Where a row has several files or none, or the rows alone tell the splits. `plain` says that
     the files' own paths tell nothing. Otherwise the files are the better samples: they are
     converted in parallel, and an edit costs little."""
-    sheet, distinct = table.lead.sheet, dict[frozenset[str], Key]()
+    sheet, distinct = table.lead.sheet, dict[tuple[str | None, ...], Key]()
     for key in [key for key in table.lead.keys if key.is_path] or table.lead.keys[:1]:
-        distinct.setdefault(frozenset(key.found.values()), key)
+        distinct.setdefault(tuple(map(key.found.get, texts_in(sheet.columns[key.column]))), key)
     keys = sorted(distinct.values(), key=lambda key: list(sheet.columns).index(key.column))
     has_splits = len(table.files) > 1 and "train" in table.files
     if len(keys) == 1 and not keys[0].needs_rows and not (plain and has_splits):
@@ -44,12 +47,18 @@ def from_manifest(tree: Tree, table: Choice, medium: str, plain: bool) -> Draft 
         draft.facts.append(f"{column}: from {template}")
         if key.is_path and key.needs_rows:
             draft.gaps.add(column)
+        if key.is_path and not all(sheet.columns[key.column]):
+            draft.facts.append(f"rows with an empty `{key.column}` are samples without a file")
         named = (
             _within(tree, Template(template), key)
             if is_list
             else _named(table, Template(template), key)
         )
         draft.also_reads.update(named)
+    if medium != "image" and (start := STARTS.intersection(sheet.columns)):
+        draft.doubts.append(
+            f"Each row gets its whole file: `{min(start)}` cuts nothing. A `python` step can."
+        )
     if len(table.files) < 2:
         draft.counts = split_by_column(draft, sheet, {path: path for path in draft.paths})
     return draft

@@ -8,6 +8,7 @@ from shardwright.base.media import CAPTION_EXTENSIONS, NOUNS, SAMPLE_EXTENSIONS,
 from shardwright.base.naming import role_named
 from shardwright.base.pairing import Roles, pair
 from shardwright.base.words import counted, plural
+from shardwright.scaffold import signs
 from shardwright.scaffold.choice import Choice, Chooser
 from shardwright.scaffold.classes import Classes, find_classes
 from shardwright.scaffold.draft import Draft, per_split, some
@@ -17,7 +18,7 @@ from shardwright.scaffold.layout import Selection, find_layout, select, selectio
 from shardwright.scaffold.manifests import from_manifest
 from shardwright.scaffold.pairs import Load, Namesakes, helpers_among
 from shardwright.scaffold.patterns import shared_start
-from shardwright.scaffold.split_column import split_by_column
+from shardwright.scaffold.split_column import other_splits, split_by_column
 from shardwright.scaffold.tables import join, named_in
 from shardwright.scaffold.tree import Tree
 
@@ -34,7 +35,12 @@ def draft_media(tree: Tree, paths: list[str], medium: str, free: set[str]) -> Dr
                 f"Files like {strays[0]} are taken for samples, as no other has their names. If "
                 "they go with the others, leave them out of `files`, and name them in `load`."
             )
-    return drafter.finish()
+    draft = drafter.finish()
+    samples = drafter.draft.paths
+    if not draft.has_splits:
+        draft.doubts += signs.unread_splits(samples, drafter.others)
+    draft.doubts += signs.copies(tree, samples)
+    return draft
 
 
 class _Drafter:
@@ -87,7 +93,8 @@ class _Drafter:
     def finish(self) -> Draft:
         draft, layout = self.draft, self.layout
         described = 2 * max(map(len, self.companions.values()), default=0) > len(draft.paths)
-        candidates = [] if described else find_candidates(self.tree, self.others, self.media)
+        others = [] if described else self.others
+        candidates = find_candidates(self.tree, others, self.media, draft.doubts)
         self.classes = self._classes(bool(candidates), described)
         table = None
         if candidates:
@@ -177,10 +184,8 @@ class _Drafter:
         for column, own in self.loads.items():
             templates = {split: load.template for split, load in own.items()}
             draft.source.setdefault("load", {})[column] = per_split(templates, self.layout.splits)
-            count, shown = (
-                sum(len(load.files) for load in own.values()),
-                some(dict.fromkeys(templates.values())),
-            )
+            count = sum(len(self.layout.splits[split]) - own[split].missing for split in own)
+            shown = some(dict.fromkeys(templates.values()))
             draft.facts.append(f"{column}: from {shown}, for {plural(count, NOUNS[self.medium])}")
             if count < len(draft.paths):
                 draft.gaps.add(column)
@@ -230,6 +235,8 @@ class _Drafter:
                 draft.doubts.append(
                     f"{without}. `table.unmatched: filter` leaves out such samples."
                 )
-        if len(splits) == 1 and "repeats" not in draft.source["table"]:
+        if len(splits) > 1:
+            draft.doubts += other_splits(table.lead, splits)
+        elif "repeats" not in draft.source["table"]:
             files, key = self.tree.local(table.paths), table.lead.keys[0].column
             draft.counts = split_by_column(draft, table.lead.sheet, files, key) or draft.counts

@@ -5,18 +5,20 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import product
+from string import digits
 
 from shardwright.base.media import TEXT_EXTENSIONS, medium_of, split_extension
 from shardwright.base.naming import role_named, split_named, words
-from shardwright.base.templates import Template
-from shardwright.engine.links import OF_A_NAME
-from shardwright.scaffold.patterns import common_folder, shared_start
+from shardwright.base.templates import OF_A_NAME, Template, without_ending
+from shardwright.scaffold.patterns import common_folder
 
 TRIED, MOST_NAMESAKES = 32, 50
 """So many samples of a split suggest templates, each by so many files."""
 COMPARED = 2000
 """On so many, rival templates are compared."""
 WORD_END = re.compile(r"(?=[._ -])|(?<=\d)(?=[A-Za-z])")
+LAST_WORD = re.compile(r"[._-][A-Za-z][A-Za-z0-9]*$")
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def helpers_among(paths: list[str]) -> dict[str, str]:
     roles = {folder: role_named(os.path.relpath(folder or ".", top)) for folder in files}
     found = {path: roles[os.path.dirname(path)] or role_named(stem_of(path)) for path in paths}
     if helpers := {path: role for path, role in found.items() if role}:
-        return helpers if len(helpers) < len(paths) else {}
+        return helpers | _further_views(files, roles) if len(helpers) < len(paths) else {}
     if len(files) != 2 or any(split_named(os.path.relpath(f or ".", top)) for f in files):
         return {}
     # Twins that differ in format. If one is lossless, that is the mask.
@@ -47,6 +49,20 @@ def helpers_among(paths: list[str]) -> dict[str, str]:
     one, other = files[first], files[second]
     twins = not one & other and set(map(stem_of, one)) == set(map(stem_of, other))
     return {os.path.join(second, name): "" for name in other if twins}
+
+
+def _further_views(files: dict[str, set[str]], roles: dict[str, str | None]) -> dict[str, str]:
+    """Where `A/`, `B/` and `label/` hold the same names, `B/` goes with `A/` as `label/` does."""
+    alike: dict[tuple[str, frozenset[str]], list[str]] = defaultdict(list)
+    for folder in sorted(f for f in files if not split_named(os.path.basename(f))):
+        alike[os.path.dirname(folder), frozenset(map(stem_of, files[folder]))].append(folder)
+    return {
+        os.path.join(folder, name): ""
+        for own in alike.values()
+        if any(map(roles.get, own))
+        for folder in [plain for plain in own if not roles[plain]][1:]
+        for name in files[folder]
+    }
 
 
 class Namesakes:
@@ -67,9 +83,8 @@ class Namesakes:
     def loads(self, names: dict[str, str], split: str | None) -> dict[str, Load]:
         """By column. `names` maps the path of each sample of a split to its name in the source."""
         paths, guesses = list(names), defaultdict[tuple[str, str], Counter[str]](Counter)
-        tail = _shared_tail(paths)
-        for path in paths[:: -(-len(paths) // TRIED)]:
-            stem = stem_of(path).removesuffix(tail)
+        for tail, path in product(_shared_tails(paths), paths[:: -(-len(paths) // TRIED)]):
+            stem = without_ending(stem_of(path), tail)
             for other in self._by_start.get(stem, ())[:MOST_NAMESAKES]:
                 is_anothers = self._groups.intersection(other.split("/")) - set(path.split("/"))
                 if not is_anothers and (
@@ -100,7 +115,8 @@ class Namesakes:
         values = ({part: OF_A_NAME[part](n) for part in template.columns} for n in names.values())
         files = (template.folder + template.fill(own) for own in values)
         found = [file for file in files if file in self._left]
-        is_lent = len(set(found)) < len(found)
+        for_takes = "*}" in text and not medium_of(template.extension)
+        is_lent = len(set(found)) < len(found) and not for_takes
         return nothing if is_lent else Load(text, set(found), len(names) - len(found))
 
 
@@ -108,11 +124,14 @@ def _missing(load: Load) -> int:
     return load.missing
 
 
-def _shared_tail(paths: list[str]) -> str:
-    """A last word that all the samples have, as `_sat` where their masks have `_mask`."""
-    end = shared_start([stem_of(path)[::-1] for path in paths])[::-1]
-    found = re.search(r"[._-][A-Za-z][A-Za-z0-9]*$", end) if len(paths) > 1 else None
-    return found[0] if found else ""
+def _shared_tails(paths: list[str]) -> list[str]:
+    """What to try the samples' names without: a last word that all have, as `_sat` where their
+    masks have `_mask`, or one that numbers the takes, as `_mic1` and `_mic2`."""
+    tails = {found[0] if (found := LAST_WORD.search(stem_of(path))) else "" for path in paths}
+    if len(tails) == 1:
+        return [min(tails) if len(paths) > 1 else ""]
+    bare = {tail.rstrip(digits) for tail in tails}
+    return ["", f"{min(bare)}*"] if len(bare) == 1 and 2 * len(tails) <= len(paths) else [""]
 
 
 def _column_names(path: str, other: str, rest: str) -> tuple[str, str]:

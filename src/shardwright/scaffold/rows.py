@@ -1,19 +1,22 @@
 """Drafts the datasets whose samples are the rows of files."""
 
+import json
 import os
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from shardwright.base.errors import BuildError
-from shardwright.base.naming import SPLITS, split_named
+from shardwright.base.naming import SPLITS, split_named, splits_named
 from shardwright.records.names import fold
 from shardwright.scaffold.draft import Draft, one, some
-from shardwright.scaffold.formats import BUILDERS, extension_of, text_format
+from shardwright.scaffold.formats import BUILDERS, SAMPLE_BYTES, extension_of, head, text_format
 from shardwright.scaffold.patterns import common_folder, globs_for
 from shardwright.scaffold.sheets import KINDS, lists_of_rows, readings
+from shardwright.scaffold.signs import unlike_names
 from shardwright.scaffold.split_column import split_by_column
 from shardwright.scaffold.tree import series
 from shardwright.tables.documents import read_document
@@ -34,13 +37,17 @@ def draft_rows(formats: dict[str, str], alone: bool) -> Iterator[Draft]:
     numbers, or their columns do. `alone` says that there is no other dataset."""
     groups: dict[tuple[str, ...], list[str]] = {}
     closer: dict[str, str] = {}
+    whole = _whole_folders(formats)
     for file, kind in formats.items():
         if "submission" in os.path.basename(file).lower():  # Kaggle's placeholder labels
             continue
         kind = closer[series(file)] = closer.get(series(file)) or text_format(file, kind)
         folders = [] if kind in NOTES else os.path.dirname(file).split("/")
         topic = [
-            name for name in folders if not split_named(name) and not re.search(r"[\d=]", name)
+            name
+            for at, name in enumerate(folders, 1)
+            if "/".join(folders[:at]) in whole
+            or not (split_named(name) or re.search(r"[\d=]", name))
         ]
         groups.setdefault((kind, *topic), []).append(file)
     alone = alone and all(kind in NOTES for kind, *_ in groups)
@@ -49,6 +56,16 @@ def draft_rows(formats: dict[str, str], alone: bool) -> Iterator[Draft]:
     for (kind, *_), paths in groups.items():
         if alone or kind not in NOTES:
             yield from (_draft(kind, own) for own in _by_columns(paths))
+
+
+def _whole_folders(files: Iterable[str]) -> set[str]:
+    """Those with several splits of their own, as a config on the hub or a fold has."""
+    splits: dict[str, set[str]] = defaultdict(set)
+    for file in files:
+        parts = file.split("/")
+        for at in [at for at, part in enumerate(parts) if split_named(part)][-1:]:
+            splits["/".join(parts[:at])].add(split_named(parts[at]) or "")
+    return {folder for folder, own in splits.items() if len(own) > 1}
 
 
 def _by_columns(paths: list[str]) -> list[list[str]]:
@@ -63,25 +80,30 @@ def _by_columns(paths: list[str]) -> list[list[str]]:
         own = [path for path in paths if series(path) == kind]
         sheet = next(readings(own[0], own[0]), None)
         names = set(map(fold, sheet.columns)) if sheet else set()
-        for known, files in groups:
-            both_splits = split_named(own[0]) and split_named(files[0])
-            if (
-                2 * len(names & known) > min(len(names), len(known))
-                or both_splits
-                or not (names and known)
-            ):
-                files += own
-                break
+        alike = (
+            files
+            for known, files in groups
+            if 2 * len(names & known) > min(len(names), len(known)) or not (names and known)
+        )
+        split = split_named(own[0])
+        lacking = (
+            files
+            for _, files in groups
+            if split and split_named(files[0]) and split not in map(split_named, files)
+        )
+        if group := next(chain(alike, lacking), None):
+            group += own
         else:
             groups.append((names, own))
     return [files for _, files in groups]
 
 
 def _draft(kind: str, paths: list[str]) -> Draft:
-    root, doubts = common_folder(paths), []
+    root, doubts = common_folder(paths), list[str]()
+    found = splits_named([os.path.relpath(path, root) for path in paths])
     splits: dict[str | None, list[str]] = {split: [] for split in SPLITS.values()}
     for path in paths:
-        splits.setdefault(split_named(os.path.relpath(path, root)), []).append(path)
+        splits.setdefault(found.get(os.path.relpath(path, root)), []).append(path)
     named = {split: own for split, own in splits.items() if split and own}
     if len(named) > 1 or (named.keys() == {"train"} and None in splits):
         if None in splits:
@@ -100,8 +122,10 @@ def _draft(kind: str, paths: list[str]) -> Draft:
     files = {split: one(own if kind == "lance" else globs_for(own)) for split, own in named.items()}
     source = format_settings(kind) | {"files": files if len(files) > 1 else files["train"]}
     used = [path for own in named.values() for path in own]
-    if kind == "txt" and len(used) > len(named):
-        doubts.append("Each line is a sample. For one a file, set `{format: folder, media: text}`.")
+    if len(named) > 1 or not doubts:
+        doubts += [doubt for split, own in named.items() for doubt in unlike_names(split, own)][:1]
+    if kind == "txt":
+        doubts += _not_lines(used, len(named))
     if kind == "json":
         with suppress(BuildError):
             for field in lists_of_rows(read_document(used[0]))[:1]:
@@ -117,6 +141,21 @@ def _draft(kind: str, paths: list[str]) -> Draft:
         ):
             draft.counts = split_by_column(draft, sheet, {path: path for path in used})
     return draft
+
+
+def _not_lines(paths: list[str], splits: int) -> Iterator[str]:
+    """What else text files could be."""
+    lines = head(paths[0], SAMPLE_BYTES).splitlines()[:-1][:200]
+    for mark in "\t;|,":
+        if len(counts := {line.count(mark.encode()) for line in lines if line}) == 1 <= min(counts):
+            yield (
+                f"Each line is one text, though each has a {json.dumps(mark)}. If that parts "
+                f"cells, set `format: csv` and `delimiter: {json.dumps(mark)}` in place of "
+                "`builder`, and name the `columns` if there is no header."
+            )
+            return
+    if len(paths) > splits:
+        yield "Each line is a sample. For one a file, set `{format: folder, media: text}`."
 
 
 def draft_lance(tables: list[str]) -> Iterator[Draft]:

@@ -1,6 +1,7 @@
 """Reads the first rows of a file that may be a table, in each way that it could be meant."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from shardwright.scaffold.formats import extension_of, text_format
 from shardwright.tables.documents import is_coco, read_document, rows_of
 
 ROWS = 2000
+NUMBER = re.compile(rb"[-+.,e\d]*")
 KINDS = {
     **dict.fromkeys(("csv", "tsv", "txt", "token", "lst", "list"), "csv"),
     **dict.fromkeys(("jsonl", "ndjson"), "jsonl"),
@@ -33,9 +35,9 @@ class Sheet:
     columns: dict[str, list[Any]]
 
 
-def readings(path: str, local: str) -> Iterator[Sheet]:
-    """`local` is where the file can be opened."""
-    with suppress(BuildError, PermissionError):
+def readings(path: str, local: str, doubts: list[str] | None = None) -> Iterator[Sheet]:
+    """`local` is where the file can be opened. `doubts` is told if it cannot be read."""
+    try:
         kind = text_format(local, KINDS[extension_of(path)])
         if kind == "parquet":
             with open_parquet(local) as file:
@@ -53,6 +55,12 @@ def readings(path: str, local: str) -> Iterator[Sheet]:
             yield from _documents(path, read_document(local))
         elif kind == "csv":
             yield from _delimited(path, local)
+    except (BuildError, PermissionError) as error:
+        if doubts is not None:
+            doubts.append(
+                f"Cannot read {path}: {error}. If it describes the samples, mend it and run `init` "
+                "again."
+            )
 
 
 def _objects(path: str) -> Iterator[Any]:
@@ -89,13 +97,20 @@ def _documents(path: str, document: Any) -> Iterator[Sheet]:
         yield Sheet(path, "json" if isinstance(document, list) else None, way, _columns(rows))
 
 
+def _spaces_part_cells(lines: list[bytes]) -> bool:
+    """As in `1.jpg cat 0 0 9 9`, and not in sentences that happen to be equally long."""
+    rows = [line.split(b" ") for line in lines if line.strip()]
+    worded = (sum(not NUMBER.fullmatch(cell.strip()) for cell in row) for row in rows)
+    return len(set(map(len, rows))) == 1 and max(worded) <= 2
+
+
 def _delimited(path: str, local: str) -> Iterator[Sheet]:
     """With a header, then without one, and then as lines of a usual form."""
     lines = TextStream(local, None).head().split(b"\n", 20)[:-1]
     ways: list[dict[str, Any]] = [{}, {"header": True}]
     for mark in "\t|,; ":
         widths = [line.count(mark.encode()) + 1 for line in lines if line.strip()]
-        if widths and 1 < min(widths) <= 50 and (mark != " " or len(set(widths)) == 1):
+        if widths and 1 < min(widths) <= 50 and (mark != " " or _spaces_part_cells(lines)):
             names = [f"column_{number + 1}" for number in range(min(widths))]
             ways.append(
                 {"columns": names, "delimiter": mark} | ({"quoting": "none"} if mark == "|" else {})

@@ -13,7 +13,7 @@ from shardwright.base.stages import RULE_NAMES
 from shardwright.scaffold import tools
 from shardwright.scaffold.draft import Draft
 from shardwright.scaffold.media import draft_media
-from shardwright.scaffold.patterns import common_folder
+from shardwright.scaffold.patterns import common_folder, shared_start
 from shardwright.scaffold.rows import NOTES, draft_lance, draft_rows
 from shardwright.scaffold.tree import ARCHIVES, Tree, files_below
 
@@ -99,17 +99,22 @@ def _nothing_in(tree: Tree, paths: Sequence[str]) -> str:
         f"Found nothing to read in {', '.join(paths)}. Shardwright reads images, sound, video and "
         "documents, loose or in zips and tars, and Parquet, TFRecords, CSV, JSON, Arrow and text."
         + (f" Files of rows in an archive, such as {packed}, must be unpacked." if packed else "")
+        + " Text under another name than `.txt` needs a config of your own: `{format: datasets, "
+        "builder: text}` makes a sample of each line, or of each file with `options: {sample_by: "
+        "document}`." * (not packed)
     )
 
 
 def _named(drafts: list[Draft], tree: Tree) -> Iterator[tuple[str, Draft]]:
-    """By their folder or, where several have one file each in the same, by that file."""
+    """By their folder or, where several lie in the same, by what their files' names share."""
     taken = set(RULE_NAMES)
     places = [common_folder(tree.on_disk(draft.paths)) for draft in drafts]
     for draft, place in zip(drafts, places, strict=True):
         words = os.path.abspath(place).split("/")[-2:]
-        if places.count(place) > 1 and len(draft.paths) == 1 and draft.counts is None:
-            words.append(os.path.basename(draft.paths[0]).partition(".")[0])
+        if places.count(place) > 1 and draft.counts is None:
+            stems = [os.path.basename(path).partition(".")[0] for path in draft.paths]
+            start = shared_start(stems)
+            words.append(start if start in stems else re.sub(r"[^\W_]*$", "", start))
         names = [re.sub(r"[^A-Za-z0-9]+", "_", word).strip("_")[:40] for word in reversed(words)]
         name = next((name for name in names if not VAGUE_NAMES.fullmatch(name)), "data")
         while name in taken:

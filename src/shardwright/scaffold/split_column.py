@@ -1,7 +1,8 @@
 """Finds a column that says which split each row is in."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
 from typing import Any
 
 from shardwright.base.errors import BuildError
@@ -9,7 +10,9 @@ from shardwright.base.naming import SPLITS, split_named, splits_among, words
 from shardwright.config.sources.text import Table
 from shardwright.inputs import File, Input
 from shardwright.scaffold.draft import Draft, one, some
+from shardwright.scaffold.keys import Candidate
 from shardwright.scaffold.sheets import Sheet
+from shardwright.scaffold.signs import DIVIDING
 from shardwright.tables.read import TableReader
 
 HEADINGS = {"split", "usage", "set", "subset", "partition", "phase", "fold", "mode", "dataset"}
@@ -27,23 +30,59 @@ def whole_column(table: Table, name: str, path: str, local: str) -> list[Any]:
     return contents.columns.get(name) or contents.columns[contents.key]
 
 
+def _naming(sheet: Sheet) -> Iterator[str]:
+    """The columns with values such as `train`."""
+    for name, cells in sheet.columns.items():
+        if HEADINGS.intersection(words(name)) and any(map(_split_in, cells)):
+            yield name
+
+
+def _split_in(cell: Any) -> str | None:
+    return split_named(cell) if isinstance(cell, str) else None
+
+
+def _is_coded(name: str) -> bool:
+    """As `partition` or `is_valid`, whose values only the owner can explain."""
+    own = words(name)
+    return bool(DIVIDING.intersection(own[-1:]) or (own[:1] == ["is"] and split_named(name)))
+
+
+def _as_text(value: Any) -> str:
+    return "" if value is None else str(value).lower() if type(value) is bool else str(value)
+
+
+def other_splits(table: Candidate, splits: Mapping[str, list[str]]) -> Iterator[str]:
+    """A doubt if the table puts a sample in another split than its folder does."""
+    key, columns = table.keys[0], table.sheet.columns
+    homes = {path: split for split, paths in splits.items() for path in paths}
+    for column in islice(_naming(table.sheet), 1):
+        for value, said in zip(columns[key.column], columns[column], strict=True):
+            home = homes.get(path := key.found.get(str(value), ""))
+            if home and _split_in(said) not in (None, home):
+                yield (
+                    f"The folders name the splits, but `{column}` has '{said}' for {path}. To go "
+                    "by it, let `files` be one list of all folders, and set `split_by`."
+                )
+                return
+
+
 def split_by_column(
     draft: Draft, sheet: Sheet, files: Mapping[str, str], key: str | None = None
 ) -> dict[str, int] | None:
     """Give the draft its `split_by`, and return the rows of each split. `files` maps the path of
     each file like the sheet's to where it can be opened."""
-    likely = (
-        name
-        for name, cells in sheet.columns.items()
-        if HEADINGS.intersection(words(name))
-        and any(isinstance(c, str) and split_named(c) for c in cells)
-    )
-    if (column := next(likely, None)) is None:
+    if (column := next(chain(_naming(sheet), filter(_is_coded, sheet.columns)), None)) is None:
         return None
     table = Table.model_validate({"files": "*", "key": key or column, **sheet.settings})
     chunks = (chunk for file in files.items() for chunk in whole_column(table, column, *file))
-    counts = Counter(str(value or "") for chunk in chunks for value in chunk.to_pylist())
-    if len(counts) > MOST_VALUES or not (named := splits_among(counts)):
+    counts = Counter(_as_text(value) for chunk in chunks for value in chunk.to_pylist())
+    if not 1 < len(counts) <= MOST_VALUES:
+        return None
+    if not (named := splits_among(counts)):
+        draft.doubts.append(
+            f"All samples are in `train`, though `{column}` ({some(sorted(counts))}) may name "
+            f"splits. See `split_by: {{column: {column}, values: {{train: ..., test: ...}}}}`."
+        )
         return None
     values = {s: own for s in SPLITS.values() if (own := sorted(v for v in named if named[v] == s))}
     draft.source["split_by"] = {

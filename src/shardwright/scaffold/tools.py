@@ -55,7 +55,10 @@ def not_data(files: Sequence[str]) -> Iterator[str]:
             or (name.endswith(".arrow") and file not in (listed.get(folder) or [file]))
             or (
                 name.endswith((".json", ".parquet"))
-                and {f"{stem}.tar", f"{stem}_stats.json"} & present
+                and (
+                    f"{stem}_stats.json" in present
+                    or (f"{stem}.tar" in present and os.path.basename(stem).isdigit())
+                )
             )
             or (
                 name.endswith(".parquet")

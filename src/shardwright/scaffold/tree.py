@@ -15,7 +15,7 @@ from shardwright.inputs.globs import natural
 from shardwright.scaffold.formats import format_of
 from shardwright.scaffold.tools import unwanted_folders
 from shardwright.sources.archives import open_archive
-from shardwright.sources.members import BadMember
+from shardwright.sources.members import BadMember, read_member
 
 ARCHIVES = ("zip", "plain_tar")
 OPENED = 20
@@ -100,11 +100,8 @@ class Tree:
             with suppress(BadFile, BadMember), open_archive(archive) as members:
                 for number, name in enumerate(members.names):
                     if f"{archive}/{name}" in packed:
-                        members.read_into(
-                            number, memoryview(data := bytearray(members.sizes[number]))
-                        )
                         copy = Path(self._folder.name, str(len(self._copies)))
-                        copy.write_bytes(data)
+                        copy.write_bytes(read_member(members, number))
                         self._copies[f"{archive}/{name}"] = str(copy)
         return {
             p: self._copies.get(p, p) for p in paths if p in self._copies or not self.archive_of(p)

@@ -25,7 +25,7 @@ from shardwright.records.ledger import Ledger
 from shardwright.records.media import reject_broken
 from shardwright.sources.archives import open_archive
 from shardwright.sources.companions import decode_text
-from shardwright.sources.members import MOST_ROWS, BadMember, Members
+from shardwright.sources.members import MOST_ROWS, BadMember, Members, read_member
 
 NAMES, STAMPS = "__load_names__", "__load_stamps__"
 """Before a column's name: its files in each row, and a hash of their sizes and times."""
@@ -79,9 +79,7 @@ class PlaceInArchive(Place):
         return None if number is None else self._archive.sizes[number]
 
     def read(self, name: str) -> bytes:
-        number = self._numbers[normalize("NFC", self._folder + name)]
-        self._archive.read_into(number, memoryview(data := bytearray(self._archive.sizes[number])))
-        return bytes(data)
+        return read_member(self._archive, self._numbers[normalize("NFC", self._folder + name)])
 
 
 class Loader:

@@ -40,6 +40,11 @@ class Members(Protocol):
         """
 
 
+def read_member(members: Members, member: int) -> bytes:
+    members.read_into(member, memoryview(data := bytearray(members.sizes[member])))
+    return bytes(data)
+
+
 def member_text(data: bytes, encoding: str | None, ledger: Ledger) -> str:
     try:
         text, _, warning = decode(data, encoding)

@@ -33,6 +33,7 @@ from shardwright.sources.members import (
     Members,
     binary_array,
     count_kinds,
+    read_member,
     too_large,
     warn_of_others,
 )
@@ -245,7 +246,9 @@ class SampleFileSource(Source[S]):
                 f"{{n}} <{noun} lies|{noun}s lie> in no class folder.", nulls.pop("label", 0)
             )
         if (item.detail or {}).get("from_path"):
-            ledger.warn("{n} <key does|keys do> not match `from_path`.", max(nulls.values()))
+            ledger.warn(
+                "{n} <key does|keys do> not match `from_path`.", max(nulls.values(), default=0)
+            )
 
     def _read_sample(
         self, members: Members, files: Files, at: int, rows: "_Rows", ledger: Ledger
@@ -266,10 +269,11 @@ class SampleFileSource(Source[S]):
         rows.records.append(record)
 
     def _text(self, members: Members, member: int, ledger: Ledger) -> str:
-        data = bytearray(self._size(members, member))
+        self._size(members, member)  # one that is too large is refused unread
         try:
-            members.read_into(member, memoryview(data))
-            return companions.decode_text(bytes(data), self.settings.encoding, ledger)
+            return companions.decode_text(
+                read_member(members, member), self.settings.encoding, ledger
+            )
         except BadMember as error:
             raise BadMember(f"{error} ('{members.names[member]}')") from None
 

@@ -11,6 +11,7 @@ from shardwright.config.sources.text import Table
 from shardwright.records.names import fold
 
 Row = dict[str, Any]
+Id = int | float | str
 
 
 def read_document(path: str, encoding: str | None = None) -> Any:
@@ -42,15 +43,22 @@ def rows_of(document: Any, settings: Table) -> list[Any]:
 
 
 def is_coco(document: Any) -> bool:
+    """By its first rows, so that a fault in a later one is reported."""
     if not isinstance(document, dict):
         return False
     images, notes = document.get("images"), document.get("annotations", [])
-    return _all_have(images, "id") and bool(images) and _all_have(notes, "image_id")
+    return (
+        isinstance(images, list)
+        and isinstance(notes, list)
+        and bool(images)
+        and _all_have(images[:1], "id")
+        and _all_have(notes[:1], "image_id")
+    )
 
 
 def _all_have(rows: Any, name: str) -> bool:
     return isinstance(rows, list) and all(
-        isinstance(row, dict) and isinstance(row.get(name), int | str) for row in rows
+        isinstance(row, dict) and isinstance(row.get(name), Id) for row in rows
     )
 
 
@@ -61,11 +69,14 @@ def _coco(document: Any) -> list[Row]:
             "it is not COCO's format: `images` with an `id`, `annotations` with an `image_id`"
         )
     images, notes = document["images"], document.get("annotations", [])
+    for field, rows, name in (("images", images, "id"), ("annotations", notes, "image_id")):
+        for at in (at for at, row in enumerate(rows) if not _all_have([row], name)):
+            raise BadFile(f"item {at + 1} of `{field}` has no `{name}`")
     kinds = document.get("categories", [])
     names = {kind["id"]: kind.get("name") for kind in kinds} if _all_have(kinds, "id") else {}
-    by_image: dict[int | str, list[Row]] = defaultdict(list)
+    by_image: dict[Id, list[Row]] = defaultdict(list)
     for note in notes:
-        if names and isinstance(note.get("category_id"), int | str):
+        if names and isinstance(note.get("category_id"), Id):
             note.setdefault("category", names.get(note["category_id"]))
         by_image[note.pop("image_id")].append(note)
     for orphan in by_image.keys() - {image["id"] for image in images}:

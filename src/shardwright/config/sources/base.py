@@ -74,21 +74,22 @@ Templates = Annotated[dict[str, Annotated[str, AfterValidator(_template)]], by_s
 
 
 def _texts(values: Any) -> Any:
-    return [
-        str(v) if type(v) is int else v for v in (values if isinstance(values, list) else [values])
-    ]
+    items = values if isinstance(values, list) else [values]
+    return [str(item).lower() if isinstance(item, int) else item for item in items]
 
 
 class SplitBy(Settings):
     """Sends each sample to a split by the value of a column. The files are read once a split."""
 
     column: Name
-    """A column of the source or its table, with text or integers."""
+    """A column of the source or its table, with text, integers or bool."""
     values: Annotated[
         dict[
             SplitName,
             Annotated[
-                list[str], Field(min_length=1), BeforeValidator(_texts, str | int | list[str | int])
+                list[str],
+                Field(min_length=1),
+                BeforeValidator(_texts, str | int | bool | list[str | int | bool]),
             ],
         ],
         Field(min_length=1),
