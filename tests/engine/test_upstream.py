@@ -144,3 +144,12 @@ def test_a_cycle_or_an_unknown_name_is_a_config_error(sources, message):
     datasets = {name: {"source": source, "output": LANCE} for name, source in sources.items()}
     with pytest.raises(BuildError, match=message):
         load_config({"datasets": datasets})
+
+
+def test_a_second_split_of_the_same_keys_takes_its_whole_share(project):
+    rows_dataset(project, "first", n=range(1000)).configure("first", split={"test": 0.2})
+    project.configure("between", source={"dataset": "first"}, output=LANCE)
+    project.configure(source={"dataset": "between"}, split={"validation": 0.25}, output=LANCE)
+    project.build()
+    splits = project.manifest()["splits"]
+    assert all(160 < splits[name]["samples"] < 240 for name in ("test", "validation"))

@@ -15,6 +15,7 @@ from shardwright.config.publish import Publish
 from shardwright.config.sources import Source
 from shardwright.config.sources.base import EVERY_SPLIT, SplitName
 from shardwright.config.sources.text import Table
+from shardwright.config.sources.upstream import OneDataset
 from shardwright.config.steps import Step
 
 
@@ -135,6 +136,12 @@ class Dataset(Settings):
     @property
     def splits(self) -> list[str]:
         return list(dict.fromkeys([*self.source.splits, *(self.split or ())]))
+
+    @property
+    def earlier_splits(self) -> int:
+        """How many datasets before it have divided its keys with `split`. A mix has new keys."""
+        read = self.source.datasets.values() if isinstance(self.source, OneDataset) else ()
+        return sum(other.earlier_splits + bool(other.split) for other in read)
 
     def key_prefix(self, split: str) -> str:
         """Keeps automatic keys unique in a split that has both its own files and a share of

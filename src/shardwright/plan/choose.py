@@ -6,12 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.plan.layout import Samples
-from shardwright.records.hashing import Hashes, seeded
+from shardwright.records.hashing import Hashes, seeded, uniform
 
 
-def shares(keys: Hashes, seed: int, wanted: Mapping[str, float]) -> dict[str, NDArray[np.bool_]]:
-    """For each split, the keys that fall in its share. Only a key's own hash decides."""
-    point = (seeded(keys, seed, "split") >> np.uint64(11)) / float(1 << 53)
+def shares(
+    keys: Hashes, seed: int, wanted: Mapping[str, float], earlier: int
+) -> dict[str, NDArray[np.bool_]]:
+    """For each split, the keys that fall in its share. Only a key's own hash decides.
+
+    Keys that were divided `earlier` times need a new draw: those with a low one are gone.
+    """
+    point = uniform(keys, seed, "split" + " again" * earlier)
     masks, low = {}, 0.0
     for name, share in wanted.items():
         masks[name] = (low <= point) & (point < low + share)

@@ -79,7 +79,8 @@ def _assign_splits(census: Census, dataset: Dataset) -> Homes:
     if dataset.split:
         in_train = homes == names.index("train")
         keys = census.keys if census.families is None else census.families
-        for name, chosen in choose.shares(keys, dataset.seed, dataset.split).items():
+        shares = choose.shares(keys, dataset.seed, dataset.split, dataset.earlier_splits)
+        for name, chosen in shares.items():
             homes[in_train & chosen] = names.index(name)
     homes[census.rejected] = DROPPED
     return homes

@@ -40,6 +40,11 @@ def seeded(hashes: Hashes, seed: int, purpose: str) -> Hashes:
     return mix(hashes[:, 0] ^ np.frombuffer(salt, "<u8"))
 
 
+def uniform(hashes: Hashes, seed: int, purpose: str) -> NDArray[np.float64]:
+    """As `seeded`, but a number from 0 to below 1."""
+    return (seeded(hashes, seed, purpose) >> np.uint64(11)) / float(1 << 53)
+
+
 def hash_bytes(values: Iterable[Any]) -> Hashes:
     return np.frombuffer(b"".join(map(xxh3_128_digest, values)), "<u8").reshape(-1, 2)
 
