@@ -153,3 +153,10 @@ def test_a_second_split_of_the_same_keys_takes_its_whole_share(project):
     project.build()
     splits = project.manifest()["splits"]
     assert all(160 < splits[name]["samples"] < 240 for name in ("test", "validation"))
+
+
+def test_copies_of_copies_keep_keys_of_their_own(project):
+    rows_dataset(project, "first", n=range(5))
+    project.configure("twice", source={"mix": {"first": 2}}, steps=[{"select": "n"}], output=LANCE)
+    project.configure(source={"mix": {"twice": 2}}, output=LANCE).build()
+    assert project.counts() == {"read": 20, "written": 20}

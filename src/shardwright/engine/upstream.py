@@ -18,8 +18,8 @@ from shardwright.inputs.upstream import ShardUse
 from shardwright.records import columns
 from shardwright.records.columns import KEY, POSITION, Wanted
 from shardwright.records.context import Context
-from shardwright.records.families import family_keys, member_keys
-from shardwright.records.hashing import hash_column, seeded
+from shardwright.records.families import copy_keys, family_keys
+from shardwright.records.hashing import hash_column, uniform
 from shardwright.records.ledger import Ledger
 from shardwright.records.schemas import conform, unify
 from shardwright.sources.base import Source
@@ -61,8 +61,7 @@ class UpstreamSource(Source[Upstream]):
     ) -> pa.RecordBatch:
         keys = pc.binary_join_element_wise(use["dataset"], batch[KEY], "/")
         left_out = self._draw(keys) >= use["share"]
-        if use["copy"]:
-            keys = member_keys(keys, "copy", np.full(len(keys), use["copy"]))
+        keys = copy_keys(keys, use["copy"])
         batch = batch.append_column(ORIGIN, pa.repeat(use["dataset"], len(batch)))
         rows = columns.make_batch(schema, conform(batch, schema), keys, batch[POSITION])
         if use["copy"]:  # a copy that is not made is no sample
@@ -73,8 +72,7 @@ class UpstreamSource(Source[Upstream]):
 
     def _draw(self, keys: pa.Array) -> NDArray[np.float64]:
         """A number below 1 for each family, so that a larger share holds every smaller one."""
-        hashes = seeded(hash_column(family_keys(keys)), self.context.seed, "mix")
-        return (hashes >> np.uint64(11)) / float(1 << 53)
+        return uniform(hash_column(family_keys(keys)), self.context.seed, "mix")
 
 
 def _use(item: Input) -> ShardUse:

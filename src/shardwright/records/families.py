@@ -21,6 +21,14 @@ def member_keys(keys: pa.Array, kind: Kind, numbers: Any) -> pa.Array:
     )
 
 
+def copy_keys(keys: pa.Array, number: int) -> pa.Array:
+    """The first use of a sample keeps its key, unless that could be another's copy."""
+    numbered = member_keys(keys, "copy", [number] * len(keys))
+    if number:
+        return numbered
+    return pc.if_else(pc.match_substring_regex(keys, "__copy[0-9]+$"), numbered, keys)
+
+
 def family_keys(keys: pa.Array) -> pa.Array:
     """The keys of the samples that these were made from. If none was, it is `keys` itself."""
     if not pc.any(pc.match_substring(keys, "__")).as_py():

@@ -57,6 +57,7 @@ class Mix(Upstream):
     """`source: {mix: {photos: 1, art: 3}}` reads several datasets of this config. The column
     `source` names each sample's origin, and a column that one of them lacks is null."""
 
+    version = 2
     seeded = True
     format: Literal["mix"] = "mix"
     mix: Annotated[dict[Name, Annotated[float, Field(gt=0, le=100)]], Field(min_length=1)]
