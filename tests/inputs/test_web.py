@@ -107,3 +107,19 @@ def test_the_hub_is_asked_little_and_waited_for(project, server, tmp_path):
     write(tmp_path / "served/raw/1.jsonl", '{"n": 100}\n')
     made = project.snakemake("hub", env=own).made
     assert (made["downloads"], made["parts"]) == (1, 1)
+
+
+@pytest.mark.parametrize("form", ["http://{}?token=SECRET&x=1", "http://me:SECRET@{}"])
+def test_a_token_or_password_reaches_no_message_or_result(project, server, tmp_path, form):
+    def build(name):
+        url = form.format(f"{server.url.removeprefix('http://')}/{name}")
+        project.configure(source={"format": "jsonl", "files": url}, output={"format": "parquet"})
+        project.build()
+
+    write(tmp_path / "served/bad.jsonl", "<html>")
+    for name in ("private.jsonl", "bad.jsonl"):
+        with pytest.raises(BuildError, match=name) as error:
+            build(name)
+        assert "SECRET" not in str(error.value)
+    build("raw/0.jsonl")
+    assert not any(b"SECRET" in file.read_bytes() for file in project.result().glob("*.*"))

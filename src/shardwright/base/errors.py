@@ -1,11 +1,23 @@
 """Errors meant for users. They are printed as they are, without a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+PASSWORD = re.compile(r"(://[^\s/:@]*:)(?!\d+/)[^\s@]+@")
+QUERY = re.compile(r"(://[^\s?]+\?)[^\s=/]+=\S*?(?=[.,:;)'\"]*(?:\s|$))")
+
+
+def without_secrets(message: str) -> str:
+    """Messages end up in logs, and an input's URL may be signed or hold a password."""
+    return QUERY.sub(r"\1***", PASSWORD.sub(r"\1***@", message))
 
 
 class BuildError(Exception):
     """Something that the user can put right. The message names the place and the cure."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
 
 
 class BadFile(BuildError):
