@@ -1,5 +1,7 @@
 """A mistake in the config is named by its path, with a suggestion, before any job runs."""
 
+import json
+
 import pytest
 import yaml
 
@@ -110,3 +112,13 @@ def test_aliases_without_end_are_refused(tmp_path, text):
     (tmp_path / "config.yaml").write_text(text)
     with pytest.raises(BuildError, match="with its aliases spelt out"):
         read_config(tmp_path / "config.yaml")
+
+
+def test_a_json_config_is_read_as_json(tmp_path):
+    raw = {"arguments": {"eps": 1e-06, "large": 1e20, "face": "🙂", "most": float("inf")}}
+    assert read_config(write(tmp_path / "c.json", json.dumps(raw, indent="\t"))) == raw
+    with pytest.raises(BuildError, match="'a' appears twice"):
+        read_config(write(tmp_path / "c.json", '{"a": 1, "a": 2}'))
+    text = json.dumps({"datasets": {"d": GOOD}}).replace('set"}', 'set", "bytes_per_shard": 1e9}')
+    config = load_config(read_config(write(tmp_path / "c.json", text)))
+    assert config.datasets["d"].output.limits() == (None, 10**9)

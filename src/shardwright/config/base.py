@@ -167,7 +167,7 @@ def listed(value: Any) -> Any:
 
 def _byte_count(value: Any) -> Any:
     if not isinstance(value, str):
-        return value
+        return int(value) if isinstance(value, float) and value.is_integer() else value
     match = re.fullmatch(r"(\d+(?:\.\d+)?(?:e\d+)?) *(?:([kmgt])(i?))?b?", value.strip().lower())
     if not match:
         raise ValueError(f"'{value}' is not a size. Write it like 500MB, 1GB or 2GiB.")

@@ -3,11 +3,13 @@
 import difflib
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import yaml
 from pydantic import ValidationError
@@ -20,6 +22,7 @@ from shardwright.config.top import Config
 OTHER_NAMES = {"webdataset": "tar", "tsv": "csv", "imagefolder": "folder", "images": "folder"}
 DEFAULT_FILES = ("config.yaml", "config/config.yaml")
 MOST_VALUES, DEEPEST = 1_000_000, 100
+TWICE = "the key '{}' appears twice; remove or rename one"
 
 Raw = dict[str, Any]
 """A config as it was written."""
@@ -65,18 +68,37 @@ class _StrictLoader(yaml.SafeLoader):
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in seen:
-                    problem = f"the key '{key.value}' appears twice; remove or rename one"
+                    problem = TWICE.format(key.value)
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
                 key.tag = self.DEFAULT_SCALAR_TAG
         return super().construct_mapping(node, deep)
 
 
+def _yaml(file: BinaryIO) -> Any:
+    return yaml.load(file, _StrictLoader)
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> Raw:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise yaml.YAMLError(TWICE.format(key))
+    return dict(pairs)
+
+
+def _json_first(file: BinaryIO) -> Any:
+    """YAML would misread some JSON: `1e-06` as text, and an escaped emoji as two halves."""
+    with suppress(ValueError):
+        return json.load(file, object_pairs_hook=_unique)
+    file.seek(0)
+    return _yaml(file)
+
+
 def read_config(path: Path) -> Raw:
     """A config file's content, not yet validated."""
     try:
         with path.open("rb") as file:
-            content = yaml.load(file, _StrictLoader)
+            content = _json_first(file) if path.suffix == ".json" else _yaml(file)
     except OSError as error:
         raise BuildError(f"Cannot read the config {path}: {error.strerror}.") from None
     except (yaml.YAMLError, RecursionError) as error:
