@@ -223,6 +223,8 @@ def test_what_is_not_ours_is_refused(project, tmp_path):
     [
         ("results", "leads into results/data"),
         ("sftp://me:hunter2@localhost/x", "holds a password"),
+        ("s3:/bucket/x", "neither a folder nor a plain URL"),
+        ("simplecache::s3://me:hunter2@bucket/x", "neither a folder nor a plain URL"),
         ("az://box/x?sig=hunter2", "holds a password"),
     ],
 )
