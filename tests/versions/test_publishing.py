@@ -253,3 +253,14 @@ def test_the_manifest_names_code_and_upstream_versions_by_content(project):
     assert project.manifest("second")["made_from"]["datasets"] == {"data": version(project)}
     assert project.configure(seed=0).build("second").made["parts"] == 0
     assert project.manifest("second") == before
+
+
+def test_a_new_version_does_not_inherit_rot_that_the_result_was_cured_of(project, tmp_path):
+    history = set_up(project, tmp_path / "store")
+    project.build()
+    shard = project.shards()[0]
+    shard.chmod(0o644)
+    shard.write_bytes(shard.read_bytes().replace(b"1-0 ", b"X-0 "))  # the version has this file too
+    add_input(project, 3)
+    project.build()
+    assert_latest_is_whole(history)

@@ -10,7 +10,7 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import Any, TypeVar
 
-from shardwright.base.files import link_or_copy, stamps, sync
+from shardwright.base.files import link_or_copy, sha256_file, stamps, sync
 from shardwright.base.remote_calls import explained, is_url, patiently
 
 T = TypeVar("T")
@@ -67,6 +67,10 @@ class Place(ABC):
     def copy(self, source: str, name: str) -> None:
         """From another of its own files, whose bytes need not travel."""
 
+    def has_rotted(self, name: str, twin: Path, sha256: str) -> bool:
+        """Whether it is known to differ from the result's file that it was once equal to."""
+        return False
+
     @abstractmethod
     def delete(self, name: str) -> None:
         """If it exists."""
@@ -89,6 +93,13 @@ class Folder(Place):
 
     def copy(self, source: str, name: str) -> None:
         self.send(Path(self.of(source)), name)
+
+    def has_rotted(self, name: str, twin: Path, sha256: str) -> bool:
+        """Linked files share their damage, and a build cures only the result's, by making it anew.
+        So a file is read when it could be a link to its twin, and is not."""
+        ours, theirs = os.stat(self.of(name)), twin.stat()
+        parted = ours.st_dev == theirs.st_dev and ours.st_ino != theirs.st_ino
+        return parted and sha256_file(Path(self.of(name))) != sha256
 
     def delete(self, name: str) -> None:
         for path in (Path(self.of(name)), _draft(Path(self.of(name)))):

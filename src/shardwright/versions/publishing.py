@@ -82,12 +82,14 @@ def _upload(result: Path, history: History, record: Record, tell: Callable[[str]
     stored = _find_stored(history, others, {entry["sha256"] for entry in entries})
 
     def put(entry: FileEntry) -> None:
-        name = f"{version}/{entry['file']}"
-        if source := stored.get(entry["sha256"]):
+        name, own, checksum = f"{version}/{entry['file']}", result / entry["file"], entry["sha256"]
+        source = stored.get(checksum)
+        if source and not history.place.has_rotted(source, own, checksum):
             history.place.copy(source, name)
         else:
+            stored.pop(checksum, None)
             check_sound(result, entry)
-            history.place.send(result / entry["file"], name)
+            history.place.send(own, name)
 
     traffic, last_word = Traffic(sent=files[FILE][0]), time.monotonic()
     total = size_text(traffic.sent + sum(entry["bytes"] for entry in entries))
