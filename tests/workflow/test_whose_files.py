@@ -26,6 +26,7 @@ def test_a_users_folders_that_are_named_like_ours_survive_a_build_and_clean(scen
     names = [
         "work/data/runs/20240115/model.ckpt",
         "work/data/runs/deadbeef/settings.json",
+        "work/data/loaded/2024-01/rows.csv",
         "work/data/models/resnet-0123456789abcdef/weights",
         "work/data/build-20240115/log",
         "work/other/parts/a-0123456789abcdef/entry.json",

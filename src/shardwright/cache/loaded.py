@@ -79,7 +79,7 @@ class Loaded:
         stamps = {path: stamp(path) for path in sorted(paths)}
         if generation and (changed := _first_change(generation)):
             stamps[changed] = []  # no file has this stamp
-        for folder in self._folder.glob("*-*"):
+        for folder in self._folder.glob(f"{'[0-9a-f]' * 16}-*"):
             if folder != generation:
                 remove(folder)
         return {"stamps": stamps, "versions": {name: versions.get(name) for name in sorted(names)}}
