@@ -12,7 +12,7 @@ import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 
-from shardwright.base.ahead import ahead
+from shardwright.base.threads import ahead
 from shardwright.cache.data_file import DataFile
 from shardwright.config.embed import Embed
 from shardwright.embed.encoder import Encoder, Vectors, unit

@@ -12,7 +12,7 @@ from shardwright.base.files import stamp
 from shardwright.base.words import plural
 from shardwright.result.guests import is_rewritten
 from shardwright.result.last_build import published_files, read_last_build
-from shardwright.result.manifest import FILE, find_manifest, is_intact, shard_entries
+from shardwright.result.manifest import FILE, all_entries, find_manifest, is_intact
 
 GENERATOR = '<meta name="generator" content="Shardwright">'
 """By this line a report vouches for a folder whose manifest is lost."""
@@ -72,7 +72,7 @@ def foreign_files(result: Path, cache: Path, staged: Path) -> list[str]:
     """All in the result that no list of ours names, and that the next one does not hold too."""
     ours = {FILE, *read_last_build(cache).get("files", ())}
     if (manifest := find_manifest(result)) and is_intact(result):
-        ours |= {entry["file"] for entry in [*shard_entries(manifest), *manifest["files"]]}
+        ours |= {entry["file"] for entry in all_entries(manifest)}
         found = ((entry, stamp(result / entry["file"])) for entry in manifest["files"])
         ours -= {entry["file"] for entry, now in found if now and is_rewritten(entry, now[0])}
 

@@ -72,8 +72,7 @@ def read_last_build(cache: Path) -> LastBuild:
 
 
 def write_last_build(cache: Path, result: Path, facts: LastBuild) -> None:
-    built = manifest.read_manifest(result)
-    ours = {entry["file"] for entry in [*manifest.shard_entries(built), *built["files"]]}
+    ours = {entry["file"] for entry in manifest.all_entries(manifest.read_manifest(result))}
     write_json(cache / FILE, facts | {"files": published_files(result, ours)})
 
 

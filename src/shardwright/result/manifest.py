@@ -209,6 +209,17 @@ def shard_entries(manifest: Manifest) -> list[FileEntry]:
     return [*shards, *(entry for shard in shards for entry in files_of(shard)[1:])]
 
 
+def all_entries(manifest: Manifest) -> list[FileEntry]:
+    """Every file but the manifest itself."""
+    return [*shard_entries(manifest), *manifest["files"]]
+
+
+def main_split(manifest: Manifest) -> str:
+    """`train`, or else the first that has samples."""
+    filled = [name for name, split in manifest["splits"].items() if split["samples"]]
+    return "train" if "train" in filled else filled[0]
+
+
 def files_of(shard: ShardEntry) -> list[FileEntry]:
     further = (value for value in shard.values() if isinstance(value, dict))
     return [shard, *(cast(FileEntry, entry) for entry in further)]

@@ -13,7 +13,7 @@ from shardwright.base.errors import BuildError, suggest
 from shardwright.outputs.lance.schema import TEXT_VECTOR, VECTOR
 from shardwright.records.columns import KEY
 from shardwright.records.values import to_rows
-from shardwright.result.manifest import read_manifest
+from shardwright.result.manifest import main_split, read_manifest
 
 SCORE = "score"
 EFFORT = 0.75
@@ -31,9 +31,7 @@ class Searchable:
                 "`output: {format: lance}` to search it."
             )
         splits = self.manifest["splits"]
-        if split is None:
-            filled = [name for name in splits if splits[name]["samples"]]
-            split = "train" if "train" in filled else filled[0]
+        split = main_split(self.manifest) if split is None else split
         if split not in splits:
             raise BuildError(f"{folder} has no split '{split}'. {suggest(split, splits)}")
         path = folder / f"{split}.lance"

@@ -10,8 +10,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardwright.base.ahead import ahead
 from shardwright.base.errors import BuildError
+from shardwright.base.threads import ahead
 from shardwright.records.ledger import Ledger
 
 Block = tuple[str, int, pa.RecordBatch]
