@@ -27,6 +27,7 @@ def test_other_bytes_need_another_version(project, name):
     project.build()
     dataset = load_config(project.config).datasets["data"]
     versions = [CACHE_VERSION, *(component.version for component in dataset.components)]
+    assert KINDS[name].golden, f"Set `golden='{checksum(project)}'` in tests/kinds/{name}.py."
     assert checksum(project) == KINDS[name].golden, (
         f"If that is meant, caches must not be trusted: raise one of the versions {versions} "
         "(CACHE_VERSION, or `version` in the settings of the source, step or output). Then put "
