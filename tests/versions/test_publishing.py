@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 import fsspec
+import pyarrow.parquet as pq
 import pytest
 
 import shardwright
@@ -22,6 +23,7 @@ TARS = {"format": "webdataset", "samples_per_shard": 4}
 OUTPUTS = {
     "webdataset": TARS,
     "huggingface": {"format": "huggingface", "samples_per_shard": 4},
+    "parquet": {"format": "parquet", "samples_per_shard": 4},
     "lance": {"format": "lance"},
 }
 
@@ -71,6 +73,10 @@ def texts_in(url, kind):
         table = lance.dataset(f"{url}/train.lance", storage_options={"allow_http": "true"})
         for batch in table.to_batches(batch_size=2, fragment_readahead=1):
             yield from batch["text"].to_pylist()
+    elif kind == "parquet":
+        for shard in shardwright.open_result(url).shards():
+            with fsspec.open(shard) as file:
+                yield from pq.read_table(file)["text"].to_pylist()
     else:
         import datasets
 
@@ -100,8 +106,16 @@ def test_a_reader_keeps_its_version_while_the_next_is_sent(project, bucket, s3_s
     assert not s3_server.changes and len(history.versions()) == 2
 
 
-def test_only_new_bytes_are_uploaded(project, bucket, s3_server):
-    history = set_up(project, bucket.url, numbers=range(2, 32), size=50_000)
+@pytest.mark.parametrize("kind", ["webdataset", "huggingface", "parquet", "lance", "megatron"])
+def test_one_input_in_a_hundred_uploads_under_a_tenth(project, bucket, s3_server, kind):
+    bound = "bytes_per_fragment" if kind == "lance" else "bytes_per_shard"
+    output = {"format": kind, bound: "500kB"}
+    history = set_up(project, bucket.url, output, range(2, 102), size=50_000)
+    if kind == "megatron":
+        (project / "ids.py").write_text(
+            "def ids(row):\n    return {'input_ids': [*row['text'].encode()]}"
+        )
+        project.configure(steps=[{"python": {"function": "ids.py:ids"}}])
     project.build()
     whole = sum(size for _, size in s3_server.changes)
     s3_server.forget()

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from shardwright.config.base import Size
 from shardwright.config.outputs.base import OutputSettings, Splits
 from shardwright.config.outputs.snippets import literal
 
@@ -11,17 +12,20 @@ class Lance(OutputSettings):
 
     code = "outputs.lance:LanceOutput"
     stores_vectors = True
+    outside_parts = (*OutputSettings.outside_parts, "bytes_per_fragment")
     varying_files = ("*.lance/_*",)
     format: Literal["lance"]
 
     shard_names: Literal["content"] = "content"
     """A table's data files are always named by their content."""
+    bytes_per_fragment: Size = 500_000_000
+    """The size up to which small inputs share a fragment. One more input rewrites a few."""
 
     def limits(self) -> tuple[int | None, int | None]:
         return 1 << 20, 8 * 10**9
 
     def gathered_bytes(self) -> int:
-        return 500_000_000
+        return self.bytes_per_fragment
 
     @staticmethod
     def loading_lines(folder: str, name: str, splits: Splits) -> dict[str, str]:
