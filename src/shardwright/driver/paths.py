@@ -59,8 +59,9 @@ class Paths:
 
     def of_result(self, dataset: str, file: str = FILE) -> list[str]:
         """Nothing, if Snakemake would take part of the path for a wildcard or a variable."""
-        path = self._config.result_of(dataset) / file
-        return [] if re.search(r"[{}]|<\w+>", str(path)) else [local(path)]
+        if re.search(r"[{}]|<\w+>", str(self._config.result_of(""))):
+            return []
+        return [local(self._config.result_of(dataset) / file)]
 
     def marker(self, name: str, fresh: bool) -> str:
         """An input that makes its job run if it is fresh, and otherwise has no effect.
