@@ -12,7 +12,8 @@ from shardwright.base.magic import media_format
 from shardwright.base.words import size_text
 from shardwright.records import columns
 from shardwright.records.columns import KEY
-from shardwright.records.nested import noted, plain_values, reach
+from shardwright.records.nested import noted, reach
+from shardwright.records.values import to_values
 from shardwright.report.display import brief, is_picture, thumbnail
 
 THUMBNAIL, MOST_MEDIA, MOST_VALUES = 200, 6, 40
@@ -84,7 +85,7 @@ def _playable(kind: str, data: bytes) -> str | None:
 def _words(column: pa.Field, cells: pa.Array) -> str:
     if cells.null_count == 0 and (columns.tensor_shape(column) or [0])[-1] > 8:
         return columns.describe(column)
-    (value,) = plain_values(cells)
+    (value,) = to_values(cells)
     if names := columns.class_names(column):
         value = _named(value, names)
     return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1 else brief(value)
