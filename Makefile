@@ -5,18 +5,22 @@ CORES ?= all
 SCALE ?= 1
 TRAINERS := $(patsubst envs/trainers/%.txt,.venv-trainers/%,$(wildcard envs/trainers/*.txt))
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup
 
 # Without cached bytecode, every job would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-trainers test-slurm bench bench-tokens docs lint
+.PHONY: demo test test-slow test-trainers test-slurm bench bench-tokens docs lint
 
 demo: .venv/has-demo
 	$(BIN)/python -m shardwright.demo raw
 	$(BIN)/snakemake --cores $(CORES) --configfile config/config.yaml
 
 test: .venv/has-dev
-	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup
+	$(PYTEST) -m 'not slow and not slurm'
+
+test-slow: .venv/has-dev
+	$(PYTEST) -m slow
 
 test-trainers: .venv/has-dev $(TRAINERS)
 	$(BIN)/pytest tests/trainers

@@ -19,6 +19,7 @@ CONFIG = {
 }
 
 
+@pytest.mark.slow
 def test_a_dict_builds_inside_an_event_loop_as_in_a_notebook(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write(tmp_path / "raw/a.jsonl", '{"text": "two words 🙂"}\n{"text": "one"}\n')

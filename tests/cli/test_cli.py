@@ -230,6 +230,7 @@ def test_verify_refuses_what_is_no_dataset(project):
     assert "manifest.json is missing" in shardwright(project, "verify", "nowhere", code=1)
 
 
+@pytest.mark.slow
 def test_clean_frees_the_cache_and_the_next_build_runs_no_job(project):
     scenario = Scenario(project, KINDS["zip_webdataset"])
     project.snakemake()
@@ -258,6 +259,7 @@ def on_a_terminal(project, *arguments):
     return process.wait(), screen.decode()
 
 
+@pytest.mark.slow
 def test_build_shows_progress_and_then_the_summary(project):
     for number in range(3):
         write_parquet(project / f"{number}.parquet", {"n": [number]})

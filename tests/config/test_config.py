@@ -81,6 +81,7 @@ def test_snakemake_reports_a_mistake_and_touches_nothing(project):
     assert not (project / "work").exists()
 
 
+@pytest.mark.slow
 def test_a_configfile_replaces_the_default_and_only_requested_inputs_must_exist(project):
     write_parquet(project / "a.parquet", {"n": [1]})
     absent = GOOD | {"source": {"format": "zip", "files": "nowhere/*.zip"}}

@@ -10,7 +10,7 @@ from shardwright import demo
 from shardwright.config import read_config
 from shardwright.demo import datacomp, photos
 
-pytestmark = pytest.mark.xdist_group("siglip")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("siglip")]
 
 
 def test_wrong_captions_copies_and_test_images_go_and_the_rest_is_encoded(project):

@@ -85,6 +85,7 @@ def test_jobs_that_slurm_gave_a_card_do_not_wait_for_each_other(two_cards, monke
         assert os.environ["CUDA_VISIBLE_DEVICES"] == "0"
 
 
+@pytest.mark.slow
 def test_cuda_asks_for_a_gpu_and_fails_without_one(project):
     write_zip(project / "raw/a.zip", {"a.jpg": image(0)})
     project.configure(

@@ -17,7 +17,7 @@ from support.project import Project
 from support.search import hits
 from support.tables import read_table
 
-pytestmark = pytest.mark.xdist_group("siglip")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("siglip")]
 
 SIGLIP = "google/siglip-base-patch16-224"
 EXAMPLE = (ROOT / "config/examples/diffusiondb.yaml").read_text()

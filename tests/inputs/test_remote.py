@@ -20,6 +20,7 @@ def found(pattern):
     return find_files([pattern], [], Path("work"), "source.files")
 
 
+@pytest.mark.slow
 def test_zips_and_their_table_give_the_bytes_that_local_copies_do(project, bucket, tmp_path):
     raw = tmp_path / "raw"
     for number in (2, 10):

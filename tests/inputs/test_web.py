@@ -89,6 +89,7 @@ def test_only_an_idle_download_times_out(server):
     assert (timeout.total, timeout.sock_read) == (None, 300)
 
 
+@pytest.mark.slow
 def test_the_hub_is_asked_little_and_waited_for(project, server, tmp_path):
     places = {"hub": "hf://datasets/me/set@v1/raw/*.jsonl", "web": f"{server.url}/raw/"}
     for name, files in places.items():

@@ -7,6 +7,7 @@ import zipfile
 from itertools import groupby
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -47,6 +48,7 @@ def noise(side):
     return file.getvalue()
 
 
+@pytest.mark.slow
 def test_stored_zips_of_photos_and_icons_build_through_the_real_command(project):
     icon, photo, members = noise(16), noise(1000), {}
     for lead in range(2):

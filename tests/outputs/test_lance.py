@@ -145,6 +145,7 @@ def test_an_empty_split_is_an_empty_table(project):
     assert (empty.count_rows(), empty.schema) == (0, open_table(project).schema)
 
 
+@pytest.mark.slow
 def test_rebuilds_leave_no_pile_of_versions_or_files(project):
     write_numbers(project, 1, range(5))
     configure(project, dedup="content")

@@ -36,6 +36,7 @@ def run(project, line):
         return [data[n] for n in range(len(data))] if "wids" in line else list(data)
 
 
+@pytest.mark.slow
 def test_two_ranks_of_two_workers_get_each_sample_once(project):
     outputs = {
         "three": TARS,  # fewer shards than workers

@@ -18,6 +18,7 @@ from support.language import END, word_id, write_tokenizer
 SOURCE = {"format": "parquet", "files": "raw/*.parquet"}
 
 
+@pytest.mark.slow
 def test_the_example_stores_each_text_once_with_the_tokenizers_own_ids(project):
     text = pretraining(project).snakemake().text
     assert project.counts() == {"read": 72, "written": 60, "filtered": 2, "duplicate": 10}

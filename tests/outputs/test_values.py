@@ -135,6 +135,7 @@ def test_generated_schemas_come_back_whatever_the_block_sizes(project, monkeypat
     assert sorted(read_back(project, name, schema), key=lambda row: row["n"]) == rows
 
 
+@pytest.mark.slow
 def test_they_come_back_through_the_real_command(project):
     """Its jobs run without pandas, which Arrow needs to give nanoseconds to Python."""
     kinds = {f"c{n}": pa.list_(pa.struct({"a": k, "b": pa.null()})) for n, k in enumerate(LEAVES)}

@@ -42,6 +42,7 @@ def test_its_results_verify(released):
     assert done.stdout.count("is sound") == len(released.config["datasets"])
 
 
+@pytest.mark.slow
 def test_its_config_builds_the_same_samples_at_the_same_paths(released):
     names = list(released.config["datasets"])
     before = {name: as_users_see(released, name) for name in names}
@@ -58,6 +59,7 @@ def test_its_config_builds_the_same_samples_at_the_same_paths(released):
     assert sorted(path.name for path in (released / "results").iterdir()) == sorted(names)
 
 
+@pytest.mark.slow
 def test_its_cache_is_never_misread(released):
     kinds = all_kinds()
     clean = Project(released.folder)

@@ -146,6 +146,7 @@ def test_mistakes(project, builder, options, message):
         build(project, builder, **options)
 
 
+@pytest.mark.slow
 def test_snakemake_leaves_no_cache_and_no_temporary_file(project, tmp_path_factory):
     home, scratch = tmp_path_factory.mktemp("home"), tmp_path_factory.mktemp("scratch")
     write(project / "raw/1.txt.gz", gzip.compress(b"one\n"))

@@ -20,6 +20,8 @@ from support.archives import by_key
 from support.inputs import image, write, write_zip
 from support.project import BIN, Project
 
+pytestmark = pytest.mark.xdist_group("strangers")
+
 FAR = [datetime.datetime(9999, 12, 31), datetime.datetime(1, 1, 1)]
 CALLS = [{"arguments": {"days": 2}}, {"arguments": {"days": 0.5, "city": "Oslo"}}, {}]
 BOOK = "Well, and so it went on\n" * 200_000

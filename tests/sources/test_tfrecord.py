@@ -35,6 +35,7 @@ def test_counts_and_sums_equal_tensorflows(project, folder):
         assert sum(values.to_pylist()) == pytest.approx(facts["sum"], rel=1e-12)
 
 
+@pytest.mark.slow
 def test_the_example_config_builds_the_demo_inputs_with_snakemake(project):
     penguins.write(project / "raw")
     project.snakemake("--configfile", ROOT / "config/examples/penguins.yaml")
@@ -113,6 +114,7 @@ def test_a_feature_with_a_reserved_name_is_kept(project):
     assert rows(project) == [{"features/": 1, "features/__key__": "k"}]
 
 
+@pytest.mark.slow
 def test_a_fitting_file_costs_itself_and_a_widening_one_is_named(project):
     write_tfrecord(project / "raw/1", {"tags": "a", "n": 1})
     build(project)

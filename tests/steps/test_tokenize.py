@@ -90,6 +90,7 @@ def test_the_real_slice_gives_nemos_instances(project, mode, count, digest):
     assert project.counts() == {"read": 6406, "written": count, "filtered": 6406 - count}
 
 
+@pytest.mark.slow
 def test_nemos_reader_gets_as_many_batches_on_each_of_8_ranks(project):
 
     import webdataset

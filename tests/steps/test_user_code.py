@@ -108,6 +108,7 @@ def test_a_library_counts_even_where_snakemake_lacks_it(project, tmp_path, monke
     assert not loaded.unchanged(watched)
 
 
+@pytest.mark.slow
 def test_stale_results_through_snakemake(project, tmp_path):
     install(site := tmp_path / "site", "1.0")
     options = {"env": os.environ | {"PYTHONPATH": str(site)}}

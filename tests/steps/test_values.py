@@ -95,6 +95,7 @@ def test_tensors_takes_an_axis_that_varies(cells):
     assert batch["x"].to_pylist() == [[[1, 2], [3, 4]], [[5, 6]]]
 
 
+@pytest.mark.slow
 def test_odd_values_and_names_through_the_real_commands(project):
     ticks = pa.array([1_704_141_296_123_456_789, None])
     table = {

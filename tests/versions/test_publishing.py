@@ -107,6 +107,7 @@ def test_a_reader_keeps_its_version_while_the_next_is_sent(project, bucket, s3_s
 
 
 @pytest.mark.parametrize("kind", ["webdataset", "huggingface", "parquet", "lance", "megatron"])
+@pytest.mark.slow
 def test_one_input_in_a_hundred_uploads_under_a_tenth(project, bucket, s3_server, kind):
     bound = "bytes_per_fragment" if kind == "lance" else "bytes_per_shard"
     output = {"format": kind, bound: "500kB"}
@@ -125,6 +126,7 @@ def test_one_input_in_a_hundred_uploads_under_a_tenth(project, bucket, s3_server
     assert_latest_is_whole(history)
 
 
+@pytest.mark.slow
 def test_a_request_that_fails_at_any_point_leaves_latest_whole(project, bucket, s3_server):
     history = set_up(project, bucket.url, numbers=[2], keep=1)
     project.build()
@@ -153,6 +155,7 @@ def test_a_passing_failure_is_tried_again(project, bucket, s3_server, monkeypatc
     assert_latest_is_whole(history)
 
 
+@pytest.mark.slow
 def test_the_real_commands_through_a_kill(project, bucket, s3_server):
     history = set_up(project, bucket.url)
     project.build()

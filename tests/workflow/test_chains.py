@@ -11,6 +11,7 @@ from support.chain import LAST, Chain
 from support.events import EVENTS
 
 
+@pytest.mark.slow
 def test_one_command_builds_the_chain_after_a_kill_in_each_dataset(project):
     chain = Chain(project)
     for dataset in ("table", LAST):
@@ -42,6 +43,7 @@ def test_a_touched_input_runs_nothing_downstream(project):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_random_histories_end_as_a_clean_build(project, seed):
     chance, chain = random.Random(seed), Chain(project)
     project.build(LAST)

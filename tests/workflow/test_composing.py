@@ -42,6 +42,7 @@ def own_workflow(project, use, manifest="results/data/manifest.json"):
     return lambda *arguments, **options: project.snakemake("-s", "Snakefile", *arguments, **options)
 
 
+@pytest.mark.slow
 def test_as_a_module_between_a_download_and_a_training_rule(project):
     use = MODULE + "use rule * from sw as sw_*\n"
     snakemake = own_workflow(project, use, "results/second/manifest.json")
@@ -75,6 +76,7 @@ def test_as_a_module_between_a_download_and_a_training_rule(project):
     ],
     ids=["module with a prefix", "include"],
 )
+@pytest.mark.slow
 def test_other_ways_into_a_workflow(project, use, folder):
     snakemake = own_workflow(project, use, f"{folder}/data/manifest.json")
     assert "my handler" in snakemake().text
@@ -139,6 +141,7 @@ def test_keep_going_finishes_the_other_datasets_and_fails(project):
     assert project.counts() == {"read": 1, "written": 1}
 
 
+@pytest.mark.slow
 def test_a_dataset_that_reads_the_files_of_another_is_built_after_it(project):
     scenario = Scenario(project, KIND, numbers=(1, 2))
     source = {"format": "tar", "files": "results/*/train/data-*.tar"}

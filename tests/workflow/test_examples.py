@@ -41,6 +41,7 @@ def built(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", JOBS)
+@pytest.mark.slow
 def test_each_loading_line_gives_every_sample(built, name, tmp_path, monkeypatch):
     import datasets
 
@@ -69,6 +70,7 @@ def _length(data):
     return sum(1 for _ in data)
 
 
+@pytest.mark.slow
 def test_the_snakemake_report_includes_each_dataset(built):
     built.snakemake("--report", "all.html")
     text = (built / "all.html").read_text()

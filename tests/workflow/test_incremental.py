@@ -1,6 +1,6 @@
 """Each event costs only its own work, and leaves what a clean build would.
 
-Every event runs for every kind in `kinds/`. For the first two kinds, and for an added input of
+Every event runs for every kind in `kinds/`. For Parquet to WebDataset, and for an added input of
 any kind, it runs through the real `snakemake`; the rest call the rules' code directly, to keep
 the suite short, unless pytest is given `--thorough`.
 """
@@ -18,14 +18,14 @@ from support.inputs import write_parquet
 from support.scenario import Scenario, cut_short, delete, disk_use
 
 KINDS = all_kinds()
-ALWAYS_REAL = ("parquet_webdataset", "zip_webdataset")
+COMMONEST = ("parquet_webdataset", "zip_webdataset")
 
 
 @pytest.fixture(params=KINDS)
 def scenario(request, project):
     scenario = Scenario(project, KINDS[request.param])
     project.build()
-    real = request.param in ALWAYS_REAL or request.config.getoption("--thorough")
+    real = request.param == COMMONEST[0] or request.config.getoption("--thorough")
     scenario.rebuild = project.snakemake if real else project.build
     return scenario
 
@@ -36,6 +36,7 @@ def converted(outcome):
     return outcome.jobs["convert"]
 
 
+@pytest.mark.slow
 def test_an_added_input_converts_alone_and_then_nothing_runs(scenario):
     project = scenario.project
     scenario.write(25)
@@ -128,6 +129,7 @@ def test_vanished_inputs_are_refused_with_the_cache_intact(scenario):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_random_histories_end_as_a_clean_build(project, kind, request):
     for seed in range(8 if request.config.getoption("--thorough") else 1):
         chance = random.Random(f"{kind} {seed}")
@@ -136,7 +138,7 @@ def test_random_histories_end_as_a_clean_build(project, kind, request):
         project.config = {"datasets": {}, "allow_shrink": True}
         scenario = Scenario(project, KINDS[kind])
         project.build()
-        for _ in range(25 if kind in ALWAYS_REAL else 5):
+        for _ in range(25 if kind in COMMONEST else 5):
             for event in chance.choices(EVENTS, k=chance.randint(1, 3)):
                 event(scenario, chance)
             project.build()
@@ -162,6 +164,7 @@ def test_held_back_samples_are_used_once_they_fit(project):
     assert project.counts() == {"read": 16, "written": 16}
 
 
+@pytest.mark.slow
 def test_another_dataset_is_not_touched_and_a_dry_run_tells_what_changed(project):
     scenario = Scenario(project, KINDS["parquet_webdataset"])
     project.configure("other", **scenario.kind.dataset(project, "raw")).build("other")
@@ -195,6 +198,7 @@ def test_moved_or_touched_code_runs_no_job(project, tmp_path):
     assert not project.snakemake("-s", snakefile, env=environment).jobs
 
 
+@pytest.mark.slow
 def test_a_trial_with_limit_files_needs_allow_shrink(project):
     scenario = Scenario(project, KINDS["parquet_webdataset"])
     project.build()
@@ -206,6 +210,7 @@ def test_a_trial_with_limit_files_needs_allow_shrink(project):
 
 
 @pytest.mark.parametrize(("rows", "most"), [(20, 1.15), (7, 2.2)], ids=["whole", "merged"])
+@pytest.mark.slow
 def test_disk_use_stays_bounded_over_20_rebuilds(project, rows, most):
     source = {"format": "parquet", "files": "*.parquet"}
     project.configure(source=source, output={"format": "webdataset", "samples_per_shard": 10})

@@ -24,6 +24,7 @@ use rule * from sw as sw_*
 """
 
 
+@pytest.mark.slow
 def test_the_wheel_builds_with_the_lowest_core_dependencies_alone(project, tmp_path):
     def run(*command):
         done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True)

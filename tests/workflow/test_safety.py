@@ -67,13 +67,22 @@ class Fuse:
             if cls.left < 0:
                 raise Death
 
+    @classmethod
+    def lit_by(cls, stage, allowed):
+        def run(job):
+            cls.left = allowed
+            stage(job)
+
+        return run
+
 
 sys.addaudithook(Fuse.hook)
 
 
 @pytest.mark.parametrize("atomic", [True, False], ids=["exchange", "two renames"])
+@pytest.mark.slow
 def test_death_before_each_change_to_the_disk(scenario, tmp_path, monkeypatch, atomic):
-    if not atomic:
+    if not atomic:  # only the last stage differs, so the fuse is lit there
         monkeypatch.setattr(swap, "_exchange", lambda one, other: False)
     shutil.rmtree(scenario.project / "clean")
     seen = set()
@@ -81,9 +90,13 @@ def test_death_before_each_change_to_the_disk(scenario, tmp_path, monkeypatch, a
         project = Project(tmp_path / "copy")
         subprocess.run(["cp", "-a", f"{scenario.project.folder}/.", project.folder], check=True)
         project.config = scenario.project.config
-        Fuse.left = allowed
         try:
-            project.build()
+            with monkeypatch.context() as patch:
+                if atomic:
+                    Fuse.left = allowed
+                else:
+                    patch.setattr(publish, "run", Fuse.lit_by(publish.run, allowed))
+                project.build()
             break
         except Death:
             pass
@@ -118,6 +131,7 @@ def wait_for(build, rule):
     assert any(line.endswith(f" {rule}:\n") for line in build.stderr), f"{rule} never started"
 
 
+@pytest.mark.slow
 def test_kill_9_in_each_rule_needs_no_unlock(scenario):
     project = scenario.project
     for rule in ("scan", "convert", "plan_shards", "merge_remainders", "write_indexes", "publish"):

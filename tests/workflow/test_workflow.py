@@ -161,6 +161,7 @@ def test_the_manifest_names_no_folder(built):
     assert [entry["path"] for entry in built.manifest("sdxl")["inputs"]] == list(ROWS)
 
 
+@pytest.mark.slow
 def test_cores_folder_and_job_size_change_no_byte(built, tmp_path):
     other = Project(tmp_path / "elsewhere")
     shutil.copytree(built / "raw", other / "raw", copy_function=shutil.copy)
