@@ -26,8 +26,8 @@ rule:
         _sw.paths.refusal(),
     log:
         _sw.paths.refusal() + ".log",
-    retries: 0
     priority: 100
+    retries: 0
     localrule: True
     conda:
         "../envs/cpu.yaml"
