@@ -44,3 +44,9 @@ def test_a_failure_raises_with_its_cause(project, monkeypatch):
         shardwright.build("config.yaml")
     with pytest.raises(shardwright.BuildError, match="Did you mean 'words'"):
         shardwright.build(CONFIG, "word")
+
+
+@pytest.mark.parametrize("flags", [["--config", "output_dir=x"], ["--configfile=x"], ["-d", "x"]])
+def test_flags_that_would_move_the_results_are_refused(flags):
+    with pytest.raises(shardwright.BuildError, match="Put settings in `config`"):
+        shardwright.build(CONFIG, flags=flags)

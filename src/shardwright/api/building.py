@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,9 @@ from shardwright.api.process import BuildProcess
 from shardwright.api.result import Result
 from shardwright.base.errors import BuildError
 from shardwright.config.load import as_json, default_config, load_config, read_config
+
+# With these, Snakemake would build something other than what is opened afterwards.
+MOVES_RESULTS = re.compile(r"-C|-d|--config|--directory")
 
 
 def build(
@@ -28,6 +32,11 @@ def build(
     such as `["--profile", "slurm"]`. A failure raises `BuildError` with its cause. Snakemake runs
     in a process of its own, so this works in a notebook.
     """
+    for flag in filter(MOVES_RESULTS.match, flags):
+        raise BuildError(
+            f"`flags` cannot hold {flag!r}. Put settings in `config`, and choose the working "
+            "directory with os.chdir."
+        )
     if isinstance(config, Mapping):
         raw = as_json(dict(config))
     else:
