@@ -141,3 +141,8 @@ def test_sound_plays_and_has_a_duration(project):
     project.configure(source=source, output={"format": "webdataset"}).build()
     assert "duration, in seconds always 1.5" in section(project, "train")
     assert '<audio src="data:audio/flac;base64,' in (project.result() / "report.html").read_text()
+
+
+def test_the_rows_of_a_batch_are_not_called_tokens(project):
+    rows(project, text=["a"], input_ids=[[[1, 2, 3], [4, 5, 6]]]).build()
+    assert "input_ids length, in rows always 2" in section(project, "train")

@@ -138,6 +138,8 @@ def _unit(field: pa.Field) -> str | None:
     if measures.is_number(field.type):
         return ""
     if pa.types.is_list(field.type):
+        if columns.is_list(field.type.value_type):
+            return "length, in rows"
         return "length, in tokens" if field.name == IDS else "length, in items"
     if Notes.of(field).free_json:
         return None
