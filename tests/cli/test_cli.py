@@ -289,6 +289,24 @@ def test_build_shows_the_cause_of_a_failure(project):
     assert "unrecognized arguments: --no-such-flag" in screen
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--configfile", "other.yaml"], "Cannot read the config other.yaml: No such file"),
+        (["--configfile=broken.yaml", "-n"], 'in "broken.yaml", line 2'),
+        (["--configfile", "config.yaml", "data"], "put it before --configfile"),
+        (["dta"], "There is no dataset 'dta'. Did you mean 'data'?"),
+    ],
+)
+def test_build_explains_a_mistyped_argument(project, arguments, cause):
+    project.configure(source={"format": "parquet", "files": "*"}, output={"format": "lance"})
+    write(project / "broken.yaml", "datasets:\n  a: {source: [}\n")
+    code, screen = on_a_terminal(project, "build", *arguments)
+    assert code == 1
+    assert cause in screen
+    assert "snakemake" not in screen
+
+
 def test_build_finds_the_shipped_profile_unless_the_user_has_one(project, monkeypatch):
     with contextlib.chdir(project.folder):
         assert snakemake_command(["--profile=slurm"])[-1] == str(ROOT / "profiles/slurm")

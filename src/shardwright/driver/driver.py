@@ -79,6 +79,10 @@ class Driver:
         """Snakemake's own point to logs, so the summaries and the causes of failures follow."""
         causes = list(self.goals.refused.values())
         with suppress(FileNotFoundError), chdir(folder):
+            try:
+                self.config.chosen(self.invocation.unknown_targets())
+            except BuildError as error:
+                causes.append(str(error))
             for name, target in self.goals.targets.items():
                 built = target.up_to_date or self._done("publish", name)
                 sent = not target.unpublished or self._done("publish_version", name)

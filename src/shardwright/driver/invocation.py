@@ -53,6 +53,16 @@ class Invocation:
     def renames_rules(self) -> bool:
         return self._scope.modify_rulename("all") != "all"
 
+    def unknown_targets(self) -> list[str]:
+        """Those that are neither a rule nor a path, where all rules are ours."""
+        settings = self._workflow.dag_settings
+        named = sorted(settings.targets) if self.standalone and settings else []
+        return [
+            name
+            for name in named
+            if not (self._workflow.is_rule(name) or os.sep in name or os.path.exists(name))
+        ]
+
     def has_flag(self, *flags: str) -> bool:
         """For Snakemake's other actions, of which `workflow` says nothing."""
         return any(word.partition("=")[0] in flags for word in sys.argv)
