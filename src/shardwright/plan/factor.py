@@ -28,7 +28,7 @@ def _too_few(samples: int, factor: int, output: OutputSettings) -> str:
             f"without an empty one. Set `output.factor: 1`, or add data."
         )
     if per_shard is not None:
-        need += f" of {per_shard:,}, which takes {factor * per_shard:,}"
+        need += f" of {per_shard:,}"
     if factor == 1:
         cure = "`output.remainder: keep`"
     elif samples >= factor:
