@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 from PIL.Image import Image, Resampling
 from torch.nn.functional import interpolate
 
-from shardwright.records.images import as_seen, open_image
+from shardwright.records.images import LARGE_PIXELS, as_seen, open_image
 
 Pixels = dict[str, NDArray[Any]]
 """One image as the model's keyword arguments."""
 
-LARGE_PIXELS = 25_000_000
 ELONGATED = 4
 PNG_DEPTH = 24
 """Where a PNG file has its bits a channel."""

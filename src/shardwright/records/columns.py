@@ -102,6 +102,11 @@ def item_type(kind: pa.DataType) -> pa.DataType:
     return item_type(kind.value_type) if is_list(kind) else kind
 
 
+def is_number(kind: pa.DataType) -> bool:
+    """What a NumPy array of numbers holds, so booleans too."""
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
+
+
 def is_list(kind: pa.DataType) -> bool:
     return pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind)
 

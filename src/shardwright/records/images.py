@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 MAX_PIXELS = 200_000_000
 """Well above any photograph, and under 1 GB decoded."""
+LARGE_PIXELS = 25_000_000
+"""Larger images are decoded one at a time, so that memory does not grow with the threads."""
 # Pillow's other decoders are not exposed to input; one of them runs Ghostscript.
 DECODERS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 SIGNATURES = {

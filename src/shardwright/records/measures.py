@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardwright.records.columns import is_list, medium
+from shardwright.records.columns import is_list, is_number, medium
 from shardwright.records.hashing import hash_bytes, mix
 from shardwright.records.notes import Notes
 
@@ -31,10 +31,6 @@ def measured_fields(fields: Iterable[pa.Field]) -> list[tuple[list[str], pa.Fiel
             yield from within([*path, child.name], Notes.of(field).child(child))
 
     return list(islice((one for f in fields for one in within([f.name], f)), MOST_COLUMNS))
-
-
-def is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
 
 
 def measure(column: pa.Array) -> pa.Array:

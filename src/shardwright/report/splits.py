@@ -54,7 +54,7 @@ def portrait(stock: Stock, split: str, size: int, first: bool) -> Portrait:
     written, shown = stock.written_to(split), CARDS if first else CARDS_OF_OTHERS
     stored = stock.output.content_columns()
     # What `embed` adds is not there when the parts are measured.
-    added = [f for f in stock.columns if f.name not in stored and measures.is_number(f.type)]
+    added = [f for f in stock.columns if f.name not in stored and columns.is_number(f.type)]
     opened = added + [f for f in stock.columns if columns.medium(f)]
     samples = np.flatnonzero(written)
     affordable = min(MOST_OPENED, BYTES_OPENED * len(samples) // max(size, 1))
@@ -76,7 +76,7 @@ def portrait(stock: Stock, split: str, size: int, first: bool) -> Portrait:
 
 
 def _from_files(field: pa.Field, cells: pa.Array, timed: bool) -> Iterator[tuple[str, float]]:
-    if measures.is_number(field.type):
+    if columns.is_number(field.type):
         yield from (("", value) for value in measures.measure(cells).fill_null(np.nan).to_pylist())
     for kind, data in files_in(field, cells):
         if kind == "image":
@@ -135,7 +135,7 @@ def _classes(field: pa.Field, values: Floats, words: pa.ChunkedArray | None) -> 
 
 def _unit(field: pa.Field) -> str | None:
     """None where a cell's measure says nothing."""
-    if measures.is_number(field.type):
+    if columns.is_number(field.type):
         return ""
     if pa.types.is_list(field.type):
         if columns.is_list(field.type.value_type):

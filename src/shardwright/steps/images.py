@@ -16,7 +16,15 @@ from shardwright.base.media import image_format
 from shardwright.config.steps.images import Images
 from shardwright.records import columns
 from shardwright.records.columns import Wanted
-from shardwright.records.images import BadImage, Bytes, as_seen, load_pixels, open_image, sniff
+from shardwright.records.images import (
+    LARGE_PIXELS,
+    BadImage,
+    Bytes,
+    as_seen,
+    load_pixels,
+    open_image,
+    sniff,
+)
 from shardwright.records.ledger import Ledger
 from shardwright.steps.base import Step
 from shardwright.steps.rowwise import Dropped, drop_each, in_pieces, with_image_format
@@ -24,8 +32,6 @@ from shardwright.steps.rowwise import Dropped, drop_each, in_pieces, with_image_
 SIZE_COLUMNS = ("width", "height")
 ROWS_AT_ONCE = 128
 """Re-encoded images can be far larger than those that were read."""
-LARGE_PIXELS = 25_000_000
-"""Larger images are done one at a time, so that memory does not grow with the threads."""
 DRAFT_MARGIN = 1.25
 """So that the last word on every pixel is the resampling filter's."""
 LOSSY = ("jpg", "webp", "avif")

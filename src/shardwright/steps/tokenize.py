@@ -103,7 +103,7 @@ class TokenizeStep(Step[Tokenize]):
         return [
             field
             for field in columns.user_fields(schema)
-            if _is_number(field.type) or _is_marked(field) or _is_tensor(field)
+            if columns.is_number(field.type) or _is_marked(field) or _is_tensor(field)
         ]
 
     def _batched(self, field: pa.Field) -> pa.Field:
@@ -155,7 +155,7 @@ class TokenizeStep(Step[Tokenize]):
                 made[field.name] = pa.FixedSizeListArray.from_arrays(
                     column.flatten(), type=field.type
                 )
-            elif _is_number(column.type):
+            elif columns.is_number(column.type):
                 made[field.name] = grouped(grouped(column, 1), size)
             else:
                 made[field.name] = Padded(column, size).ids(pad)
@@ -167,10 +167,6 @@ def _ids(texts: pa.Array, encode: Encode) -> pa.Array:
     distinct = texts.cast(pa.string()).dictionary_encode()
     ids = pa.array(encode(distinct.dictionary.to_pylist()), MATRIX.value_type)
     return ids.take(distinct.indices)
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
 
 
 def _is_tensor(field: pa.Field) -> bool:

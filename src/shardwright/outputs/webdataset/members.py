@@ -257,7 +257,8 @@ def _misfit(member: Member, kind: pa.DataType) -> str | None:
     if pa.types.is_null(kind) or (member.is_verbatim and _is_bytes(kind)) or member.is_series:
         return None
     if member.encoding in ARRAYS:
-        return None if values.is_numeric(kind) else "Only numbers and `tensors` make arrays."
+        numeric = columns.is_number(columns.item_type(kind))
+        return None if numeric else "Only numbers and `tensors` make arrays."
     if member.encoding == "json":
         return "Give bytes a member of their own." if values.holds_bytes(kind) else None
     if member.encoding in PICKLES:

@@ -31,13 +31,6 @@ def holds_bytes(kind: pa.DataType) -> bool:
     return kind == pa.binary() or any(map(holds_bytes, children))
 
 
-def is_numeric(kind: pa.DataType) -> bool:
-    """Whether it is a number, or lists of them to any depth."""
-    if is_list(kind):
-        return is_numeric(kind.value_type)
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
-
-
 def tensor_values(field: pa.Field, column: pa.Array) -> list[Any]:
     """A tensor column as one array a row, which share its memory. Nulls are None."""
     flat = column.flatten().to_numpy(zero_copy_only=False)
