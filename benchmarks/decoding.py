@@ -7,6 +7,7 @@ from statistics import median
 
 import numpy as np
 import torch
+from huggingface_hub import snapshot_download
 from PIL import Image
 
 from benchmarks.photos import SIZE, photographs
@@ -30,7 +31,8 @@ def milliseconds(decode: Callable[[bytes], Pixels], images: list[bytes]) -> floa
 
 
 if __name__ == "__main__":
-    encoder = Encoder(Pretrained(MODEL, MODEL), text=False)
+    folder = snapshot_download(MODEL, allow_patterns=["*.json", "*.safetensors"])
+    encoder = Encoder(Pretrained(folder, MODEL), text=False)
     torch.set_num_threads(1)
     ways = with_pillow, encoder.preprocessor.decode
     print("| image | Pillow, ms | Shardwright, ms | times | lowest cosine |\n|---|--:|--:|--:|--:|")
