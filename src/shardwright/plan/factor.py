@@ -29,6 +29,8 @@ def _too_few(samples: int, factor: int, output: OutputSettings) -> str:
         )
     if per_shard is not None:
         need += f" of {per_shard:,}"
+        if factor > 1:
+            need += f", which takes {factor * per_shard:,}"
     if factor == 1:
         cure = "`output.remainder: keep`"
     elif samples >= factor:
