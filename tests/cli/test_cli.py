@@ -307,6 +307,15 @@ def test_build_explains_a_mistyped_argument(project, arguments, cause):
     assert "snakemake" not in screen
 
 
+def test_build_reads_a_config_that_windows_saved(project):
+    write(project / "a.jsonl", '{"n": 1}\n')
+    text = "datasets: {data: {source: {format: jsonl, files: a.jsonl}, output: {format: parquet}}}"
+    write(project / "mine.yaml", text.encode("utf-16"))
+    command = [BIN / "shardwright", "build", "--configfile", "mine.yaml"]
+    subprocess.run(command, cwd=project.folder, check=True)
+    assert project.counts()["written"] == 1
+
+
 def test_build_finds_the_shipped_profile_unless_the_user_has_one(project, monkeypatch):
     with contextlib.chdir(project.folder):
         assert snakemake_command(["--profile=slurm"])[-1] == str(ROOT / "profiles/slurm")

@@ -110,17 +110,42 @@ def test_the_hub_is_asked_little_and_waited_for(project, server, tmp_path):
     assert (made["downloads"], made["parts"]) == (1, 1)
 
 
-@pytest.mark.parametrize("form", ["http://{}?token=SECRET&x=1", "http://me:SECRET@{}"])
-def test_a_token_or_password_reaches_no_message_or_result(project, server, tmp_path, form):
+@pytest.mark.parametrize(
+    "form", ["http://{}?token=SECRET&x=1", "http://me:SECRET@{}", "http://SECRET@{}"]
+)
+def test_a_token_or_password_reaches_no_message_or_shared_file(project, server, tmp_path, form):
     def build(name):
         url = form.format(f"{server.url.removeprefix('http://')}/{name}")
         project.configure(source={"format": "jsonl", "files": url}, output={"format": "parquet"})
         project.build()
+
+    def leaks():
+        files = (path for path in project.folder.glob("*/**/*") if path.is_file())
+        return [f for f in files if f.stat().st_mode & 0o044 and b"SECRET" in f.read_bytes()]
 
     write(tmp_path / "served/bad.jsonl", "<html>")
     for name in ("private.jsonl", "bad.jsonl"):
         with pytest.raises(BuildError, match=name) as error:
             build(name)
         assert "SECRET" not in str(error.value)
+        assert not leaks()
     build("raw/0.jsonl")
-    assert not any(b"SECRET" in file.read_bytes() for file in project.result().glob("*.*"))
+    assert not leaks()
+
+
+@pytest.mark.parametrize("password", ["SEC/RET", "SEC RET", "SEC#RET", "S?E*CRET", "SEC@RET"])
+def test_an_odd_password_is_not_shown(server, password):
+    with pytest.raises(BuildError, match=r"private\.jsonl") as error:
+        names(server.url.replace("://", f"://me:{password}@") + "/private.jsonl")
+    assert "RET" not in str(error.value)
+
+
+def test_a_proxy_is_used_unless_no_proxy_names_the_host(server, tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("http_proxy", server.url)
+    with pytest.raises(BuildError, match="not found"):  # our server is no real proxy
+        names(f"{server.url}/raw/0.jsonl")
+    assert server.asked[0] == f"{server.url}/raw/0.jsonl"
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    assert names(f"{server.url}/raw/0.jsonl") == ["0.jsonl"]

@@ -27,12 +27,14 @@ def main(checkout, commit):
         for name in ("zip_webdataset", "jsonl_huggingface", "zip_lance"):
             curated = {"split": {"test": 0.3}, "dedup": "content", "shuffle": "lance" not in name}
             project.configure(f"{name}_curated", **project.config["datasets"][name], **curated)
-        project.snakemake(
-            "-s", f"{checkout}/Snakefile", env=os.environ | {"PYTHONPATH": f"{checkout}/src"}
-        )
+        release = {"env": os.environ | {"PYTHONPATH": f"{checkout}/src"}}
+        project.configure("csv_webdataset", publish={"to": "published"})
+        project.snakemake("csv_webdataset", "-s", f"{checkout}/Snakefile", **release)
+        all_kinds()["csv_webdataset"].write(project, "raw/csv_webdataset", 50, 0)
+        project.snakemake("-s", f"{checkout}/Snakefile", **release)
         # The POSIX format keeps the nanoseconds by which the cache knows its files.
         archive = Path(__file__).with_name(f"{commit}.tar.xz").absolute()
-        content = ["config.yaml", "raw", "tokenizer", "results", "work"]
+        content = ["config.yaml", "raw", "tokenizer", "results", "work", "published"]
         subprocess.run(["tar", "--format=posix", "-cJf", archive, *content], cwd=folder, check=True)
 
 

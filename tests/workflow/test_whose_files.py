@@ -97,10 +97,11 @@ def test_a_users_folders_named_work_and_results_are_read(project):
     assert not project.build().jobs
 
 
-def test_a_file_system_without_locks_builds_with_a_warning(project):
+def test_a_file_system_without_locks_builds(project):
     Scenario(project, KIND, numbers=(1,))
     refuse = "def flock(*_):\n    raise OSError(38, 'Function not implemented')\n"
     write(project / "mock/sitecustomize.py", f"import fcntl\n{refuse}fcntl.flock = flock\n")
-    text = project.snakemake(env=os.environ | {"PYTHONPATH": str(project / "mock")}).text
-    assert "cannot be locked (Function not implemented)" in text
+    path = os.pathsep.join([str(project / "mock"), os.environ.get("PYTHONPATH", "")])
+    project.snakemake(env=os.environ | {"PYTHONPATH": path})
     assert project.counts()["written"] == 4
+    assert not list((project / "work/data").glob("lock@*"))

@@ -1,15 +1,13 @@
 """Builds datasets from Python."""
 
-import json
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from shardwright.api.command import snakemake_command
+from shardwright.api.command import config_copy, snakemake_command
 from shardwright.api.process import BuildProcess
 from shardwright.api.result import Result
 from shardwright.base.errors import BuildError
@@ -43,11 +41,9 @@ def build(
         raw = read_config(Path(config) if config else default_config())
     settings = load_config(raw)
     wanted = settings.chosen(names)
-    with tempfile.NamedTemporaryFile("w", suffix=".json", encoding="utf-8") as file:
-        json.dump(raw, file)
-        file.flush()
-        limit = [] if cores is None else ["--cores", str(cores)]
-        _run(snakemake_command([*limit, *flags, "--configfile", file.name, "--", *wanted]), quiet)
+    limit = [] if cores is None else ["--cores", str(cores)]
+    copy = str(config_copy(raw, Path()))
+    _run(snakemake_command([*limit, *flags, "--configfile", copy, "--", *wanted]), quiet)
     return {name: Result(settings.result_of(name)) for name in wanted}
 
 

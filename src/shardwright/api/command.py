@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
+from shardwright.base.files import digest, write_json
 from shardwright.base.locations import workflow_folder
+from shardwright.config.load import Raw
 
 CHOOSES_CORES = ("-c", "--cores", "-j", "--jobs", "--workflow-profile")
 
@@ -29,6 +31,15 @@ def snakemake_command(arguments: Sequence[str]) -> list[str]:
     cores = [] if chosen else ["--cores", "all"]
     # Without -P, a file of the user's such as tokenize.py would stand in for Python's own.
     return [sys.executable, "-P", "-m", "snakemake", *cores, *snakefile, *words]
+
+
+def config_copy(raw: Raw, folder: Path) -> Path:
+    """Write the config for Snakemake, in the working directory `folder`, which cluster jobs see."""
+    path = folder.absolute() / ".snakemake/shardwright" / f"config-{digest(raw)}.json"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_json(path, raw, private=True)
+    return path
 
 
 def _find_profile(name: str) -> tuple[str, Path | None]:

@@ -4,13 +4,18 @@ import difflib
 import re
 from collections.abc import Iterable
 
-PASSWORD = re.compile(r"(://[^\s/:@]*:)(?!\d+/)[^\s@]+@")
+PASSWORD = re.compile(r"(://)[^\s/:@]*:(?!\d+/)\S+@")
+TOKEN_AS_USER = re.compile(r"(https?://)[^\s/]+@")
 QUERY = re.compile(r"(://[^\s?]+\?)[^\s=/]+=\S*?(?=[.,:;)'\"]*(?:\s|$))")
 
 
 def without_secrets(message: str) -> str:
-    """Messages end up in logs, and an input's URL may be signed or hold a password."""
-    return QUERY.sub(r"\1***", PASSWORD.sub(r"\1***@", message))
+    """Mask the login and the query of each URL in the message, as either may be a secret."""
+    if "://" not in message:
+        return message
+    for login in (PASSWORD, TOKEN_AS_USER):
+        message = login.sub(r"\1***@", message)
+    return QUERY.sub(r"\1***", message)
 
 
 class BuildError(Exception):

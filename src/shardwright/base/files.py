@@ -1,6 +1,7 @@
 """Small file operations that every stage shares. Standard library only."""
 
 import errno
+import fcntl
 import hashlib
 import json
 import mmap
@@ -8,6 +9,7 @@ import os
 import shutil
 import stat
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -58,15 +60,16 @@ def read_json_object(path: Path) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def write_json(path: Path, value: Any, indent: int | None = None) -> None:
-    """Write the file whole or not at all."""
+def write_json(path: Path, value: Any, indent: int | None = None, private: bool = False) -> None:
+    """Write the file whole or not at all. Only its owner can read a `private` one."""
     draft = path.with_name(f".{path.name}.draft")
+    draft.touch(0o600 if private else 0o666)
     draft.write_text(json.dumps(value, indent=indent) + "\n")
     draft.replace(path)
 
 
 def stamp(path: str | Path) -> Stamp:
-    """Size and mtime, by which a change to a file is noticed; None if it is absent."""
+    """Size and mtime, by which a change to a file of ours is noticed; None if it is absent."""
     try:
         status = os.stat(path)
     except OSError:
@@ -74,7 +77,28 @@ def stamp(path: str | Path) -> Stamp:
     return [status.st_size, status.st_mtime_ns]
 
 
-def stamps(folder: Path) -> dict[str, Stamp]:
+def input_stamp(path: str | Path) -> Stamp:
+    """What tells that a file of the user's changed, without reading it; None if it is absent."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return [status.st_size, *change_marks(status)]
+
+
+def change_marks(status: os.stat_result) -> list[int]:
+    """The mtime and, as `cp -p` can restore that, the ctime and inode, as git keeps them."""
+    if status.st_nlink > 1 and not status.st_mode & 0o222:
+        # A shard, or a file in a content store. It is not edited, and each new link sets its ctime.
+        return [status.st_mtime_ns, status.st_ino]
+    if status.st_ctime_ns == status.st_mtime_ns:
+        # Its mtime was never set by hand. This also holds on mounts of object stores, which
+        # number their inodes anew on each node.
+        return [status.st_mtime_ns]
+    return [status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+
+
+def stamps(folder: Path, stamp: Callable[[str], Stamp] = stamp) -> dict[str, Stamp]:
     """The stamp of every file below `folder`, by relative path, in sorted order."""
     paths = (os.path.join(root, name) for root, _, names in os.walk(folder) for name in names)
     below = len(str(folder)) + 1
@@ -94,12 +118,22 @@ def sync(path: Path) -> None:
     """Wait until a file, or a folder's list of names, is on the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
+        sync_descriptor(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def sync_descriptor(descriptor: int) -> None:
+    """Wait until what was written through `descriptor` is on the disk."""
+    if hasattr(fcntl, "F_FULLFSYNC"):  # macOS, whose `fsync` leaves it in the drive's cache
+        with suppress(OSError):  # network file systems offer only `fsync`
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    try:
         os.fsync(descriptor)
     except OSError as error:
         if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems do not offer it
             raise
-    finally:
-        os.close(descriptor)
 
 
 def make_writable(folder: Path) -> None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from shardwright.base.errors import without_secrets
 from shardwright.base.words import inert
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -22,7 +23,7 @@ def workflow_folder() -> Path:
 
 
 def say(message: str) -> None:
-    message = inert(message)
+    message = inert(without_secrets(message))
     print(message, file=sys.stderr, flush=True)
     if path := os.environ.get(MESSAGES_VARIABLE):
         with suppress(OSError), open(path, "r+") as file:  # absent on a compute node

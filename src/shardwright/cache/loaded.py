@@ -16,9 +16,9 @@ from shardwright.base.errors import BuildError
 from shardwright.base.files import (
     content_of,
     digest,
+    input_stamp,
     read_json_object,
     remove,
-    stamp,
     write_json,
 )
 from shardwright.base.libraries import Library
@@ -76,7 +76,7 @@ class Loaded:
         for record in _records(generation) if generation else ():
             names |= record["libraries"].keys()
             paths |= {*record["files"], *(listing for _, listing in record["libraries"].values())}
-        stamps = {path: stamp(path) for path in sorted(paths)}
+        stamps = {path: input_stamp(path) for path in sorted(paths)}
         if generation and (changed := _first_change(generation)):
             stamps[changed] = []  # no file has this stamp
         for folder in self._folder.glob(f"{'[0-9a-f]' * 16}-*"):
@@ -91,7 +91,7 @@ class Loaded:
 
 def unchanged(watched: Watched) -> bool:
     now = libraries.versions()
-    return all(stamp(path) == was for path, was in watched["stamps"].items()) and all(
+    return all(input_stamp(path) == was for path, was in watched["stamps"].items()) and all(
         now.get(name) == was for name, was in watched["versions"].items()
     )
 

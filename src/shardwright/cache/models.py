@@ -5,7 +5,7 @@ from dataclasses import astuple
 from pathlib import Path
 
 from shardwright.base.errors import BuildError
-from shardwright.base.files import digest, sha256_file, stamps
+from shardwright.base.files import digest, input_stamp, sha256_file, stamps
 from shardwright.cache.entries import Cache, Draft, entry_name
 from shardwright.config.base import ModelRef
 
@@ -18,7 +18,7 @@ LAYOUT = 2
 
 def model_entry(model: ModelRef) -> str:
     folder = Path(model.name)
-    content = stamps(folder.resolve()) if folder.is_dir() else None
+    content = stamps(folder.resolve(), input_stamp) if folder.is_dir() else None
     return entry_name("models", folder.name, LAYOUT, *astuple(model), content)
 
 

@@ -32,8 +32,7 @@ def build(context: typer.Context) -> None:
     """
     from shardwright.api.command import snakemake_command
 
-    _read_configs(context.args)
-    command = snakemake_command([word for word in context.args if word != LOG_FLAG])
+    command = snakemake_command(_with_config_copy([w for w in context.args if w != LOG_FLAG]))
     if any(word.startswith(OWN_OUTPUT) for word in context.args):
         os.execv(command[0], command)
     from shardwright.cli.progress import run_with_progress
@@ -41,15 +40,27 @@ def build(context: typer.Context) -> None:
     raise typer.Exit(run_with_progress(command))
 
 
-def _read_configs(arguments: list[str]) -> None:
-    """Snakemake opens them before the workflow can, and meets a fault with a traceback."""
-    from shardwright.config import read_config
+def _with_config_copy(arguments: list[str]) -> list[str]:
+    """Replace the config files by one checked copy.
+
+    Snakemake opens them before the workflow can. It reads UTF-8 only, and meets any fault with
+    a traceback.
+    """
+    from shardwright.api.command import config_copy
+    from shardwright.config.load import merged_config
 
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
-    for place, path in enumerate(parser.parse_known_args(arguments)[0].configfile):
-        if place and not path.exists():
+    spellings = ["--configfiles"[:length] for length in range(len("--configf"), 14)]
+    parser.add_argument(*spellings, dest="files", nargs="*", type=Path)
+    given, others = parser.parse_known_args(arguments)
+    if not given.files:
+        return arguments
+    for path in given.files[1:]:
+        if not path.exists():
             raise BuildError(
                 f"There is no config {path}. If it names a dataset, put it before --configfile."
             )
-        read_config(path)
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-d", "--directory", type=Path, default=Path())
+    folder = parser.parse_known_args(others)[0].directory
+    return [f"--configfile={config_copy(merged_config(given.files, {}), folder)}", *others]

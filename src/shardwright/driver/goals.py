@@ -7,7 +7,7 @@ Snakemake's own: a checkpoint's `get` raises until that has run, and then we are
 
 import os
 from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import Any
 
 from shardwright.base.errors import BuildError, explain
 from shardwright.base.locations import say, stop
@@ -42,7 +42,6 @@ class Goals:
         self.waiting: set[str] = set()
         self._wanted: set[str] = set()
         self._place_tried: set[str] = set()
-        self._locks: list[BinaryIO] = []
 
     def waits(self, *names: str) -> list[InputFunction]:
         """Input functions that ask for nothing once these datasets are up to date.
@@ -122,7 +121,7 @@ class Goals:
             orders = target.orders(self._raw, self._invocation.host)
             if self._invocation.executes:
                 self._try_places(name)
-                self._locks += lock.for_build(target.cache, target.result)
+                lock.hold_for_build(target.cache, target.result)
                 target.start(Build(self._paths.build(name)), orders)
             elif self._invocation.dry_run and (work := target.forecast()):
                 say(work)

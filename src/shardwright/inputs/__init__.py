@@ -91,7 +91,7 @@ def _except(tables: list[File], files: list[File]) -> list[File]:
     """A table may lie among its images, and an edit to it must not change their input."""
     places = set(map(place_of, tables))
     endings = tuple({os.path.basename(place) for place in places})
-    return [f for f in files if not (f.origin.endswith(endings) and place_of(f) in places)]
+    return [f for f in files if not (f.address.endswith(endings) and place_of(f) in places)]
 
 
 def _refuse_own_files(files: list[File], *own_folders: Path) -> None:

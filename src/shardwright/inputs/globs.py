@@ -113,7 +113,7 @@ def _without(exclude: Sequence[str], files: list[File]) -> list[File]:
         in_name, in_path = re.compile(f"/{regex}").search, re.compile(regex).match
         files = [file for file in files if not in_name(f"/{file.name}")]
         if "/" in pattern:
-            files = [file for file in files if not in_path(file.origin)]
+            files = [file for file in files if not in_path(file.address)]
     return files
 
 

@@ -1,16 +1,21 @@
 """What an input is: a named set of files, usually one."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from shardwright.base.errors import BuildError
-from shardwright.base.files import digest, stamp
+from shardwright.base.errors import BuildError, without_secrets
+from shardwright.base.files import change_marks, digest
 
-FileJson = tuple[str, str, int, int | str | None, str | None, bool, str | None]
+FileJson = tuple[str, str, int, str | None, str | None, bool, str | None]
 InputJson = tuple[str, str, Sequence[FileJson], bool, str | None, Any]
+
+
+def local_version(status: os.stat_result) -> str:
+    return "-".join(map(str, change_marks(status)))
 
 
 class File(NamedTuple):
@@ -19,17 +24,31 @@ class File(NamedTuple):
     path: str
     """Where to open it. For a remote object, that is its copy in the cache."""
     size: int
-    version: int | str | None
-    """The mtime in nanoseconds, or what a remote store has in its place. None if never read."""
+    version: str | None
+    """Changes with the content: see `local_version`, or a store's ETag. None if never read."""
     url: str | None = None
+    """It may hold a password or a token, so messages give `origin`."""
     readable: bool = True
     commit: str | None = None
     """On a hub, the commit to fetch it from. Another with the same file converts nothing."""
 
     @property
-    def origin(self) -> str:
-        """Where the user knows it from."""
+    def address(self) -> str:
+        """Its URL or path, as the config names it."""
         return self.url or self.path
+
+    @property
+    def origin(self) -> str:
+        """Its address, fit to be shown or stored."""
+        return without_secrets(self.url) if self.url else self.path
+
+    def is_as_listed(self) -> bool:
+        """Whether a local file still has its size and version."""
+        try:
+            status = os.stat(self.path)
+        except OSError:
+            return False
+        return (status.st_size, local_version(status)) == (self.size, self.version)
 
     def name_only(self) -> "File":
         """As a file that is counted and never read, so neither fetched nor watched for changes."""
@@ -63,7 +82,7 @@ class Input:
     @cached_property
     def identity(self) -> str:
         """Changes whenever the content may have."""
-        files = [(f.name, f.origin, f.size, f.version, f.readable) for f in self.files]
+        files = [(f.name, f.address, f.size, f.version, f.readable) for f in self.files]
         return digest(self.name, self.content or ([files, self.detail] if self.detail else files))
 
     def to_json(self) -> InputJson:
@@ -90,7 +109,7 @@ class Input:
     def check_unchanged(self) -> None:
         for file in self.files:
             watched = file.url is None and file.version is not None
-            if watched and stamp(file.path) != [file.size, file.version]:
+            if watched and not file.is_as_listed():
                 raise BuildError(
                     f"{file.path} changed while it was being read. Is it still being copied? "
                     "Nothing was kept from it; run the same command again when it is complete."

@@ -6,20 +6,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shardwright.base.errors import BuildError
-from shardwright.base.files import digest, stamp
+from shardwright.base.files import digest, input_stamp
 from shardwright.base.templates import Template, archive_in
 from shardwright.config.sources.base import SourceSettings
 from shardwright.inputs.globs import local_files
 
 
 def loadable(source: SourceSettings, own_folders: Sequence[Path]) -> str | None:
-    """A digest of the templates, and of the size and time of all files in their reach."""
+    """A digest of the templates, and of the stamps of all files in their reach."""
     found = []
     for column, by_split in source.templates.items():
         for split, text in by_split.items():
             template = Template(text)
             if archive := archive_in(template.folder):
-                found.append(digest(column, split, text, stamp(archive[0])))
+                found.append(digest(column, split, text, input_stamp(archive[0])))
                 continue
             if not os.path.isdir(template.folder or "."):
                 raise BuildError(

@@ -6,7 +6,7 @@ import stat
 from pathlib import PurePosixPath
 
 from shardwright.base.errors import BuildError
-from shardwright.inputs.input import File
+from shardwright.inputs.input import File, local_version
 from shardwright.inputs.patterns import matching
 
 READABLE_BY_ALL = 0o444
@@ -69,10 +69,10 @@ def _file(name: str, path: str) -> File | None:
     try:
         status = os.stat(path)
     except OSError:  # a broken link, which is an error unless it is excluded
-        return File(name, path, -1, 0, None, False)
+        return File(name, path, -1, "", None, False)
     if not stat.S_ISREG(status.st_mode):
         return None
     if not name.isascii():
         name = os.fsencode(name).decode(errors="backslashreplace")
     readable = status.st_mode & READABLE_BY_ALL == READABLE_BY_ALL or os.access(path, os.R_OK)
-    return File(name, path, status.st_size, status.st_mtime_ns, None, readable)
+    return File(name, path, status.st_size, local_version(status), None, readable)

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from pathlib import Path
 
 from shardwright.base.errors import BuildError
@@ -28,6 +29,7 @@ def expand_remote(pattern: str, cache: Path, with_companions: bool) -> tuple[str
         infos.update((folder + name, info) for name, info in files.items())
         return folders, list(files)
 
+    _check_login(pattern)
     with explained("list", pattern):
         prefix, rest = _fixed_prefix(pattern)
         store = open_store(prefix)
@@ -44,10 +46,10 @@ def expand_remote(pattern: str, cache: Path, with_companions: bool) -> tuple[str
 def download(file: File, folder: Path) -> None:
     """Copy the object into `folder`, making sure that it is the version that was listed."""
     target = folder / os.path.basename(file.path)
-    with explained("download", file.origin):
-        store = open_store(file.origin)
+    with explained("download", file.address):
+        store = open_store(file.address)
         try:
-            patiently(store.download, file.origin, file.commit, target)
+            patiently(store.download, file.address, file.commit, target)
         finally:  # a change outranks any error that it caused
             _check_unchanged(store, file)
     if (size := target.stat().st_size) != file.size:
@@ -59,16 +61,26 @@ def download(file: File, folder: Path) -> None:
 
 def _check_unchanged(store: Store | Hub, file: File) -> None:
     try:
-        info = patiently(store.now, file.origin)
-        if not info or (info["size"], _version(file.origin, info)) == (file.size, file.version):
+        info = patiently(store.now, file.address)
+        if not info or (info["size"], _version(file.address, info)) == (file.size, file.version):
             return
     except FileNotFoundError as error:
-        if error.__cause__ and file.origin.startswith("http") and refusal(error)[0] != 404:
+        if error.__cause__ and file.address.startswith("http") and refusal(error)[0] != 404:
             raise
     raise BuildError(
         f"{file.url} was changed or removed between listing and the end of its download. Nothing "
         "was kept from it; run the same command again when it is complete."
     )
+
+
+def _check_login(url: str) -> None:
+    """Refuse a login that would be taken for part of the host or path, and so shown in errors."""
+    login = re.match(r"https?://([^/:@]*:(?!\d+(?:/|$)).*)@", url)
+    if login and re.search(r"[\s/?#*\[\]]", login[1]):
+        raise BuildError(
+            f"The password for {url[login.end() :].partition('?')[0]} holds a space or one of "
+            "/?#*[]. Percent-encode it, as in %2F for a slash."
+        )
 
 
 def _without_query(url: str) -> str:

@@ -109,7 +109,8 @@ class Web(Store):
             url,
             # By default a request may take five minutes in all, however well it is going.
             client_kwargs={
-                "timeout": aiohttp.ClientTimeout(sock_connect=60, sock_read=IDLE_SECONDS)
+                "timeout": aiohttp.ClientTimeout(sock_connect=60, sock_read=IDLE_SECONDS),
+                "trust_env": True,  # http_proxy, https_proxy and no_proxy
             },
             headers={"Accept-Encoding": "identity"},
             encoded="?" in url and url.isascii() and " " not in url,  # it may be signed as it is

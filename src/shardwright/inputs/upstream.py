@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from shardwright.base.errors import BuildError
-from shardwright.base.files import digest, read_json_object, stamp
+from shardwright.base.files import digest, read_json_object
 from shardwright.config import Config
 from shardwright.config.sources.base import FileSource
 from shardwright.config.sources.upstream import Upstream
-from shardwright.inputs.input import File, Input
+from shardwright.inputs.input import File, Input, local_version
 
 SHARD_NAME = re.compile(r".+-[0-9a-f]{16}(-copy\d+)?")
 """As an input."""
@@ -76,8 +76,11 @@ def shard_inputs(config: Config, source: Upstream) -> list[Input]:
 
 
 def _file(name: str, path: str) -> File:
-    size, time = stamp(path) or (0, 0)
-    return File(name, path, size, time)
+    try:
+        status = os.stat(path)
+    except OSError:  # the job that reads it says so
+        return File(name, path, 0, "")
+    return File(name, path, status.st_size, local_version(status))
 
 
 def _manifest(result: Path) -> dict[str, Any]:

@@ -8,6 +8,7 @@
         errors/              the cause of each failure, as the user will see it
         scratch/             job lists, table slices, plans and drafts; gone after publishing
 
+What may hold an input's URL, and so a password, can be read by its owner alone.
 The id is new each time, so nothing that Snakemake remembers or half wrote is ever trusted.
 """
 
@@ -94,7 +95,7 @@ class Build:
         for name in ("jobs", "errors", "progress", "scratch"):
             (self.folder / name).mkdir(parents=True)
         self.save(LISTING, listing.to_json())
-        write_json(self.orders_file, orders)
+        write_json(self.orders_file, orders, private=True)
 
     @cached_property
     def orders(self) -> Orders:
@@ -121,7 +122,7 @@ class Build:
         return Listing.from_json(self.load(LISTING))
 
     def save(self, handover: Handover[T], value: T) -> None:
-        write_json(self.scratch / f"{handover.name}.json", value)
+        write_json(self.scratch / f"{handover.name}.json", value, private=True)
 
     def load(self, handover: Handover[T]) -> T:
         return read_json(self.scratch / f"{handover.name}.json")
@@ -136,7 +137,7 @@ class Build:
         missing = [task for task in unique if self.cache.lookup(task.entry) is None]
         groups = self._group(missing, jobs)
         for number, group in enumerate(groups):
-            write_json(self.scratch / f"{kind.stage}-{number}.json", group)
+            write_json(self.scratch / f"{kind.stage}-{number}.json", group, private=True)
         sizes = [
             JobSize(label, len(group), sum(t.bytes for t in group), max(t.bytes for t in group))
             for label, group in zip(_labels(groups), groups, strict=True)

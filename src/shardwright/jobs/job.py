@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from shardwright.base.errors import explain
+from shardwright.base.errors import explain, without_secrets
 from shardwright.base.locations import say
 from shardwright.base.words import inert
 from shardwright.jobs.build import Build, Task
@@ -62,7 +62,7 @@ class Job:
 
     def tell(self, message: str) -> None:
         """Say something that the user should see, and that the summary cannot hold."""
-        log.info("%s", message)
+        log.info("%s", without_secrets(message))
         say(f"{self.build.name}: {message}")
 
 
@@ -93,9 +93,10 @@ def main(stage: str) -> None:
         sys.exit(130)
     except Exception as error:
         message = f"{job.build.cache.root.name}: {explain(error) or traceback.format_exc()}"
-        log.error("%s", inert(message))
+        message = inert(without_secrets(message))
+        log.error("%s", message)
         try:
-            cause.write_text(inert(message))
+            cause.write_text(message)
         except OSError:  # a full disk may be the very cause
             say(f"Error: {message}")
         sys.exit(1)

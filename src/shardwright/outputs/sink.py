@@ -16,6 +16,7 @@ from pathlib import Path
 
 from isal.isal_zlib import crc32
 
+from shardwright.base.files import sync_descriptor
 from shardwright.cache.data_file import FileFacts
 
 BLOCK_BYTES = 4 << 20
@@ -112,7 +113,7 @@ class Sink:
             while data:
                 data = data[self._write_some(data) :]
             if sync:
-                os.fsync(self._descriptor)
+                sync_descriptor(self._descriptor)
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self._path)) from None
 

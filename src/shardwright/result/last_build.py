@@ -10,9 +10,9 @@ from shardwright import __version__
 from shardwright.base.files import (
     Stamp,
     digest,
+    input_stamp,
     read_json_object,
     sha256_file,
-    stamp,
     stamps,
     write_json,
 )
@@ -60,7 +60,9 @@ def fingerprint(name: str, dataset: Dataset, listing: Listing) -> str:
 
 def companion_stamps(dataset: Dataset, listing: Listing) -> dict[str, Stamp]:
     folders = listing.folders()
-    return {path: stamp(path) for part in dataset.components for path in part.companions(folders)}
+    return {
+        path: input_stamp(path) for part in dataset.components for path in part.companions(folders)
+    }
 
 
 def identities(listing: Listing) -> dict[str, str]:

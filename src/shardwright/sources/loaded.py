@@ -16,7 +16,7 @@ import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
 from shardwright.base.errors import BadFile, BuildError
-from shardwright.base.files import stamp
+from shardwright.base.files import input_stamp
 from shardwright.base.templates import Template, archive_in, is_within
 from shardwright.config.sources.base import FileSource, for_split
 from shardwright.records import columns
@@ -38,7 +38,7 @@ class Place:
         self._folder = folder
 
     def stamps(self, names: Sequence[str]) -> int:
-        found = [stamp(self._folder + name) for name in names if is_within(name)]
+        found = [input_stamp(self._folder + name) for name in names if is_within(name)]
         return xxh3_64_intdigest(ascii([self._folder, found]).encode())
 
     def size(self, name: str) -> int | None:
@@ -72,7 +72,9 @@ class PlaceInArchive(Place):
         return {normalize("NFC", name): number for number, name in enumerate(self._archive.names)}
 
     def stamps(self, names: Sequence[str]) -> int:
-        return xxh3_64_intdigest(ascii([self._path, self._folder, stamp(self._path)]).encode())
+        return xxh3_64_intdigest(
+            ascii([self._path, self._folder, input_stamp(self._path)]).encode()
+        )
 
     def size(self, name: str) -> int | None:
         number = self._numbers.get(normalize("NFC", self._folder + name))

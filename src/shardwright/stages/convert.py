@@ -5,7 +5,7 @@ import gc
 import pyarrow as pa
 
 from shardwright.base.errors import BuildError
-from shardwright.base.files import stamp
+from shardwright.base.files import input_stamp
 from shardwright.embed.cards import card_for_steps
 from shardwright.engine.part_writer import PartWriter, read_arrow
 from shardwright.engine.pipeline import Schemas, open_output
@@ -46,7 +46,7 @@ def _convert(job: Job) -> None:
 def _check_companions(build: Build) -> None:
     """The part is named by what these files held at the start, so it must be made from that."""
     for path, was in build.orders["companions"].items():
-        if stamp(path) != was:
+        if input_stamp(path) != was:
             raise BuildError(f"{path} changed during the build. Run the same command again.")
 
 
