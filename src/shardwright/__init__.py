@@ -32,6 +32,7 @@ class Drop(Exception):
 
     The sample counts as `filtered`, or with `rejected=True` as bad data. Summaries group by what
     stands before the first ": " of the reason, so put details after one: `f"blurred: {score}"`.
+    Only that first part is published, and only if the step's code spells it out.
     """
 
     def __init__(self, reason: str, *, rejected: bool = False) -> None:

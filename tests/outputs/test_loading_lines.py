@@ -114,4 +114,4 @@ def test_the_lines_load_a_version_from_a_store(project, bucket, monkeypatch, nam
 )
 def test_the_summary_says_whether_ranks_come_out_even(project, output, note):
     build(project, output=TARS | output, count=9, text="a b")
-    assert note in summarise(project.result(), project.manifest())
+    assert note in summarise(project.result(), project.cache())

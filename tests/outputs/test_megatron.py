@@ -63,7 +63,7 @@ def test_ids_of_ones_own_are_checked_and_shuffled_whole(project):
     assert project.counts()["rejected"] == 4
     assert all(path.stat().st_size <= 1000 for path in project.shards())
 
-    summary = summarise(project.result(), project.manifest())
+    summary = summarise(project.result(), project.cache())
     value = summary.partition("--data-path ")[2].partition("\n")[0]
     expanded = subprocess.check_output(["bash", "-c", f"printf '%q ' {value}"], text=True)
     assert shlex.split(expanded) == [str(path.with_suffix("")) for path in project.shards()]

@@ -92,7 +92,7 @@ def test_guesses_are_told():
     assert "UTF-16" in read_text(SAVED["utf-16 from Excel"]).warnings
     assert "`encoding`" in read_text("f,c\nx,a caption, Żółta łódź\n".encode("cp1250")).warnings
     assert "taken for the header" in read_text("what a fine day,joy\nso dull,gloom\n").warnings
-    assert "'Our photos'" in read_text(SAVED["title"]).warnings
+    assert "a title above the header" in read_text(SAVED["title"]).warnings
     assert "line_end" in read_text(SAVED["some crlf"]).warnings
     assert "repeat> the header" in read_text(SAVED["joined with cat"]).warnings
 

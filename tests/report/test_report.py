@@ -32,7 +32,7 @@ def test_a_browser_shows_the_samples_and_keeps_text_as_text(built, tmp_path):
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
     flags += ["--disable-background-networking", "--disable-component-update"]
     flags += [f"--user-data-dir={tmp_path / 'browser'}"] + ["--no-sandbox"] * (os.geteuid() == 0)
-    page = (built.result() / "report.html").as_uri()
+    page = (built.cache() / "full-report.html").as_uri()
     command = [BROWSER, *flags, "--dump-dom", page]
     dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
     assert "<title>data · dataset report</title>" in dom
@@ -61,7 +61,7 @@ def test_a_huge_image_is_not_decoded_for_a_thumbnail(monkeypatch):
 
 def section(project, title, name="data"):
     """The words under a heading, with `[img]` for each picture."""
-    page = (project.result(name) / "report.html").read_text()
+    page = (project.cache(name) / "full-report.html").read_text()
     (found,) = (part for part in page.split("<h2>") if re.sub("<.*?>", "", part).startswith(title))
     return " ".join(html.unescape(re.sub("<.*?>", " ", re.sub("<img.*?>", "[img]", found))).split())
 

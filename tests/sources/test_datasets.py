@@ -154,5 +154,6 @@ def test_snakemake_leaves_no_cache_and_no_temporary_file(project, tmp_path_facto
     configure(project, "text").configure(on_bad_file="skip")
     project.snakemake(env=os.environ | {"HF_HOME": str(home), "TMPDIR": str(scratch)})
     assert project.counts() == {"read": 1, "written": 1}
-    assert "UnicodeDecodeError" in project.manifest()["inputs"][1]["skipped"]
+    assert project.manifest()["inputs"][1]["skipped"].endswith("fails on it")
+    assert "UnicodeDecodeError" in (project.cache() / "full-report.html").read_text()
     assert [*home.iterdir(), *scratch.glob("tmp*/*")] == []

@@ -223,7 +223,7 @@ def test_reasons_that_follow_the_data_make_few_kinds(project):
     """
     configure(project, body, rows=600).build()
     kinds = {reason["kind"]: reason["count"] for reason in project.manifest()["reasons"]}
-    assert (len(kinds), kinds["# is low"], kinds["other reasons"]) == (81, 259, 261)
+    assert list(kinds) == ["dropped by clean"]
     assert len({drop["reason"] for drop in project.dropped()}) == sum(kinds.values()) == 599
 
 

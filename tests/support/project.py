@@ -121,8 +121,21 @@ class Project:
         return {key: count for key, count in self.manifest(name)["counts"].items() if count}
 
     def dropped(self, name="data"):
-        with (self.result(name) / "dropped.parquet").open("rb") as file:
-            return pq.read_table(file).to_pylist()
+        """The rows of `dropped.parquet`, with the whole reasons from the cache."""
+
+        def read(path):
+            with path.open("rb") as file:
+                return pq.read_table(file).to_pylist()
+
+        def place(row):
+            return row["input"], row["split"], row["position"], row["key"]
+
+        full = self.cache(name) / "full-reasons.parquet"
+        whole = {place(row): row for row in read(full)} if full.exists() else {}
+        return [whole.get(place(row), row) for row in read(self.result(name) / "dropped.parquet")]
+
+    def cache(self, name="data"):
+        return self / self.config.get("work_dir", "work") / name
 
     def shards(self, name="data", split="train"):
         shards = self.manifest(name)["splits"][split]["shards"]

@@ -28,8 +28,8 @@ class BuildError(Exception):
 class BadFile(BuildError):
     """An input that cannot be read at all, to which `on_bad_file` applies.
 
-    The message gives the place within the file but not its path: callers add that, and
-    the manifest, which may not name folders, quotes the message as it is.
+    The message gives the place within the file but not its path: callers add that. The
+    manifest gets its first clause, so content is quoted only after ": ", " (" or ", as in ".
     """
 
 

@@ -5,6 +5,7 @@ import re
 ONE_OR_MANY = re.compile(r"<([a-z ]*)\|([a-z ]*)>")
 CONTROLS = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 """Control codes, marks that reorder a line, and the bytes of a name that is not UTF-8."""
+BREAKS = re.compile(r"[\t\n\u2028\u2029]")
 
 
 def size_text(size: float) -> str:
@@ -27,4 +28,13 @@ def counted(message: str, count: int) -> str:
 
 def inert(text: str) -> str:
     """The text with all that could drive a terminal spelt out. Lines and tabs stay."""
-    return CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return CONTROLS.sub(_spelt_out, text)
+
+
+def one_line(text: str) -> str:
+    """As `inert`, with line breaks and tabs spelt out too: for a line that holds a name."""
+    return BREAKS.sub(_spelt_out, inert(text))
+
+
+def _spelt_out(found: re.Match[str]) -> str:
+    return found[0].encode("unicode_escape").decode()

@@ -26,7 +26,7 @@ from shardwright.base.files import (
 from shardwright.base.stages import STAGES
 
 # Raise this when a change to shared code alters what any entry holds.
-CACHE_VERSION = 4
+CACHE_VERSION = 5
 KINDS = tuple(stage.makes for stage in STAGES.values() if stage.makes)
 LISTING = "entry.json"
 ENTRY_NAME = re.compile(r"-[0-9a-f]{16}$")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from shardwright.base.errors import BuildError
+from shardwright.base.words import one_line
 from shardwright.cli.terminal import echo
 
 CONFIG = Path("config.yaml")
@@ -50,10 +51,12 @@ def _from_files(paths: list[str]) -> None:
         texts.append(dataset_text(name, draft, trial))
         problems += [f"{name}: {trial.problem}"] if trial.problem else []
         for line in summary(name, draft, trial):
-            echo(line, fg="yellow" if line.startswith(("  check:", "  warning:")) else None)
+            echo(
+                one_line(line), fg="yellow" if line.startswith(("  check:", "  warning:")) else None
+            )
     if found.unused:
         examples = ", ".join(found.unused[:: -(-len(found.unused) // 3)])
-        echo(f"Not used: {plural(len(found.unused), 'file')}, such as {examples}")
+        echo(f"Not used: {plural(len(found.unused), 'file')}, such as {one_line(examples)}")
     CONFIG.write_text(HEADER + "\n".join(texts), encoding="utf-8")
     if problems:
         raise BuildError("\n".join([f"Wrote {CONFIG}, but it needs an edit.", *problems]))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from shardwright.base.errors import explain
+from shardwright.base.words import one_line, plural
 from shardwright.cli.options import ConfigFile, Names, chosen
 from shardwright.cli.terminal import echo
 
@@ -50,7 +51,6 @@ def preview(
 
 
 def _show(name: str, found: "Preview") -> None:
-    from shardwright.base.words import plural
     from shardwright.records.columns import KEY, class_names, describe, user_fields
     from shardwright.records.values import to_rows
     from shardwright.report.display import brief
@@ -60,23 +60,19 @@ def _show(name: str, found: "Preview") -> None:
         title += f"; the types and classes here come from {found.surveyed} of them"
     echo(title, bold=True)
     fields = user_fields(found.rows.schema)
-    labels = [_one_line(f"{field.name} ({describe(field)})") for field in fields]
+    labels = [one_line(f"{field.name} ({describe(field)})") for field in fields]
     width = max(map(len, labels), default=0)
     for row in to_rows(found.rows):
-        echo(f"  {_one_line(row[KEY])}", fg="cyan")
+        echo(f"  {one_line(row[KEY])}", fg="cyan")
         for field, label in zip(fields, labels, strict=True):
             value = row[field.name]
             classes = dict(enumerate(class_names(field) or ()))
             text = classes.get(value) if isinstance(value, int) else None
-            echo(f"    {label:{width}}  {_one_line(text or brief(value))[:160]}")
+            echo(f"    {label:{width}}  {one_line(text or brief(value))[:160]}")
     if not len(found.rows):
         echo("  No sample is left.")
     for drop in found.drops[:DROPS_SHOWN]:
-        echo(_one_line(f"  {drop['outcome']}: {drop['key']}: {drop['reason']}"), fg="yellow")
+        echo(one_line(f"  {drop['outcome']}: {drop['key']}: {drop['reason']}"), fg="yellow")
     for warning in found.warnings:
-        echo(_one_line(f"  warning: {warning}"), fg="yellow")
+        echo(one_line(f"  warning: {warning}"), fg="yellow")
     echo("")
-
-
-def _one_line(text: str) -> str:
-    return text.replace("\n", "\\n").replace("\t", "\\t")

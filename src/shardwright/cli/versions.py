@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from shardwright.base.errors import BuildError
-from shardwright.base.words import size_text
+from shardwright.base.words import one_line, size_text
 from shardwright.cli.options import ConfigFile, chosen
 from shardwright.cli.terminal import echo
 
@@ -65,13 +65,13 @@ def diff(
     before, now = map(manifest_at, places)
     echo(f"{now['name']}: {version_of(before)} -> {version_of(now)}")
     for line in changes(before, now):
-        echo(line)
+        echo(one_line(line))
     if keys:
         from shardwright.engine.sample_changes import sample_changes
 
         echo("samples")
         for sign, split, key in sample_changes(*places):
-            echo(f"  {sign} {split} {key}")
+            echo(one_line(f"  {sign} {split} {key}"))
 
 
 def _history(name: str, configfile: ConfigFile) -> "History":

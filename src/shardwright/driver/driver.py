@@ -17,7 +17,6 @@ from shardwright.driver.invocation import BUILD_VARIABLE, Invocation
 from shardwright.driver.jobs import Jobs
 from shardwright.driver.paths import Paths
 from shardwright.jobs.build import Build
-from shardwright.result.manifest import read_manifest
 from shardwright.result.summary import summarise
 
 
@@ -88,7 +87,7 @@ class Driver:
                 sent = not target.unpublished or self._done("publish_version", name)
                 if built:
                     place = str(target.history.place) if target.history and sent else None
-                    say(f"\n{summarise(target.result, read_manifest(target.result), place)}")
+                    say(f"\n{summarise(target.result, target.cache, place)}")
                 if self.invocation.executes and not (built and sent):
                     causes += Build(self.paths.build(name)).errors() or target.trouble()
         if self.invocation.dry_run:

@@ -10,7 +10,7 @@ from shardwright.base.errors import BuildError
 from shardwright.base.files import digest
 from shardwright.base.locations import PACKAGE, say
 from shardwright.base.stages import STAGES
-from shardwright.base.words import plural, size_text
+from shardwright.base.words import one_line, plural, size_text
 from shardwright.cache import loaded
 from shardwright.cache.entries import CACHE_VERSION, Cache
 from shardwright.cache.forecast import finished_inputs
@@ -205,6 +205,6 @@ def _named(title: str, items: Sequence[Input]) -> list[str]:
     if not items:
         return []
     total = f"{title}: {plural(len(items), 'input')}, {size_text(sum(i.size for i in items))}"
-    lines = [f"  {item.name} ({size_text(item.size)})" for item in items[:INPUTS_NAMED]]
+    lines = [f"  {one_line(item.name)} ({size_text(item.size)})" for item in items[:INPUTS_NAMED]]
     more = [f"  and {len(items) - INPUTS_NAMED:,} more"] if len(items) > INPUTS_NAMED else []
     return [total, *lines, *more]

@@ -1,6 +1,7 @@
 """A build's warnings: signs that a config reads its files as nobody meant."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -11,6 +12,8 @@ from shardwright.config.sources.base import EVERY_SPLIT
 from shardwright.engine.parts import Part
 from shardwright.inputs import Input
 from shardwright.inputs.tools import leftovers
+
+AFTER_THE_FAULT = re.compile(r"[:.;] | \(|, as in | named '")
 
 
 def doubts(dataset: Dataset, inputs: Sequence[Input]) -> Iterator[str]:
@@ -47,13 +50,19 @@ def _shared(inputs: Sequence[Input]) -> Iterator[str]:
         )
 
 
-def part_warnings(parts: Sequence[Part]) -> list[str]:
+def fault_of(message: str) -> str:
+    """The start of a `BadFile`'s message, which says what is wrong and quotes no content."""
+    return AFTER_THE_FAULT.split(message, maxsplit=1)[0]
+
+
+def part_warnings(parts: Sequence[Part], public: bool = False) -> list[str]:
     totals: Counter[str] = Counter()
     for part in parts:
         totals.update(part.meta.get("warnings", {}))
     warnings = [counted(text, count) for text, count in sorted(totals.items())]
     if bad := [part for part in parts if "bad" in part.meta]:
-        example = f"{bad[0].name}: {bad[0].meta['bad'].rstrip('.')}"
+        why = fault_of(bad[0].meta["bad"]) if public else bad[0].meta["bad"]
+        example = f"{bad[0].name}: {why.rstrip('.')}"
         warnings.insert(
             0,
             counted(f"{{n}} unreadable <input was|inputs were> skipped, like {example}.", len(bad)),

@@ -1,6 +1,8 @@
 """Lists every sample that is not written, one input at a time, and adds up the reasons."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +15,7 @@ from shardwright.engine.parts import Part
 from shardwright.jobs.build import Build
 from shardwright.plan.layout import Samples
 from shardwright.records.columns import KEY, PACKED, POSITION
-from shardwright.records.ledger import DROPS, Outcome
+from shardwright.records.ledger import DROPS, PRIVATE, Outcome
 from shardwright.result.manifest import OUTCOMES, Reason
 from shardwright.result.summary import reason_line
 
@@ -35,8 +37,6 @@ MATCH = "match"
 """A further column of late drops: the number of the other sample, in its own dataset."""
 LATE_FILE = "late.arrow"
 EXAMPLES = 3
-COARSER_KINDS = {40: (r"[0-9]+(\.[0-9]+)?", "#"), 80: (r"(?s)^.+", "other reasons")}
-"""By how many kinds there are already, what is replaced in a further one."""
 
 
 def dropped_schema(dataset: Dataset) -> pa.Schema:
@@ -61,8 +61,8 @@ def joined(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def drops_by_input(build: Build, parts: Sequence[Part], late: pa.Table) -> Iterator[pa.Table]:
-    """The rows of `dropped.parquet`, in input order and then by position."""
-    late, schema = late.combine_chunks(), dropped_schema(build.dataset)
+    """Every drop with its whole reason, in input order and then by position."""
+    late, schema = late.combine_chunks(), dropped_schema(build.dataset).append(PRIVATE)
     samples = late["sample"].to_numpy()
     order = np.argsort(samples)
     starts = np.cumsum([0, *(part.samples for part in parts)])
@@ -92,6 +92,8 @@ def _locate(part: Part, rows: Samples, late: pa.Table) -> pa.Table:
     index = part.index().take(rows).combine_chunks()
     arrays = [index[POSITION], index[KEY], late["outcome"], late["reason"].cast(pa.string())]
     drops = pa.table(arrays, schema=DROPS)
+    # The planner's reasons hold only keys and figures. A decoder's may quote what it was given.
+    drops = drops.append_column(PRIVATE, pc.equal(late["outcome"], "rejected"))
     for field in (field for field in DETAILS if field.name in late.column_names):
         drops = drops.append_column(field, late[field.name].cast(field.type))
     if PACKED not in index.column_names:
@@ -104,15 +106,28 @@ def kinds_of(reasons: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.list_element(pc.split_pattern(reasons, ": ", max_splits=1), 0)
 
 
+def public(drops: pa.Table) -> pa.Table:
+    """The rows of `dropped.parquet`: a reason whose detail may quote its sample loses that."""
+    reasons = pc.if_else(drops[PRIVATE.name], kinds_of(drops["reason"]), drops["reason"])
+    place = drops.schema.get_field_index("reason")
+    return drops.set_column(place, "reason", reasons).drop_columns(PRIVATE.name)
+
+
+def shortened(drops: pa.Table) -> pa.Table:
+    """The rows whose reason `public` cuts short, with all of it."""
+    cut = pc.and_(drops[PRIVATE.name], pc.match_substring(drops["reason"], ": "))
+    return drops.filter(cut).drop_columns(PRIVATE.name)
+
+
 class Tally:
     """Counts drops by outcome and by kind of reason, keeping the first few examples of each."""
 
     def __init__(self) -> None:
         self._reasons: dict[tuple[str, str], Reason] = {}
-        self._kinds: set[str] = set()
+        self._public: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
 
     def add(self, drops: pa.Table) -> None:
-        kinds = self._kinds_of(drops["reason"])
+        kinds = kinds_of(drops["reason"])
         rows = pa.table({"outcome": drops["outcome"], "kind": kinds, "row": np.arange(len(drops))})
         groups = rows.group_by(["outcome", "kind"], use_threads=False).aggregate([("row", "list")])
         for outcome, kind, found in zip(
@@ -123,22 +138,12 @@ class Tally:
             reason["count"] += len(found)
             if wanted := EXAMPLES - len(reason["examples"]):
                 examples = drops.take(found.values[:wanted])
-                reason["examples"] += examples.drop_columns(["outcome"]).to_pylist()
+                reason["examples"] += examples.to_pylist()
+                self._public[str(outcome), str(kind)] += public(examples).to_pylist()
 
-    def _kinds_of(self, reasons: pa.ChunkedArray) -> pa.ChunkedArray:
-        """A user's reasons may differ for each sample. So once there are many kinds, new ones
-        lose their numbers, and in the end they all count as one."""
-        kinds = kinds_of(reasons)
-        for most, (pattern, rest) in COARSER_KINDS.items():
-            known = pa.array(list(self._kinds), pa.string())
-            new = pc.unique(kinds.filter(pc.invert(pc.is_in(kinds, known))))
-            room = max(0, most - len(known))
-            self._kinds.update(new[:room].to_pylist())
-            if len(new) <= room:
-                break
-            coarser = pc.replace_substring_regex(kinds, pattern, rest)
-            kinds = pc.if_else(pc.is_in(kinds, new[room:]), coarser, kinds)
-        return kinds
+    def public_reasons(self) -> list[Reason]:
+        """As `reasons`, with rows of `dropped.parquet` for examples."""
+        return [r | {"examples": self._public[r["outcome"], r["kind"]]} for r in self.reasons()]
 
     def reasons(self) -> list[Reason]:
         """The commonest first."""

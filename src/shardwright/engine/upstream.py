@@ -52,7 +52,8 @@ class UpstreamSource(Source[Upstream]):
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
         use = _use(item)
         stored = self._stored(use["dataset"], use["folder"])
-        names = [name for name in schema.names if name in stored.schema.names]
+        present = set(stored.schema.names)
+        names = [name for name in schema.names if name in present]
         for batch in stored.batches(use["shard"], names):
             yield self._mixed(batch, schema, use, ledger) if self._mixes else batch
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from shardwright.base.errors import BadFile, BuildError
+from shardwright.base.words import one_line
 from shardwright.cache.entries import Draft
 from shardwright.config import Dataset
 from shardwright.inputs import Input
@@ -31,7 +32,8 @@ def reading(item: Input, dataset: Dataset, draft: Draft) -> Iterator[None]:
 
 def allow_bad(item: Input, reason: str, dataset: Dataset) -> None:
     if dataset.on_bad_file == "fail":
+        cause = one_line(f"{item.origin}: {reason.rstrip('.')}")
         raise BuildError(
-            f"Cannot read {item.origin}: {reason.rstrip('.')}. Mend or remove the file, list it "
+            f"Cannot read {cause}. Mend or remove the file, list it "
             "under `source.exclude`, or set `on_bad_file: skip`."
         )

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from shardwright.base.errors import explain, without_secrets
 from shardwright.base.locations import say
-from shardwright.base.words import inert
+from shardwright.base.words import inert, one_line
 from shardwright.jobs.build import Build, Task
 from shardwright.jobs.contracts import T, Tasks
 
@@ -62,6 +62,7 @@ class Job:
 
     def tell(self, message: str) -> None:
         """Say something that the user should see, and that the summary cannot hold."""
+        message = one_line(message)
         log.info("%s", without_secrets(message))
         say(f"{self.build.name}: {message}")
 

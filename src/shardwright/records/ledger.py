@@ -16,14 +16,18 @@ Outcome = Literal["rejected", "filtered", "duplicate", "held_back"]
 DROPS = pa.schema(
     {"position": pa.int64(), "key": pa.string(), "outcome": pa.string(), "reason": pa.string()}
 )
+PRIVATE = pa.field("private", pa.bool_())
+"""Whether the detail of a drop's reason may quote the sample."""
+RECORDED = DROPS.append(PRIVATE)
 
 
 class Ledger:
     """Every sample leaves the stream through here, so none is lost silently.
 
     A reason reads `kind: detail`, such as `bad image: cut short`. Summaries group by the kind,
-    so it holds nothing that varies from sample to sample. Reasons are published, so they name
-    no folder.
+    so it holds nothing that varies from sample to sample. Of a reason that was worded for one
+    sample, only the kind is published. One that is given to `drop` is published whole, so it
+    holds nothing from the data. No reason names a folder.
     """
 
     def __init__(self, input_name: str = "") -> None:
@@ -37,9 +41,8 @@ class Ledger:
     def reject_unread(self, position: int, key: str, reason: str) -> None:
         """For sources: a sample too broken to become a row. It counts as read and rejected."""
         self.read += 1
-        self._singles.append(
-            {"position": position, "key": key, "outcome": "rejected", "reason": reason}
-        )
+        values = position, key, "rejected", reason, True
+        self._singles.append(dict(zip(RECORDED.names, values, strict=True)))
         if len(self._singles) >= 10_000:
             self._flush()
 
@@ -51,7 +54,7 @@ class Ledger:
             return batch
         for row in np.flatnonzero(mask)[:EACH]:
             self.examples.offer(Example(outcome, reason, batch.slice(row, 1)))
-        return self._record(batch, mask, outcome, pa.repeat(reason, int(mask.sum())))
+        return self._record(batch, mask, outcome, pa.repeat(reason, int(mask.sum())), private=False)
 
     def drop_rows(
         self, batch: pa.RecordBatch, reasons: Mapping[int, str], outcome: Outcome
@@ -67,7 +70,9 @@ class Ledger:
             seen[kind := reasons[row].partition(": ")[0]] += 1
             if seen[kind] <= EACH and (seen[kind] > 1 or len(seen) <= KINDS):
                 self.examples.offer(Example(outcome, reasons[row], batch.slice(row, 1)))
-        return self._record(batch, mask, outcome, pa.array([reasons[row] for row in rows]))
+        return self._record(
+            batch, mask, outcome, pa.array([reasons[row] for row in rows]), private=True
+        )
 
     def reject_nulls(self, batch: pa.RecordBatch, column: str) -> pa.RecordBatch:
         if not batch[column].null_count:
@@ -92,16 +97,26 @@ class Ledger:
 
     def drops(self) -> pa.Table:
         self._flush()
-        return pa.Table.from_batches(self._batches, DROPS)
+        return pa.Table.from_batches(self._batches, RECORDED)
 
     def _record(
-        self, batch: pa.RecordBatch, mask: NDArray[np.bool_], outcome: Outcome, reasons: pa.Array
+        self,
+        batch: pa.RecordBatch,
+        mask: NDArray[np.bool_],
+        outcome: Outcome,
+        reasons: pa.Array,
+        private: bool,
     ) -> pa.RecordBatch:
         gone = batch.select([POSITION, KEY]).filter(mask)
-        arrays = [*gone.columns, pa.repeat(outcome, len(gone)), reasons]
-        self._batches.append(pa.RecordBatch.from_arrays(arrays, schema=DROPS))
+        arrays = [
+            *gone.columns,
+            pa.repeat(outcome, len(gone)),
+            reasons,
+            pa.repeat(private, len(gone)),
+        ]
+        self._batches.append(pa.RecordBatch.from_arrays(arrays, schema=RECORDED))
         return batch.filter(~mask)
 
     def _flush(self) -> None:
-        self._batches.append(pa.RecordBatch.from_pylist(self._singles, DROPS))
+        self._batches.append(pa.RecordBatch.from_pylist(self._singles, RECORDED))
         self._singles = []

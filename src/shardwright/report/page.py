@@ -1,6 +1,8 @@
-"""Puts the page together."""
+"""Puts the pages together."""
 
 import math
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +26,18 @@ from shardwright.result.manifest import (
     shard_entries,
     version_of,
 )
+from shardwright.result.private import FULL_REPORT
 
 SHARD_BARS, MOST_SPLITS = 120, 8
 
 
-def write_report(folder: Path, manifest: Manifest, stock: Stock, late: pa.Table) -> None:
-    """`late` lists the samples that were stored and then left out."""
+def write_reports(
+    folder: Path, manifest: Manifest, full: Manifest, stock: Stock, late: pa.Table
+) -> None:
+    """Write the result's report, and into the cache the full one, which shows dropped samples too.
+
+    `full` has the whole reasons. `late` lists the samples that were stored and then left out.
+    """
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -50,14 +58,13 @@ def write_report(folder: Path, manifest: Manifest, stock: Stock, late: pa.Table)
         name: portrait(stock, name, sum(shard["bytes"] for shard in split["shards"]), not number)
         for number, (name, split) in enumerate(filled[:MOST_SPLITS])
     }
-    page = environment.get_template("report.html.j2").render(
+    threshold = left_out.threshold(stock, manifest, late)
+    render = partial(
+        environment.get_template("report.html.j2").render,
         generator=GENERATOR,
-        manifest=manifest,
         outcomes=OUTCOMES,
         size=sum(entry["bytes"] for entry in shard_entries(manifest)),
         portraits=portraits,
-        exhibits=left_out.exhibits(stock, manifest, late),
-        threshold=left_out.threshold(stock, manifest, late),
         ancestors=lineage.ancestors(stock.build.config, manifest),
         shares=lineage.shares(stock, manifest),
         bars={name: _bars(split["shards"]) for name, split in manifest["splits"].items()},
@@ -65,7 +72,12 @@ def write_report(folder: Path, manifest: Manifest, stock: Stock, late: pa.Table)
         loading=loading_lines(f"results/{manifest['name']}", manifest),
         config=yaml.safe_dump(manifest["config"], sort_keys=False, default_flow_style=None),
     )
+    cut = threshold and replace(threshold, above=[], below=[])
+    page = render(manifest=manifest, exhibits={}, threshold=cut, private=False)
     (folder / REPORT).write_text(page, encoding="utf-8")
+    exhibits = left_out.exhibits(stock, full, late)
+    page = render(manifest=full, exhibits=exhibits, threshold=threshold, private=True)
+    (stock.build.cache.root / FULL_REPORT).write_text(page, encoding="utf-8")
 
 
 def _bars(shards: list[ShardEntry]) -> list[dict[str, Any]]:

@@ -52,7 +52,7 @@ class Portrait:
 def portrait(stock: Stock, split: str, size: int, first: bool) -> Portrait:
     """`size` is that of the split's shards."""
     written, shown = stock.written_to(split), CARDS if first else CARDS_OF_OTHERS
-    stored = stock.output.content_columns()
+    stored = set(stock.output.content_columns())
     # What `embed` adds is not there when the parts are measured.
     added = [f for f in stock.columns if f.name not in stored and columns.is_number(f.type)]
     opened = added + [f for f in stock.columns if columns.medium(f)]

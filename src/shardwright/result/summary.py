@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from shardwright.base.words import plural, size_text
+from shardwright.base.words import one_line, plural, size_text
 from shardwright.config.outputs import output_named
 from shardwright.inputs.upstream import SHARD_NAME
 from shardwright.result.loading import loading_lines
-from shardwright.result.manifest import OUTCOMES, Manifest, Reason, shard_entries, version_of
+from shardwright.result.manifest import OUTCOMES, Reason, read_manifest, shard_entries, version_of
+from shardwright.result.private import FULL_REPORT, with_details
 
 
 def place(drop: dict[str, Any]) -> str:
@@ -19,10 +20,14 @@ def place(drop: dict[str, Any]) -> str:
 
 def reason_line(reason: Reason) -> str:
     example, outcome = reason["examples"][0], reason["outcome"].replace("_", " ")
-    return f"{reason['count']:,} {outcome}, like {place(example)}: {example['reason']}"
+    return one_line(f"{reason['count']:,} {outcome}, like {place(example)}: {example['reason']}")
 
 
-def summarise(folder: Path, manifest: Manifest, published_in: str | None = None) -> str:
+def summarise(folder: Path, cache: Path, published_in: str | None = None) -> str:
+    """The summary of the result in `folder`, with the whole reasons if `cache` still has them."""
+    manifest = read_manifest(folder)
+    full = with_details(cache, manifest)
+    manifest = full or manifest
     counts = manifest["counts"]
     size = sum(entry["bytes"] for entry in shard_entries(manifest))
     outcomes = [f"{counts[name]:,} {name.replace('_', ' ')}" for name in OUTCOMES]
@@ -38,7 +43,9 @@ def summarise(folder: Path, manifest: Manifest, published_in: str | None = None)
         notes = output.notes(str(folder), name, split) if split["samples"] else []
         lines += [f"    {note}" for note in notes]
     lines += [f"  warning: {warning}" for warning in manifest["warnings"]]
+    if full and (cache / FULL_REPORT).exists():
+        lines.append(f"  full report, not for sharing: {cache / FULL_REPORT}")
     if published_in:
         lines.append(f"  published: {published_in}/{version_of(manifest)}")
     lines.append(f"  load it: {next(iter(loading_lines(str(folder), manifest).values()))}")
-    return "\n".join(lines)
+    return "\n".join(map(one_line, lines))

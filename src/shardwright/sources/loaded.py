@@ -110,7 +110,8 @@ class Loader:
         ledger: Ledger,
     ) -> Iterator[pa.RecordBatch]:
         """The batch with the columns of `schema`, in pieces of the usual size."""
-        fields = [field for field in schema if NAMES + field.name in links.schema.names]
+        linked = set(links.schema.names)
+        fields = [field for field in schema if NAMES + field.name in linked]
         links = links.take(batch[columns.POSITION])
         names = {field.name: links[NAMES + field.name].to_pylist() for field in fields}
         places = {field.name: self.place(field.name, split) for field in fields}

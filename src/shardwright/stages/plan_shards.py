@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from shardwright.base.errors import BuildError
 from shardwright.base.files import digest
+from shardwright.base.words import one_line
 from shardwright.cache.entries import entry_name
 from shardwright.config import Dataset
 from shardwright.engine.criteria import OwnColumns, check_sizes, open_test_sets
@@ -54,7 +55,7 @@ def run(job: Job) -> None:
         tally.check(sum(part.meta.get("read", 0) for part in parts), dataset.max_rejected)
     except BuildError as error:  # there will be no summary, and a warning may tell the cause
         warnings = [*build.load(SCAN)["warnings"], *part_warnings(parts)][:10]
-        raise BuildError("\n  warning: ".join([str(error), *warnings])) from None
+        raise BuildError("\n  warning: ".join([str(error), *map(one_line, warnings)])) from None
     write_arrow(build.scratch / LATE_FILE, late)
 
     shards = Shards(parts, indexes, build.load(SCAN)["encoding"])

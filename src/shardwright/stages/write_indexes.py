@@ -1,6 +1,6 @@
 """Puts the next dataset together beside the last: shards, index files, accounts and report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import cast
@@ -14,7 +14,7 @@ from shardwright.cache.data_file import DataFile
 from shardwright.cache.models import model_revision
 from shardwright.config.base import portable_model_name
 from shardwright.engine.damage import Inspector
-from shardwright.engine.doubts import part_warnings
+from shardwright.engine.doubts import fault_of, part_warnings
 from shardwright.engine.dropped import (
     LATE_FILE,
     Tally,
@@ -22,6 +22,8 @@ from shardwright.engine.dropped import (
     drops_by_input,
     joined,
     late_drops,
+    public,
+    shortened,
 )
 from shardwright.engine.part_writer import read_arrow
 from shardwright.engine.parts import Part, ShardMeta, all_chunks, load_parts
@@ -35,7 +37,7 @@ from shardwright.jobs.job import Job
 from shardwright.plan.recipes import expand, read_recipe
 from shardwright.records.columns import class_names, describe, schema_to_text, user_fields
 from shardwright.records.nested import noted
-from shardwright.report.page import write_report
+from shardwright.report.page import write_reports
 from shardwright.report.stock import Stock
 from shardwright.result.manifest import (
     FORMAT_VERSION,
@@ -45,6 +47,7 @@ from shardwright.result.manifest import (
     shard_entries,
     write_manifest,
 )
+from shardwright.result.private import FULL_REASONS, FULL_SUMMARY, save_details
 from shardwright.result.swap import staging_folder
 
 ROW_GROUP = 250_000
@@ -71,6 +74,7 @@ def run(job: Job) -> None:
     recipes = (read_recipe(build.scratch, *shard["recipe"]) for shard in planned)
     write_keys(folder, parts, zip(entries, recipes, strict=True))
     late = joined([read_arrow(build.scratch / LATE_FILE), _held_back(build, kept["held"], chunks)])
+    (build.cache.root / FULL_SUMMARY).unlink(missing_ok=True)  # it vouches for the full report
     tally = _write_dropped(build, folder / "dropped.parquet", parts, late)
     read = sum(part.meta.get("read", 0) for part in parts)
     counts = {"read": read, "written": kept["written"], **tally.counts()}
@@ -78,6 +82,11 @@ def run(job: Job) -> None:
         raise AssertionError(f"the counts do not add up: {counts}")
 
     fields = user_fields(output.schema)
+    warnings = [
+        *scan["warnings"],
+        *(f"The split `{name}` is empty." for name in splits if not shards[name]),
+        *output.warnings(splits),
+    ]
     manifest: Manifest = {
         "format_version": FORMAT_VERSION,
         "name": build.name,
@@ -97,13 +106,8 @@ def run(job: Job) -> None:
         "inputs": [_input(*pair) for pair in zip(build.listing.inputs, parts, strict=True)],
         "made_from": provenance(build),
         "counts": counts,
-        "reasons": tally.reasons(),
-        "warnings": [
-            *part_warnings(parts),
-            *scan["warnings"],
-            *(f"The split `{name}` is empty." for name in splits if not shards[name]),
-            *output.warnings(splits),
-        ],
+        "reasons": tally.public_reasons(),
+        "warnings": [*part_warnings(parts, public=True), *warnings],
         "splits": splits,
         "files": [],
         "sha256": "",
@@ -113,7 +117,9 @@ def run(job: Job) -> None:
     inspector.check_unlisted(linked, shard_entries(manifest))
     seal(folder, manifest, dataset.output.varying_files)
     columns = pa.schema(output.restored_fields(folder, manifest))
-    write_report(folder, manifest, Stock(build, parts, output, columns), late)
+    full = manifest | {"reasons": tally.reasons(), "warnings": [*part_warnings(parts), *warnings]}
+    write_reports(folder, manifest, full, Stock(build, parts, output, columns), late)
+    save_details(build.cache.root, full)
     write_manifest(folder, manifest)
     build.save(STAGED, folder.stat().st_ino)
 
@@ -129,7 +135,7 @@ def _input(item: Input, part: Part) -> InputEntry:
     read = part.meta.get("read", 0)
     entry = InputEntry(path=item.name, split=item.split, bytes=item.size, read=read)
     if "bad" in part.meta:
-        entry["skipped"] = part.meta["bad"]
+        entry["skipped"] = fault_of(part.meta["bad"])
     return entry
 
 
@@ -143,15 +149,28 @@ def _held_back(build: Build, held: list[PlannedShard], chunks: Sequence[DataFile
 
 
 def _write_dropped(build: Build, path: Path, parts: Sequence[Part], late: pa.Table) -> Tally:
-    tally, pending, rows = Tally(), [], 0
-    schema = dropped_schema(build.dataset)
-    with path.open("wb") as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
-        for drops in drops_by_input(build, parts, late):
+    """Write `dropped.parquet`, and into the cache the reasons that it cuts short."""
+    tally, schema = Tally(), dropped_schema(build.dataset)
+    with (
+        path.open("wb") as file,
+        pq.ParquetWriter(file, schema, compression="zstd") as writer,
+        (build.cache.root / FULL_REASONS).open("wb") as private_file,
+        pq.ParquetWriter(private_file, schema, compression="zstd") as private_writer,
+    ):
+        for drops in _row_groups(drops_by_input(build, parts, late)):
             tally.add(drops)
-            pending.append(drops)
-            if (rows := rows + len(drops)) >= ROW_GROUP:
-                writer.write_table(pa.concat_tables(pending))
-                pending, rows = [], 0
-        if pending:
-            writer.write_table(pa.concat_tables(pending))
+            writer.write_table(public(drops))
+            private_writer.write_table(shortened(drops))
     return tally
+
+
+def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    pending, rows = [], 0
+    for table in tables:
+        pending.append(table)
+        rows += len(table)
+        if rows >= ROW_GROUP:
+            yield pa.concat_tables(pending)
+            pending, rows = [], 0
+    if pending:
+        yield pa.concat_tables(pending)

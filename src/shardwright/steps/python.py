@@ -97,7 +97,7 @@ class PythonStep(Step[Python]):
         fields = columns.user_fields(self.schema)
         for batch in self._pieces(batches, ROWS_AT_ONCE):
             results = self._call(batch, ledger.input_name)
-            bookkeeping = _account(batch, results, ledger)
+            bookkeeping = _account(batch, results, self._caller, ledger)
             kept = [result for result in results if not result.drop]
             self._check_names(kept)
             rows = [result.row for result in kept]
@@ -189,7 +189,9 @@ class PythonStep(Step[Python]):
         )
 
 
-def _account(batch: pa.RecordBatch, results: list[Result], ledger: Ledger) -> pa.RecordBatch:
+def _account(
+    batch: pa.RecordBatch, results: list[Result], caller: Caller, ledger: Ledger
+) -> pa.RecordBatch:
     """The keys and positions of the results that are kept. Each result counts as one read."""
     ledger.read += len(results) - len(batch)
     made = batch.select([KEY, POSITION])
@@ -198,7 +200,9 @@ def _account(batch: pa.RecordBatch, results: list[Result], ledger: Ledger) -> pa
         pieces = member_keys(made[KEY], "piece", [result.piece for result in results])
         made = made.set_column(0, KEY, pc.coalesce(pieces, made[KEY]))
     drops = {
-        number: Dropped("rejected" if result.drop.rejected else "filtered", result.drop.reason)
+        number: Dropped(
+            "rejected" if result.drop.rejected else "filtered", caller.reason(result.drop)
+        )
         for number, result in enumerate(results)
         if result.drop
     }

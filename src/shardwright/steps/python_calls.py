@@ -17,6 +17,7 @@ from shardwright.base.errors import BuildError
 from shardwright.base.user_code import UserCode
 from shardwright.config.steps.python import Python
 from shardwright.records.columns import KEY
+from shardwright.steps.drop_reasons import NO_SAMPLE, with_safe_kind
 
 Sample = dict[str, Any]
 
@@ -74,6 +75,9 @@ class Caller:
                 for row, answer in enumerate(answers(samples, places))
                 for result in self._results(row, places[row], samples[row], answer)
             ]
+
+    def reason(self, drop: Drop) -> str:
+        return with_safe_kind(drop.reason, self._settings.function_name, self.code.files)
 
     def error(self, place: object, problem: str) -> BuildError:
         return BuildError(f"For {place}, {self._settings.function} {problem}")
@@ -134,7 +138,7 @@ class Caller:
 
     def _results(self, row: int, place: Place, given: Sample, answer: Any) -> Iterator[Result]:
         if isinstance(answer, list) and not answer:
-            answer = Drop(f"{self._settings.function_name} returned no sample")
+            answer = Drop(NO_SAMPLE.format(self._settings.function_name))
         for piece, each in enumerate(answer) if isinstance(answer, list) else [(None, answer)]:
             if isinstance(each, Drop):
                 yield Result(row, piece, place, given, {}, each)

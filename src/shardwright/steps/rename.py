@@ -1,5 +1,7 @@
 """The step `rename`."""
 
+from collections import Counter
+
 import pyarrow as pa
 
 from shardwright.base.errors import BuildError
@@ -16,11 +18,12 @@ class RenameStep(Step[Rename]):
 
     def apply(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
         renames = self.settings.columns
+        own = pa.schema(user_fields(batch.schema))
         for old in renames:
-            field_of(pa.schema(user_fields(batch.schema)), old)
+            field_of(own, old)
         schema = pa.schema(
             field.with_name(renames.get(field.name, field.name)) for field in batch.schema
         )
-        if twice := [name for name in schema.names if schema.names.count(name) > 1]:
+        if twice := [name for name, count in Counter(schema.names).items() if count > 1]:
             raise BuildError(f"two columns would be named '{twice[0]}'. Rename the other one too.")
         return pa.RecordBatch.from_arrays(batch.columns, schema=schema)

@@ -166,7 +166,9 @@ class TableReader:
                     raise BadFile(
                         f"{reason}. Mend the line, or set `on_bad_row: skip` for the table"
                     )
-                self._first_skipped = self._first_skipped or f"{file.name}: {reason}"
+                kind = reason.partition(": ")[0]  # the rest quotes the row
+                first = f"{file.name} at {next(iter(rows.bad))}: {kind}"
+                self._first_skipped = self._first_skipped or first
                 message = (
                     f"{{n}} bad <row was|rows were> skipped, the first in {self._first_skipped}"
                 )
@@ -198,7 +200,7 @@ class TableReader:
         kept = pa.schema(f for f in whole if needed is None or f.name in needed)
         columns: dict[str, list[pa.Array]] = {name: [] for name in kept.names}
         for (path, own, batches), names in zip(loaded, spelt, strict=True):
-            for name in kept.names if own.names else ():
+            for name in kept.names if len(own) else ():
                 if name not in names.values():
                     self._warnings[
                         f"{{n}} <file has|files have> no column '{name}', so it is null there."

@@ -46,7 +46,7 @@ class SlicedTable:
         source's own is renamed, as the key column often is `image`."""
 
         def renamed(name: str) -> str:
-            return CLASH_PREFIX + name if name in source.names else name
+            return CLASH_PREFIX + name if source.get_all_field_indices(name) else name
 
         self._settings = settings
         own_names = wanted and {name.removeprefix(CLASH_PREFIX) for name in wanted} | wanted
@@ -223,5 +223,6 @@ def join_slice(
     ]
     extra = rows.select(own).take(batch[POSITION])
     schema = with_bookkeeping([*user_fields(batch.schema), *extra.schema])
-    arrays = [(extra if name in own else batch)[name] for name in schema.names]
+    joined = set(own)
+    arrays = [(extra if name in joined else batch)[name] for name in schema.names]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)

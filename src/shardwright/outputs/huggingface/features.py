@@ -61,10 +61,9 @@ def to_stored(field: pa.Field, column: pa.Array) -> pa.Array:
 
 def from_stored(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     """The batch with its arrays flat again. `recast` undoes the rest of `to_stored`."""
-    for field in schema:
-        flat = _flattened(field, batch[field.name])
-        batch = batch.set_column(batch.schema.get_field_index(field.name), field.name, flat)
-    return batch
+    arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
+    arrays |= {field.name: _flattened(field, arrays[field.name]) for field in schema}
+    return pa.record_batch(arrays)
 
 
 def _flattened(field: pa.Field, column: pa.Array) -> pa.Array:

@@ -69,9 +69,8 @@ class ParquetOutput(FeatureRows[Parquet]):
         self, folder: Path, shard: ShardEntry, schema: pa.Schema
     ) -> Iterator[pa.RecordBatch]:
         # With no column at all, a batch would have no length.
-        wanted = [n for n in self.stored.names if n in {*schema.names, KEY}] or self.stored.names[
-            :1
-        ]
+        names = {*schema.names, KEY}
+        wanted = [name for name in self.stored.names if name in names] or self.stored.names[:1]
         for batch in files.batches(folder / shard["file"], wanted):
             yield features.from_stored(features.as_storage(batch), schema)
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import yaml
 
 from shardwright.base.files import digest
-from shardwright.base.words import size_text
+from shardwright.base.words import inert, size_text
 from shardwright.config.outputs.parquet import Parquet
 from shardwright.records.columns import describe
 from shardwright.result.manifest import Split
@@ -78,5 +78,5 @@ def _table(head: list[str], rows: list[list[str]]) -> str:
 
 def _plain(words: str) -> str:
     """Text that Markdown shows as it is, on one line."""
-    escaped = re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", " ".join(words.split()))
+    escaped = re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", inert(" ".join(words.split())))
     return html.escape(escaped, quote=False)

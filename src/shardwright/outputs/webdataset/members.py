@@ -204,7 +204,7 @@ def resolve_members(
         raise BuildError(
             f"`optional`: there is no member '{extension}'. {suggest(extension, choice)}"
         )
-    stored_alone = [names for names in choice.values() if isinstance(names, str)]
+    stored_alone = {names for names in choice.values() if isinstance(names, str)}
     everything = [
         field
         for field in columns.user_fields(schema)

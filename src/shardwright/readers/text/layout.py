@@ -130,8 +130,8 @@ class Reading:
         header = self.rows[self.top]
         if self.top:
             return (
-                "{n} <file has|files have> a title above the header, which was left out: "
-                f"{self.rows[0].row.start()!r}. If that is wrong, set `skip_rows`."
+                "{n} <file has|files have> a title above the header, which was left out. "
+                "If that is wrong, set `skip_rows`."
             )
         wordy = any(len(cell.split()) > 3 for cell in header.cells)
         if wordy and not self.settings.header and not self._has_key(header):
