@@ -166,3 +166,15 @@ def test_mistakes(files, exclude, message):
     make("raw/1.zip", "results/data/2.zip")
     with pytest.raises(BuildError, match=message):
         names(files, exclude=exclude)
+
+
+@pytest.mark.parametrize("files", ["out", "out/**", "out/**/*"])
+def test_what_spark_and_dask_leave_beside_their_data_is_no_input(files):
+    data = ["_metadata.parquet", "_x=1/part-0.parquet", "part-0.parquet"]
+    markers = ["_metadata", "_common_metadata", "_SUCCESS", "._SUCCESS.crc", ".part-0.parquet.crc"]
+    markers += ["_started_12", "_committed_12", "_x=1/_SUCCESS", "_x=1_$folder$"]
+    markers += ["_temporary/0/part-1.parquet", "_spark_metadata/0"]
+    make(*(f"out/{name}" for name in data + markers))
+    assert names(files) == data
+    assert names("out/_metadata") == ["_metadata"]
+    assert names("out/**/_temporary/*/*") == ["_temporary/0/part-1.parquet"]

@@ -38,3 +38,15 @@ def test_a_damaged_table_is_a_named_bad_file(project):
     project.configure(source={"format": "lance", "files": "db"}, output={"format": "lance"})
     with pytest.raises(BuildError, match=r"db/photos\.lance: not a readable Lance table"):
         project.build()
+
+
+@pytest.mark.parametrize("files", ["tree/*.lance", "tree"])
+def test_branches_are_not_more_tables(project, files):
+    table = write_table(project / "tree/photos.lance", range(3))
+    for name in ("trial", "ann/trial"):
+        table.create_branch(name).delete("n = 1")
+    project.configure(source={"format": "lance", "files": files}, output={"format": "lance"})
+    project.build()
+    assert [row["n"] for row in project.rows()] == [0, 1, 2]
+    table.create_branch("later")
+    assert not project.build().jobs

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from shardwright.base.errors import BuildError
 from shardwright.inputs.input import File, Input
 
-VERSIONS = "_versions/"
+VERSIONS, BRANCHES = "_versions/", "tree/"
 
 
 def gather_tables(files: Sequence[File], split: str) -> list[Input]:
@@ -23,8 +23,11 @@ def gather_tables(files: Sequence[File], split: str) -> list[Input]:
             f"source.files: {files[0].path} is in no Lance table. Name the folder that holds "
             f"`{VERSIONS}`, such as db/photos.lance."
         )
+    branches = tuple(folder + BRANCHES for folder in names)
     inputs = []
     for folder, name in names.items():
+        if folder.startswith(branches):  # it has versions too, but is part of its table
+            continue
         name = name or os.path.basename(os.path.abspath(folder))
         content = tuple(folder + part for part in (VERSIONS, "data/", "_deletions/"))
         own = (file for file in files if file.path.startswith(content))

@@ -9,12 +9,19 @@ from shardwright.base.pairing import Roles, pair
 
 ANY_SAMPLE = Roles(MEDIA_EXTENSIONS, (*CAPTION_EXTENSIONS, "json"))
 
+BOOKKEEPING = re.compile(
+    r"_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_(vacuum)?[0-9]+)"
+    r"|.*_\$folder\$"
+)
+"""The files and folders that Spark, Dask and Hadoop leave among the data that they write."""
+
 ListFolder = Callable[[str], tuple[list[str], list[str]]]
 """Gives the sub-folders and the files of a folder: "" for the top one, or else `a/b/`."""
 
 
 def matching(pattern: str, list_folder: ListFolder, with_companions: bool) -> Iterator[str]:
     """The paths that match, by the rules of a shell: wildcards pass over hidden names.
+    They pass over `BOOKKEEPING` too.
 
     `with_companions` adds the same-named captions and `.json` files of the media among them.
     """
@@ -42,6 +49,7 @@ def matching(pattern: str, list_folder: ListFolder, with_companions: bool) -> It
 def _select(step: str, names: list[str]) -> list[str]:
     """A name that is spelt just as the step matches it too, so `a [1].jpg` needs no escape."""
     visible = names if step.startswith(".") else [name for name in names if name[0] != "."]
+    visible = [name for name in visible if name == step or not BOOKKEEPING.fullmatch(name)]
     if step in ("*", "**"):
         return visible
     matches = re.compile(fnmatch.translate(step)).match
