@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardwright.base.files import content_of, digest
+from shardwright.base.files import content_of, digest, read_json_object
 from shardwright.cache.entries import entry_name
 from shardwright.cache.forecast import note_entries
 from shardwright.cache.loaded import Loaded
@@ -17,11 +17,13 @@ from shardwright.engine.criteria import open_test_sets
 from shardwright.engine.part_writer import write_arrow
 from shardwright.engine.pipeline import Schemas
 from shardwright.engine.prepare import Prepared
+from shardwright.engine.renumbering import renumbering_warnings
 from shardwright.inputs.cached import download_entry, remote_files
 from shardwright.jobs.build import Build, Task
 from shardwright.jobs.contracts import CONVERSIONS, SCAN, SCHEMAS, Scan
 from shardwright.jobs.job import Job
-from shardwright.records.columns import describe
+from shardwright.records.columns import class_names, describe
+from shardwright.result import manifest
 from shardwright.result.last_build import read_last_build
 from shardwright.tables.slices import slice_digest
 
@@ -34,6 +36,7 @@ def run(job: Job) -> None:
     open_test_sets(build, prepared.schemas.final)  # one that does not suit converts nothing
     types = {field.name: describe(field) for field in prepared.schemas.stream[0]}
     _tell_of_new_types(job, types)
+    _tell_of_renumbered_classes(job, prepared.schemas)
     conversion, embedding = (
         _conversion(build, prepared.schemas, generation),
         _embedding(build, prepared.schemas),
@@ -130,3 +133,10 @@ def _tell_of_new_types(job: Job, types: dict[str, str]) -> None:
                 f"warning: the column '{name}' was {before.get(name, 'absent')} and is now "
                 f"{types.get(name, 'absent')}, so every input is converted again."
             )
+
+
+def _tell_of_renumbered_classes(job: Job, schemas: Schemas) -> None:
+    last = read_json_object(job.build.result / manifest.FILE) or {}
+    now = {field.name: class_names(field) or [] for field in schemas.final}
+    for warning in renumbering_warnings(job.build.dataset, schemas, last.get("classes", {}), now):
+        job.tell(f"warning: {warning}")
