@@ -139,7 +139,7 @@ def test_free_json_and_a_missing_vector_load(project):
     configure(project)
     project.build()
     assert load(project)["train"][:]["v"] == [[1, 2], None]
-    write(project / "free.py", "def add(sample):\n    return {'x': sample['w'] or {'a': [True]}}")
+    write(project / "free.py", "def add(s):\n    return s | {'x': s['w'] or {'a': [True]}}")
     configure(project, steps=[{"python": {"function": "free.py:add", "types": {"x": "json"}}}])
     project.build()
     assert load(project)["train"][:]["x"] == [{"a": [True]}, 1]

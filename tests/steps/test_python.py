@@ -120,7 +120,7 @@ def test_an_exception_names_the_input_the_position_and_the_line(project, row):
         ("return {'__position__': 1}", {}, "a column '__position__'"),
         ("return {'x': object()}", {}, "returned the object"),
         ("return {'x': sample['n'] or 'none'}", {}, "position 1 .* the int 1 for 'x'"),
-        ("return {'x': 1.5}", {"types": {"x": "int8"}}, "'x', which is int8 by `types`"),
+        ("return sample | {'x': 1.5}", {"types": {"x": "int8"}}, "'x', which is int8 by `types`"),
     ],
 )
 def test_mistakes_are_found_before_any_conversion(project, body, step, message):
@@ -139,6 +139,98 @@ def test_a_late_type_is_an_error_until_it_is_declared(project, early, late, decl
         configure(project, body, rows=LATE + 1).build()
     configure(project, body, types={"x": declared}).build()
     assert stored(project)[-1]["x"] == late
+
+
+PAID = """
+def note(sample):
+    with open("calls", "a") as file:
+        print(sample["n"], file=file)
+
+def one(sample):
+    note(sample)
+    return sample | {"score": sample["n"] / 2}
+
+def many(samples):
+    return list(map(one, samples))
+
+def tidy(sample):
+    return sample | {"text": sample["text"].upper()}
+
+def double(sample):
+    return sample | {"double": 2 * sample["score"]}
+"""
+SCORE = {"types": {"score": "float32"}}
+
+
+def calls(project):
+    return sorted(map(int, (project / "calls").read_text().split()))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"function": "paid.py:one"},
+        {"function": "paid.py:many", "batch_size": 7},
+        {"function": "paid.py:one", "all_cores": True},
+    ],
+    ids=["plain", "batched", "all cores"],
+)
+def test_declared_types_make_one_call_a_sample(project, step):
+    def add_input(name, numbers):
+        write_parquet(project / f"raw/{name}.parquet", {"n": numbers, "text": ["t"] * len(numbers)})
+
+    write(project / "paid.py", PAID)
+    add_input("b", range(3))
+    add_input("c", range(3, 600))
+    configure(project, "return sample | {'letters': len(sample['text'])}")
+    project.config["datasets"]["data"]["steps"] += [
+        {"python": step | SCORE},
+        {"python": {"function": "paid.py:tidy"}},
+        {"python": {"function": "paid.py:double", "types": {"double": "float64"}}},
+        {"rename": {"double": "twice"}},
+    ]
+    project.build(threads=2)
+    assert calls(project) == list(range(600))
+    add_input("a", range(600, 605))
+    project.build()
+    assert calls(project) == list(range(605))
+    assert sorted(stored(project), key=lambda row: row["n"]) == [
+        {"n": n, "text": "T", "letters": 1, "score": n / 2, "twice": n} for n in range(605)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("returned", "message"),
+    [
+        ("sample | {'a': 1, 'b': 2}", "not declared: 'a', 'b'. With `types`"),
+        ("{'score': 1.0}", "no column 'n'. With `types`.*`select`"),
+    ],
+)
+def test_a_mistake_in_declared_columns_costs_one_call(project, returned, message):
+    write(project / "paid.py", PAID)
+    configure(project, f"paid.note(sample)\nreturn {returned}", "import paid", **SCORE)
+    with pytest.raises(BuildError, match=message):
+        project.build()
+    assert calls(project) == [0]
+
+
+def test_a_step_after_declared_types_declares_its_own(project):
+    write(project / "paid.py", PAID)
+    before = [{"python": {"function": "paid.py:one"} | SCORE}]
+    configure(project, "return sample | {'a': 1}", before=before)
+    with pytest.raises(BuildError, match=r"not declared: 'a'\. After a step with `types`"):
+        project.build()
+
+
+def test_images_in_another_format_must_be_declared_with_the_rest(project):
+    write(project / "raw/a.jpg", image(0))
+    body = f"return sample | {{'image': {image(0, 'PNG')!r}}}"
+    folder = {"format": "folder", "files": "raw"}
+    with pytest.raises(BuildError, match="a png for 'image', which holds jpg images"):
+        configure(project, body, members={"png": "image"}, **SCORE).configure(source=folder).build()
+    configure(project, body, members={"png": "image"}, types={"image": "image"})
+    project.configure(source=folder).build()
+    assert project.samples()[0]["png"] == image(0, "PNG")
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,8 @@ def test_a_column_cannot_vanish_unnoticed_where_types_are_declared(two_cards):
         ([STEP], ["scan", "convert"]),
         ([TYPED], ["convert"]),
         ([TYPED | {"gpu": False}, TYPED], ["convert"]),
-        ([TYPED, TYPED | {"gpu": False}], ["scan", "convert"]),
+        ([TYPED, STEP], ["convert"]),
+        ([STEP, TYPED | {"gpu": False}], ["scan", "convert"]),
         ([STEP | {"gpu": False}], []),
     ],
 )

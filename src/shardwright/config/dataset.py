@@ -1,7 +1,7 @@
 """The settings of one dataset."""
 
 import re
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -17,6 +17,7 @@ from shardwright.config.sources.base import EVERY_SPLIT, SplitName
 from shardwright.config.sources.text import Table
 from shardwright.config.sources.upstream import OneDataset
 from shardwright.config.steps import Step
+from shardwright.config.steps.base import StepSettings
 
 
 def _no_wildcards(files: list[str] | None) -> list[str] | None:
@@ -158,13 +159,18 @@ class Dataset(Settings):
         return self.converters + ([self.embed] if self.embed else [])
 
     @property
+    def triable_steps(self) -> list[StepSettings]:
+        """The first steps, which may be run on some samples before the conversion."""
+        steps = (step.settings for step in self.steps)
+        return list(takewhile(lambda step: not step.declares_types, steps))
+
+    @property
     def gpu_stages(self) -> list[str]:
         """Those that run a step which wants a GPU."""
-        steps = [step.settings for step in self.steps]
-        from_first = list(dropwhile(lambda step: not step.wants_gpu, steps))
+        from_first = dropwhile(lambda step: not step.wants_gpu, self.triable_steps)
         if any(step.tries_samples for step in from_first):
             return ["scan", "convert"]
-        return ["convert"] if from_first else []
+        return ["convert"] if any(step.settings.wants_gpu for step in self.steps) else []
 
     def models(self) -> list[ModelRef]:
         return [model for component in self.components for model in component.models()]

@@ -80,6 +80,7 @@ class Pipeline:
         ]
         for number, step in enumerate(self.steps):
             step.repeat = sum(type(other) is type(step) for other in self.steps[:number])
+            step.triable = number < len(dataset.triable_steps)
 
     def wanted(self) -> Wanted:
         """The columns to read from the source and the table."""

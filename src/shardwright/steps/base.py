@@ -20,6 +20,8 @@ class Step(Generic[S]):
     """What `settle` returned. It is set before `run`."""
     repeat = 0
     """How many steps of its kind come before it, so that two need not draw the same numbers."""
+    triable = True
+    """Whether `settle` may draw on its `sample`, which runs the steps before it."""
 
     def __init__(self, settings: S, context: Context) -> None:
         self.settings = settings

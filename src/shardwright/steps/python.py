@@ -16,13 +16,13 @@ from shardwright.config.steps.python import Python, files_of
 from shardwright.records import columns
 from shardwright.records.columns import KEY, POSITION, Wanted
 from shardwright.records.families import member_keys
-from shardwright.records.images import reject_broken
+from shardwright.records.images import reject_broken, sniff
 from shardwright.records.ledger import Ledger
 from shardwright.records.notes import Notes
 from shardwright.steps import python_values
 from shardwright.steps.base import Step
 from shardwright.steps.cast import named_field
-from shardwright.steps.python_calls import Caller, Place, Result
+from shardwright.steps.python_calls import Caller, Check, Place, Result
 from shardwright.steps.python_types import guess_field
 from shardwright.steps.rowwise import Dropped, drop_each, in_multiples, in_pieces
 from shardwright.steps.workers import Block, Done, Workers
@@ -30,6 +30,7 @@ from shardwright.steps.workers import Block, Done, Workers
 ROWS_AT_ONCE, BLOCK_ROWS = 1024, 256
 # Types are settled on the first samples: until there are so many results, calls or bytes.
 ENOUGH_RESULTS, ENOUGH_CALLS, ENOUGH_BYTES = 256, 20_000, 256 << 20
+DECLARE = "Give the type of each column that it adds under the step's `types`"
 CURES = {
     "PIL": "Return its encoded bytes: `image.save(file := io.BytesIO(), 'PNG')`, then "
     "`file.getvalue()`.",
@@ -45,9 +46,9 @@ class PythonStep(Step[Python]):
         for path in self.settings.depends_on:
             if not files_of(path):
                 raise BuildError(f"there is no file {path}, which `depends_on` lists.")
-        if not (self.settings.tries_samples or self.settings.file.is_file()):
+        if not (self.triable or self.settings.file.is_file()):
             raise BuildError(f"there is no file {self.settings.file}, which `function` names.")
-        results = self._first_results(sample) if self.settings.tries_samples else []
+        results = self._first_results(sample) if self.triable else []
         self._record()
         before = {field.name: field for field in columns.user_fields(schema)}
         names = (
@@ -57,7 +58,7 @@ class PythonStep(Step[Python]):
         for name in dict.fromkeys([*names, *self.settings.types]):
             if name in self.settings.types:
                 fields.append(_declared(name, self.settings.types[name]))
-            elif not self.settings.tries_samples:
+            elif not self.triable:
                 fields.append(before[name])
             else:
                 values = [result.returned.get(name) for result in results]
@@ -81,7 +82,7 @@ class PythonStep(Step[Python]):
     @cached_property
     def _workers(self) -> Workers:
         twin = PythonStep(self.settings, self.context)
-        twin.schema, twin.repeat = self.schema, self.repeat
+        twin.schema, twin.repeat, twin.triable = self.schema, self.repeat, self.triable
         return Workers(self.context.threads, twin._block)
 
     def _block(self, block: Block) -> Done:
@@ -96,10 +97,9 @@ class PythonStep(Step[Python]):
         self._caller.start(seed)
         fields = columns.user_fields(self.schema)
         for batch in self._pieces(batches, ROWS_AT_ONCE):
-            results = self._call(batch, ledger.input_name)
+            results = self._call(batch, ledger.input_name, self._check)
             bookkeeping = _account(batch, results, self._caller, ledger)
             kept = [result for result in results if not result.drop]
-            self._check_names(kept)
             rows = [result.row for result in kept]
             if rows != list(range(len(batch))):
                 untouched = [field.name for field in fields if _is_untouched(field, batch, kept)]
@@ -141,30 +141,62 @@ class PythonStep(Step[Python]):
             self._caller.start("")  # a missing function is an error even with no sample
         return results
 
-    def _call(self, batch: pa.RecordBatch, input_name: str) -> list[Result]:
+    def _call(
+        self, batch: pa.RecordBatch, input_name: str, check: Check | None = None
+    ) -> list[Result]:
         fields = [*columns.user_fields(batch.schema), batch.schema.field(KEY)]
         names = [field.name for field in fields]
         values = [python_values.to_python(field, batch[field.name]) for field in fields]
         samples = [dict(zip(names, cells, strict=True)) for cells in zip(*values, strict=True)]
         places = zip(batch[POSITION].to_pylist(), values[-1], strict=True)
-        return self._caller.call(samples, [Place(input_name, *place) for place in places])
+        return self._caller.call(samples, [Place(input_name, *place) for place in places], check)
 
-    def _check_names(self, results: list[Result]) -> None:
-        names, tried = set(self.schema.names), self.settings.tries_samples
-        kept = set() if tried else names - {*self.settings.types, *columns.BOOKKEEPING}
-        for result in results:
-            if missing := kept - result.returned.keys():
+    @cached_property
+    def _fields(self) -> dict[str, pa.Field]:
+        return {field.name: field for field in columns.user_fields(self.schema)}
+
+    @cached_property
+    def _inherited(self) -> set[str]:
+        """The columns that are taken to stay as they are, since the function was not tried."""
+        return set() if self.triable else self._fields.keys() - self.settings.types.keys()
+
+    @cached_property
+    def _inherited_formats(self) -> dict[str, str]:
+        """Of those that hold images of one format."""
+        formats = {name: Notes.of(self._fields[name]).image for name in sorted(self._inherited)}
+        return {name: extension for name, extension in formats.items() if extension}
+
+    def _check(self, result: Result) -> None:
+        """Refuse a result that does not have the step's columns."""
+        returned, place = result.returned, result.place
+        rule = "With `types`" if self.settings.types else "After a step with `types`"
+        if new := [name for name in returned if name not in self._fields]:
+            if self.triable:
                 raise self._caller.error(
-                    result.place,
-                    f"returned no column '{min(missing)}'. With `gpu` and `types`, a step keeps "
-                    "every column: return `sample | {...}`, and follow it with the step `select`.",
+                    place,
+                    f"returned a column '{new[0]}', which the dataset's first samples lack. "
+                    f"{DECLARE}.",
                 )
-            if not result.returned.keys() <= names:
-                lack = "the dataset's first samples lack" if tried else "is not declared"
+            raise self._caller.error(
+                place,
+                f"returned columns that are not declared: {', '.join(map(repr, new))}. {rule}, "
+                f"the function is not tried beforehand. {DECLARE}.",
+            )
+        if missing := self._inherited - returned.keys():
+            raise self._caller.error(
+                place,
+                f"returned no column '{min(missing)}'. {rule}, a step keeps every column: return "
+                "`sample | {...}`, and follow it with the step `select`.",
+            )
+        for name, extension in self._inherited_formats.items():
+            image = returned[name]
+            if image is result.given[name] or not isinstance(image, bytes):
+                continue
+            if sniff(image) not in (None, extension):
                 raise self._caller.error(
-                    result.place,
-                    f"returned a column '{min(result.returned.keys() - names)}', which "
-                    f"{lack}. Give its type under the step's `types`.",
+                    place,
+                    f"returned a {sniff(image)} for '{name}', which holds {extension} images. "
+                    "Declare it as `image` under the step's `types`.",
                 )
 
     def _column(self, field: pa.Field, results: list[Result]) -> pa.Array:
@@ -178,7 +210,7 @@ class PythonStep(Step[Python]):
         item = value[0] if isinstance(value, list) and value else value
         if cure := CURES.get(type(item).__module__.partition(".")[0]):
             raise self._caller.error(place, f"{problem}. {cure}")
-        origin = "the dataset's first samples" if self.settings.tries_samples else "its input"
+        origin = "the dataset's first samples" if self.triable else "its input"
         origin = "`types`" if field.name in self.settings.types else origin
         raise self._caller.error(
             place,

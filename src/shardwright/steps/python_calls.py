@@ -43,6 +43,9 @@ class Result(NamedTuple):
     drop: Drop | None = None
 
 
+Check = Callable[[Result], None]
+
+
 class Caller:
     """Its random numbers are its own, as its modules are."""
 
@@ -67,14 +70,17 @@ class Caller:
             if torch := sys.modules.get("torch"):
                 torch.manual_seed(random.Random(f"{self._seed} {input_name}").getrandbits(63))
 
-    def call(self, samples: list[Sample], places: list[Place]) -> list[Result]:
+    def call(self, samples: list[Sample], places: list[Place], check: Check | None) -> list[Result]:
+        """`check` sees each sample as it is returned, so that a mistake wastes no more calls."""
+        results = []
         with self._own_random_numbers(), self.code.running():
             answers = self._by_batch if self._settings.batch_size else self._one_by_one
-            return [
-                result
-                for row, answer in enumerate(answers(samples, places))
-                for result in self._results(row, places[row], samples[row], answer)
-            ]
+            for row, answer in enumerate(answers(samples, places)):
+                for result in self._results(row, places[row], samples[row], answer):
+                    if check and not result.drop:
+                        check(result)
+                    results.append(result)
+        return results
 
     def reason(self, drop: Drop) -> str:
         return with_safe_kind(drop.reason, self._settings.function_name, self.code.files)

@@ -52,6 +52,8 @@ class StepSettings(Component):
     """Whether it packs several source samples into one stored sample."""
     tries_samples: ClassVar[bool] = False
     """Whether its types are found by running it, and so the steps before it, on some samples."""
+    declares_types: ClassVar[bool] = False
+    """Whether it must see each sample only once, so that neither it nor a later step is tried."""
 
 
 class Shorthand(StepSettings):

@@ -30,6 +30,7 @@ class Python(StepSettings):
     version = 2
     seeded = True
     runs_user_code = True
+    tries_samples = True
     mb_per_second = 1
 
     function: Annotated[str, AfterValidator(_file_and_function), Local(os.path.basename)]
@@ -44,12 +45,12 @@ class Python(StepSettings):
     """Divide each input among processes, in blocks of 256 samples. Each block starts afresh, as
     an input otherwise does."""
     gpu: bool = False
-    """Its jobs each get a GPU of their own and several cores, if there is a GPU. With `types`
-    too, no job is needed to learn the types: the step then keeps all columns, and adds those."""
+    """Its jobs each get a GPU of their own and several cores, if there is a GPU."""
     types: dict[NewName, TypeName | ListOf | Tensor] = Field(default={})
-    """The types of columns that the function adds or changes, where the first samples do not
-    show them: a type of the step `cast`, `json`, `[string]` or `[image]` for a list, or
-    `{dtype: ..., shape: ...}`."""
+    """The types of all columns that the function adds or changes in type: a type of the step
+    `cast`, `json`, `[string]` or `[image]` for a list, or `{dtype: ..., shape: ...}`. The step then
+    keeps every column, and calls the function once a sample. Without them, the types are learnt
+    by trying the function on the first samples."""
     depends_on: Annotated[Names, Local()] = Field(default=[])
     """Other files that the function reads, as paths, folders or globs, so that a change among
     them converts every input again."""
@@ -65,8 +66,8 @@ class Python(StepSettings):
         return self.gpu
 
     @property
-    def tries_samples(self) -> bool:  # type: ignore[override]
-        return not (self.gpu and self.types)
+    def declares_types(self) -> bool:  # type: ignore[override]
+        return bool(self.types)
 
     @property
     def parallel(self) -> bool:  # type: ignore[override]
