@@ -96,6 +96,47 @@ def test_a_text_model_pools_in_its_own_way(project, pooling, pool):
         np.testing.assert_allclose(vector, own, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("pooling", "include_prompt"),
+    [("mean", True), ("mean", False), ("cls", False), ("max", False), ("lasttoken", False)],
+)
+def test_prompts_and_truncation_are_those_of_sentence_transformers(
+    project, pooling, include_prompt
+):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer import modules
+
+    save_bert(project / "bert")
+    model = SentenceTransformer(
+        modules=[
+            modules.Transformer(str(project / "bert"), max_seq_length=10),
+            modules.Pooling(TOWER["hidden_size"], pooling, include_prompt=include_prompt),
+            modules.Normalize(),
+        ],
+        prompts={"query": "q u e ", "passage": "p a "},
+        default_prompt_name="passage",
+        truncate_dim=12,
+        device="cpu",
+    )
+    model.save(str(project / "model"), create_model_card=False)
+    table = build(project, {"text": TEXTS}, text="text", normalize=False)
+    rows = model.encode(TEXTS)
+    assert rows.shape == (3, 12)
+    np.testing.assert_allclose(table["vector"].to_pylist(), rows, atol=1e-5)
+    scores = {hit["text"]: hit["score"] for hit in hits(project.folder, "results/data", "b d")}
+    own = model.similarity(model.encode_query("b d"), rows)[0]
+    np.testing.assert_allclose([scores[text] for text in TEXTS], own, atol=1e-4)
+
+
+def test_a_table_of_whole_vectors_is_searched_by_a_model_that_cuts_them(project):
+    save_bert(project / "model")
+    build(project, {"text": TEXTS}, text="text")
+    write(project / "model/config_sentence_transformers.json", '{"truncate_dim": 4}')
+    best = hits(project.folder, "results/data", "d", "--model", "model")[0]
+    assert (best["text"], best["score"]) == ("d", pytest.approx(1, abs=1e-4))
+    assert len(build(project, {"text": TEXTS}, text="text")["vector"][0]) == 4
+
+
 def test_text_alone_is_never_embedded_by_mistake(project):
     save_bert(project / "model")
     with pytest.raises(BuildError, match=r"takes text, and no images\. .*`embed\.image: null`"):

@@ -80,6 +80,46 @@ def test_the_filter_applies_before_the_nearest_are_chosen(built):
     assert hits(built.folder, RESULT, "a cat", "--split", "validation") == []
 
 
+@pytest.mark.parametrize(
+    "tail",
+    [
+        ", n = 0",
+        "; n = 0",
+        ";",
+        " n = 0",
+        " LIMIT 1",
+        " ORDER BY n",
+        " AS small",
+        " UNION SELECT 1",
+        ")",
+        ") OR (n = 7",
+        "), (n = 7",
+        " AS boolean), CAST(n",
+        " -- AND n = 0",
+        ") --",
+        " /* AND n = 0",
+    ],
+)
+def test_a_filter_is_one_whole_condition(built, tail):
+    with pytest.raises(BuildError, match="--where: "):
+        run_search(built.folder, RESULT, "a cat", "--where", f"n < 2{tail}")
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "n IN (0, 1)",
+        "(n == 0) OR (n == 1)",
+        "n BETWEEN 0 AND 1\n",
+        "n < 2 AND (caption IS NULL OR caption != 'it''s), ; -- /*')",
+        "NOT CAST(n AS double) >= 2 AND `n` IS NOT NULL",
+    ],
+)
+def test_a_whole_condition_may_hold_commas_and_brackets(built, where):
+    found = hits(built.folder, RESULT, "a cat", "--where", where)
+    assert sorted(hit["n"] for hit in found) == [0, 1]
+
+
 def test_text_stays_text_in_the_terminal_and_the_sheet(built, tmp_path):
     sheet = tmp_path / "new" / "sheet.html"
     shown = run_search(built.folder, RESULT, "<b>cat", "-k", 11, "--html", sheet).stdout

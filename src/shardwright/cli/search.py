@@ -50,7 +50,8 @@ def search(
 
     from shardwright.search.query import query_vector  # torch takes seconds, so it comes last
 
-    vector = query_vector(query, found, model or table.manifest["config"]["embed"]["model"])
+    name = model or table.manifest["config"]["embed"]["model"]
+    vector = query_vector(query, found, name, table.vector_size)
     hits = table.nearest(vector, count, where, exact, images=html is not None)
     images = [hit.pop(table.image_column or "", None) for hit in hits]
     if json:

@@ -123,7 +123,8 @@ class Encoder:
             tokens = self._tokenize(list(texts))
         tokens = tokens.to(self.device)
         if sentences := self._pretrained.sentences:
-            return sentences.vectors(self._model(**tokens).last_hidden_state, tokens.attention_mask)
+            mask = tokens.pop("pooling_mask")
+            return sentences.vectors(self._model(**tokens).last_hidden_state, mask)
         return self._model.get_text_features(**tokens).pooler_output
 
     def _stack(self, arrays: Sequence[NDArray[Any]]) -> torch.Tensor:

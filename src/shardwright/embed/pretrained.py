@@ -38,7 +38,7 @@ class Pretrained:
         try:
             self.sentences = Sentences.read(Path(folder))
         except (ValueError, LookupError, TypeError, OSError) as error:
-            raise self._error(f"has no usable pooling ({error})") from None
+            raise self._error(f"has no usable pooling or prompt ({error})") from None
 
     def model(self, dtype: Any) -> Any:
         model, loading = self._load(
@@ -56,7 +56,10 @@ class Pretrained:
         return self._load("image processor", transformers.AutoImageProcessor, backend="pil")
 
     def tokenizer(self) -> Callable[[list[str]], Any]:
-        """It cuts text to the model's limit, and spells and pads it as the model was trained."""
+        """It cuts text to the model's limit, and spells and pads it as the model was trained.
+
+        For a sentence model it adds the prompt, and `pooling_mask`: the tokens that are pooled.
+        """
         if self.family in IMAGE_MODELS:
             raise BuildError(f"The model '{self._name}' takes images, and no text.")
         tokenizer = self._load("tokenizer", transformers.AutoTokenizer)
@@ -72,13 +75,25 @@ class Pretrained:
         lower_case = siglip or (self.sentences and self.sentences.lower_case)
 
         def tokenize(texts: list[str]) -> Any:
-            texts = [text.strip() for text in texts] if self.sentences else texts
             texts = [text.lower() for text in texts] if lower_case else texts
             return tokenizer(
                 texts, padding=padding, truncation=True, max_length=limit, return_tensors="pt"
             )
 
-        return tokenize
+        if self.sentences is None:
+            return tokenize
+        prompt, unpooled = self.sentences.prompt, 0
+        if prompt and not self.sentences.include_prompt:
+            ids = tokenize([prompt]).input_ids[0].tolist()
+            unpooled = len(ids) - (ids[-1] in tokenizer.all_special_ids)
+
+        def tokenize_with_prompt(texts: list[str]) -> Any:
+            tokens = tokenize([prompt + text for text in texts])
+            mask = tokens.attention_mask
+            tokens["pooling_mask"] = mask * (mask.cumsum(1) > unpooled)
+            return tokens
+
+        return tokenize_with_prompt
 
     def _load(self, piece: str, kind: Any, **options: Any) -> Any:
         try:

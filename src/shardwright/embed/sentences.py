@@ -1,6 +1,6 @@
 """What the files of a sentence-transformers model say that it does around its transformer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +21,12 @@ class Sentences:
     normalize: bool
     max_length: int | None
     lower_case: bool
+    prompt: str
+    """It is put before each text."""
+    query_prompt: str
+    include_prompt: bool
+    """Whether the prompt's tokens are pooled too."""
+    truncate_dim: int | None
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -35,11 +41,29 @@ class Sentences:
         if mode not in POOLINGS.values():
             raise ValueError(f"it pools by {mode or 'nothing'}")
         own = read_json_object(folder / "sentence_bert_config.json") or {}
-        lower_case = bool(own.get("do_lower_case"))
-        return cls(mode, "Normalize" in kinds, own.get("max_seq_length"), lower_case)
+        model = read_json_object(folder / "config_sentence_transformers.json") or {}
+        prompts = {"query": "", "document": ""} | (model.get("prompts") or {})
+        default = model.get("default_prompt_name")
+        if default is not None and default not in prompts:
+            raise ValueError(f"its default prompt '{default}' is not among its prompts")
+        prompt = prompts.get(default) or ""
+        return cls(
+            pooling=mode,
+            normalize="Normalize" in kinds,
+            max_length=own.get("max_seq_length"),
+            lower_case=bool(own.get("do_lower_case")),
+            prompt=prompt,
+            query_prompt=prompts["query"] or prompt,
+            include_prompt=pooling.get("include_prompt", True),
+            truncate_dim=model.get("truncate_dim"),
+        )
+
+    def for_queries(self, size: int) -> Self:
+        """With the query prompt. A model that cuts its vectors cuts them to the table's `size`."""
+        return replace(self, prompt=self.query_prompt, truncate_dim=self.truncate_dim and size)
 
     def vectors(self, states: Any, mask: Any) -> Any:
-        """From torch's tensors of each token's state, and of which tokens are not padding."""
+        """From torch's tensors of each token's state, and of which tokens are to be pooled."""
         states, real = states.float(), mask.unsqueeze(-1)
         if self.pooling == "mean":
             pooled = (states * real).sum(1) / real.sum(1).clamp(min=1)
@@ -48,6 +72,6 @@ class Sentences:
         else:  # padding may be on either side
             places = mask.argmax(1) if self.pooling == "cls" else mask.cumsum(1).argmax(1)
             pooled = states[range(len(states)), places]
-        if not self.normalize:
-            return pooled
-        return pooled / pooled.norm(dim=1, keepdim=True).clamp(min=1e-12)
+        if self.normalize:
+            pooled = pooled / pooled.norm(dim=1, keepdim=True).clamp(min=1e-12)
+        return pooled[:, : self.truncate_dim]

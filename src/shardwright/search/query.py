@@ -1,4 +1,4 @@
-"""Turns a query into a vector, exactly as the rows were."""
+"""Turns a query into a vector, by the model that embedded the rows."""
 
 from pathlib import Path
 
@@ -8,9 +8,12 @@ from shardwright.embed.encoder import Encoder, Vectors
 from shardwright.embed.pretrained import Pretrained
 
 
-def query_vector(query: str | Image, folder: Path, name: str) -> Vectors:
-    is_text = isinstance(query, str)
-    encoder = Encoder(Pretrained(str(folder), name), text=is_text, image=not is_text)
+def query_vector(query: str | Image, folder: Path, name: str, size: int) -> Vectors:
+    """`size` is that of the table's vectors."""
+    is_text, pretrained = isinstance(query, str), Pretrained(str(folder), name)
+    if pretrained.sentences:
+        pretrained.sentences = pretrained.sentences.for_queries(size)
+    encoder = Encoder(pretrained, text=is_text, image=not is_text)
     if isinstance(query, str):
         return encoder.texts([query])[0]
     return encoder.images([encoder.preprocessor.fit(query)])[0]

@@ -43,6 +43,10 @@ class Searchable:
             ) from None
 
     @property
+    def vector_size(self) -> int:
+        return self._table.schema.field(VECTOR).type.list_size
+
+    @property
     def image_column(self) -> str | None:
         """None if the vectors are of text alone."""
         name = self.manifest["config"]["embed"].get("image")
@@ -57,11 +61,21 @@ class Searchable:
         return next((name for name in (*likely, *texts) if name in texts), None)
 
     def check_filter(self, where: str) -> None:
-        """It is quick, so a typo is caught before the model is loaded."""
+        """Refuse all but one whole condition. It is quick, so it comes before the model loads."""
+        if problem := self._problem_with(where):
+            raise _bad_filter(problem)
+        # Lance ignores what follows an expression, unless something is still open. A text may
+        # close one of these itself, as `a) OR (b` does, but not both.
+        enclosed = (f"({where})", f"CAST({where} AS boolean)")
+        if any(map(self._problem_with, enclosed)):
+            raise _bad_filter(f"{where!r} is not one whole condition. Join several by AND or OR")
+
+    def _problem_with(self, where: str) -> str | None:
         try:
             self._table.scanner(columns=[KEY], filter=where).explain_plan()
         except (ValueError, OSError) as error:
-            raise _bad_filter(error) from None
+            return _plain(error)
+        return None
 
     def nearest(
         self,
@@ -72,7 +86,7 @@ class Searchable:
         images: bool = False,
     ) -> list[Hit]:
         """Best first: the key, the cosine, and the other columns but for vectors and bytes."""
-        size = self._table.schema.field(VECTOR).type.list_size
+        size = self.vector_size
         if len(vector) != size:
             raise BuildError(
                 f"The model gives vectors of {len(vector)} numbers, and the table holds {size}. "
@@ -99,7 +113,7 @@ class Searchable:
         except (ValueError, OSError) as error:
             if where is None:
                 raise
-            raise _bad_filter(error) from None
+            raise _bad_filter(_plain(error)) from None
         return [_hit(row) for row in to_rows(found)]
 
 
@@ -113,9 +127,9 @@ def _hit(row: dict[str, Any]) -> Hit:
     return hit | row
 
 
-def _bad_filter(error: Exception) -> BuildError:
+def _bad_filter(problem: str) -> BuildError:
     return BuildError(
-        f"--where: {_plain(error)}. Write an SQL condition on the table's columns, such as "
+        f"--where: {problem}. Write an SQL condition on the table's columns, such as "
         "\"width >= 512 AND sampler = 'ddim'\"."
     )
 
