@@ -1,6 +1,8 @@
 """`publish`, to a folder and to an S3 server on loopback."""
 
+import asyncio
 import itertools
+import json
 import os
 import random
 import signal
@@ -9,15 +11,19 @@ import subprocess
 import fsspec
 import pyarrow.parquet as pq
 import pytest
+import s3fs
 
 import shardwright
 from shardwright.base.errors import BuildError
 from shardwright.config import load_config
+from shardwright.engine.sample_changes import sample_changes
 from shardwright.engine.verify import verify
+from shardwright.versions import history as histories
 from shardwright.versions import place
 from shardwright.versions.history import History, open_dataset
+from shardwright.versions.publishing import Publisher, prune
 from support.inputs import write_parquet
-from support.project import BIN
+from support.project import BIN, Project
 
 TARS = {"format": "webdataset", "samples_per_shard": 4}
 OUTPUTS = {
@@ -97,7 +103,7 @@ def test_a_reader_keeps_its_version_while_the_next_is_sent(project, bucket, s3_s
     assert history.latest() == version(project) != old
     assert set(epoch) < set(texts_in(history.place.of(version(project)), kind))
     assert s3_server.changes[-2][0].endswith("/LATEST")
-    assert_latest_is_whole(history)
+    assert verify(open_dataset(history.place.address), deep=True, threads=2) == []
 
     s3_server.forget()
     assert not project.build().jobs
@@ -281,3 +287,193 @@ def test_a_new_version_does_not_inherit_rot_that_the_result_was_cured_of(project
     add_input(project, 3)
     project.build()
     assert_latest_is_whole(history)
+
+
+@pytest.fixture(params=["folder", "s3"])
+def store(request, tmp_path):
+    return request.getfixturevalue("bucket").url if request.param == "s3" else tmp_path / "store"
+
+
+def checkout(tmp_path, name, to, numbers, **publish):
+    """Another project that publishes the same name."""
+    (tmp_path / name).mkdir()
+    set_up(other := Project(tmp_path / name), to, numbers=numbers, **publish)
+    return other
+
+
+def test_missing_inputs_are_refused_and_a_tighter_filter_is_not(project, store, tmp_path):
+    history = set_up(project, store, numbers=[1, 2, 3], keep=1)
+    project.build()
+    project.configure(steps=[{"filter": {"column": "text", "op": "<", "value": "2"}}]).build()
+    assert project.counts()["written"] == 4 and history.latest() == version(project)
+    fresh = checkout(tmp_path, "fresh", store, [1], keep=1)
+    for _ in range(2):
+        with pytest.raises(BuildError, match="4 samples, under half of the 12"):
+            fresh.build()
+    assert history.recorded() == [version(project)]
+    fresh.config["allow_shrink"] = True
+    fresh.build()
+    assert history.recorded() == [version(fresh)]
+
+
+class Killed(BaseException):
+    pass
+
+
+def interrupted(monkeypatch, history, step, interruption, work):
+    """Do the work, and the interruption before its change to the store that has this number."""
+    steps = itertools.count()
+
+    def wrapped(change):
+        def wrapper(*arguments):
+            if next(steps) == step:
+                interruption()
+            return change(*arguments)
+
+        return wrapper
+
+    with monkeypatch.context() as patch:
+        for name in ("write_if", "send", "copy", "delete"):
+            patch.setattr(history.place, name, wrapped(getattr(history.place, name)))
+        work()
+    return next(steps) > step
+
+
+@pytest.mark.parametrize("rival", ["new", "same", "old", "after a kill"])
+def test_another_publisher_at_any_step_leaves_latest_whole(project, tmp_path, monkeypatch, rival):
+    """`old` makes the version the latest again that the first publisher is about to remove."""
+    monkeypatch.setattr("shardwright.versions.publishing.REQUESTS", 1)
+    monkeypatch.setattr(place, "sync", lambda path: None)
+    results = {}
+    for name, number in {"old": 1, "first": 2, "same": 2, "new": 3}.items():
+        other = checkout(tmp_path, name, "unused", [number])
+        other.build()
+        results[name] = other.result()
+    refusals = []
+
+    def publish(name, history):
+        try:
+            Publisher(results[name], history, print).publish()
+            prune(history, 1, results[name])
+        except BuildError as error:
+            assert str(error).startswith("Another build")
+            refusals.append(name)
+        assert_latest_is_whole(history)
+
+    for step in itertools.count():
+        history, before = History(str(tmp_path / f"store{step}")), len(refusals)
+        publish("old", history)
+
+        def interruption(address=history.place.address):
+            if rival == "after a kill":
+                raise Killed
+            publish(rival, History(address))
+
+        try:
+            work = lambda history=history: publish("first", history)  # noqa: E731
+            if not interrupted(monkeypatch, history, step, interruption, work):
+                break
+        except Killed:
+            publish("new", history)
+        assert len(refusals) - before <= 1
+        publish("first", history)  # running it again works, and leaves nothing behind
+        assert refusals[before + 1 :] == [] and len(history.versions()) == 1
+    assert step > 15 and bool(refusals) == (rival != "after a kill")
+
+
+def test_the_store_refuses_a_write_of_latest_that_was_overtaken(
+    project, bucket, tmp_path, monkeypatch
+):
+    history = set_up(project, bucket.url, keep=1)
+    rivals = [checkout(tmp_path, f"rival{n}", bucket.url, [n, 9], keep=1) for n in (3, 4)]
+    monkeypatch.setattr(place, "RETRY_SECONDS", (0,))
+    pipe_file = s3fs.S3FileSystem._pipe_file
+    for rival in rivals:  # with no LATEST, and with one
+        waiting = [rival]
+
+        async def overtaken(self, path, *arguments, waiting=waiting, **options):
+            if path.endswith("/LATEST") and waiting:
+                await asyncio.to_thread(waiting.pop().build)
+            return await pipe_file(self, path, *arguments, **options)
+
+        monkeypatch.setattr(s3fs.S3FileSystem, "_pipe_file", overtaken)
+        s3fs.S3FileSystem.clear_instance_cache()
+        with pytest.raises(BuildError, match="Another build changed"):
+            project.build()
+        assert history.latest() == version(rival)
+        assert verify(history.place / version(project), deep=False, threads=2) == []
+    s3fs.S3FileSystem.clear_instance_cache()
+    monkeypatch.setitem(histories.CLAIM_SECONDS, "publish", 0)
+    rival.build()
+    assert history.recorded() == [version(rival)]
+
+
+def test_damage_is_mended_and_never_copied_forward(project, store):
+    history = set_up(project, store)
+    project.build()
+
+    def damage(name, change):
+        path = f"{history.latest()}/{name}"
+        history.place.write(path, change(history.place.read(path)))
+        problems = verify(history.place / history.latest(), deep=False, threads=2)
+        assert [problem.file for problem in problems] == [name]
+
+    damage(".nv-meta/dataset.yaml", lambda content: content + b"# more\n")
+    project.build()
+    assert_latest_is_whole(history)
+    first = version(project)
+    damage("train/data-000000.tar", lambda content: content.replace(b"1-0 ", b"X-0 "))
+    add_input(project, 3)
+    project.build()
+    assert_latest_is_whole(history)
+    (project / "raw/003.parquet").unlink()
+    project.build()
+    assert history.latest() == first
+    assert_latest_is_whole(history)
+
+
+def test_a_file_that_cannot_be_copied_is_sent(project, bucket):
+    history = set_up(project, bucket.url)
+    project.build()
+    key = f"data/{version(project)}/train/data-000000.tar"
+    body = project.shards()[0].read_bytes()
+    bucket.client.put_object(Bucket=bucket.name, Key=key, Body=body, StorageClass="GLACIER")
+    add_input(project, 3)
+    project.build()
+    assert_latest_is_whole(history)
+
+
+def test_a_record_without_tags_or_a_claim_is_listed_and_pruned(project, store):
+    history = set_up(project, store, keep=1)
+    project.build()
+    record = history.record(version(project))
+    del record["tags"], record["claim"]
+    history.place.write(f".shardwright/{version(project)}.json", json.dumps(record).encode())
+    assert history.versions() == [record] and not project.build().jobs
+    add_input(project, 3)
+    project.build()
+    assert history.recorded() == [version(project)]
+    assert not (history.place / record["version"]).sizes()
+
+
+def test_an_edit_of_the_result_is_saved_and_reaches_no_version(project, tmp_path):
+    history = set_up(project, tmp_path / "store")
+    project.build()
+    (path := project.result() / ".nv-meta/dataset.yaml").chmod(0o644)
+    path.write_text(edited := path.read_text().replace("txt", "cls"))
+    assert_latest_is_whole(history)
+    project.build()
+    (saved,) = (project / "results").glob("data~yours-*/*/*")
+    assert saved.read_text() == edited != path.read_text()
+
+
+@pytest.mark.parametrize("kind", OUTPUTS)
+def test_samples_are_compared_by_a_key_column(project, tmp_path, kind):
+    history = set_up(project, tmp_path / "store", OUTPUTS[kind], numbers=[])
+    project.config["datasets"]["data"]["source"]["key_column"] = "id"
+    for ids, texts in ((["a", "b", "c.d"], "xyz"), (["b", "c.d", "e"], "yZw")):
+        write_parquet(project / "raw/1.parquet", {"id": ids, "text": list(texts)})
+        project.build()
+    old, new = (history.place / record["version"] for record in history.versions())
+    changes = [(sign, key) for sign, _, key in sample_changes(old, new)]
+    assert changes == [("-", "a"), ("~", "c.d"), ("+", "e")]

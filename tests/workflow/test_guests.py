@@ -8,6 +8,8 @@ from shardwright.versions.place import open_place
 from support.inputs import write
 from support.scenario import Scenario
 
+BY_HAND = "__module__: mine\n__class__: Samples\n"
+
 
 def problems(project):
     return verify(open_place(str(project.result())), deep=False, threads=1)
@@ -48,18 +50,22 @@ def test_indexes_that_a_reader_wrote_again_stay_until_the_next_dataset(scenario)
     project = scenario.project
     index = project.shards()[0].with_suffix(".tar.idx")
     replace(index, index.read_bytes())
-    replace(project.result() / ".nv-meta/dataset.yaml", "by hand\n")
+    replace(project.result() / ".nv-meta/dataset.yaml", BY_HAND)
     assert not project.build().jobs and not problems(project)
     scenario.write(3)
     project.build()
     (saved,) = (project / "results").glob("data~yours-*/*/*")
-    assert saved.read_text() == "by hand\n"
+    assert saved.read_text() == BY_HAND
 
 
 def test_a_lost_or_wrong_index_is_made_again(scenario):
     project, before = scenario.project, scenario.content()
     index = project.shards()[0].with_suffix(".tar.idx")
+    meta = project.result() / ".nv-meta"
     for damage in (
+        lambda: replace(meta / "dataset.yaml", ""),
+        lambda: replace(meta / ".info.json", (meta / ".info.json").read_text()[:-5]),
+        lambda: replace(meta / "split.yaml", (meta / "split.yaml").read_text()[:-5]),
         lambda: replace(index, bytes(16)),
         (project.result() / ".nv-meta/split.yaml").unlink,
     ):

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from shardwright.base.remote_calls import is_url
 from shardwright.cli.terminal import echo
 
 
@@ -33,7 +32,7 @@ def verify(
     """
     from shardwright.base.words import plural
     from shardwright.engine import verify as checks
-    from shardwright.versions.history import VERSION, manifest_at, open_dataset
+    from shardwright.versions.history import manifest_at, open_dataset
 
     sound = True
     for folder in (open_dataset(one) for given in folders for one in _datasets(given)):
@@ -41,7 +40,7 @@ def verify(
             sound = False
             for problem in problems:
                 echo(f"{folder.of(problem.file)} {problem.text}")
-            if is_url(folder.address) or VERSION.fullmatch(os.path.basename(folder.address)):
+            if checks.is_version(folder):
                 cure = "Delete the damaged files. A build that gives this version sends them anew."
             elif checks.mark_for_repair(Path(folder.address), problems):
                 cure = "The next build repairs it."

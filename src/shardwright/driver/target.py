@@ -76,7 +76,7 @@ class Target:
         if not (self.history and self.dataset.publish):
             return False
         return not self.up_to_date or not self.history.is_current(
-            version_of(read_manifest(self.result)), self.dataset.publish.keep
+            version_of(read_manifest(self.result)), self.dataset.publish.keep, self.result
         )
 
     def reads_from(self) -> set[str]:

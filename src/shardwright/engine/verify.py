@@ -1,6 +1,5 @@
 """Checks a published dataset against its manifest."""
 
-import hashlib
 import json
 import os
 from collections import Counter
@@ -16,7 +15,9 @@ from shardwright.base.words import plural
 from shardwright.config.outputs import output_named
 from shardwright.result import manifest as manifests
 from shardwright.result.guests import is_guest, is_rewritten
-from shardwright.result.manifest import OUTCOMES, FileEntry, Manifest
+from shardwright.result.manifest import OUTCOMES, FileEntry, Manifest, files_of
+from shardwright.versions.downloads import downloaded, local_folder
+from shardwright.versions.history import VERSION
 from shardwright.versions.place import Place
 
 
@@ -27,14 +28,13 @@ class Problem(NamedTuple):
 
 
 def verify(place: Place, deep: bool, threads: int) -> list[Problem]:
-    if deep and is_url(place.address):
-        raise BuildError(f"--deep reads only local files. Leave it out, or download {place}.")
     content = place.read(manifests.FILE)
     if content is not None and not manifests.is_as_written(content):
         return [Problem(manifests.FILE, "does not match its own checksum")]
     manifest, sizes = manifests.parse_manifest(content, str(place)), place.sizes()
-    others = (e for e in manifest["files"] if not is_rewritten(e, sizes.get(e["file"])))
-    entries = [*manifests.shard_entries(manifest), *others]
+    entries = manifests.all_entries(manifest)
+    if not is_version(place):  # which never changes
+        entries = [e for e in entries if not is_rewritten(Path(place.address), e, manifest)]
     with ThreadPoolExecutor(threads) as pool:  # hashing releases the GIL
         found = pool.map(lambda entry: _check_file(place, entry, sizes), entries)
         problems = list(filter(None, found))
@@ -43,8 +43,12 @@ def verify(place: Place, deep: bool, threads: int) -> list[Problem]:
     problems += [Problem(name, "is not part of the dataset") for name in strays]
     return problems or [
         *_check_counts(place, manifest),
-        *(_read(Path(place.address), manifest) if deep else ()),
+        *(_read(place, manifest) if deep else ()),
     ]
+
+
+def is_version(place: Place) -> bool:
+    return is_url(place.address) or bool(VERSION.fullmatch(Path(place.address).resolve().name))
 
 
 def mark_for_repair(folder: Path, problems: list[Problem]) -> bool:
@@ -65,9 +69,8 @@ def _check_file(place: Place, entry: FileEntry, sizes: dict[str, int]) -> Proble
     if size != entry["bytes"]:
         return Problem(entry["file"], f"has {plural(size, 'byte')}, not {entry['bytes']:,}")
     try:
-        with place.open(entry["file"]) as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != entry["sha256"]:
-                return Problem(entry["file"], "does not match its checksum")
+        if place.sha256(entry["file"]) != entry["sha256"]:
+            return Problem(entry["file"], "does not match its checksum")
     except OSError as error:
         return Problem(entry["file"], f"cannot be read: {error.strerror or error}")
     return None
@@ -93,17 +96,34 @@ def _check_counts(place: Place, manifest: Manifest) -> Iterator[Problem]:
             yield Problem("dropped.parquet", text)
 
 
-def _read(folder: Path, manifest: Manifest) -> Iterator[Problem]:
-    output = output_named(manifest["config"]["output"]["format"]).implementation()
-    for name, split in manifest["splits"].items():
-        try:
-            count = output.count_with_reader(folder, manifest, name)
-        except ModuleNotFoundError:
-            raise
-        except Exception as error:  # each reader has its own kinds
-            yield Problem(name, f"fails in its reader: {type(error).__name__}: {error}")
-            continue
-        if count != split["samples"]:
-            yield Problem(
-                name, f"gives its reader {plural(count, 'sample')}, not {split['samples']:,}"
-            )
+def _read(place: Place, manifest: Manifest) -> Iterator[Problem]:
+    """Files in a store are downloaded: a shard at a time, unless the reader opens them as one."""
+    kind = output_named(manifest["config"]["output"]["format"])
+    count_with_reader = kind.implementation().count_with_reader
+
+    def count(folder: Path, name: str) -> int:
+        if kind.opened_whole:
+            return int(count_with_reader(folder, manifest, name))
+        split, total = manifest["splits"][name], 0
+        for shard in split["shards"]:
+            alone = manifest | {"splits": {name: split | {"shards": [shard]}}}
+            with downloaded(place, [entry["file"] for entry in files_of(shard)], folder):
+                total += count_with_reader(folder, alone, name)
+        return total
+
+    every = [entry["file"] for entry in manifests.all_entries(manifest)]
+    with (
+        local_folder(place) as folder,
+        downloaded(place, every if kind.opened_whole else [], folder),
+    ):
+        for name, split in manifest["splits"].items():
+            try:
+                found = count(folder, name)
+            except (ModuleNotFoundError, BuildError):
+                raise
+            except Exception as error:  # each reader has its own kinds
+                yield Problem(name, f"fails in its reader: {type(error).__name__}: {error}")
+                continue
+            if found != split["samples"]:
+                text = f"gives its reader {plural(found, 'sample')}, not {split['samples']:,}"
+                yield Problem(name, text)

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from shardwright.base.errors import BuildError
-from shardwright.base.files import stamp
+from shardwright.base.files import content_of
 from shardwright.base.words import plural
-from shardwright.result.guests import is_rewritten
+from shardwright.result.guests import is_guest
 from shardwright.result.last_build import published_files, read_last_build
 from shardwright.result.manifest import FILE, all_entries, find_manifest, is_intact
 
@@ -51,19 +51,21 @@ def ready_for_snakemake(result: Path) -> None:
             os.utime(path, (time.time() - 1,) * 2)
 
 
-def check_not_shrinking(result: Path, cache: Path, written: int, curated: int) -> None:
-    """Samples that curation chose to leave out, now or then, were not missing."""
-    manifest, curated_before = find_manifest(result), 0
+def samples_read(result: Path, cache: Path) -> int:
+    """How many samples the build of the present result read."""
+    manifest = find_manifest(result)
     if manifest is not None and is_intact(result):
-        before = manifest["counts"]["written"]
-        curated_before = manifest["curation"]["left_out"] if "curation" in manifest else 0
-    else:
-        before = read_last_build(cache).get("written", 0) if result.exists() else 0
-    if 2 * written < before and 2 * (written + curated) < before + curated_before:
+        return manifest["counts"]["read"]
+    return read_last_build(cache).get("read", 0) if result.exists() else 0
+
+
+def check_not_shrinking(read: int, before: int, where: str) -> None:
+    """Refuse a dataset that has lost most of its inputs. What its steps drop was not missing."""
+    if 2 * read < before:
         raise BuildError(
-            f"The new dataset would have {plural(written, 'sample')}, under half of the "
-            f"{before:,} in {result}, which is left as it is. Are inputs missing, or is "
-            "`limit_files` set? For a trial, use another dataset name. To shrink it, add "
+            f"The inputs hold {plural(read, 'sample')}, under half of the {before:,} that were "
+            f"read for {where}, which is left as it is. Are inputs missing, or is `limit_files` "
+            "set? For a trial, use another dataset name. To shrink it, add "
             "`--config allow_shrink=true`."
         )
 
@@ -73,8 +75,10 @@ def foreign_files(result: Path, cache: Path, staged: Path) -> list[str]:
     ours = {FILE, *read_last_build(cache).get("files", ())}
     if (manifest := find_manifest(result)) and is_intact(result):
         ours |= {entry["file"] for entry in all_entries(manifest)}
-        found = ((entry, stamp(result / entry["file"])) for entry in manifest["files"])
-        ours -= {entry["file"] for entry, now in found if now and is_rewritten(entry, now[0])}
+        for entry in manifest["files"]:
+            name = entry["file"]
+            if is_guest(name) and content_of(str(result / name)) != entry["sha256"]:
+                ours.discard(name)  # it may hold the user's work
 
     def comes_again(name: str) -> bool:
         with suppress(OSError):

@@ -34,7 +34,9 @@ class LastBuild(TypedDict, total=False):
     config: str
     """A digest of the dataset's settings alone."""
     types: dict[str, str]
-    written: int
+    read: int
+    replaced: str | None
+    """The version of the result before."""
     inputs: dict[str, str]
     tables: list[str]
     watched: Watched
@@ -95,12 +97,13 @@ def is_as_built(result: Path, last: LastBuild, allow_rewritten: bool) -> bool:
     changed = [name for name in built if now[name] != built[name]]
     if not changed or manifest.FILE in changed:
         return not changed
-    indexes = {entry["file"]: entry for entry in manifest.read_manifest(result)["files"]}
+    described = manifest.read_manifest(result)
+    indexes = {entry["file"]: entry for entry in described["files"]}
 
     def will_do(name: str) -> bool:
-        if name not in indexes or not (found := now[name]):
+        if name not in indexes or not now[name]:
             return False
-        if allow_rewritten and is_rewritten(indexes[name], found[0]):
+        if allow_rewritten and is_rewritten(result, indexes[name], described):
             return True
         return sha256_file(result / name) == indexes[name]["sha256"]
 

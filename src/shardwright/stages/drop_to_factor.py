@@ -1,10 +1,10 @@
 """Holds back the shards past a multiple of `factor`, and schedules the merges of the others."""
 
 from shardwright.jobs.build import Build, Task
-from shardwright.jobs.contracts import CURATION, KEPT, MERGES, PLAN, Kept
+from shardwright.jobs.contracts import KEPT, MERGES, PARTS, PLAN, Kept
 from shardwright.jobs.job import Job
 from shardwright.plan.factor import shards_kept
-from shardwright.result.guards import check_not_shrinking
+from shardwright.result.guards import check_not_shrinking, samples_read
 from shardwright.result.last_build import read_last_build
 
 
@@ -21,8 +21,8 @@ def run(job: Job) -> None:
     published = [shard for shards in kept.values() for shard in shards]
     written = sum(shard["source_samples"] for shard in published)
     if not (build.config.allow_shrink or _only_follows(build)):
-        curated = curation["left_out"] if (curation := build.load(CURATION)) else 0
-        check_not_shrinking(build.result, build.cache.root, written, curated)
+        read = sum(part["meta"].get("read", 0) for part in build.load(PARTS))
+        check_not_shrinking(read, samples_read(build.result, build.cache.root), str(build.result))
     build.save(KEPT, Kept(splits=kept, held=held, written=written))
     merges = [Task(s["entry"], s["bytes"], s["recipe"]) for s in published if "entry" in s]
     build.schedule(MERGES, merges)

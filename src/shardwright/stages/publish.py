@@ -6,6 +6,7 @@ from shardwright.jobs.contracts import KEPT, PARTS, SCAN, STAGED
 from shardwright.jobs.job import Job
 from shardwright.result.guards import check_ours, foreign_files
 from shardwright.result.last_build import LastBuild, identities, write_last_build
+from shardwright.result.manifest import find_manifest, version_of
 from shardwright.result.swap import finalise, set_aside, staging_folder, swap_in, tidy
 
 
@@ -13,11 +14,13 @@ def run(job: Job) -> None:
     build = job.build
     scan, kept = build.load(SCAN), build.load(KEPT)
     libraries = [name for part in build.dataset.components for name in part.libraries]
+    old = find_manifest(build.result)
     record = LastBuild(
         fingerprint=build.orders["fingerprint"],
         config=build.orders["shaping"],
         types=scan["types"],
-        written=kept["written"],
+        read=sum(part["meta"].get("read", 0) for part in build.load(PARTS)),
+        replaced=version_of(old) if old and "sha256" in old else None,
         inputs=identities(build.listing),
         tables=[table.identity for table in build.listing.tables],
         watched=Loaded(build.cache.root).close(libraries, build.orders["libraries"]),

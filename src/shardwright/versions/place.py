@@ -1,22 +1,35 @@
 """A folder on a disk or in a store, and the few things that publishing does to one."""
 
+import errno
+import fcntl
+import hashlib
+import math
 import os
 import posixpath
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from io import BufferedIOBase
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from shardwright.base.files import link_or_copy, sha256_file, stamps, sync
+from shardwright.base.files import link_or_copy, sync
 from shardwright.base.remote_calls import explained, is_url, patiently
 
 T = TypeVar("T")
 
 RETRY_SECONDS = (1, 4)
 """The pause before each further attempt, on top of those that a store's own library makes."""
+RECORDS = ".shardwright"
+S3_PART_BYTES, S3_BUFFER_BYTES, S3_MOST_PARTS = 16 << 20, 64 << 20, 10_000
+"""The buffer is that of one file's upload."""
+
+
+class Stat(NamedTuple):
+    size: int
+    tag: str | None
+    """Changes whenever the file is written: an ETag, or else a modification time."""
 
 
 def open_place(address: str) -> "Place":
@@ -52,13 +65,27 @@ class Place(ABC):
     @abstractmethod
     def open(self, name: str) -> BufferedIOBase: ...
 
+    def sha256(self, name: str) -> str:
+        with self.open(name) as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
     @abstractmethod
-    def sizes(self) -> dict[str, int]:
+    def stats(self) -> dict[str, Stat]:
         """Of every file below it."""
+
+    def sizes(self) -> dict[str, int]:
+        return {name: stat.size for name, stat in self.stats().items()}
 
     @abstractmethod
     def write(self, name: str, content: bytes) -> None:
         """Make or replace a small file in one step."""
+
+    @abstractmethod
+    def write_if(self, name: str, expected: bytes | None, content: bytes) -> bool:
+        """Write a small file only if it holds `expected`, or for None is absent.
+
+        Returns whether it now holds `content`.
+        """
 
     @abstractmethod
     def send(self, source: Path, name: str) -> None: ...
@@ -66,10 +93,6 @@ class Place(ABC):
     @abstractmethod
     def copy(self, source: str, name: str) -> None:
         """From another of its own files, whose bytes need not travel."""
-
-    def has_rotted(self, name: str, twin: Path, sha256: str) -> bool:
-        """Whether it is known to differ from the result's file that it was once equal to."""
-        return False
 
     @abstractmethod
     def delete(self, name: str) -> None:
@@ -82,24 +105,32 @@ class Folder(Place):
     def open(self, name: str) -> BufferedIOBase:
         return open(self.of(name), "rb")
 
-    def sizes(self) -> dict[str, int]:
-        return {name: was[0] for name, was in stamps(Path(self.address)).items() if was}
+    def stats(self) -> dict[str, Stat]:
+        found = {}
+        for root, _, names in os.walk(self.address):
+            for path in (os.path.join(root, name) for name in names):
+                with suppress(FileNotFoundError):
+                    status = os.stat(path)
+                    name = path[len(self.address) + 1 :]
+                    found[name] = Stat(status.st_size, str(status.st_mtime_ns))
+        return dict(sorted(found.items()))
 
     def write(self, name: str, content: bytes) -> None:
-        self._put(name, lambda draft: draft.write_bytes(content))
+        with self._locked():
+            self._put(name, lambda draft: draft.write_bytes(content))
+
+    def write_if(self, name: str, expected: bytes | None, content: bytes) -> bool:
+        with self._locked():
+            found = self.read(name)
+            if found == expected:
+                self._put(name, lambda draft: draft.write_bytes(content))
+            return found in (expected, content)
 
     def send(self, source: Path, name: str) -> None:
         self._put(name, lambda draft: link_or_copy(source, draft))
 
     def copy(self, source: str, name: str) -> None:
         self.send(Path(self.of(source)), name)
-
-    def has_rotted(self, name: str, twin: Path, sha256: str) -> bool:
-        """Linked files share their damage, and a build cures only the result's, by making it anew.
-        So a file is read when it could be a link to its twin, and is not."""
-        ours, theirs = os.stat(self.of(name)), twin.stat()
-        parted = ours.st_dev == theirs.st_dev and ours.st_ino != theirs.st_ino
-        return parted and sha256_file(Path(self.of(name))) != sha256
 
     def delete(self, name: str) -> None:
         for path in (Path(self.of(name)), _draft(Path(self.of(name)))):
@@ -108,6 +139,17 @@ class Folder(Place):
             for folder in Path(name).parents[:-1]:
                 with suppress(FileNotFoundError):
                     os.rmdir(self.of(str(folder)))
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Hold the folder's lock, where the file system has locks. A kill releases it."""
+        path = Path(self.address, RECORDS, "lock")
+        with ExitStack() as stack:
+            with suppress(OSError):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                fcntl.flock(stack.enter_context(path.open("ab")), fcntl.LOCK_EX)
+                path.chmod(0o666)  # for the other users who publish here
+            yield
 
     def _put(self, name: str, make: Callable[[Path], object]) -> None:
         with explained("write", self.of(name)):
@@ -135,6 +177,7 @@ class Bucket(Place):
         with explained("reach", address):
             self._files, root = fsspec.url_to_fs(self.address, use_listings_cache=False)
         self._root = root.rstrip("/")
+        self._is_s3 = "s3" in self._files.protocol
 
     def open(self, name: str) -> BufferedIOBase:
         return self._files.open(self._path(name), "rb")
@@ -142,17 +185,41 @@ class Bucket(Place):
     def _read(self, name: str) -> bytes:
         return _retried(self._files.cat_file, self._path(name))
 
-    def sizes(self) -> dict[str, int]:
+    def stats(self) -> dict[str, Stat]:
         with explained("list", self.address):
             found = _retried(lambda: self._files.find(self._root, detail=True))
         below = len(self._root) + 1
-        return {path[below:]: info["size"] for path, info in found.items() if path[-1] != "/"}
+        return {path[below:]: _stat(info) for path, info in found.items() if path[-1] != "/"}
 
     def write(self, name: str, content: bytes) -> None:
         self._put(name, lambda path: self._files.pipe_file(path, content))
 
+    def write_if(self, name: str, expected: bytes | None, content: bytes) -> bool:
+        def attempt(path: str) -> bool:
+            """A write whose condition fails is tried again, and then finds the other content."""
+            try:
+                condition = {"IfMatch": self._files.info(path).get("ETag")}
+                found = self._files.cat_file(path)
+            except FileNotFoundError:
+                condition, found = {"IfNoneMatch": "*"}, None
+            if found != expected:
+                return bool(found == content)
+            try:
+                self._files.pipe_file(path, content, **(condition if self._is_s3 else {}))
+            except OSError as error:
+                if error.errno != errno.ENOSYS:  # an S3 server without conditional writes
+                    raise
+                self._files.pipe_file(path, content)
+            return True
+
+        return self._put(name, attempt)
+
     def send(self, source: Path, name: str) -> None:
-        self._put(name, lambda path: self._files.put_file(str(source), path))
+        options = {}
+        if self._is_s3:
+            part = max(S3_PART_BYTES, math.ceil(source.stat().st_size / S3_MOST_PARTS))
+            options = {"chunksize": part, "max_concurrency": max(1, S3_BUFFER_BYTES // part)}
+        self._put(name, lambda path: self._files.put_file(str(source), path, **options))
 
     def copy(self, source: str, name: str) -> None:
         self._put(name, lambda path: self._files.cp_file(self._path(source), path))
@@ -164,11 +231,16 @@ class Bucket(Place):
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}"
 
-    def _put(self, name: str, make: Callable[[str], object]) -> None:
+    def _put(self, name: str, make: Callable[[str], T]) -> T:
         with explained("write", self.of(name)):
             if not self._files.async_impl:  # an object store has no folders, and makes a bucket
                 self._files.makedirs(posixpath.dirname(self._path(name)), exist_ok=True)
-            _retried(make, self._path(name))
+            return _retried(make, self._path(name))
+
+
+def _stat(info: dict[str, Any]) -> Stat:
+    tag = info.get("ETag") or info.get("etag") or info.get("mtime")
+    return Stat(info["size"], str(tag) if tag else None)
 
 
 def _retried(request: Callable[..., T], *arguments: Any) -> T:

@@ -24,6 +24,8 @@ class OutputSettings(Format):
     """Patterns of the index files whose bytes differ between two builds of the same data."""
     stores_vectors: ClassVar[bool] = False
     """Whether it can take the columns that `embed` adds."""
+    opened_whole: ClassVar[bool] = False
+    """Whether its reader needs all the files of a dataset, and cannot read a shard alone."""
     guests: ClassVar[tuple[str, ...]] = ()
     """Globs of the files that its readers may write in a result. A `*` spans folders."""
 

@@ -11,6 +11,7 @@ class Huggingface(OutputSettings):
     """A `DatasetDict` for `datasets.load_from_disk`."""
 
     code = "outputs.huggingface:HuggingfaceOutput"
+    opened_whole = True
     guests = ("*/cache-*.arrow",)  # the results of `map`
     format: Literal["huggingface"]
 

@@ -13,6 +13,7 @@ class Lance(OutputSettings):
     code = "outputs.lance:LanceOutput"
     stores_vectors = True
     outside_parts = (*OutputSettings.outside_parts, "bytes_per_fragment")
+    opened_whole = True
     varying_files = ("*.lance/_*",)
     format: Literal["lance"]
 

@@ -17,6 +17,7 @@ GROUPVIT_READS = {"jpg", "jpeg", "png"}
 PHOTOS = ("jpg", "jpeg")
 """The members that are made RGB. Any other image may be a mask, and keeps its mode."""
 ENERGON_FOLDER = ".nv-meta"
+ENERGON_HEAD = "# Written by Shardwright, and replaced whenever the dataset is.\n"
 ENERGON_DECODES = {"jpg", "jpeg", "png", "webp"}
 
 

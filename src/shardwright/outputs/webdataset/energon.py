@@ -7,10 +7,12 @@ from typing import Any
 import yaml
 
 from shardwright.base.files import write_json
-from shardwright.config.outputs.webdataset_trainers import ENERGON_FOLDER, energon_sample
+from shardwright.config.outputs.webdataset_trainers import (
+    ENERGON_FOLDER,
+    ENERGON_HEAD,
+    energon_sample,
+)
 from shardwright.result.manifest import Split
-
-HEAD = "# Written by Shardwright, and replaced whenever the dataset is.\n"
 
 
 def write_meta(folder: Path, splits: Mapping[str, Split], members: list[str]) -> None:
@@ -34,4 +36,4 @@ def _reference(name: str) -> dict[str, str]:
 
 
 def _write_yaml(path: Path, content: Any) -> None:
-    path.write_text(HEAD + yaml.safe_dump(content, sort_keys=False), encoding="utf-8")
+    path.write_text(ENERGON_HEAD + yaml.safe_dump(content, sort_keys=False), encoding="utf-8")
