@@ -49,7 +49,7 @@ class Config(Settings):
     work_dir: Folder = "work"
     """The cache, which is safe to delete. On the file system of `output_dir`, nothing is copied."""
     allow_shrink: bool = False
-    """Allow replacing a dataset by one with under half its samples."""
+    """Allow replacing a dataset by one whose inputs hold under half as many samples."""
     inputs_per_job: Count | None = None
     """Inputs that one job converts, and shards that it merges. It never changes a result, and
     belongs in a profile. By default many inputs share one job a core, or 16 on a cluster."""
