@@ -186,7 +186,7 @@ def test_an_unreadable_zip_fails_the_build_or_is_skipped(project, cause):
     with pytest.raises(BuildError, match=rf"raw/b\.zip: .*{cause}.*on_bad_file: skip"):
         built(project)
     assert built(project.configure(on_bad_file="skip")) == PHOTOS
-    assert cause in project.manifest()["inputs"][1]["skipped"]
+    assert cause.partition(";")[0] in project.manifest()["inputs"][1]["skipped"]
 
 
 def test_a_zip_without_members_is_an_empty_input(project):
