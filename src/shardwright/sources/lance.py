@@ -47,7 +47,8 @@ class LanceSource(Source[LanceTables]):
         with _opened(item) as table:
             for name in sorted(set(needed.names) - set(table.schema.names)):
                 ledger.warn(f"{{n}} <input has|inputs have> no column '{name}', so it is null.")
-            for batch in _batches(table, [n for n in table.schema.names if n in needed.names]):
+            names = set(needed.names)
+            for batch in _batches(table, [n for n in table.schema.names if n in names]):
                 positions = np.arange(start, start := start + len(batch))
                 yield numbered_batch(schema, conform(batch, needed), item.name, positions)
 

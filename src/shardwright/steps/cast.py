@@ -45,6 +45,7 @@ class CastStep(Step[Cast]):
         return list(self.settings.columns)
 
     def apply(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
+        targets = {}
         for name, type_name in self.settings.columns.items():
             source, target = columns.field_of(batch.schema, name), named_field(name, type_name)
             if Notes.of(target).free_json:
@@ -60,7 +61,15 @@ class CastStep(Step[Cast]):
                     "Use the step `tensors` for arrays, and a `python` step for anything else."
                 ) from None
             batch = reject_misfits(batch, name, target.type, f"does not fit {type_name}", ledger)
-            batch = columns.replace_column(batch, target, exact_cast(batch[name], target.type))
             if columns.medium(target):
+                batch = columns.replace_column(batch, target, exact_cast(batch[name], target.type))
                 batch = reject_broken(batch, target, ledger)
-        return batch
+            else:
+                targets[name] = target
+        # All at once, since replacing one column takes time for each of the others.
+        fields = [targets.get(field.name, field) for field in batch.schema]
+        arrays = [
+            exact_cast(array, field.type) if field.name in targets else array
+            for field, array in zip(fields, batch.columns, strict=True)
+        ]
+        return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))

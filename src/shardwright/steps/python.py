@@ -104,10 +104,10 @@ class PythonStep(Step[Python]):
             if rows != list(range(len(batch))):
                 untouched = [field.name for field in fields if _is_untouched(field, batch, kept)]
                 batch = batch.select([*untouched, KEY]).take(pa.array(rows, pa.int64()))
-            changed = [field for field in fields if not _is_untouched(field, batch, kept)]
-            arrays = [self._column(f, kept) if f in changed else batch[f.name] for f in fields]
+            changed = {f.name: f for f in fields if not _is_untouched(f, batch, kept)}
+            arrays = [self._column(f, kept) if f.name in changed else batch[f.name] for f in fields]
             batch = pa.record_batch([*arrays, *bookkeeping.columns], schema=self.schema)
-            for field in filter(columns.holds_images, changed):
+            for field in filter(columns.holds_images, changed.values()):
                 batch = reject_broken(batch, field.name, ledger)
             yield batch
         self._record()
@@ -245,7 +245,7 @@ def _is_untouched(field: pa.Field, batch: pa.RecordBatch, results: list[Result])
     """Such a column is passed on as it is. Lists and arrays may have been changed in place."""
     name = field.name
     return (
-        name in batch.schema.names
+        batch.schema.get_field_index(name) >= 0
         and batch.schema.field(name).equals(field, check_metadata=True)
         and not pa.types.is_nested(field.type)
         and all(result.returned.get(name) is result.given[name] for result in results)
