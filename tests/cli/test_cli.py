@@ -307,12 +307,12 @@ def test_build_explains_a_mistyped_argument(project, arguments, cause):
     assert "snakemake" not in screen
 
 
-def test_build_reads_a_config_that_windows_saved(project):
+def test_build_reads_a_config_that_windows_saved_and_outlives_its_pipe(project):
     write(project / "a.jsonl", '{"n": 1}\n')
     text = "datasets: {data: {source: {format: jsonl, files: a.jsonl}, output: {format: parquet}}}"
     write(project / "mine.yaml", text.encode("utf-16"))
-    command = [BIN / "shardwright", "build", "--configfile", "mine.yaml"]
-    subprocess.run(command, cwd=project.folder, check=True)
+    line = f"set -o pipefail; {BIN}/shardwright build --configfile mine.yaml 2>&1 | head -1"
+    subprocess.run(["bash", "-c", line], cwd=project.folder, check=True)
     assert project.counts()["written"] == 1
 
 

@@ -1,10 +1,9 @@
 """Builds the project that the upgrade test opens. Run it once for each release:
 
 git worktree add /tmp/release <commit>
-PYTHONPATH=tests .venv/bin/python tests/released/make.py /tmp/release <commit>
+PYTHONPATH=/tmp/release/src:/tmp/release/tests .venv/bin/python tests/released/make.py <commit>
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -12,12 +11,14 @@ from pathlib import Path
 
 from kinds import all_kinds
 from support.clip import save_clip
+from support.language import write_tokenizer
 from support.project import Project
 
 
-def main(checkout, commit):
+def main(commit):
     with tempfile.TemporaryDirectory() as folder:
         project = Project(folder)
+        write_tokenizer(project / "tokenizer", eos_token="[END]")  # two kinds share it
         for name, kind in all_kinds().items():
             for number in (10, 20, 30, 40):
                 kind.write(project, f"raw/{name}", number, 0)
@@ -27,11 +28,10 @@ def main(checkout, commit):
         for name in ("zip_webdataset", "jsonl_huggingface", "zip_lance"):
             curated = {"split": {"test": 0.3}, "dedup": "content", "shuffle": "lance" not in name}
             project.configure(f"{name}_curated", **project.config["datasets"][name], **curated)
-        release = {"env": os.environ | {"PYTHONPATH": f"{checkout}/src"}}
-        project.configure("csv_webdataset", publish={"to": "published"})
-        project.snakemake("csv_webdataset", "-s", f"{checkout}/Snakefile", **release)
+        project.configure("csv_webdataset", publish={"to": "published"}).build("csv_webdataset")
         all_kinds()["csv_webdataset"].write(project, "raw/csv_webdataset", 50, 0)
-        project.snakemake("-s", f"{checkout}/Snakefile", **release)
+        for name in project.config["datasets"]:
+            project.build(name)
         # The POSIX format keeps the nanoseconds by which the cache knows its files.
         archive = Path(__file__).with_name(f"{commit}.tar.xz").absolute()
         content = ["config.yaml", "raw", "tokenizer", "results", "work", "published"]

@@ -6,8 +6,11 @@ from pathlib import Path
 
 import pytest
 import yaml
+from typer.testing import CliRunner
 
 from kinds import all_kinds
+from shardwright import open_result
+from shardwright.cli import app
 from support.clip import save_clip
 from support.project import BIN, Project
 
@@ -40,6 +43,22 @@ def test_its_results_verify(released):
     done = subprocess.run(command, cwd=released.folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count("is sound") == len(released.config["datasets"])
+
+
+def test_its_published_versions_open_and_take_a_successor(released):
+    name, place = "csv_webdataset", released / "published/csv_webdataset"
+    if not place.exists():
+        pytest.skip("this release could not publish")
+    old = {folder.name for folder in place.glob("[0-9a-f]*")}
+    all_kinds()[name].write(released, f"raw/{name}", 60, 0)
+    released.build(name)
+    latest = open_result(place)
+    assert len(old) == 2
+    assert latest.version not in old
+    folders = [str(place / version) for version in (*old, latest.version)]
+    assert CliRunner().invoke(app, ["verify", "--deep", *folders]).output.count("is sound") == 3
+    log = CliRunner().invoke(app, ["log", str(place)]).output
+    assert all(version in log for version in old)
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """Shows a running build: as bars on a terminal, and elsewhere as a few lines."""
 
+import os
 import signal
 import time
 from collections.abc import Sequence
@@ -14,9 +15,16 @@ LINE_SECONDS = 30
 """Without a terminal, how often a stage that is getting on gets a line."""
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Go on in silence, as with `| head`. Leaving would leave Snakemake building unseen."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 def run_with_progress(command: Sequence[str]) -> int:
     """Snakemake's own output shows only if it fails for a cause that nothing else gave."""
-    console = Console(stderr=True)
+    console = _Console(stderr=True)
     board = Board(console)
     with BuildProcess(command) as process:
         # Ctrl-C reaches Snakemake by itself, which then needs time to cancel its jobs.
