@@ -21,6 +21,7 @@ def clean(names: Names = None, configfile: ConfigFile = None) -> None:
     from shardwright.cache.entries import Cache, caches_in
     from shardwright.driver import lock
     from shardwright.jobs.build import remove_builds
+    from shardwright.result.private import remove_private
 
     config, wanted = chosen(configfile, names)
     if not names:  # also the caches of datasets that have left the config
@@ -32,6 +33,7 @@ def clean(names: Names = None, configfile: ConfigFile = None) -> None:
                 freed = _unshared_bytes(folder)
                 Cache(folder, folder).sweep(keep=set())
                 remove_builds(folder)
+                remove_private(folder)
                 freed -= _unshared_bytes(folder)
         echo(f"{name}: freed {size_text(max(freed, 0))}")
 

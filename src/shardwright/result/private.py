@@ -12,6 +12,11 @@ FULL_REASONS = "full-reasons.parquet"
 FULL_SUMMARY = "full-summary.json"
 
 
+def remove_private(cache: Path) -> None:
+    for name in (FULL_SUMMARY, FULL_REPORT, FULL_REASONS):
+        (cache / name).unlink(missing_ok=True)
+
+
 def save_details(cache: Path, full: Manifest) -> None:
     """Keep the full reasons and warnings for the summary."""
     write_json(cache / FULL_SUMMARY, {key: full[key] for key in ("sha256", "reasons", "warnings")})

@@ -47,7 +47,7 @@ from shardwright.result.manifest import (
     shard_entries,
     write_manifest,
 )
-from shardwright.result.private import FULL_REASONS, FULL_SUMMARY, save_details
+from shardwright.result.private import FULL_REASONS, remove_private, save_details
 from shardwright.result.swap import staging_folder
 
 ROW_GROUP = 250_000
@@ -74,7 +74,7 @@ def run(job: Job) -> None:
     recipes = (read_recipe(build.scratch, *shard["recipe"]) for shard in planned)
     write_keys(folder, parts, zip(entries, recipes, strict=True))
     late = joined([read_arrow(build.scratch / LATE_FILE), _held_back(build, kept["held"], chunks)])
-    (build.cache.root / FULL_SUMMARY).unlink(missing_ok=True)  # it vouches for the full report
+    remove_private(build.cache.root)
     tally = _write_dropped(build, folder / "dropped.parquet", parts, late)
     read = sum(part.meta.get("read", 0) for part in parts)
     counts = {"read": read, "written": kept["written"], **tally.counts()}
