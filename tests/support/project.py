@@ -4,7 +4,9 @@ import contextlib
 import hashlib
 import importlib
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
 import uuid
@@ -77,6 +79,22 @@ class Project:
         assert "Traceback" not in done.stdout, done.stdout
         jobs = Counter(re.findall(r"^(?:local)?(?:rule|checkpoint) (\S+):$", done.stdout, re.M))
         return Outcome(done.returncode, done.stdout, jobs, made)
+
+    def kill(self, rule, target, *arguments):
+        """Run the real `snakemake`, and kill all of it as a job of the rule is about to make
+        a file whose path matches `target`."""
+        paths = filter(None, [str(ROOT / "tests/support/killer"), os.environ.get("PYTHONPATH")])
+        added = {"PYTHONPATH": os.pathsep.join(paths), "KILL": json.dumps([rule, target])}
+        done = subprocess.run(
+            self.command(*arguments),
+            cwd=self.folder,
+            env=os.environ | added,
+            capture_output=True,
+            text=True,
+            start_new_session=True,
+        )
+        assert done.returncode == -signal.SIGKILL, done.stderr
+        assert re.search(rf"killed in .* shardwright\.stages\.{rule}\.run ", done.stderr)
 
     def build(self, name="data", threads=1, gpus=0):
         """Run the rules' own code in this process: the same result without the start-up costs.

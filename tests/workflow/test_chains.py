@@ -1,9 +1,6 @@
 """Datasets that feed datasets keep every promise."""
 
-import os
 import random
-import signal
-import subprocess
 
 import pytest
 
@@ -15,10 +12,9 @@ from support.events import EVENTS
 def test_one_command_builds_the_chain_after_a_kill_in_each_dataset(project):
     chain = Chain(project)
     for dataset in ("table", LAST):
-        options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
-        with subprocess.Popen(project.command(LAST), cwd=project.folder, **options) as build:
-            assert any(f"dataset={dataset}, input=" in line for line in build.stderr)
-            os.killpg(build.pid, signal.SIGKILL)
+        project.kill("convert", f"/work/{dataset}/parts/", LAST)
+        assert list(project.folder.glob(f"work/{dataset}/build-*/**/entry.json"))  # a part's draft
+        assert not project.result(dataset).exists()
     assert project.snakemake(LAST).jobs["publish"] == 1
     chain.assert_as_clean()
     assert not project.snakemake().jobs

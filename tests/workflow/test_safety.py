@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import json
 import os
 import re
 import resource
@@ -10,7 +11,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
@@ -18,6 +18,8 @@ import pytest
 from kinds import all_kinds
 from shardwright.base.errors import BuildError
 from shardwright.result import swap
+from shardwright.result.last_build import read_last_build
+from shardwright.result.manifest import version_of
 from shardwright.sources.parquet import ParquetSource
 from shardwright.stages import publish
 from support.inputs import write, write_parquet
@@ -132,15 +134,53 @@ def wait_for(build, rule):
 
 
 @pytest.mark.slow
-def test_kill_9_in_each_rule_needs_no_unlock(scenario):
-    project = scenario.project
-    for rule in ("scan", "convert", "plan_shards", "merge_remainders", "write_indexes", "publish"):
-        with start(project) as build:
-            wait_for(build, rule)
-            time.sleep(0.05 if rule == "publish" else 0.25)
-            os.killpg(build.pid, signal.SIGKILL)
-        assert project.checksums() in (scenario.old, scenario.new)
-    assert project.snakemake().jobs["convert"] == 0
+def test_kill_9_in_each_rule_needs_no_unlock(project):
+    scenario = Scenario(project, KINDS["parquet_webdataset"])
+    project.configure(publish={"to": "published", "keep": 1}).build()
+    old, before, versions = project.checksums(), entries(project), project / "published/data"
+    first = (versions / "LATEST").read_text().strip()
+    scenario.write(20)
+    scenario.write(25)
+    project.configure(publish=None)
+    new = scenario.clean_build().checksums()
+    project.configure(publish={"to": "published", "keep": 1})
+
+    def made(kind):
+        return [entry for entry in entries(project) - before if entry.startswith(f"{kind}/")]
+
+    def left(name):
+        return list(project.folder.glob(f"work/data/build-*/**/{name}"))
+
+    project.kill("scan", r"/scan\.json$")
+    assert left("schemas.json") and not left("scan.json")
+    project.kill("convert", "/parts/")
+    assert left("entry.json") and not made("parts")  # only a part's draft
+    project.kill("plan_shards", r"/plan\.json$")
+    assert len(made("parts")) == 2
+    assert left(".plan.json.draft") and not left("plan.json")
+    project.kill("merge_remainders", "/shards/")
+    assert left("shard.tar") and not made("shards")
+    project.kill("write_indexes", r"~next-\w+/manifest\.json$")
+    assert list(project.folder.glob("results/.data~next-*/train/*.tar"))
+    assert project.checksums() == old
+
+    receipt = (project / "work/data/receipt.json").read_text()
+    project.kill("publish", r"/receipt\.json$")
+    assert project.checksums() == new != old
+    assert json.loads(receipt)["files"] == read_last_build(project / "work/data")["files"]
+
+    second = version_of(project.manifest())
+    project.kill("publish_version", rf"/{second}/manifest\.json$")
+    assert list((versions / second).rglob("*.tar"))
+    assert not (versions / second / "manifest.json").exists()
+    assert (versions / "LATEST").read_text().strip() == first
+    assert project.checksums(f"../published/data/{first}") == old
+
+    assert project.build().jobs == {"publish_version": 1}
+    assert (versions / "LATEST").read_text().strip() == second
+    assert project.checksums(f"../published/data/{second}") == new
+    assert not (versions / first).exists()
+    project.configure(publish=None)
     scenario.assert_as_clean()
 
 
