@@ -22,7 +22,7 @@ T = TypeVar("T")
 RETRY_SECONDS = (1, 4)
 """The pause before each further attempt, on top of those that a store's own library makes."""
 RECORDS = ".shardwright"
-S3_PART_BYTES, S3_BUFFER_BYTES, S3_MOST_PARTS = 16 << 20, 64 << 20, 10_000
+S3_PART_BYTES, S3_BUFFER_BYTES, S3_MOST_PARTS = 8 << 20, 32 << 20, 10_000
 """The buffer is that of one file's upload."""
 
 
