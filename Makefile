@@ -13,7 +13,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test test-slow test-trainers test-slurm bench bench-tokens docs lint
 
 demo: .venv/has-demo
-	$(BIN)/python -m shardwright.demo raw
+	$(BIN)/python -m shardwright.cli.demo raw
 	$(BIN)/snakemake --cores $(CORES) --configfile config/config.yaml
 
 test: .venv/has-dev

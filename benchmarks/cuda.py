@@ -56,8 +56,8 @@ def decode_only() -> float:
 
 def lowest_cosine(dtype: str) -> float:
     """Between the vectors from the card and those from the CPU in float32."""
-    from shardwright.embed.encoder import Encoder, unit
-    from shardwright.embed.pretrained import Pretrained
+    from shardwright.steps.embed.encoder import Encoder, unit
+    from shardwright.steps.embed.pretrained import Pretrained
 
     cpu = Encoder(Pretrained(MODEL, MODEL), text=False)
     card = Encoder(Pretrained(MODEL, MODEL), text=False, device="cuda", dtype=dtype)

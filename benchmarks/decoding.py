@@ -11,9 +11,9 @@ from huggingface_hub import snapshot_download
 from PIL import Image
 
 from benchmarks.photos import SIZE, photographs
-from shardwright.embed.encoder import Encoder, unit
-from shardwright.embed.pixels import Pixels
-from shardwright.embed.pretrained import Pretrained
+from shardwright.steps.embed.encoder import Encoder, unit
+from shardwright.steps.embed.pixels import Pixels
+from shardwright.steps.embed.pretrained import Pretrained
 
 MODEL = "google/siglip-base-patch16-224"
 

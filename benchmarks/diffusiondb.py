@@ -23,8 +23,8 @@ EXAMPLE = yaml.safe_load((ROOT / "config/examples/diffusiondb.yaml").read_text()
 def make_inputs(scale: float) -> float:
     import transformers
 
-    from shardwright.demo.diffusiondb import write_parts
-    from shardwright.demo.photos import crops, encoded
+    from shardwright.cli.demo.diffusiondb import write_parts
+    from shardwright.cli.demo.photos import crops, encoded
 
     transformers.set_seed(0)
     transformers.CLIPModel(transformers.CLIPConfig()).save_pretrained(MODEL)

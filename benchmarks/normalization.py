@@ -26,7 +26,7 @@ def make_inputs(scale: float) -> float:
     if SLICE.exists():
         text = SLICE.read_bytes()
     else:
-        from shardwright.demo.normalization import corpus
+        from shardwright.cli.demo.normalization import corpus
 
         text = corpus(0, SLICE_SENTENCES)
     copies = max(2, round(20 * scale))

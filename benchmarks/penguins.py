@@ -41,7 +41,7 @@ def payloads(path: Path) -> Iterator[bytes]:
 
 
 def synthetic_trips() -> Iterator[bytes]:
-    from shardwright.sources.tfrecord.writer import example
+    from shardwright.formats.tfrecord.writer import example
 
     chance = random.Random(0)
     for _ in range(15_000):
@@ -55,7 +55,7 @@ def synthetic_trips() -> Iterator[bytes]:
 
 
 def write_file(number: int, count: int) -> None:
-    from shardwright.sources.tfrecord.framing import frame
+    from shardwright.formats.tfrecord.framing import frame
 
     real = [payload for path in sorted(TAXI.glob("*.gz")) for payload in payloads(path)]
     records = random.Random(number).choices(list(map(frame, real or synthetic_trips())), k=count)

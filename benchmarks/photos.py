@@ -15,7 +15,7 @@ def photographs(kind: str, size: tuple[int, int]) -> list[bytes]:
     """Mosaics of real photographs, so that they have a photograph's detail at any size."""
     from PIL import Image
 
-    from shardwright.demo.photos import crops
+    from shardwright.cli.demo.photos import crops
 
     tiles, found = [photo for _, photo in crops(2, 512)], []
     for first in range(len(tiles)):

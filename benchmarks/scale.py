@@ -32,9 +32,9 @@ def pretend_converted() -> None:
     """Indexes as `convert` writes them for 14 million images of 50 kB, without the 700 GB."""
     import pyarrow as pa
 
-    from shardwright.engine.part_writer import HASH, write_arrow
-    from shardwright.jobs.build import Build
-    from shardwright.jobs.contracts import SCAN
+    from shardwright.core.parts.writer import HASH, write_arrow
+    from shardwright.storage.build import Build
+    from shardwright.storage.stage_files import SCAN
 
     (folder,) = Path("work/bench").resolve().glob("build-*")
     run, rows = Build(folder), -(-SAMPLES // INPUTS)

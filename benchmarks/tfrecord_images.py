@@ -22,8 +22,8 @@ def noise_jpeg(seed: int) -> bytes:
 
 
 def make_inputs(scale: float) -> float:
-    from shardwright.sources.tfrecord.framing import frame
-    from shardwright.sources.tfrecord.writer import example
+    from shardwright.formats.tfrecord.framing import frame
+    from shardwright.formats.tfrecord.writer import example
 
     images = [noise_jpeg(seed) for seed in range(101)]
     Path("raw").mkdir()

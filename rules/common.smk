@@ -7,7 +7,7 @@ _root = Path(str(workflow.current_basedir)).parent
 # Last on the path, for a checkout that is run with `--sdm conda` and never installed.
 sys.path.append(str(_root / "src"))
 
-from shardwright.driver.driver import Driver as _Driver
+from shardwright.workflow.driver.driver import Driver as _Driver
 
 _sw = _Driver(workflow, config, checkpoints, _root / "Snakefile")
 

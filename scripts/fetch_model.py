@@ -3,7 +3,7 @@
 import os
 import sys
 
-from shardwright.jobs.job import main
+from shardwright.workflow.job import main
 
 if __name__ == "__main__":
     # transformers spends seconds importing torch if it can, and a tokenizer does not need it.

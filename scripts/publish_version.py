@@ -1,6 +1,6 @@
 """The rule `publish_version`. See `--help` to rerun one of its jobs by hand."""
 
-from shardwright.jobs.job import main
+from shardwright.workflow.job import main
 
 if __name__ == "__main__":
     main("publish_version")

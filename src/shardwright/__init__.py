@@ -3,12 +3,12 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from shardwright.base.errors import BuildError
-from shardwright.base.locations import workflow_folder
+from shardwright.util.errors import BuildError
+from shardwright.util.locations import workflow_folder
 
 if TYPE_CHECKING:
-    from shardwright.api.building import build
-    from shardwright.api.result import Result, open_result
+    from shardwright.cli.api.building import build
+    from shardwright.cli.api.result import Result, open_result
 
 __all__ = ["BuildError", "Drop", "Result", "build", "open_result", "snakefile"]
 __version__ = "0.2.0"
@@ -19,7 +19,7 @@ def __getattr__(name: str) -> Any:
     """Every job imports this package, and none needs these."""
     if name not in _ON_NEED:
         raise AttributeError(f"module 'shardwright' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"shardwright.api.{_ON_NEED[name]}"), name)
+    return getattr(importlib.import_module(f"shardwright.cli.api.{_ON_NEED[name]}"), name)
 
 
 def snakefile() -> str:

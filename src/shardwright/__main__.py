@@ -1,5 +1,5 @@
 """python -m shardwright"""
 
-from shardwright.cli import app
+from shardwright.cli.commands import app
 
 app(prog_name="shardwright")

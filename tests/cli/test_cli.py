@@ -13,10 +13,10 @@ import pytest
 from typer.testing import CliRunner
 
 from kinds import all_kinds
-from shardwright.api.command import snakemake_command
-from shardwright.cli import app
+from shardwright.cli.api.command import snakemake_command
+from shardwright.cli.commands import app
+from shardwright.cli.demo.normalization import corpus
 from shardwright.config import read_config
-from shardwright.demo.normalization import corpus
 from support import ROOT
 from support.inputs import image, write, write_parquet, write_tsv, write_zip
 from support.project import BIN
@@ -36,7 +36,7 @@ def shardwright(project, *arguments, code=0):
 def test_help_has_examples_and_imports_nothing_heavy(project):
     for command in ("init", "preview", "build", "verify", "search", "clean"):
         assert f"  shardwright {command}" in shardwright(project, command, "--help")
-    code = "import sys, shardwright.cli; print(*sys.modules)"
+    code = "import sys, shardwright.cli.commands; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"pyarrow", "numpy", "pydantic", "snakemake", "torch", "PIL"}
 
@@ -112,7 +112,7 @@ def nested_jsonl(raw):
 
 
 def tfrecords_without_extension(raw):
-    from shardwright.sources.tfrecord.framing import frame
+    from shardwright.formats.tfrecord.framing import frame
 
     record = frame(bytes.fromhex("0a0d0a0b0a017312060a040a026869"))
     write(raw / "train-00000-of-00001", record * 2)

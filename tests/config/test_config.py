@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from shardwright.base.errors import BuildError
 from shardwright.config import load_config, read_config
+from shardwright.util.errors import BuildError
 from support import ROOT
 from support.inputs import write, write_parquet
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from shardwright.config.embed import Embed
-from shardwright.driver.host import Host
+from shardwright.steps.embed.settings import Embed
+from shardwright.workflow.driver.host import Host
 from support.clip import TOKENS, cosines, reference_vectors, tiny_clip
 from support.inputs import image, write_parquet
 from support.project import Project
@@ -50,8 +50,8 @@ def test_one_card_gives_the_same_bits_on_any_number_of_cores(tmp_path):
 def test_a_full_card_halves_the_batch():
     import torch
 
-    from shardwright.embed.encoder import Encoder
-    from shardwright.embed.pretrained import Pretrained
+    from shardwright.steps.embed.encoder import Encoder
+    from shardwright.steps.embed.pretrained import Pretrained
 
     model = Pretrained(tiny_clip(), "clip")
     encoder = Encoder(model, text=False, device="cuda", dtype="float32", batch_size=9000)

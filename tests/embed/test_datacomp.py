@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from shardwright import demo
+from shardwright.cli import demo
+from shardwright.cli.demo import datacomp, photos
 from shardwright.config import read_config
-from shardwright.demo import datacomp, photos
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("siglip")]
 

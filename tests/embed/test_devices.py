@@ -6,12 +6,12 @@ import threading
 import numpy as np
 import pytest
 
-from shardwright.base import gpus
-from shardwright.base.errors import BuildError
-from shardwright.config.embed import Embed
-from shardwright.driver import host
-from shardwright.driver.host import Host
-from shardwright.embed import cards
+from shardwright.steps.embed.settings import Embed
+from shardwright.util.errors import BuildError
+from shardwright.workflow import gpus as cards
+from shardwright.workflow import local_gpus as gpus
+from shardwright.workflow.driver import host
+from shardwright.workflow.driver.host import Host
 from support.clip import cosines, tiny_clip
 from support.inputs import image, write_zip
 
@@ -100,8 +100,8 @@ def test_cuda_asks_for_a_gpu_and_fails_without_one(project):
 
 
 def encoder_and_pixels(**options):
-    from shardwright.embed.encoder import Encoder
-    from shardwright.embed.pretrained import Pretrained
+    from shardwright.steps.embed.encoder import Encoder
+    from shardwright.steps.embed.pretrained import Pretrained
 
     encoder = Encoder(Pretrained(tiny_clip(), "clip"), text=False, **options)
     return encoder, [encoder.preprocessor.decode(image(seed)) for seed in range(11)]

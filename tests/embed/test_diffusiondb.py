@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
-from shardwright.demo.diffusiondb import SAMPLERS, write_parts
-from shardwright.demo.photos import crops, encoded
+from shardwright.cli.demo.diffusiondb import SAMPLERS, write_parts
+from shardwright.cli.demo.photos import crops, encoded
 from support import ROOT
 from support.clip import SIZE, cosines, reference_vectors, tiny_clip
 from support.inputs import image

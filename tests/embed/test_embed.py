@@ -12,10 +12,10 @@ import pytest
 from PIL import Image
 
 from kinds import zip_lance
-from shardwright.base.errors import BuildError
-from shardwright.config.outputs.lance import Lance
-from shardwright.records import images
-from shardwright.stages import embed as stage
+from shardwright.core.samples import images
+from shardwright.formats.lance.settings import Lance
+from shardwright.util.errors import BuildError
+from shardwright.workflow.stages import embed as stage
 from support.clip import SIZE, TOKENS, TOWER, cosines, reference_vectors, tiny_clip
 from support.inputs import image, write_parquet, write_zip
 from support.project import Project

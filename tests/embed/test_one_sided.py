@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from shardwright.base.errors import BuildError
+from shardwright.util.errors import BuildError
 from support.clip import TOWER, cosines, tiny_clip
 from support.inputs import image, write, write_parquet
 from support.search import hits, run_search
@@ -157,7 +157,7 @@ def test_minilm_finds_text_by_its_meaning(project):
 def test_siglip_gets_lower_case_whatever_its_tokenizer(tmp_path):
     import transformers
 
-    from shardwright.embed.pretrained import Pretrained
+    from shardwright.steps.embed.pretrained import Pretrained
 
     words = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "▁", *string.ascii_letters]
     transformers.SiglipConfig().save_pretrained(tmp_path)

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright.base.errors import BuildError
 from shardwright.config import load_config
-from shardwright.inputs import list_inputs
-from shardwright.inputs.globs import natural
+from shardwright.storage.inputs.globs import natural
+from shardwright.storage.inputs.listing import list_inputs
+from shardwright.util.errors import BuildError
 from support.inputs import write
 
 TREE = ["1.zip", "a/2.zip", "a/b/3.zip", "a/b/c.txt", "ab/4.zip", ".hid/5.zip", "a/.6.zip"]

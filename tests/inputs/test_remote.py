@@ -6,9 +6,9 @@ from pathlib import Path
 import fsspec
 import pytest
 
-from shardwright.base.errors import BuildError
-from shardwright.inputs.globs import find_files
-from shardwright.inputs.remote import download
+from shardwright.storage.inputs.globs import find_files
+from shardwright.storage.inputs.remote import download
+from shardwright.util.errors import BuildError
 from support.archives import by_key, configure, write_folder
 from support.inputs import image, write_tsv, write_zip
 from support.project import Project

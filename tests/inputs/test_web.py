@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from shardwright.base.errors import BuildError
-from shardwright.inputs.globs import find_files
-from shardwright.inputs.stores import Web
+from shardwright.storage.inputs.globs import find_files
+from shardwright.storage.inputs.stores import Web
+from shardwright.util.errors import BuildError
 from support.inputs import write
 
 API, FILES = "/api/datasets/me/set", "/datasets/me/set/resolve"

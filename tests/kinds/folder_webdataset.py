@@ -1,7 +1,7 @@
 from itertools import count
 
 from kinds import Kind
-from shardwright.inputs.loose import starts_input
+from shardwright.formats.files.listing import starts_input
 from support.archives import write_folder
 from support.inputs import image
 

@@ -12,9 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from shardwright.outputs import open_files, webdataset
-from shardwright.outputs.webdataset import merge, ustar
-from shardwright.outputs.webdataset.offsets import Offsets
+from shardwright.core import open_files
+from shardwright.formats.webdataset import merge, ustar
+from shardwright.formats.webdataset import write as webdataset
+from shardwright.formats.webdataset.offsets import Offsets
 from support.inputs import image, write_zip
 from support.project import Project
 

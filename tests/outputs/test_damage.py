@@ -5,9 +5,9 @@ import os
 import pytest
 
 from kinds import all_kinds
-from shardwright.base.errors import BuildError
-from shardwright.engine import damage
-from shardwright.plan import layout
+from shardwright.core.parts import damage
+from shardwright.index import layout
+from shardwright.util.errors import BuildError
 from support.scenario import Scenario
 
 KINDS = all_kinds()

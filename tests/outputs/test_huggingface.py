@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from shardwright.base.errors import BuildError
-from shardwright.outputs import gather
-from shardwright.outputs.huggingface import HuggingfaceOutput, stream
-from shardwright.plan import layout
+from shardwright.core import gather
+from shardwright.formats.huggingface import stream
+from shardwright.formats.huggingface.write import HuggingfaceOutput
+from shardwright.index import layout
+from shardwright.util.errors import BuildError
 from support.inputs import image, write_parquet, write_zip
 
 

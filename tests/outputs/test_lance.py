@@ -10,10 +10,11 @@ import pyarrow as pa
 import pytest
 from lance.file import LanceFileReader
 
-from shardwright.base.errors import BuildError
-from shardwright.config.outputs.lance import Lance
-from shardwright.outputs import gather
-from shardwright.outputs.lance import LanceOutput, datafiles
+from shardwright.core import gather
+from shardwright.formats.lance import datafiles
+from shardwright.formats.lance.settings import Lance
+from shardwright.formats.lance.write import LanceOutput
+from shardwright.util.errors import BuildError
 from support.inputs import image, write_parquet, write_zip
 from support.project import Project
 from support.tables import open_table, read_table

@@ -8,8 +8,8 @@ import datasets
 import pytest
 from PIL import Image
 
-from shardwright.result.loading import loading_lines
-from shardwright.result.summary import summarise
+from shardwright.storage.result.loading import loading_lines
+from shardwright.storage.result.summary import summarise
 from support.inputs import image, write_parquet
 from support.ranks import keys_by_rank
 

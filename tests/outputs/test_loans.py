@@ -5,8 +5,9 @@ import zipfile
 
 import pytest
 
-from shardwright.base.errors import BuildError
-from shardwright.outputs import sink, webdataset
+from shardwright.core import sink
+from shardwright.formats.webdataset import write as webdataset
+from shardwright.util.errors import BuildError
 from support.inputs import image, write_zip
 from support.project import Project
 from support.scenario import disk_use

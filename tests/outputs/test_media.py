@@ -5,7 +5,7 @@ import json
 import datasets
 import pytest
 
-from shardwright.base.errors import BuildError
+from shardwright.util.errors import BuildError
 from support.inputs import image, sound, write_parquet
 
 MP4 = b"\0\0\0\x18ftypmp42" + bytes(40)

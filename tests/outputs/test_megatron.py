@@ -7,10 +7,10 @@ import subprocess
 import pyarrow as pa
 import pytest
 
-from shardwright.base.errors import BuildError
 from shardwright.config import load_config
-from shardwright.plan import layout
-from shardwright.result.summary import summarise
+from shardwright.index import layout
+from shardwright.storage.result.summary import summarise
+from shardwright.util.errors import BuildError
 from support.corpus import gpt2_ids, pretraining, stored_ids
 from support.inputs import write_parquet
 from support.language import END, word_id, write_tokenizer

@@ -15,10 +15,10 @@ import pyarrow.parquet as pq
 import pytest
 from huggingface_hub import DatasetCard
 
-from shardwright.base.errors import BuildError
-from shardwright.engine.verify import verify
-from shardwright.outputs.parquet import files
-from shardwright.versions.place import open_place
+from shardwright.core.verify import verify
+from shardwright.formats.parquet import writer as files
+from shardwright.storage.versions.location import open_place
+from shardwright.util.errors import BuildError
 from support.archives import write_folder
 from support.inputs import image, write, write_parquet
 

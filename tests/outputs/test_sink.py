@@ -13,10 +13,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright.base.errors import explain
-from shardwright.engine.part_writer import write_arrow
-from shardwright.outputs import sink
-from shardwright.outputs.lance import datafiles
+from shardwright.core import sink
+from shardwright.core.parts.writer import write_arrow
+from shardwright.formats.lance import datafiles
+from shardwright.util.errors import explain
 
 DATA = bytes(range(251)) * 200
 

@@ -8,9 +8,9 @@ from urllib.parse import unquote_to_bytes
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright.outputs.webdataset import ustar
-from shardwright.outputs.webdataset.chunks import Tar
-from shardwright.outputs.webdataset.keys import safe_key
+from shardwright.formats.webdataset import ustar
+from shardwright.formats.webdataset.chunks import Tar
+from shardwright.formats.webdataset.keys import safe_key
 
 names = st.from_regex(r"[A-Za-z0-9_%-][A-Za-z0-9_%/~.-]{0,97}[a-z]", fullmatch=True)
 sizes = st.sampled_from([0, 1, 511, 512, 513]) | st.integers(0, 3000)

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from shardwright.outputs import gather, sink
-from shardwright.outputs.huggingface import stream
-from shardwright.outputs.webdataset.members import resolve_members
-from shardwright.records import columns
-from shardwright.records.ledger import Ledger
+from shardwright.core import gather, sink
+from shardwright.core.ledger import Ledger
+from shardwright.core.samples import columns
+from shardwright.formats.huggingface import stream
+from shardwright.formats.webdataset.members import resolve_members
 from support.inputs import image, write_parquet
 from support.tables import read_table
 

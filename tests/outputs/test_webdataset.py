@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from shardwright.base.errors import BuildError
+from shardwright.util.errors import BuildError
 from support import REAL_DATA, needs_real_data
 from support.inputs import image, write, write_parquet
 

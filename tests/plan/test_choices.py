@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shardwright.config import Dataset
-from shardwright.plan import cosines, near
-from shardwright.plan.layout import NONE
-from shardwright.plan.planner import Census, InputShape, make_plan
-from shardwright.records.bounds import Bounds
-from shardwright.records.hashing import hash_bytes, hash_rows
+from shardwright.core.bounds import Bounds
+from shardwright.core.samples.hashing import hash_bytes, hash_rows
+from shardwright.index import cosines, near
+from shardwright.index.layout import NONE
+from shardwright.index.planner import Census, InputShape, make_plan
 
 
 class InMemory:

@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from shardwright.base.errors import BuildError
 from shardwright.config import load_config
+from shardwright.util.errors import BuildError
 from support.inputs import write_parquet
 
 TARS = {"format": "webdataset", "members": {"txt": "id"}}

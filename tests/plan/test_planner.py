@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shardwright.config import Dataset
-from shardwright.plan.layout import NONE, cut
-from shardwright.plan.planner import Census, InputShape, make_plan
-from shardwright.plan.recipes import Locator, expand
-from shardwright.records.bounds import Bounds
-from shardwright.records.hashing import hash_bytes
+from shardwright.core.bounds import Bounds
+from shardwright.core.recipes import Locator, expand
+from shardwright.core.samples.hashing import hash_bytes
+from shardwright.index.layout import NONE, cut
+from shardwright.index.planner import Census, InputShape, make_plan
 
 
 def plan(inputs, output, **options):

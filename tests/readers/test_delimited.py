@@ -12,10 +12,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from shardwright.base.errors import BadFile
-from shardwright.readers.text import cells as cutting
-from shardwright.readers.text import stream
-from shardwright.readers.text.cells import Dialect, careful_rows, quick_columns
+from shardwright.core import text_stream as stream
+from shardwright.formats.csv import cells as cutting
+from shardwright.formats.csv.cells import Dialect, careful_rows, quick_columns
+from shardwright.util.errors import BadFile
 from support.inputs import image, write
 from support.text import read_text
 

@@ -4,10 +4,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from shardwright.base.errors import BadFile
-from shardwright.readers.parquet_file import HUGE_PAGE, PAGE_ROWS, open_parquet
-from shardwright.readers.parquet_schema import parquet_schema
-from shardwright.records.schemas import conform, plain_field
+from shardwright.core.samples.schemas import conform, plain_field
+from shardwright.formats.parquet.reader import HUGE_PAGE, PAGE_ROWS, open_parquet
+from shardwright.formats.parquet.schema import parquet_schema
+from shardwright.util.errors import BadFile
 from support.inputs import write
 
 ROWS = PAGE_ROWS + 100
@@ -71,7 +71,7 @@ def test_int96_times_keep_their_nanoseconds_if_all_are_near(tmp_path):
 
 
 def test_too_many_columns_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("shardwright.readers.parquet_file.MOST_COLUMNS", 1)
+    monkeypatch.setattr("shardwright.formats.parquet.reader.MOST_COLUMNS", 1)
     pq.write_table(pa.table({"a": [1], "b": [2]}), tmp_path / "a")
     with pytest.raises(BadFile, match="has 2 columns"), open_parquet(str(tmp_path / "a")):
         pass

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright.records.hashing import hash_rows
+from shardwright.core.samples.hashing import hash_rows
 
 small = st.none() | st.integers(0, 2)
 text = st.none() | st.sampled_from(["", "a", "b", "ab", "a" * 200])

@@ -1,7 +1,7 @@
 import pyarrow as pa
 
-from shardwright.records import columns
-from shardwright.records.notes import Notes
+from shardwright.core.samples import columns
+from shardwright.core.samples.notes import Notes
 
 
 def test_notes_survive_a_stored_schema_at_any_depth():

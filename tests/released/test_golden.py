@@ -5,8 +5,8 @@ import hashlib
 import pytest
 
 from kinds import all_kinds
-from shardwright.cache.entries import CACHE_VERSION
 from shardwright.config import load_config
+from shardwright.storage.cache.entries import CACHE_VERSION
 from support.scenario import Scenario
 
 KINDS = all_kinds()

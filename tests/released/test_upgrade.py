@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from kinds import all_kinds
 from shardwright import open_result
-from shardwright.cli import app
+from shardwright.cli.commands import app
 from support.clip import save_clip
 from support.project import BIN, Project
 

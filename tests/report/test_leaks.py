@@ -5,8 +5,8 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from shardwright.base.errors import BuildError
-from shardwright.result.summary import summarise
+from shardwright.storage.result.summary import summarise
+from shardwright.util.errors import BuildError
 from support.inputs import image, write, write_zip
 
 STEP = """

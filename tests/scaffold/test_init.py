@@ -7,14 +7,14 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from shardwright.cache.entries import Cache
-from shardwright.cli import app
+from shardwright.cli.commands import app
 from shardwright.config import load_config, read_config
-from shardwright.engine.pipeline import open_output
-from shardwright.engine.prepare import Prepared
-from shardwright.inputs import list_inputs
-from shardwright.records.columns import class_names, user_fields
-from shardwright.records.ledger import Ledger
+from shardwright.core.ledger import Ledger
+from shardwright.core.samples.columns import class_names, user_fields
+from shardwright.storage.cache.entries import Cache
+from shardwright.storage.inputs.listing import list_inputs
+from shardwright.workflow.convert.pipeline import open_output
+from shardwright.workflow.convert.prepare import Prepared
 from support.archives import tar_bytes
 from support.inputs import image, sound, write, write_parquet, write_zip
 

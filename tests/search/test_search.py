@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from shardwright.base.errors import BuildError
-from shardwright.outputs.lance import table as tables
+from shardwright.formats.lance import table as tables
+from shardwright.util.errors import BuildError
 from support.clip import TOKENS, cosines, reference_vectors, tiny_clip
 from support.inputs import image, write, write_parquet
 from support.project import Project

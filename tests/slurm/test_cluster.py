@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pytest
 
 from kinds import zip_lance
-from shardwright import demo
+from shardwright.cli import demo
 from shardwright.config import read_config
 from support import ROOT
 from support.clip import use_tiny_clip

@@ -8,7 +8,7 @@ import datasets
 import pyarrow as pa
 import pytest
 
-from shardwright.base.errors import BuildError
+from shardwright.util.errors import BuildError
 from support.inputs import image, write
 
 

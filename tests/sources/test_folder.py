@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright.base.errors import BuildError
-from shardwright.config.sources.members import Folder
-from shardwright.inputs import File
-from shardwright.inputs.globs import natural
-from shardwright.inputs.loose import gather, starts_input
+from shardwright.formats.files.listing import gather, starts_input
+from shardwright.formats.files.settings import Folder
+from shardwright.storage.inputs.globs import natural
+from shardwright.storage.inputs.listing import File
+from shardwright.util.errors import BuildError
 from support.archives import by_key, configure, reasons, write_folder
 from support.inputs import image, write, write_tsv
 from support.project import Project

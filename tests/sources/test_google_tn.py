@@ -9,12 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sacremoses import MosesTokenizer
 
-from shardwright.base.errors import BuildError
-from shardwright.config.sources.google_tn import ENGLISH_CLASSES
-from shardwright.demo.normalization import corpus
-from shardwright.sources.google_tn import sentences, source
-from shardwright.sources.google_tn.instances import BACKWARD, FORWARD, strings
-from shardwright.sources.google_tn.moses import moses_for
+from shardwright.cli.demo.normalization import corpus
+from shardwright.formats.google_tn import read as source
+from shardwright.formats.google_tn import sentences
+from shardwright.formats.google_tn.instances import BACKWARD, FORWARD, strings
+from shardwright.formats.google_tn.moses import moses_for
+from shardwright.formats.google_tn.settings import ENGLISH_CLASSES
+from shardwright.util.errors import BuildError
 from support import REAL_DATA, needs_real_data
 from support.inputs import write
 from support.language import EXAMPLES, sentence

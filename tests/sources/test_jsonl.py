@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright.base.errors import BadFile, BuildError
-from shardwright.readers.text import jsonl, stream
+from shardwright.core import text_stream as stream
+from shardwright.formats.jsonl import file as jsonl
+from shardwright.util.errors import BadFile, BuildError
 from support.inputs import write
 from support.text import read_text
 

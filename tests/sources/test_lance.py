@@ -4,7 +4,7 @@ import lance
 import pyarrow as pa
 import pytest
 
-from shardwright.base.errors import BuildError
+from shardwright.util.errors import BuildError
 from support.inputs import image
 
 

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from shardwright.base.errors import BuildError
+from shardwright.util.errors import BuildError
 from support.archives import by_key, configure, tar_bytes, write_folder, write_tar
 from support.inputs import image, sound, write, write_zip
 

@@ -6,7 +6,7 @@ import os
 import datasets
 import pytest
 
-from shardwright.base.errors import BuildError
+from shardwright.util.errors import BuildError
 from support.archives import by_key, reasons, write_folder, write_tar
 from support.inputs import image, sound, write, write_zip
 

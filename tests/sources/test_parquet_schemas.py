@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from shardwright.base.errors import BuildError
+from shardwright.util.errors import BuildError
 from support.inputs import image, write, write_parquet
 
 WAVE = b"RIFF\x24\0\0\0WAVEfmt " + bytes(28)

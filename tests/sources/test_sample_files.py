@@ -6,10 +6,10 @@ import unicodedata
 
 import pytest
 
-from shardwright.base.errors import BuildError
-from shardwright.records.ledger import Ledger
-from shardwright.sources.companions import decode_text
-from shardwright.sources.members import BadMember
+from shardwright.core.ledger import Ledger
+from shardwright.formats.files.members import BadMember
+from shardwright.formats.files.sidecars import decode_text
+from shardwright.util.errors import BuildError
 from support.archives import by_key, configure, reasons, write_folder
 from support.inputs import image, write_tsv, write_zip
 

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow.parquet import encryption
 
-from shardwright.scaffold.sources import find_sources
+from shardwright.cli.scaffold.sources import find_sources
 from support.archives import by_key
 from support.inputs import image, write, write_zip
 from support.project import BIN, Project

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright.base.errors import BadFile, BuildError
-from shardwright.sources.tar_archive import open_tar
+from shardwright.formats.files.tar_stream import open_tar
+from shardwright.util.errors import BadFile, BuildError
 from support.archives import by_key, configure, reasons, tar_bytes, write_tar
 from support.inputs import image, write, write_tsv
 

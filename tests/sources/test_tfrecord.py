@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from shardwright.base.errors import BadFile, BuildError
-from shardwright.demo import penguins
-from shardwright.sources.tfrecord import framing
+from shardwright.cli.demo import penguins
+from shardwright.formats.tfrecord import framing
+from shardwright.util.errors import BadFile, BuildError
 from support import REAL_DATA, ROOT, needs_real_data
 from support.inputs import image, write
 from support.tfrecords import build, example, framed, header, rows, write_tfrecord

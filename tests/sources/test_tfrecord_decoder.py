@@ -12,10 +12,10 @@ from google.protobuf.message import DecodeError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shardwright.sources.tfrecord import spans
-from shardwright.sources.tfrecord.decoder import decode
-from shardwright.sources.tfrecord.framing import Block, frame
-from shardwright.sources.tfrecord.wire import KIND_NAMES
+from shardwright.formats.tfrecord import spans
+from shardwright.formats.tfrecord.decoder import decode
+from shardwright.formats.tfrecord.framing import Block, frame
+from shardwright.formats.tfrecord.wire import KIND_NAMES
 from support.tfrecords import example, messages
 
 

@@ -7,7 +7,7 @@ import datasets
 import numpy as np
 import pytest
 
-from shardwright.base.errors import BuildError
+from shardwright.util.errors import BuildError
 from support.inputs import image, write
 from support.tfrecords import build, example, rows, write_tfrecord
 

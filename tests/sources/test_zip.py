@@ -13,9 +13,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright.base.errors import BadFile, BuildError
-from shardwright.sources.members import BadMember
-from shardwright.sources.zip_archive import METHODS, ZipArchive
+from shardwright.formats.files.members import BadMember
+from shardwright.formats.files.zip_archive import METHODS, ZipArchive
+from shardwright.util.errors import BadFile, BuildError
 from support import ROOT
 from support.archives import by_key, configure, reasons
 from support.inputs import image, write, write_tsv, write_zip

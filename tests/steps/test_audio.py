@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from shardwright.base.errors import BuildError
+from shardwright.util.errors import BuildError
 from support.inputs import sound, write_parquet
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from shardwright.base.errors import BuildError
+from shardwright.util.errors import BuildError
 from support.inputs import write_parquet
 
 

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from shardwright.base.errors import BuildError
-from shardwright.config.steps.filter import Filter
-from shardwright.records import columns
-from shardwright.records.context import Context
-from shardwright.records.ledger import Ledger
-from shardwright.steps.filter import FilterStep
+from shardwright.core.context import Context
+from shardwright.core.ledger import Ledger
+from shardwright.core.samples import columns
+from shardwright.steps.filter.settings import Filter
+from shardwright.steps.filter.step import FilterStep
+from shardwright.util.errors import BuildError
 from support.inputs import write_parquet
 
 TABLE = {

@@ -12,7 +12,7 @@ from importlib import metadata
 import pytest
 from PIL import Image
 
-from shardwright.base.errors import BuildError
+from shardwright.util.errors import BuildError
 from support import ROOT
 from support.inputs import image, write_parquet, write_zip
 from support.project import Project
@@ -141,7 +141,7 @@ def test_plain_bytes_become_images(project):
 
 
 def test_threads_change_no_byte(project, tmp_path, monkeypatch):
-    monkeypatch.setattr("shardwright.steps.images.LARGE_PIXELS", 4000)
+    monkeypatch.setattr("shardwright.steps.images.step.LARGE_PIXELS", 4000)
     files = {f"{number}.jpg": image(number, size=(number + 1, 40)) for number in range(150)}
     other = Project(tmp_path / "other")
     for each, threads in ((project, 1), (other, 3)):

@@ -7,8 +7,8 @@ from collections import defaultdict
 import pyarrow as pa
 import pytest
 
-from shardwright.base.errors import BuildError
-from shardwright.records.families import family_keys, member_keys
+from shardwright.core.samples.families import family_keys, member_keys
+from shardwright.util.errors import BuildError
 from support.inputs import image, write, write_parquet, write_zip
 
 WORDS = "f = lambda s: [s | {'word': word} for word in s['words']]"

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pytest
 from PIL import Image
 
-from shardwright.base.errors import BuildError
-from shardwright.steps.python_values import Misfit, to_arrow, to_python
+from shardwright.steps.python.values import Misfit, to_arrow, to_python
+from shardwright.util.errors import BuildError
 from support.inputs import image, write, write_parquet, write_zip
 from support.project import Project
 

@@ -4,12 +4,12 @@ import os
 
 import pytest
 
-from shardwright.base import gpus
-from shardwright.base.errors import BuildError
 from shardwright.config import load_config
-from shardwright.driver import resources
-from shardwright.embed import cards
-from shardwright.jobs.build import JobSize
+from shardwright.storage.build import JobSize
+from shardwright.util.errors import BuildError
+from shardwright.workflow import gpus as cards
+from shardwright.workflow import local_gpus as gpus
+from shardwright.workflow.driver import resources
 from support.inputs import write, write_parquet
 
 CODE = """

@@ -14,11 +14,11 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from shardwright.base.errors import BuildError
-from shardwright.demo import normalization
-from shardwright.steps import tokenize
-from shardwright.steps.padding import Padded
-from shardwright.steps.tokenizer import FACTS, convert_tokenizer, load_tokenizer
+from shardwright.cli.demo import normalization
+from shardwright.steps.tokenize import batches as tokenize
+from shardwright.steps.tokenize.padding import Padded
+from shardwright.steps.tokenize.tokenizer import FACTS, convert_tokenizer, load_tokenizer
+from shardwright.util.errors import BuildError
 from support import REAL_DATA, needs_real_data
 from support.inputs import write, write_parquet
 from support.language import END, EXAMPLES, PAD, batches, word_id, write_tokenizer

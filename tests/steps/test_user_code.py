@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from shardwright.base.errors import BuildError
-from shardwright.cache import loaded
+from shardwright.storage.cache import step_code as loaded
+from shardwright.util.errors import BuildError
 from support.inputs import write, write_parquet
 
 LATE = 500
@@ -97,11 +97,13 @@ def test_a_library_counts_even_where_snakemake_lacks_it(project, tmp_path, monke
     configure(project, {"step.py": "import shout\nf = lambda s: {'tag': shout.TAG}"})
     with monkeypatch.context() as patch:
         patch.syspath_prepend(site)
-        patch.setattr("shardwright.driver.target.libraries", SimpleNamespace(versions=dict))
+        patch.setattr(
+            "shardwright.workflow.driver.target.libraries", SimpleNamespace(versions=dict)
+        )
         project.build()
         del sys.modules["shout"]
     watched = json.loads((project / "work/data/receipt.json").read_text())["watched"]
-    monkeypatch.setattr("shardwright.base.libraries.versions", dict)
+    monkeypatch.setattr("shardwright.util.libraries.versions", dict)
     monkeypatch.chdir(project.folder)
     assert loaded.unchanged(watched)
     install(site, "2.0")

@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright.config.steps.base import Tensor
-from shardwright.records import columns
-from shardwright.records.ledger import Ledger
-from shardwright.records.values import tick_type
+from shardwright.config.step import Tensor
+from shardwright.core.ledger import Ledger
+from shardwright.core.samples import columns
+from shardwright.core.samples.values import tick_type
 from shardwright.report.display import brief
-from shardwright.steps.python_types import guess_field
-from shardwright.steps.python_values import to_arrow, to_python
-from shardwright.steps.tensors import to_tensors
+from shardwright.steps.columns.tensors import to_tensors
+from shardwright.steps.python.inference import guess_field
+from shardwright.steps.python.values import to_arrow, to_python
 from support.inputs import image, write, write_parquet
 from support.project import BIN
 

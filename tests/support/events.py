@@ -1,6 +1,6 @@
 """What may happen to a scenario between two builds. Each takes it and a `random.Random`."""
 
-from shardwright.result.guests import is_guest
+from shardwright.storage.result.ignored import is_guest
 from support.scenario import cut_short, delete
 
 

@@ -17,13 +17,13 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import yaml
 
-from shardwright.base.stages import STAGES
 from shardwright.config import load_config, read_config
 from shardwright.config.load import as_json
-from shardwright.driver.host import Host
-from shardwright.driver.target import Target
-from shardwright.jobs.build import Build, build_folder
-from shardwright.jobs.job import Job
+from shardwright.config.stages import STAGES
+from shardwright.storage.build import Build, build_folder
+from shardwright.workflow.driver.host import Host
+from shardwright.workflow.driver.target import Target
+from shardwright.workflow.job import Job
 from support import ROOT
 from support.language import documents
 from support.tables import INEXACT, read_table
@@ -113,7 +113,7 @@ class Project:
                 target.start(build, target.orders(raw, Host(2, cluster=False, gpu_limit=gpus)))
                 for stage in ["publish_version"] if target.up_to_date else STAGES:
                     for number in range(len(build.jobs(stage)) if STAGES[stage].activity else 1):
-                        module = importlib.import_module(f"shardwright.stages.{stage}")
+                        module = importlib.import_module(f"shardwright.workflow.stages.{stage}")
                         module.run(Job(Build(build.folder), stage, number, threads))
                         jobs[stage] += 1
         return Outcome(0, "", jobs, made)

@@ -6,7 +6,7 @@ import json
 import typer
 from typer.testing import CliRunner
 
-from shardwright.cli.search import search
+from shardwright.cli.commands.search import search
 
 app = typer.Typer()
 app.command()(search)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from shardwright.config.sources.text import Csv, Jsonl
-from shardwright.inputs import File, Input
-from shardwright.records.context import Context
-from shardwright.records.ledger import Ledger
+from shardwright.core.context import Context
+from shardwright.core.ledger import Ledger
+from shardwright.formats.text.settings import Csv, Jsonl
+from shardwright.storage.inputs.listing import File, Input
 from support.inputs import write
 
 

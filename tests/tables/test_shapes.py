@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from shardwright.base.errors import BuildError
+from shardwright.util.errors import BuildError
 from support.archives import write_folder, write_tar
 from support.inputs import image, write, write_zip
 

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright.base.errors import BuildError
-from shardwright.tables import match, strings
-from shardwright.tables.slices import slice_digest
+from shardwright.index.join import match, strings
+from shardwright.index.join.slices import slice_digest
+from shardwright.util.errors import BuildError
 from support.inputs import image, write, write_parquet, write_tsv, write_zip
 
 

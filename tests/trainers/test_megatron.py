@@ -1,8 +1,8 @@
 """Megatron's own datasets, and version 1 of `tokenizers`."""
 
-from shardwright.engine.verify import verify
-from shardwright.result.loading import loading_lines
-from shardwright.versions.place import open_place
+from shardwright.core.verify import verify
+from shardwright.storage.result.loading import loading_lines
+from shardwright.storage.versions.location import open_place
 from support.corpus import gpt2_ids, pretraining, stored_ids
 
 REWRITE = """

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from shardwright.engine.verify import verify
-from shardwright.result.loading import loading_lines
-from shardwright.versions.place import open_place
+from shardwright.core.verify import verify
+from shardwright.storage.result.loading import loading_lines
+from shardwright.storage.versions.location import open_place
 from support.inputs import image, write_parquet
 from support.ranks import keys_by_rank
 

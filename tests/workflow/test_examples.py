@@ -11,9 +11,9 @@ import jsonschema
 import pytest
 import yaml
 
-from shardwright import demo
+from shardwright.cli import demo
 from shardwright.config import load_config, read_config
-from shardwright.result.loading import loading_lines
+from shardwright.storage.result.loading import loading_lines
 from support import ROOT
 from support.clip import use_tiny_clip
 from support.project import Project

@@ -3,8 +3,8 @@
 import pytest
 
 from kinds import all_kinds
-from shardwright.engine.verify import verify
-from shardwright.versions.place import open_place
+from shardwright.core.verify import verify
+from shardwright.storage.versions.location import open_place
 from support.inputs import write
 from support.scenario import Scenario
 

@@ -12,7 +12,7 @@ import shutil
 import pytest
 
 from kinds import all_kinds
-from shardwright.base.errors import BuildError
+from shardwright.util.errors import BuildError
 from support.events import EVENTS
 from support.inputs import write_parquet
 from support.scenario import Scenario, cut_short, delete, disk_use

@@ -34,7 +34,7 @@ def test_the_wheel_builds_with_the_lowest_core_dependencies_alone(project, tmp_p
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
-        shipped = {name.removeprefix("shardwright/workflow/") for name in archive.namelist()}
+        shipped = {name.removeprefix("shardwright/shipped/") for name in archive.namelist()}
     folders = ("rules/*.smk", "scripts/*.py", "envs/*.*", "profiles/*/*", "config/**/*.yaml")
     assert shipped >= {str(path.relative_to(ROOT)) for glob in folders for path in ROOT.glob(glob)}
 
@@ -77,7 +77,7 @@ def test_conda_environments_agree_with_the_constraints(name):
 
 
 def test_snakemake_itself_needs_no_heavy_package():
-    code = "import sys, shardwright.driver.driver; print(*sys.modules)"
+    code = "import sys, shardwright.workflow.driver.driver; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"pyarrow", "numpy", "PIL", "fsspec", "xxhash", "isal", "typer"}
 

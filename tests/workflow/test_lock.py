@@ -7,13 +7,13 @@ import sys
 
 import pytest
 
-from shardwright.base.errors import BuildError
-from shardwright.base.files import sync
-from shardwright.driver import lock
+from shardwright.util.errors import BuildError
+from shardwright.util.files import sync
+from shardwright.workflow.driver import lock
 
 OTHER_NODE = """
 import fcntl, pathlib, socket, sys
-from shardwright.driver import lock
+from shardwright.workflow.driver import lock
 fcntl.flock = lambda *_: None
 socket.gethostname = lambda: "node7"
 lock.BEAT_SECONDS = 0.05

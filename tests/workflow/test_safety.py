@@ -16,12 +16,12 @@ from pathlib import Path
 import pytest
 
 from kinds import all_kinds
-from shardwright.base.errors import BuildError
-from shardwright.result import swap
-from shardwright.result.last_build import read_last_build
-from shardwright.result.manifest import version_of
-from shardwright.sources.parquet import ParquetSource
-from shardwright.stages import publish
+from shardwright.formats.parquet.read import ParquetSource
+from shardwright.storage.result import swap
+from shardwright.storage.result.last_build import read_last_build
+from shardwright.storage.result.manifest import version_of
+from shardwright.util.errors import BuildError
+from shardwright.workflow.driver import install as publish
 from support.inputs import write, write_parquet
 from support.project import Project
 from support.scenario import Scenario, entries

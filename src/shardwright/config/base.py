@@ -1,7 +1,7 @@
 """What all settings share: strict keys, and knowing which of them shape the data."""
 
-import importlib
 import os
+import pkgutil
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, TypeVar, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
-from shardwright.base.errors import suggest
+from shardwright.util.errors import suggest
 
 T = TypeVar("T")
 
@@ -91,7 +91,7 @@ class Component(Settings):
     """
 
     code: ClassVar[str]
-    """`module:Class`, below the package."""
+    """`package.module:Class`."""
     version: ClassVar[int] = 1
     """Raise this when the same settings and input would give other bytes."""
     outside_parts: ClassVar[tuple[str, ...]] = ()
@@ -110,8 +110,7 @@ class Component(Settings):
     """A cautious rate of input for one core, from which time limits are estimated."""
 
     def implementation(self) -> Any:
-        module, _, name = self.code.partition(":")
-        return getattr(importlib.import_module(f"shardwright.{module}"), name)
+        return pkgutil.resolve_name(self.code)
 
     def library_versions(self) -> list[str]:
         """Only jobs may ask: Snakemake's own environment need not have the libraries."""

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 from pydantic import Field, model_validator
 
 from shardwright.config.base import Count, Name, Names, Settings, mistake, portable_model_name
-from shardwright.config.sources.upstream import Upstream
+from shardwright.formats.upstream.settings import Upstream
 
 if TYPE_CHECKING:
     from shardwright.config.dataset import Dataset

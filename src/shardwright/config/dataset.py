@@ -6,18 +6,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from shardwright.base.errors import suggest
+from shardwright.config.all_outputs import Output
+from shardwright.config.all_sources import Source
+from shardwright.config.all_steps import Step
 from shardwright.config.base import Component, Local, ModelRef, Names, Settings, mistake
 from shardwright.config.curation import Criterion, Decontaminate, DedupColumn, Top, criteria
-from shardwright.config.embed import Embed
-from shardwright.config.outputs import Output
 from shardwright.config.publish import Publish
-from shardwright.config.sources import Source
-from shardwright.config.sources.base import EVERY_SPLIT, SplitName
-from shardwright.config.sources.text import Table
-from shardwright.config.sources.upstream import OneDataset
-from shardwright.config.steps import Step
-from shardwright.config.steps.base import StepSettings
+from shardwright.config.source import EVERY_SPLIT, SplitName
+from shardwright.config.step import StepSettings
+from shardwright.formats.text.settings import Table
+from shardwright.formats.upstream.settings import OneDataset
+from shardwright.steps.embed.settings import Embed
+from shardwright.util.errors import suggest
 
 
 def _no_wildcards(files: list[str] | None) -> list[str] | None:

@@ -15,9 +15,9 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from shardwright.base.errors import BuildError, suggest
-from shardwright.base.locations import say
 from shardwright.config.top import Config
+from shardwright.util.errors import BuildError, suggest
+from shardwright.util.locations import say
 
 OTHER_NAMES = {"webdataset": "tar", "tsv": "csv", "imagefolder": "folder", "images": "folder"}
 DEFAULT_FILES = ("config.yaml", "config/config.yaml")

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from shardwright.base.remote_calls import is_url
 from shardwright.config.base import Count, Name, Settings
+from shardwright.util.remote_calls import is_url
 
 
 def _usable(place: str) -> str:

@@ -12,13 +12,13 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from shardwright.config.all_outputs import Output
+from shardwright.config.all_sources import Source
+from shardwright.config.all_steps import Step
 from shardwright.config.base import Settings, descendants
 from shardwright.config.dataset import Dataset
-from shardwright.config.outputs import Output
-from shardwright.config.sources import Source
-from shardwright.config.sources.base import FileSource
-from shardwright.config.steps import Step
-from shardwright.config.steps.base import Shorthand
+from shardwright.config.source import FileSource
+from shardwright.config.step import Shorthand
 from shardwright.config.top import Config
 
 INTRODUCTION = """\

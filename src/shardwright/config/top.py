@@ -9,12 +9,12 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, model_validator
 
-from shardwright.base.errors import BuildError, suggest
-from shardwright.base.stages import RULE_NAMES
 from shardwright.config.base import Count, Name, Settings, mistake
 from shardwright.config.curation import embedded_by
 from shardwright.config.dataset import Dataset
-from shardwright.config.sources.upstream import Upstream
+from shardwright.config.stages import RULE_NAMES
+from shardwright.formats.upstream.settings import Upstream
+from shardwright.util.errors import BuildError, suggest
 
 AGAINST = "decontaminate.against"
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardwright.base.magic import media_format
-from shardwright.base.words import size_text
-from shardwright.records import columns
-from shardwright.records.columns import KEY
-from shardwright.records.nested import noted, reach
-from shardwright.records.values import to_values
+from shardwright.core.samples import columns
+from shardwright.core.samples.columns import KEY
+from shardwright.core.samples.nested import noted, reach
+from shardwright.core.samples.values import to_values
 from shardwright.report.display import brief, is_picture, thumbnail
+from shardwright.util.magic import media_format
+from shardwright.util.words import size_text
 
 THUMBNAIL, MOST_MEDIA, MOST_VALUES = 200, 6, 40
 CAPTIONS = ("txt", "caption", "prompt", "text", "sentence", "cls", "label")

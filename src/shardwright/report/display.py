@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shardwright.base.magic import media_format
-from shardwright.base.media import medium_of
-from shardwright.base.words import size_text
-from shardwright.records.images import BadImage, as_seen, open_image, sniff
+from shardwright.core.samples.images import BadImage, as_seen, open_image, sniff
+from shardwright.util.magic import media_format
+from shardwright.util.media import medium_of
+from shardwright.util.words import size_text
 
 if TYPE_CHECKING:
     from PIL.Image import Image

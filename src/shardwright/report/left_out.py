@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardwright.engine.criteria import OwnColumns, TestSet
-from shardwright.engine.dropped import MATCH, kinds_of
-from shardwright.records import examples
-from shardwright.records.columns import as_mask
+from shardwright.core import examples
+from shardwright.core.samples.columns import as_mask
+from shardwright.index.criteria import OwnColumns, TestSet
+from shardwright.index.dropped import MATCH, kinds_of
 from shardwright.report.cards import Card, card_of
 from shardwright.report.charts import Histogram, histogram
-from shardwright.report.stock import Stock
-from shardwright.result.manifest import Manifest, Reason
+from shardwright.report.sample_reader import Stock
+from shardwright.storage.result.manifest import Manifest, Reason
 
 SHOWN, REASONS_SHOWN, PARTS_ASKED = 6, 12, 12
 

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from shardwright.config import Config
-from shardwright.config.sources.upstream import Mix
-from shardwright.report.stock import Stock
-from shardwright.result.manifest import Manifest, read_manifest
+from shardwright.formats.upstream.settings import Mix
+from shardwright.report.sample_reader import Stock
+from shardwright.storage.result.manifest import Manifest, read_manifest
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,14 @@ import jinja2
 import pyarrow as pa
 import yaml
 
-from shardwright.base import words
 from shardwright.report import left_out, lineage
 from shardwright.report.charts import figure
+from shardwright.report.sample_reader import Stock
 from shardwright.report.splits import portrait
-from shardwright.report.stock import Stock
-from shardwright.result import summary
-from shardwright.result.guards import GENERATOR
-from shardwright.result.loading import loading_lines
-from shardwright.result.manifest import (
+from shardwright.storage.result import summary
+from shardwright.storage.result.guards import GENERATOR
+from shardwright.storage.result.loading import loading_lines
+from shardwright.storage.result.manifest import (
     OUTCOMES,
     REPORT,
     Manifest,
@@ -26,7 +25,8 @@ from shardwright.result.manifest import (
     shard_entries,
     version_of,
 )
-from shardwright.result.private import FULL_REPORT
+from shardwright.storage.result.private import FULL_REPORT
+from shardwright.util import words
 
 SHARD_BARS, MOST_SPLITS = 120, 8
 

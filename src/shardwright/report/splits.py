@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from shardwright.config.steps.tokenize import IDS
-from shardwright.records import columns, measures
-from shardwright.records.images import BadImage, open_image
-from shardwright.records.measures import RANK, ROW, WORDS
-from shardwright.records.notes import Notes
+from shardwright.core.samples import columns, measures
+from shardwright.core.samples.images import BadImage, open_image
+from shardwright.core.samples.measures import RANK, ROW, WORDS
+from shardwright.core.samples.notes import Notes
 from shardwright.report.cards import Card, card_of, files_in
 from shardwright.report.charts import Balance, Floats, Histogram, balance, histogram
-from shardwright.report.stock import Stock
+from shardwright.report.sample_reader import Stock
+from shardwright.steps.tokenize.settings import IDS
 
 MOST_MEASURED = 200_000
 MOST_OPENED, BYTES_OPENED = 500, 24 << 20

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shardwright.records.notes import Notes
+from shardwright.core.samples.notes import Notes
 
 
 def to_numpy(field: pa.Field, column: pa.Array) -> list[Any]:

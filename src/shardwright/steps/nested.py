@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardwright.base.errors import BuildError, suggest
-from shardwright.records.columns import describe, field_of
-from shardwright.records.notes import Notes
+from shardwright.core.samples.columns import describe, field_of
+from shardwright.core.samples.notes import Notes
+from shardwright.util.errors import BuildError, suggest
 
 ID = pa.large_string()
 """Asks JSON for text or a whole number, either of them as text."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from shardwright.records.ledger import Ledger, Outcome
-from shardwright.records.notes import Notes
+from shardwright.core.ledger import Ledger, Outcome
+from shardwright.core.samples.notes import Notes
 
 
 class Dropped(NamedTuple):

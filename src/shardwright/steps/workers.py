@@ -10,9 +10,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardwright.base.errors import BuildError
-from shardwright.base.threads import ahead
-from shardwright.records.ledger import Ledger
+from shardwright.core.ledger import Ledger
+from shardwright.util.errors import BuildError
+from shardwright.util.threads import ahead
 
 Block = tuple[str, int, pa.RecordBatch]
 """Its input's name, its number there, and its rows."""

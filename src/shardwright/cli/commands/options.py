@@ -1,0 +1,32 @@
+"""What several commands take."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shardwright.util.locations import workflow_folder
+
+if TYPE_CHECKING:
+    from shardwright.config import Config
+
+ConfigFile = Annotated[
+    Path | None, typer.Option("--configfile", help="By default config.yaml, or config/config.yaml.")
+]
+Names = Annotated[list[str] | None, typer.Argument(help="Datasets; by default all of them.")]
+
+
+def _in_own_workflow() -> bool:
+    """Its config may have keys of the user's beside ours."""
+    found = (Path(name).resolve() for name in ("Snakefile", "workflow/Snakefile"))
+    return any(path.is_file() and path.parent != workflow_folder() for path in found)
+
+
+def chosen(configfile: Path | None, names: list[str] | None) -> "tuple[Config, list[str]]":
+    """The config, and the names of the datasets to work on."""
+    from shardwright.config import load_config, read_config
+    from shardwright.config.load import default_config, our_keys
+
+    raw = read_config(configfile or default_config())
+    config = load_config(our_keys(raw) if _in_own_workflow() else raw)
+    return config, config.chosen(names or ())

@@ -1,0 +1,154 @@
+"""Sorts the paths of samples into splits, and finds the settings that select each."""
+
+import glob
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shardwright.cli.scaffold.draft import one, per_split, some
+from shardwright.cli.scaffold.patterns import common_folder, globs_for, shared_start, spelt
+from shardwright.cli.scaffold.tree import Tree
+from shardwright.util.media import SAMPLE_EXTENSIONS, split_extension
+from shardwright.util.naming import SPLITS, split_level, split_named, splits_among, words
+
+
+@dataclass
+class Layout:
+    splits: dict[str, list[str]]
+    depth: int | None = None
+    """Of the folders that name the splits."""
+
+
+def find_layout(paths: list[str], doubts: list[str]) -> Layout:
+    folders = {os.path.dirname(path) for path in paths}
+    if not (level := split_level(folders) or _lone_split(folders)):
+        starts = {os.path.basename(path).replace("-", "_").partition("_")[0] for path in paths}
+        if named := splits_among(starts):
+            doubts.append(
+                f"Names start with {some(sorted(named))}, but all files are in `train`. If those "
+                "are splits, give each its glob: `files: {train: ..., test: ...}`."
+            )
+        elif (split := split_named(os.path.basename(common_folder(paths)))) not in (None, "train"):
+            doubts.append(
+                f"Its one split is called `train`. For {split}, write `files: {{{split}: ...}}`."
+            )
+        elif held := _held_out(folders):
+            doubts.append(
+                f"{some(held)} may be a split, but all files are in `train`. If so, write "
+                "`files: {train: ..., test: ...}`, or `inside` for an archive."
+            )
+        return Layout({"train": paths})
+    depth, named = level
+    splits: dict[str, list[str]] = {split: [] for split in SPLITS.values()}
+    strays = set()
+    for path in paths:
+        parts = path.split("/")[:-1]
+        if split := named.get("".join(parts[depth : depth + 1])):
+            splits[split].append(path)
+        else:
+            strays.add("/".join(parts[: depth + 1]) or ".")
+    if strays:
+        doubts.append(
+            f"The samples in {some(sorted(strays))} are in no split, and left out. Add them to "
+            "`files`, or `inside` for an archive."
+        )
+    for split in splits:
+        if len(names := sorted(name for name in named if named[name] == split)) > 1:
+            doubts.append(
+                f"`{split}` joins {some(names)}. In `files` or `inside`, each can be a split of "
+                "its own."
+            )
+    return Layout({split: own for split, own in splits.items() if own}, depth)
+
+
+def _held_out(folders: set[str]) -> list[str]:
+    """Names such as `test` or `eval15`, where no folder is called `train`."""
+    parted = [folder.split("/") for folder in folders]
+    depth = len(shared_start(parted))
+    names = {name for parts in parted for name in parts[depth:] if len(words(name)) == 1}
+    return sorted(name for name in names if split_named(name) not in (None, "train"))
+
+
+def _lone_split(folders: set[str]) -> tuple[int, dict[str, str]] | None:
+    """`train` beside `unlabeled` is a split if it holds class folders. Beside `bus` it does not."""
+    parted = [folder.split("/") for folder in folders]
+    depth = len(shared_start(parted))
+    names = {parts[depth] for parts in parted if len(parts) > depth}
+    named = {name: "train" for name in names if split_named(name) == "train"}
+    below = [
+        {
+            parts[depth + 1]
+            for parts in parted
+            if len(parts) > depth + 1 and (parts[depth] in named) == own
+        }
+        for own in (True, False)
+    ]
+    return (depth, named) if len(names) > 1 and len(below[0]) > 1 > len(below[1]) else None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """How a source finds the samples of one split."""
+
+    files: list[str]
+    inside: list[str]
+    skipped: int
+    """How many of a path's first parts are not in its key."""
+
+
+def select(
+    tree: Tree, paths: list[str], depth: int | None, limit: int | None, medium: str
+) -> Selection:
+    """`depth` is that of the splits' folders. The key keeps all parts from `limit` on."""
+    tops: dict[str, list[list[str]]] = {}
+    for folder in dict.fromkeys(map(os.path.dirname, paths)):
+        parts = folder.split("/") if folder else []
+        tops.setdefault("" if depth is None else parts[depth], []).append(parts)
+    limit = limit if len(tops) == 1 else (depth or 0) + 1
+    roots = [_root(own, depth, limit) for own in tops.values()]
+    if medium == "text":  # they lie at one depth, and the text files at any other are notes
+        roots = [root + ["*"] * (paths[0].count("/") + 1 - len(root)) for root in roots]
+    if not tree.archive_of(paths[0]):
+        fixed = next(
+            (at for at, part in enumerate(roots[0]) if part == "*" or spelt(part) != part),
+            len(roots[0]),
+        )
+        ending = ["**"] if fixed < len(roots[0]) and medium != "text" else []
+        files = [spelt("/".join(root + ending) or ".") for root in roots]
+        return Selection(files, [], fixed - (len(roots) > 1))
+    archives = tree.on_disk(paths)
+    files, above = globs_for(archives), archives[0].count("/") + 1
+    inside = {"/".join(p if p == "*" else glob.escape(p) for p in root[above:]) for root in roots}
+    own, kinds = set(archives), SAMPLE_EXTENSIONS[medium]
+    alike = (p for p in tree.paths if tree.archive_of(p) in own and split_extension(p)[1] in kinds)
+    whole = "" in inside or sum(1 for _ in alike) == len(paths)
+    top = shared_start([archive.split("/")[:-1] for archive in archives])
+    return Selection(files, [] if whole else sorted(inside), len(top) - (len(files) > 1))
+
+
+def _root(folders: Sequence[list[str]], depth: int | None, limit: int | None) -> list[str]:
+    """The parts that they share, with `*` for those that differ above the split's folder."""
+    root: list[str] = []
+    for at, names in enumerate(map(set, zip(*folders, strict=False))):
+        if at > (-1 if depth is None else depth) and (
+            len(names) > 1 or (limit is not None and at >= limit)
+        ):
+            break
+        root.append(min(names) if len(names) == 1 else "*")
+    return root
+
+
+def selection_settings(selections: dict[str, Selection], left_out: list[str]) -> dict[str, Any]:
+    """`left_out` holds globs of the names that are no samples, though they lie among them."""
+    files = {split: one(own.files) for split, own in selections.items()}
+    whole = list(files) == ["train"]
+    settings: dict[str, Any] = {"files": files["train"] if whole else files}
+    if not any(own.inside for own in selections.values()) and not left_out:
+        return settings
+    barred = [f"!**/{pattern}" for pattern in left_out]
+    inside = {split: one((own.inside or ["**"]) + barred) for split, own in selections.items()}
+    settings["inside"] = per_split(inside, selections)
+    if isinstance(settings["inside"], dict):
+        settings["files"] = per_split(files, selections)
+    return settings

@@ -1,0 +1,166 @@
+"""Writes a dataset as commented YAML, and says in a few lines what it is."""
+
+import json
+import math
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import yaml
+
+from shardwright.cli.scaffold.draft import Draft
+from shardwright.cli.scaffold.trial import Trial
+from shardwright.core.samples import columns
+from shardwright.core.samples.media import format_of
+from shardwright.core.samples.nested import is_file
+from shardwright.formats.webdataset.members import Member, resolve_members
+from shardwright.util.media import medium_of
+from shardwright.util.words import counted, plural
+
+HEADER = """\
+# `shardwright preview` shows the first samples, and `shardwright build` builds every dataset.
+# Every key is explained in Shardwright's config/README.md.
+
+datasets:
+"""
+NOTES = {
+    "files": "what you add here later joins the next build",
+    "table": "the key column names each file",
+    "inside": "the members to read",
+    "from_path": "where a sample's key has its class",
+    "load": "columns that are filled from files",
+}
+CURATION = [
+    "# shuffle: true # mix the whole split; a new input then changes every shard",
+    "# dedup: content # drop exact copies",
+    "# split: {validation: 0.01} # set a share of train aside, by key",
+]
+
+
+def summary(name: str, draft: Draft, trial: Trial) -> Iterator[str]:
+    """What was understood."""
+    yield f"{name}: {flow({key: draft.source[key] for key in ('format', 'files')})}"
+    if trial.splits:
+        yield "  splits: " + ", ".join(f"{split} {size}" for split, size in trial.splits.items())
+    yield from (f"  {line}" for line in (*draft.facts, *filter(None, [_columns(trial)])))
+    yield from (f"  check: {doubt}" for doubt in draft.doubts)
+    yield from (f"  warning: {line}" for line in (trial.shown.warnings if trial.shown else ()))
+
+
+def dataset_text(name: str, draft: Draft, trial: Trial) -> str:
+    source = draft.source
+    lines = [
+        *(line for doubt in draft.doubts for line in _comment(f"Check: {doubt}")),
+        "source:",
+        *(line for key, value in source.items() for line in _setting(key, value)),
+        *_comment(_columns(trial)),
+        *_output(draft, trial),
+        *_tolerance(trial),
+        *(CURATION[:1] if source["format"] == "google_tn" else CURATION),
+    ]
+    return f"  {flow(name)}:\n" + "".join(f"    {line}\n" for line in lines)
+
+
+def _setting(key: str, value: Any) -> list[str]:
+    note = _note(NOTES.get(key))
+    if not isinstance(value, dict) or len(flow(value)) < 70:
+        return [f"  {key}: {flow(value)}{note}"]
+    return [f"  {key}:{note}", *(f"    {flow(name)}: {flow(item)}" for name, item in value.items())]
+
+
+def _columns(trial: Trial) -> str:
+    fields = columns.user_fields(trial.shown.rows.schema) if trial.shown else []
+    described = ", ".join(f"{field.name} ({columns.describe(field)})" for field in fields)
+    return described and textwrap.shorten(f"columns: {described}", 500, placeholder=" ...")
+
+
+def _output(draft: Draft, trial: Trial) -> list[str]:
+    source = draft.source
+    if source["format"] == "google_tn":
+        return [
+            "steps:",
+            "  - tokenize: {model: google-t5/t5-small, max_length: 80, batch_size: 16}",
+            "output:",
+            "  format: webdataset",
+            "  samples_per_shard: 100 # batches",
+            "  # factor: 8 # NeMo wants a shard count that your number of GPUs divides",
+        ]
+    steps = ["# steps:", '#   - filter: {column: NAME, op: ">=", value: 1}']
+    rows = trial.shown.rows if trial.shown else pa.table({})
+    packed = _packed_files(rows)
+    media = {columns.medium(field) for field in rows.schema} | set(map(medium_of, packed.values()))
+    if not any(media) and (source["format"] != "tar" or not trial.shown):
+        return [*steps, "output:", "  format: huggingface # or parquet, webdataset or lance"]
+    schema = pa.schema(
+        columns.media_field(f.name, medium_of(packed[f.name]) or "", packed[f.name])
+        if f.name in packed
+        else f
+        for f in rows.schema
+    )
+    members = resolve_members(None, schema)
+    choice = {
+        m.extension: [f.name for f in m.fields] if m.is_dict else m.fields[0].name for m in members
+    }
+    optional = [member.extension for member in members if _has_gaps(member, draft, rows)]
+    return [
+        *steps,
+        *["#   - images: {min_size: 64, resize: 512, format: jpg}"] * ("image" in media),
+        *["#   - audio: {sample_rate: 16000, mono: true} # adds `duration`"] * ("audio" in media),
+        "output:",
+        "  format: webdataset # or huggingface, parquet or lance",
+        f"  members: {flow(choice)}"
+        if packed
+        else f"  # members: {flow(choice)} # the default here",
+        *[f"  optional: {flow(optional)} # some samples go without"] * bool(optional),
+        "  bytes_per_shard: 1GB # for equal shards, set samples_per_shard and factor instead",
+    ]
+
+
+def _packed_files(rows: pa.Table) -> dict[str, str]:
+    """The extension for each of the hub's columns of sound or video, which default to pickles."""
+    cells = {
+        f.name: rows[f.name].drop_null()[:1].to_pylist() for f in rows.schema if is_file(f.type)
+    }
+    found = {name: format_of(own[0]["bytes"] or b"") or "" for name, own in cells.items() if own}
+    return {name: extension for name, extension in found.items() if medium_of(extension)}
+
+
+def _has_gaps(member: Member, draft: Draft, rows: pa.Table) -> bool:
+    name = member.fields[0].name
+    if member.is_dict or (name == draft.source.get("media", "image") and "table" in draft.source):
+        return False
+    return name in draft.gaps or rows[name].null_count > 0
+
+
+def _tolerance(trial: Trial) -> list[str]:
+    """It is raised only for damage, never for what may be a misreading."""
+    rejected = trial.rejected
+    if trial.problem or len(rejected) <= trial.read / 100:
+        return ["# max_rejected: 0.01 # the build fails above this share of bad samples"]
+    example = f"{rejected[0]['key']}: {rejected[0]['reason']}"
+    bad = counted(f"{{n}} of the first {plural(trial.read, 'sample')} <is|are> bad", len(rejected))
+    return [
+        *_comment(f"{bad}, like {example}"),
+        f"max_rejected: {min(0.5, math.ceil(200 * len(rejected) / trial.read) / 100)}",
+    ]
+
+
+def flow(value: Any) -> str:
+    """YAML for a value. Text is quoted unless it is plainly a word."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{flow(key)}: {flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(flow, value)) + "]"
+    if isinstance(value, str) and value.isidentifier() and yaml.safe_load(value) == value:
+        return value
+    return json.dumps(value, ensure_ascii=not str(value).isprintable())
+
+
+def _note(text: str | None) -> str:
+    return f" # {text}" if text else ""
+
+
+def _comment(text: str) -> list[str]:
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return [f"# {line}" for line in textwrap.wrap(printable, 92, max_lines=6)]

@@ -1,0 +1,205 @@
+"""Settings that every source has, and those of every source that reads files."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from shardwright.config.base import Count, Format, Local, Name, Names, Settings, T, mistake
+from shardwright.util.errors import suggest
+from shardwright.util.media import NOUNS
+from shardwright.util.templates import Template
+
+EVERY_SPLIT = ""
+LARGEST_FILE = 2**28
+
+# Such a name is safe as a folder, in a brace pattern and as a Lance table.
+SplitName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+
+
+def _by_split(files: Any) -> Any:
+    return files if isinstance(files, dict) else {"train": files}
+
+
+FilesBySplit = Annotated[
+    dict[SplitName, Annotated[Names, Field(min_length=1)]],
+    Field(min_length=1),
+    BeforeValidator(_by_split, json_schema_input_type=str | list[str] | dict[str, str | list[str]]),
+]
+
+
+def by_split(kind: Any) -> BeforeValidator:
+    """For a setting that is one value for every split, or a map from split name to one."""
+    return BeforeValidator(
+        lambda value: value if value is None or isinstance(value, dict) else {EVERY_SPLIT: value},
+        json_schema_input_type=kind | dict[str, kind],
+    )
+
+
+def for_split(setting: Mapping[str, T] | None, split: str) -> T | None:
+    return setting.get(split, setting.get(EVERY_SPLIT)) if setting else None
+
+
+def check_splits(key: str, setting: Mapping[str, Any] | None, splits: Sequence[str]) -> None:
+    for split in setting or ():
+        if split not in (EVERY_SPLIT, *splits):
+            raise mistake(f"{key}.{split}", f"is not in `source.files`. {suggest(split, splits)}")
+
+
+def chosen_from(
+    files: dict[str, list[str]], inside: Mapping[str, Any] | None, default: str
+) -> dict[str, list[str]]:
+    """The files of each split. Archives that name no split serve all those of `inside`."""
+    if list(files) == [default] and inside and EVERY_SPLIT not in inside:
+        return dict.fromkeys(inside, files[default])
+    return files
+
+
+def _template(text: str) -> str:
+    if "://" in text:
+        raise ValueError("is a URL, but only files on this machine can be loaded. Copy them here.")
+    Template(text)
+    return text
+
+
+GlobsBySplit = Annotated[
+    dict[
+        Annotated[str, Field(pattern=r"^([A-Za-z0-9][A-Za-z0-9_-]*)?$")],
+        Annotated[Names, Field(min_length=1)],
+    ],
+    Field(min_length=1),
+    by_split(str | list[str]),
+]
+Templates = Annotated[dict[str, Annotated[str, AfterValidator(_template)]], by_split(str)]
+
+
+def _texts(values: Any) -> Any:
+    items = values if isinstance(values, list) else [values]
+    return [str(item).lower() if isinstance(item, int) else item for item in items]
+
+
+class SplitBy(Settings):
+    """Sends each sample to a split by the value of a column. The files are read once a split."""
+
+    column: Name
+    """A column of the source or its table, with text, integers or bool."""
+    values: Annotated[
+        dict[
+            SplitName,
+            Annotated[
+                list[str],
+                Field(min_length=1),
+                BeforeValidator(_texts, str | int | bool | list[str | int | bool]),
+            ],
+        ],
+        Field(min_length=1),
+    ]
+    """A map from split name to its values. A sample with any other is filtered."""
+
+    @model_validator(mode="after")
+    def _one_split_each(self) -> Any:
+        values = [value for own in self.values.values() for value in own]
+        if len(set(values)) < len(values):
+            raise mistake("values", "lists a value twice.")
+        return self
+
+
+class SourceSettings(Format):
+    outside_parts: ClassVar[tuple[str, ...]] = ("limit_files",)
+    slow_survey: ClassVar[bool] = False
+    """Whether learning an input's types means reading all of it, which gets jobs of its own."""
+
+    limit_files: Count | None = None
+    """Use only the first N inputs of each split; of a `folder`, the first N images."""
+    key: Literal["auto", "stem"] = "auto"
+    """`auto`: the input's name plus the member's path or the row's number. `stem`: the member's
+    bare name (archives and folders only)."""
+    key_column: Name | None = None
+    """Take the key from this column instead."""
+
+    @property
+    def splits(self) -> list[str]:
+        raise NotImplementedError
+
+    @property
+    def templates(self) -> dict[str, dict[str, str]]:
+        """Those of `load`, by column and split."""
+        return getattr(self, "load", None) or {}
+
+    @property
+    def sorting(self) -> SplitBy | None:
+        return getattr(self, "split_by", None)
+
+    @property
+    def noun(self) -> str:
+        """What messages call one of its samples."""
+        return NOUNS[getattr(self, "media", "image")] if self.has_members else "row"
+
+    @property
+    def upstream(self) -> list[str]:
+        """The datasets of the config that it names."""
+        return []
+
+    @property
+    def has_members(self) -> bool:
+        return "table" in type(self).model_fields
+
+    @property
+    def chosen_key(self) -> bool:
+        return self.key != "auto" or self.key_column is not None
+
+    @model_validator(mode="after")
+    def _one_key(self) -> "SourceSettings":
+        if self.key == "stem" and not self.has_members:
+            raise mistake("key", f"{self.format} rows have no file name. Use `key_column`.")
+        if self.key == "stem" and self.key_column:
+            raise mistake("key_column", "cannot be combined with `key: stem`. Remove one.")
+        return self
+
+
+class FileSource(SourceSettings):
+    an_input_is: ClassVar[Literal["a file", "a table"]] = "a file"
+
+    files: Annotated[FilesBySplit, Local()]
+    """A glob, a list of globs, or a map from split name to either. The default split is `train`.
+    URLs such as `s3://bucket/*.parquet` work too."""
+    exclude: Annotated[Names, Local()] = Field(default=[])
+    """Globs of files or folders to leave out: a bare name, a part of an input's name, or a path."""
+    load: Annotated[dict[Name, Templates] | None, Local()] = None
+    """Columns to fill from files, each with a path template over other columns, or a map from
+    split name to one: `{audio: "clips/{path}"}`, `{mask: "masks/{stem}.png"}`."""
+    missing_files: Literal["reject", "keep"] | None = None
+    """For a sample whose file for `load` is not there: `reject` it (the default), or `keep` it
+    with a null."""
+    split_by: SplitBy | None = None
+    """For files that hold the samples of several splits."""
+
+    @property
+    def files_by_split(self) -> dict[str, list[str]]:
+        return chosen_from(self.files, self.split_by.values if self.split_by else None, "train")
+
+    @property
+    def splits(self) -> list[str]:
+        return list(self.files_by_split)
+
+    @property
+    def largest_file(self) -> int:
+        return LARGEST_FILE
+
+    def detail(self, split: str) -> dict[str, Any]:
+        """The settings that hold for this split alone. Its inputs carry them."""
+        return {"split": self.splits.index(split)} if self.split_by else {}
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Any:
+        if self.split_by and (
+            list(self.files) != ["train"] or self.splits != list(self.split_by.values)
+        ):
+            raise mistake("split_by", "names the splits itself. Let no other key name any.")
+        if self.missing_files and not self.load:
+            raise mistake("missing_files", "does nothing without `load`. Remove it.")
+        for column, templates in self.templates.items():
+            if column.startswith("__"):
+                raise mistake(f"load.{column}", "names that start with '__' are reserved.")
+            check_splits(f"load.{column}", templates, self.splits)
+        return self

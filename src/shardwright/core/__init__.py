@@ -1,0 +1,1 @@
+"""What every source, step and output stands on: their interfaces, batches, the ledger, parts."""

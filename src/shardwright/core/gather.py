@@ -1,0 +1,92 @@
+"""Gathers a recipe's rows from files of Arrow rows, reading each file once and in flat memory."""
+
+import io
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from shardwright.core.recipes import Recipe, expand, groups
+from shardwright.storage.cache.data_file import DataFile
+
+WINDOW_BYTES = 32 << 20
+SLICES = 8
+"""A window is handed on in so many batches, since a writer holds several copies of each."""
+MOST_PIECES = 1024
+
+Numbers = NDArray[np.int64]
+Pick = Callable[[DataFile, Numbers], Iterable[pa.RecordBatch]]
+"""Reads the given rows of a file, which ascend, in batches of modest size."""
+
+
+def rows(
+    recipe: Recipe, chunks: Sequence[DataFile], pick: Pick, scratch: Path
+) -> Iterator[pa.RecordBatch]:
+    """The rows in the recipe's order. Shuffling needs room for them in the folder `scratch`."""
+    order, wanted = _in_stored_order(recipe)
+    pieces = (piece for number, own in wanted for piece in pick(chunks[number], own))
+    if order is None:
+        return _joined(pieces, WINDOW_BYTES // SLICES)
+    lengths = np.repeat(recipe["length"] // recipe["count"], recipe["count"])
+    windows = ((np.cumsum(lengths) - lengths) // WINDOW_BYTES).astype(np.int32)
+    return _reordered(_joined(pieces, WINDOW_BYTES), order, windows, scratch)
+
+
+def _in_stored_order(recipe: Recipe) -> tuple[Numbers | None, list[tuple[int, Numbers]]]:
+    """The rows wanted of each chunk, and where each goes, unless they are in order already."""
+    chunk, row = expand(recipe)
+    places = np.argsort(chunk << 32 | row, kind="stable")
+    numbers, firsts = np.unique(chunk[places], return_index=True)
+    wanted = list(zip(numbers.tolist(), np.split(row[places], firsts[1:]), strict=True))
+    return None if (np.diff(places) > 0).all() else places, wanted
+
+
+def _joined(pieces: Iterable[pa.RecordBatch], goal: int) -> Iterator[pa.RecordBatch]:
+    pending, size = [], 0
+    for piece in pieces:
+        pending.append(piece)
+        size += piece.get_total_buffer_size()
+        if size >= goal or len(pending) == MOST_PIECES:
+            yield _drain(pending)
+            size = 0
+    if pending:
+        yield _drain(pending)
+
+
+def _drain(pieces: list[pa.RecordBatch]) -> pa.RecordBatch:
+    """Join them, and let go of them."""
+    joined = pa.concat_batches(pieces)
+    pieces.clear()
+    return joined
+
+
+def _reordered(
+    batches: Iterable[pa.RecordBatch], places: Numbers, windows: Numbers, scratch: Path
+) -> Iterator[pa.RecordBatch]:
+    """A bucket sort through a file: the n-th row goes to `places[n]`, which lies in a window."""
+    buckets: dict[int, list[tuple[int, int, Numbers]]] = {}
+    with tempfile.TemporaryFile(dir=scratch) as spill:
+        for batch in batches:
+            own, places, schema = places[: len(batch)], places[len(batch) :], batch.schema
+            for window, rows in groups(windows[own]):
+                piece = batch.take(rows).serialize()
+                buckets.setdefault(window, []).append((spill.tell(), piece.size, own[rows]))
+                spill.write(piece)
+            del batch, piece
+        for _, bucket in sorted(buckets.items()):
+            batch = _drain([_read_back(spill, offset, size, schema) for offset, size, _ in bucket])
+            order = np.argsort(np.concatenate([own for _, _, own in bucket]))
+            yield from map(batch.take, np.array_split(order, min(SLICES, len(order))))
+            del batch
+
+
+def _read_back(
+    spill: io.BufferedIOBase, offset: int, size: int, schema: pa.Schema
+) -> pa.RecordBatch:
+    spill.seek(offset)
+    data = pa.allocate_buffer(size)  # Arrow's own memory, which the next batch then reuses
+    spill.readinto(data)
+    return pa.ipc.read_record_batch(data, schema)

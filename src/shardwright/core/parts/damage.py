@@ -1,0 +1,94 @@
+"""Finds cached files that have rotted, before a build copies them or first publishes them.
+
+Rot changes neither size nor time, so the cache cannot see it. A damaged file is touched: then its
+entry counts as missing, and jobs that are reading it are not disturbed.
+"""
+
+import os
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
+
+from shardwright.core.sink import facts_of
+from shardwright.storage.build import Build
+from shardwright.storage.cache.data_file import DataFile
+from shardwright.storage.result.manifest import FileEntry
+from shardwright.util.errors import BuildError
+from shardwright.util.files import digest
+
+QUICK_TO_READ = 10**9
+
+
+class Inspector:
+    """Reads each file once a build, however many of its jobs ask."""
+
+    def __init__(self, build: Build, chunks: Iterable[DataFile]) -> None:
+        """Damage seldom comes alone, so once there is any, all the `chunks` are checked."""
+        self._build, self._chunks = build, list(chunks)
+        self._sound: set[str] = set()
+
+    def check(self, wanted: Iterable[DataFile]) -> None:
+        if damaged := self._damaged(wanted):
+            self.discard(damaged)
+
+    def check_linked(self, shards: Sequence[DataFile]) -> None:
+        """Before publishing what earlier builds wrote. A large dataset is spared the files that
+        are published already: those keep their first checksum, so `verify` sees their rot."""
+        started = self._build.orders_file.stat().st_mtime_ns
+        small = sum(shard.bytes for shard in shards) < QUICK_TO_READ
+
+        def wanted(file: DataFile) -> bool:
+            status = file.path.stat()
+            return status.st_mtime_ns <= started and (small or status.st_nlink == 1)
+
+        self.check(filter(wanted, _singly(shards)))
+
+    def check_unlisted(self, shards: Sequence[DataFile], listed: Iterable[FileEntry]) -> None:
+        """Files that the manifest has no entry for yet, such as indexes: it hashes those anew."""
+        known = {entry["sha256"] for entry in listed}
+        self.check(file for file in _singly(shards) if file.sha256 not in known)
+
+    def discard(self, found: Iterable[Path]) -> NoReturn:
+        damaged = {*found, *self._damaged(self._chunks)}
+        for path in damaged:
+            with suppress(FileNotFoundError):
+                os.utime(path)
+        self._build.found_damage.touch()
+        others = f", and {len(damaged) - 1:,} more with it" if len(damaged) > 1 else ""
+        raise BuildError(
+            f"The cached file {min(damaged)} is damaged{others}. Nothing was published, and "
+            "running the same command again makes it anew. If this recurs, check the disk."
+        )
+
+    def _damaged(self, wanted: Iterable[DataFile]) -> list[Path]:
+        unknown = [chunk for chunk in wanted if _name(chunk) not in self._sound]
+        random.Random().shuffle(unknown)  # so that jobs which want the same files share the work
+        damaged = []
+        for chunk in unknown:
+            mark = self._build.scratch / f"sound-{_name(chunk)}"
+            if not mark.exists():
+                if bad := [file.path for file in chunk.files() if not _is_sound(file)]:
+                    damaged += bad
+                    continue
+                mark.touch()
+            self._sound.add(_name(chunk))
+        return damaged
+
+
+def _name(chunk: DataFile) -> str:
+    return digest(str(chunk.path), *chunk.beside)
+
+
+def _singly(shards: Iterable[DataFile]) -> Iterator[DataFile]:
+    return (replace(file, beside={}) for shard in shards for file in shard.files())
+
+
+def _is_sound(file: DataFile) -> bool:
+    try:
+        facts = facts_of(file.path, sha256=False)
+    except FileNotFoundError:
+        return False
+    return (facts["bytes"], facts["crc32"]) == (file.bytes, file.crc32)

@@ -1,0 +1,167 @@
+"""A build's parts, as the stages after conversion see them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, TypedDict, cast, get_args
+
+import pyarrow as pa
+from isal.isal_zlib import crc32
+
+from shardwright.core.parts.damage import Inspector
+from shardwright.storage.build import Build
+from shardwright.storage.cache.data_file import DataFile, FileFacts
+from shardwright.storage.inputs.cached import vectors_entry
+from shardwright.storage.stage_files import PARTS, SCAN, PartFacts
+
+TableName = Literal["index", "criteria", "drops", "measures", "examples"]
+TABLES: tuple[TableName, ...] = get_args(TableName)
+
+
+class ChunkFacts(TypedDict):
+    data: FileFacts
+    samples: int
+    full: bool
+    """Whether it reached the output's bounds."""
+
+
+class PartMeta(TypedDict, total=False):
+    """What the cache knows of a part. That of a skipped input has only `bad`, the reason."""
+
+    bad: str
+    read: int
+    chunks: list[ChunkFacts]
+    index: FileFacts
+    criteria: FileFacts
+    """The scores and vectors that curation goes by."""
+    drops: FileFacts
+    measures: FileFacts
+    examples: FileFacts
+    """These two are for the report: see the modules of those names in `records`."""
+    content: str
+    """A digest of its keys and stored values."""
+    values: str
+    """A digest of its stored values alone."""
+    keys_intact: bool
+    """Whether the output can give back its keys."""
+    warnings: dict[str, int]
+
+
+class Additions(TypedDict, total=False):
+    """What the cache knows of the columns that `embed` made for a part."""
+
+    beside: list[dict[str, FileFacts]]
+    """For each chunk."""
+    rejected: list[tuple[int, str]]
+    """Rows of the part, each with its reason."""
+
+
+class ShardMeta(TypedDict):
+    """What the cache knows of a merged shard."""
+
+    data: FileFacts
+    samples: int
+
+
+def chunks_of(folder: Path, meta: PartMeta) -> list[DataFile]:
+    return [DataFile.from_facts(folder, c["data"], c["samples"]) for c in meta.get("chunks", [])]
+
+
+@dataclass(frozen=True)
+class Part:
+    build: Build
+    name: str
+    split: str
+    path: str
+    """The input's."""
+    folder: Path
+    meta: PartMeta
+    added_folder: Path | None
+    added: Additions
+
+    @cached_property
+    def chunks(self) -> list[DataFile]:
+        chunks = []
+        for number, chunk in enumerate(chunks_of(self.folder, self.meta)):
+            beside = dict(chunk.beside)
+            if self.added_folder:
+                for name, facts in self.added["beside"][number].items():
+                    beside[name] = DataFile.from_facts(self.added_folder, facts, chunk.samples)
+            chunks.append(replace(chunk, beside=beside, origin=self.path))
+        return chunks
+
+    @property
+    def samples(self) -> int:
+        return sum(chunk["samples"] for chunk in self.meta.get("chunks", []))
+
+    def files(self) -> list[DataFile]:
+        tables = (self.meta[name] for name in TABLES if name in self.meta)
+        return [*self.chunks, *(DataFile.from_facts(self.folder, facts, 0) for facts in tables)]
+
+    def index(self, *columns: str) -> pa.Table:
+        """A row for each stored sample: see `PartWriter`. A part with none has no index."""
+        return self.table("index", *columns)
+
+    def criteria(self) -> DataFile:
+        return DataFile.from_facts(self.folder, self.meta["criteria"], 0)
+
+    def drops(self) -> list[pa.Table]:
+        return [self.table("drops")] if "drops" in self.meta else []
+
+    def table(self, name: TableName, *columns: str) -> pa.Table:
+        """By default with all its columns."""
+        path = self.folder / (facts := self.meta[name])["file"]
+        if crc32(data := path.read_bytes()) != facts["crc32"]:
+            others = (file for part in load_parts(self.build) for file in part.files())
+            Inspector(self.build, others).discard([path])
+        wanted = [*map(pa.ipc.open_file(data).schema.names.index, columns)]
+        options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted)
+        return pa.ipc.open_file(data, options=options).read_all()
+
+
+def gather_parts(build: Build) -> list[Part]:
+    """Look up every input's entries, once, and note what was found for `load_parts`."""
+    records: list[PartFacts] = []
+    scan = build.load(SCAN)
+    for item, part in zip(build.listing.inputs, scan["parts"], strict=True):
+        vectors = vectors_entry(meta := build.cache.meta(part), scan["embedding"])
+        records.append(
+            PartFacts(
+                name=item.name,
+                split=item.split,
+                path=item.path,
+                entry=part,
+                meta=meta,
+                vector_entry=vectors,
+                vector_meta=build.cache.meta(vectors) if vectors else {},
+            )
+        )
+    build.save(PARTS, records)
+    return _parts(build, records)
+
+
+def load_parts(build: Build) -> list[Part]:
+    return _parts(build, build.load(PARTS))
+
+
+def _parts(build: Build, records: list[PartFacts]) -> list[Part]:
+    root = build.cache.root
+    return [
+        Part(
+            build,
+            facts["name"],
+            facts["split"],
+            facts["path"],
+            root / facts["entry"],
+            cast(PartMeta, facts["meta"]),
+            root / facts["vector_entry"] if facts["vector_entry"] else None,
+            cast(Additions, facts["vector_meta"]),
+        )
+        for facts in records
+    ]
+
+
+def all_chunks(parts: Sequence[Part]) -> list[DataFile]:
+    """Recipes refer to chunks by their place in this list."""
+    return [chunk for part in parts for chunk in part.chunks]

@@ -1,0 +1,185 @@
+"""A part is one converted input: its data files (chunks), an index of them, and its drops."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardwright.core.ledger import Ledger
+from shardwright.core.output import ChunkFile, Encoded, Origin, Output
+from shardwright.core.parts.part import ChunkFacts, PartMeta
+from shardwright.core.samples.columns import KEY, PACKED, POSITION, joined_bytes
+from shardwright.core.samples.hashing import Hashes, hash_rows
+from shardwright.core.samples.measures import Measurer
+from shardwright.core.sink import Sink
+from shardwright.storage.cache.byte_ranges import Places
+from shardwright.storage.cache.data_file import FileFacts
+from shardwright.storage.cache.entries import Draft
+from shardwright.util.files import digest
+
+HASH = pa.binary(16)
+COMPRESSED = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+
+
+def write_arrow(path: Path, table: pa.Table) -> FileFacts:
+    path.unlink(missing_ok=True)  # a retried job writes its files again
+    sink = Sink(path, sha256=False)
+    with pa.ipc.new_file(sink, table.schema, options=COMPRESSED) as writer:
+        writer.write_table(table, max_chunksize=1 << 20)
+    return sink.finish()
+
+
+def read_arrow(path: Path) -> pa.Table:
+    with pa.OSFile(str(path)) as file:
+        return pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+
+
+def hashes_of(column: pa.ChunkedArray) -> Hashes:
+    array = column.combine_chunks()
+    return np.frombuffer(array.buffers()[1], "<u8", 2 * len(array), 16 * array.offset).reshape(
+        -1, 2
+    )
+
+
+def hash_name(column: str) -> str:
+    """In an index."""
+    return f"hash of {column}"
+
+
+def source_samples(index: pa.Table | pa.RecordBatch) -> int:
+    """How many samples of the source the stored rows hold."""
+    if PACKED not in index.schema.names:
+        return len(index)
+    return int(pc.list_value_length(index[PACKED]).to_numpy().sum())
+
+
+@dataclass
+class _OpenChunk:
+    file: ChunkFile
+    samples: int = 0
+    size: int = 0
+
+
+class PartWriter:
+    """Streams batches into chunks within the output's bounds.
+
+    The index has a row for each stored sample: its key, position, length and content hash, and
+    the hash of each column that curation compares exactly. The scores and vectors that it goes by
+    are in a file of their own, since the output need not store them.
+    """
+
+    def __init__(
+        self,
+        draft: Draft,
+        output: Output[Any],
+        ledger: Ledger,
+        input_bytes: int,
+        places: Places,
+    ) -> None:
+        """The source fills `places` as it reads."""
+        self._input_bytes, self._places = input_bytes, places
+        self._draft, self._output, self._ledger = draft, output, ledger
+        self._chunks: list[ChunkFacts] = []
+        self._open: _OpenChunk | None = None
+        self._index: list[pa.RecordBatch] = []
+        criteria = output.dataset.part_criteria
+        self._hashed = [each.column for each in criteria if each.kind == "hash"]
+        self._measured = sorted({each.column for each in criteria if each.kind != "hash"})
+        self._criteria: tuple[Sink, pa.ipc.RecordBatchFileWriter] | None = None
+        stored = [output.schema.field(name) for name in output.content_columns()]
+        self._measurer = Measurer(stored, ledger.input_name)
+        self._stored = 0
+        self._keys_intact = True
+        self._keys, self._key_lengths, self._contents = (hashlib.sha256() for _ in range(3))
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        encoded = self._output.encode(batch, self._ledger)
+        if not len(encoded.batch):
+            return
+        self._add_to_index(encoded)
+        self._measurer.add(encoded.batch)
+        if self._measured:
+            self._add_to_criteria(encoded.batch.select(self._measured))
+        self._keys_intact &= encoded.keys_intact
+        bounds, ends, start = self._output.bounds, np.cumsum(encoded.lengths), 0
+        while start < len(ends):
+            chunk = self._open or self._start_chunk(encoded)
+            stop = bounds.stop(ends, start, chunk.samples, chunk.size)
+            if stop > start:
+                chunk.file.write(encoded, start, stop)
+                chunk.samples += stop - start
+                chunk.size += int(encoded.lengths[start:stop].sum())
+            if stop < len(ends) or bounds.reached(chunk.samples, chunk.size):
+                self._close_chunk(chunk, full=True)
+            start = stop
+
+    def finish(self) -> None:
+        if self._open:
+            self._close_chunk(self._open, full=False)
+        drops = self._ledger.drops()
+        if self._ledger.read != self._stored + len(drops):
+            raise AssertionError(
+                f"{self._ledger.input_name}: {self._ledger.read} samples were read, but "
+                f"{self._stored} stored and {len(drops)} dropped"
+            )
+        meta = PartMeta(
+            read=self._ledger.read,
+            chunks=self._chunks,
+            content=digest(
+                [h.hexdigest() for h in (self._keys, self._key_lengths, self._contents)]
+            ),
+            values=self._contents.hexdigest()[:32],
+            keys_intact=self._keys_intact,
+            warnings=self._ledger.warnings,
+        )
+        folder = self._draft.folder
+        if self._index:
+            meta["index"] = write_arrow(folder / "index.arrow", pa.Table.from_batches(self._index))
+            meta["measures"] = write_arrow(folder / "measures.arrow", self._measurer.finish())
+        if self._criteria:
+            sink, writer = self._criteria
+            writer.close()
+            meta["criteria"] = sink.finish()
+        if len(drops):
+            meta["drops"] = write_arrow(folder / "drops.arrow", drops.combine_chunks())
+        if len(examples := self._ledger.examples.to_table()):
+            meta["examples"] = write_arrow(folder / "examples.arrow", examples)
+        self._draft.meta.update(meta)
+
+    def _add_to_index(self, encoded: Encoded) -> None:
+        batch = encoded.batch
+
+        def hashed(names: list[str]) -> pa.Array:
+            hashes = hash_rows([batch[name] for name in names], len(batch))
+            return pa.Array.from_buffers(HASH, len(batch), [None, pa.py_buffer(hashes)])
+
+        index = {
+            name: batch[name] for name in (KEY, POSITION, PACKED) if name in batch.schema.names
+        }
+        index |= {"length": encoded.lengths, "content": hashed(self._output.content_columns())}
+        index |= {hash_name(column): hashed([column]) for column in self._hashed}
+        self._index.append(pa.record_batch(index))
+        self._stored += source_samples(batch)
+        self._keys.update(joined_bytes(batch[KEY]))
+        self._key_lengths.update(pc.binary_length(batch[KEY]).to_numpy().data)
+        self._contents.update(index["content"].buffers()[1])
+
+    def _add_to_criteria(self, batch: pa.RecordBatch) -> None:
+        if not self._criteria:
+            sink = Sink(self._draft.folder / "criteria.arrow", sha256=False)
+            self._criteria = sink, pa.ipc.new_file(sink, batch.schema)
+        self._criteria[1].write_batch(batch)
+
+    def _start_chunk(self, encoded: Encoded) -> _OpenChunk:
+        path = self._draft.folder / f"{len(self._chunks):06d}{self._output.suffix}"
+        origin = None if self._chunks else Origin(self._input_bytes, self._places, encoded)
+        self._open = _OpenChunk(self._output.create(path, origin))
+        return self._open
+
+    def _close_chunk(self, chunk: _OpenChunk, full: bool) -> None:
+        self._chunks.append(ChunkFacts(data=chunk.file.close(), samples=chunk.samples, full=full))
+        self._open = None

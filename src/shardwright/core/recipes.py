@@ -1,0 +1,62 @@
+"""A recipe lists the runs of consecutive stored samples that make up a shard."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shardwright.index.layout import Samples
+
+RUN = np.dtype([("chunk", "<i4"), ("row", "<i4"), ("count", "<i4"), ("length", "<i8")])
+"""`count` samples from `row` of a part's file, which take `length` bytes."""
+
+RECIPES = "recipes.bin"
+"""All of a plan's recipes, end to end."""
+
+Recipe = NDArray[Any]
+
+
+def read_recipe(folder: Path, offset: int, runs: int) -> Recipe:
+    return np.fromfile(folder / RECIPES, RUN, runs, offset=offset)
+
+
+class Locator:
+    """Finds samples in the parts' files, which are called chunks and numbered in input order."""
+
+    def __init__(self, chunk_samples: list[int], lengths: NDArray[np.int64]) -> None:
+        self.starts = np.cumsum([0, *chunk_samples], dtype=np.int64)
+        self._offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64, copy=False)
+
+    def recipe(self, samples: Samples) -> Recipe:
+        chunks = np.searchsorted(self.starts, samples, side="right") - 1
+        breaks = (np.diff(samples) != 1) | (np.diff(chunks) != 0)
+        heads = np.flatnonzero(np.concatenate([[True], breaks]))
+        first, chunk = samples[heads], chunks[heads]
+        recipe = np.empty(len(heads), RUN)
+        recipe["chunk"] = chunk
+        recipe["row"] = first - self.starts[chunk]
+        recipe["count"] = np.diff(heads, append=len(samples))
+        recipe["length"] = self._offsets[first + recipe["count"]] - self._offsets[first]
+        return recipe
+
+
+def expand(recipe: Recipe) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The chunk and the row of each of the recipe's samples, in order."""
+    counts = recipe["count"].astype(np.int64)
+    return np.repeat(recipe["chunk"].astype(np.int64), counts), spans(recipe["row"], counts)
+
+
+def spans(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[np.int64]:
+    """So many consecutive numbers from each start, end to end."""
+    return np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
+
+
+def groups(values: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.int64]]]:
+    """Each distinct value, the smallest first, with the places where it stands."""
+    order = np.argsort(values, kind="stable")
+    ordered = values[order]
+    edges = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+    distinct = [*ordered[:1].tolist(), *ordered[edges].tolist()]
+    return zip(distinct, np.split(order, edges), strict=False)

@@ -1,0 +1,44 @@
+"""Columns of media files. Sound and video are passed on undecoded, so they get a cheap check."""
+
+import pyarrow as pa
+
+from shardwright.core.ledger import Ledger
+from shardwright.core.samples import columns, images
+from shardwright.core.samples.nested import reach
+from shardwright.util.magic import kind_of, media_format, what_it_is
+from shardwright.util.media import image_format, medium_of
+
+CONTAINERS = (
+    {"ogg", "opus", "oga", "ogv"},
+    {"mp4", "m4a", "m4v", "mov"},
+    {"mkv", "webm"},
+    {"aiff", "aif"},
+    {"mp3", "aac"},
+)
+
+
+def format_of(data: images.Bytes) -> str | None:
+    """The extension that a file's first bytes call for."""
+    return images.sniff(data) or media_format(bytes(data[:64]))
+
+
+def reject_broken(batch: pa.RecordBatch, field: pa.Field, ledger: Ledger) -> pa.RecordBatch:
+    """For any column of media, or of lists of them."""
+    if (medium := columns.medium(field)) == "image":
+        return images.reject_broken(batch, field.name, ledger)
+    files, rows = reach(batch[field.name], [])
+    present, reasons = columns.as_mask(files.is_valid()), {}
+    for row, there, data in zip(rows.tolist(), present, columns.cells(files), strict=True):
+        if there and not len(data):
+            reasons[row] = f"bad {medium}: the file is empty"
+        elif kind_of(head := bytes(data[:64])) in ("html", "lfs"):
+            reasons[row] = f"bad {medium}: it is {what_it_is(head)}"
+    return ledger.drop_rows(batch, reasons, "rejected")
+
+
+def may_be_named(extension: str, found: str | None) -> bool:
+    """Whether a file that starts like `found` is fit for this extension. Sound and video share
+    their containers, and not all of them have a signature."""
+    if medium_of(extension) == "image":
+        return found == image_format(extension)
+    return found is None or any({extension, found} <= kin for kin in ({found}, *CONTAINERS))

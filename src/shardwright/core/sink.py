@@ -1,0 +1,150 @@
+"""Writes a file in one pass: checksums on the way through, and past the page cache if allowed.
+
+Filling the page cache is slower than the disk on many machines, and pushes the inputs out of it.
+"""
+
+import errno
+import fcntl
+import hashlib
+import mmap
+import os
+import weakref
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from isal.isal_zlib import crc32
+
+from shardwright.storage.cache.data_file import FileFacts
+from shardwright.util.files import sync_descriptor
+
+BLOCK_BYTES = 4 << 20
+DIRECT = getattr(os, "O_DIRECT", 0)
+
+Bytes = bytes | memoryview
+
+
+class Sink:
+    """Fills one page-aligned block while the disk takes the other. Arrow accepts it as a file."""
+
+    closed = False
+
+    def __init__(
+        self, path: Path, sha256: bool = True, watch: Callable[[memoryview], None] | None = None
+    ) -> None:
+        """`watch` is shown every byte, a block at a time."""
+        self._path, self._watch = path, watch
+        self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+        self._close = weakref.finalize(self, os.close, self._descriptor)
+        self._block, self._spare = (mmap.mmap(-1, BLOCK_BYTES, mmap.MAP_PRIVATE) for _ in range(2))
+        self._disk = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
+        self._sha256 = hashlib.sha256() if sha256 else None
+        self._crc32 = self._bytes = 0
+
+    def write(self, data: Bytes) -> None:
+        rest = memoryview(data).cast("B")
+        while len(rest) >= (room := len(self._block) - self._block.tell()):
+            self._block.write(rest[:room])
+            self._hand_over()
+            rest = rest[room:]
+        self._block.write(rest)
+
+    def writelines(self, pieces: Iterable[Bytes]) -> None:
+        for piece in pieces:
+            try:
+                self._block.write(piece)
+            except ValueError:  # it does not fit, and nothing of it was taken
+                self.write(piece)
+
+    def copy(self, descriptor: int, offset: int, length: int) -> int | None:
+        """Append a range of another file. Returns its CRC-32, or None if that file ends early."""
+        crc = 0
+        while length:
+            if (start := self._block.tell()) == len(self._block):
+                self._hand_over()
+                start = 0
+            target = memoryview(self._block)[start : start + length]
+            if not (count := os.preadv(descriptor, [target], offset)):
+                return None
+            crc = crc32(target[:count], crc)
+            self._block.seek(start + count)
+            offset, length = offset + count, length - count
+        return crc
+
+    def finish(self, **beside: FileFacts) -> FileFacts:
+        """A file of less than a block is not synced: many of them would wait long for the disk.
+        Publishing syncs those, and their CRC tells if a power cut took them from the cache."""
+        rest = self._digest()
+        if self._writing:
+            self._writing.result()
+            self._set_direct(False)  # the last block is short
+        self._store(rest, sync=self._writing is not None)
+        self._disk.shutdown()
+        self._close()
+        sha256 = self._sha256.hexdigest() if self._sha256 else None
+        return FileFacts(
+            file=self._path.name, bytes=self._bytes, crc32=self._crc32, sha256=sha256, beside=beside
+        )
+
+    def _digest(self) -> memoryview:
+        block = memoryview(self._block)[: self._block.tell()]
+        self._bytes += len(block)
+        self._crc32 = crc32(block, self._crc32)
+        if self._sha256:
+            self._sha256.update(block)
+        if self._watch:
+            self._watch(block)
+        return block
+
+    def _hand_over(self) -> None:
+        block = self._digest()
+        if self._writing:
+            self._writing.result()
+        else:
+            self._set_direct(True)
+        self._writing = self._disk.submit(self._store, block)
+        self._block, self._spare = self._spare, self._block
+        self._block.seek(0)
+
+    def _store(self, data: memoryview, sync: bool = False) -> None:
+        try:
+            while data:
+                data = data[self._write_some(data) :]
+            if sync:
+                sync_descriptor(self._descriptor)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self._path)) from None
+
+    def _write_some(self, data: memoryview) -> int:
+        try:
+            return os.write(self._descriptor, data)
+        except OSError as error:
+            if error.errno != errno.EINVAL:
+                raise
+        self._set_direct(False)  # some file systems take the flag, and then refuse the write
+        return os.write(self._descriptor, data)
+
+    def _set_direct(self, direct: bool) -> None:
+        with suppress(OSError):
+            fcntl.fcntl(self._descriptor, fcntl.F_SETFL, DIRECT if direct else 0)
+
+
+def write_file(path: Path, *pieces: Bytes) -> FileFacts:
+    """A file that is all in memory."""
+    sink = Sink(path)
+    sink.writelines(pieces)
+    return sink.finish()
+
+
+def facts_of(path: Path, sha256: bool = True) -> FileFacts:
+    """Of a file that is written already, such as by a library that takes nothing but a path."""
+    checksum, crc, size = hashlib.sha256() if sha256 else None, 0, 0
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(1 << 20):
+            crc, size = crc32(block, crc), size + len(block)
+            if checksum:
+                checksum.update(block)
+    digest = checksum.hexdigest() if checksum else None
+    return FileFacts(file=path.name, bytes=size, crc32=crc, sha256=digest, beside={})

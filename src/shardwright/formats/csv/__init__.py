@@ -1,0 +1,1 @@
+"""The source `csv`: CSV, TSV and their kin, as people save them."""

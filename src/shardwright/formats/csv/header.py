@@ -1,0 +1,287 @@
+"""Finds a delimited file's delimiter and header from its first lines."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from shardwright.core.samples.names import fold, tidy
+from shardwright.formats.csv.cells import Dialect, Row, careful_rows
+from shardwright.formats.text.settings import DelimitedSettings
+from shardwright.util.errors import BadFile
+
+DELIMITERS = "\t;,|"
+"""The earlier wins a tie, being less likely to occur in text."""
+SAMPLE_LINES = 200
+MOST_TITLE_ROWS = 30
+VALUE = re.compile(
+    r"[-+]?[\d.,]*\d(e[-+]?\d+)?|\d+[-/.]\d+[-/.]\d+.*|\w+://.*|true|false"
+    r"|.+\.(jpe?g|png|webp|gif|bmp|tiff?|avif|wav|mp[34]|flac|txt|npy)",
+    re.IGNORECASE,
+)
+"""Numbers, dates, addresses and file names: what a column holds, but is not called."""
+DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+.*")
+BARE_RETURN = re.compile(rb"\r[^\r\n]")
+SENTENCE = re.compile(r"[.!?]$|(\w+ ){4}|^ \w+ ")
+
+
+@dataclass(frozen=True)
+class Layout:
+    dialect: Dialect
+    names: list[str]
+    """Empty for a column without a name."""
+    lines: int = 0
+    """How many lines precede the data."""
+    header: Row | None = None
+    crlf: bool = False
+    warning: str | None = None
+    """Tells of a guess that left a line out of the data."""
+
+
+@dataclass(frozen=True)
+class Sampled:
+    row: Row
+    after_blank: bool
+
+    @cached_property
+    def cells(self) -> list[str]:
+        texts = (cell.encode(errors="surrogateescape") for cell in self.row.cells)
+        return [text.decode(errors="replace") for text in texts]
+
+    @property
+    def raw(self) -> str:
+        return self.row.raw.rstrip("\r")
+
+    @cached_property
+    def width(self) -> int:
+        """Without empty cells at the end."""
+        return max(place for place, cell in enumerate(self.cells, 1) if cell.strip())
+
+    def fits(self, width: int) -> bool:
+        return self.width <= width <= len(self.cells)
+
+
+def find_layout(head: bytes, settings: DelimitedSettings, key: str | None, tsv: bool) -> Layout:
+    """`head` is the first block after `skip_rows`. `key` is a column known to be there."""
+    *lines, _ = head.split(b"\n", SAMPLE_LINES)
+    sample, skipped, delimiters = b"\n".join([*lines, b""]), 0, settings.delimiter or DELIMITERS
+    if hint := re.match(rb'"?sep=([ -~\t])"?[;,\t]*\r*\n', sample):  # as Excel understands it
+        sample, skipped, delimiters = (
+            sample[hint.end() :],
+            1,
+            settings.delimiter or hint[1].decode(),
+        )
+
+    readings = [Reading(sample, delimiter, settings, key) for delimiter in delimiters]
+    best = max(readings, key=Reading.merit)
+    if len(readings) > 1 and best.width < 2:
+        best = readings[delimiters.index("\t" if tsv else ",")]
+    elif (
+        best.dialect.delimiter in ",;"
+        and "|" in delimiters[1:]
+        and best.merit() == readings[-1].merit()
+    ):
+        raise BadFile(
+            f"its lines can be cut at '{best.dialect.delimiter}' as well as at '|', so the file "
+            "can be read in two ways. Set `delimiter`"
+        )
+    if not best.rows:
+        return Layout(best.dialect, settings.columns or [])
+    top = best.rows[best.top]
+    crlf = top.row.raw.endswith("\r")
+    keeps_returns = settings.line_end == "lf" or (
+        settings.line_end is None and not crlf and BARE_RETURN.search(head) is not None
+    )
+    dialect = replace(best.dialect, keeps_returns=keeps_returns)
+    if not best.has_header:
+        best.check_no_header()
+        return Layout(dialect, settings.columns or [], skipped, crlf=crlf)
+    header = top.row._replace(cells=top.cells)
+    return Layout(dialect, best.names(), skipped + header.last_line, header, crlf, best.warning())
+
+
+class Reading:
+    """The first rows as one delimiter cuts them."""
+
+    def __init__(
+        self, sample: bytes, delimiter: str, settings: DelimitedSettings, key: str | None
+    ) -> None:
+        self.settings, self.key = settings, key
+        self.has_header = settings.header or not settings.columns
+        self.dialect = Dialect(delimiter, settings.quoting or "csv", bool(settings.trim))
+        self.rows = _rows(sample, self.dialect)
+        self.top = self._find_header() if self.has_header and settings.skip_rows is None else 0
+        if settings.trim is None and self._padded():
+            self.dialect = replace(self.dialect, trim=True)
+            self.rows = _rows(sample, self.dialect)
+            self.top = min(self.top and self._find_header(), len(self.rows) - 1)
+        self.width = len(settings.columns or []) or (self.rows[self.top].width if self.rows else 0)
+
+    def merit(self) -> tuple[bool, bool, float, bool, int, bool]:
+        rows = self.rows[self.top :]
+        if self.width < 2 or not rows:
+            return False, False, 0, False, 0, False
+        share = sum(row.fits(self.width) for row in rows) / len(self.rows)
+        mark = self.dialect.delimiter
+        unlike_prose = any(row.raw.count(mark) > row.raw.count(f"{mark} ") for row in rows)
+        return True, self._has_key(rows[0]), share, mark == "\t", self.width, unlike_prose
+
+    def warning(self) -> str | None:
+        header = self.rows[self.top]
+        if self.top:
+            return (
+                "{n} <file has|files have> a title above the header, which was left out. "
+                "If that is wrong, set `skip_rows`."
+            )
+        wordy = any(len(cell.split()) > 3 for cell in header.cells)
+        if wordy and not self.settings.header and not self._has_key(header):
+            return (
+                f"{{n}} <file starts|files start> with {header.row.start()!r}, which was taken for "
+                "the header. If it is data, set `columns: [...]`, and else `header: true`."
+            )
+        return None
+
+    def names(self) -> list[str]:
+        if self.settings.columns:
+            return self.settings.columns
+        header = self.rows[self.top]
+        alike = (row for row in self.rows[self.top :] if len(row.cells) == len(header.cells))
+        names = [tidy(cell) for cell in header.cells[: max(row.width for row in alike)]]
+        if not self.settings.header and not self._has_key(header) and self._is_data(self.top):
+            raise BadFile(
+                f"line {self._line(header)} looks like data, not a header: {header.row.start()!r}. "
+                "Name the columns with `columns: [...]`, or set `header: true`"
+            )
+        if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+            raise BadFile(
+                f"its header has two columns named '{twice[0]}'. Rename one, or set "
+                "`header: true` and name them all with `columns: [...]`"
+            )
+        return names
+
+    def check_no_header(self) -> None:
+        first, names = self.rows[0], self.settings.columns or []
+        same = {fold(cell) for cell in first.cells} & {fold(name) for name in names}
+        if self.settings.header is None and 2 * len(same) >= len(names):
+            raise BadFile(
+                f"line {self._line(first)} looks like a header, but `columns` is for a file "
+                "without one. Set `header: true` to replace it, or `header: false` if it is data"
+            )
+
+    def _line(self, row: Sampled) -> int:
+        return row.row.line + (self.settings.skip_rows or 0)
+
+    def _has_key(self, row: Sampled) -> bool:
+        return self.key is not None and fold(self.key) in map(fold, row.cells)
+
+    def _find_header(self) -> int:
+        """The first row, unless it is shaped like a title and a later one like a header."""
+        rows = self.rows[:MOST_TITLE_ROWS]
+        for number, row in enumerate(rows):
+            if self._has_key(row) and not self._is_remark(number):
+                return number
+        for number in range(len(rows)):
+            if self._tops_values(number):
+                if all(self._is_remark(n) or self._is_apart(n, number) for n in range(number)):
+                    return number
+                break
+        top = next((n for n in range(len(rows)) if not self._is_remark(n)), 0)
+        if top and not all(re.fullmatch(r" ?\w*", cell) for cell in rows[top].cells):
+            # The header of a single column, above sentences that happen to hold the delimiter?
+            prose = re.fullmatch(r'"?\w+"?', rows[0].raw) or any(
+                map(SENTENCE.search, rows[top].cells)
+            )
+            fitting = [row.fits(rows[top].width) for row in self.rows[top:]]
+            if (prose and not rows[1].after_blank) or 2 * sum(fitting) <= len(fitting):
+                return 0
+        return top
+
+    def _is_remark(self, number: int) -> bool:
+        """Whether the row has one cell where those below have more, or is a comment."""
+        row, below = self.rows[number], self.rows[number + 1 :]
+        if not below:
+            return False
+        usual = Counter(other.width for other in below).most_common(1)[0][0]
+        if row.raw.startswith("#") and len(row.cells) != usual:
+            return True
+        return row.width == 1 < usual
+
+    def _is_apart(self, number: int, header: int) -> bool:
+        """Whether the row has fewer cells than the header, or a blank line stands between."""
+        one, other = (sum(map(bool, self.rows[n].cells)) for n in (number, header))
+        return one < other or any(row.after_blank for row in self.rows[number + 1 : header + 1])
+
+    def _value_columns(self, number: int) -> list[bool]:
+        """For each column that holds only values below the row, whether the row has one too."""
+        row = self.rows[number]
+        below = [other for other in self.rows[number + 1 : number + 21] if other.fits(row.width)]
+        found = []
+        for place, cell in enumerate(row.cells[: row.width]):
+            values = [text for other in below if (text := other.cells[place].strip())]
+            if cell.strip() and values and all(map(VALUE.fullmatch, values)):
+                over_others = DATE.fullmatch(cell) and not any(map(DATE.fullmatch, values))
+                found.append(VALUE.fullmatch(cell.strip()) is not None and not over_others)
+        return found
+
+    def _tops_values(self, number: int) -> bool:
+        row = self.rows[number]
+        named = not any(VALUE.fullmatch(cell.strip()) for cell in row.cells)
+        return named and row.width > 1 and bool(self._value_columns(number))
+
+    def _is_data(self, number: int) -> bool:
+        found = self._value_columns(number)
+        if found and all(found) and not self._counts_columns(number):
+            return True
+        return self._is_one_of_a_series(number) or self._recurs(number)
+
+    def _counts_columns(self, number: int) -> bool:
+        """Whether it is like `country,2019,2020` or `id,0,1,2`, which the next row is not."""
+
+        def counts(row: Sampled) -> bool:
+            cells = [cell.strip() for cell in row.cells[: row.width]]
+            numbers = [int(cell) for cell in cells if re.fullmatch(r"[0-9]{1,4}", cell)]
+            if not 1 < len(numbers) == sum(bool(VALUE.fullmatch(c)) for c in cells) < len(cells):
+                return False
+            years = all(1800 <= year <= 2100 for year in numbers)
+            in_turn = sorted(set(numbers)) in (numbers, numbers[::-1])
+            return (years and in_turn) or numbers == list(range(max(3, len(numbers))))
+
+        return counts(self.rows[number]) and not counts(self.rows[number + 1])
+
+    def _recurs(self, number: int) -> bool:
+        """Whether a cell comes again in its column, as a label does. A header comes again whole."""
+        first = list(map(fold, self.rows[number].cells))
+        below = (row.cells for row in self.rows[number + 1 :])
+        return any(
+            cell.strip() and cell == name and not VALUE.fullmatch(cell.strip())
+            for cells in below
+            if 2 * len(set(first).difference(map(fold, cells))) >= len(first)
+            for cell, name in zip(cells, self.rows[number].cells, strict=False)
+        )
+
+    def _is_one_of_a_series(self, number: int) -> bool:
+        """Whether a cell differs from those below only in its digits, as `LJ-1` from `LJ-2`."""
+        width = self.rows[number].width
+        rows = [row.cells[:width] for row in self.rows[number : number + 21] if row.fits(width)]
+        shapes = (
+            {re.sub(r"\d+", "0", cell) for cell in cells} for cells in zip(*rows, strict=True)
+        )
+        alike = (found.pop() for found in shapes if len(found) == 1)
+        return len(rows) > 2 and any("0" in shape and not VALUE.fullmatch(shape) for shape in alike)
+
+    def _padded(self) -> bool:
+        """Whether every row, the header too, has a space beside each of its delimiters."""
+        delimiter = re.escape(self.dialect.delimiter)
+        tight = re.compile(rf'(?<! ){delimiter}(?![ "]|$)')
+        spaced = re.compile(f" {delimiter}|{delimiter} ")
+        rows = [re.sub(r'"[^"]*"', '"', row.raw) for row in self.rows[self.top :]]
+        return len(rows) > 1 and bool(spaced.search(rows[0])) and not any(map(tight.search, rows))
+
+
+def _rows(sample: bytes, dialect: Dialect) -> list[Sampled]:
+    rows, after_blank = [], False
+    for row in careful_rows(sample, iter(()), dialect, 1):
+        if filled := bool("".join(row.cells).strip()):
+            rows.append(Sampled(row, after_blank))
+        after_blank = not filled
+    return rows

@@ -1,0 +1,120 @@
+"""Decides whether a file's quotes wrap its cells or are part of the text.
+
+Both kinds of file are common, and reading one as the other loses rows or changes text without
+any error. So the file is read as CSV, and what that reading meets is weighed.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from shardwright.formats.csv.cells import Row
+from shardwright.util.errors import BadFile
+
+CHOICE = "Set `quoting: csv` if quotes wrap cells in this file, or `quoting: none` if they are text"
+
+
+class Evidence:
+    """Counts of what speaks for either reading, with the first line of each kind:
+
+    - `proof`: a quoted header, a doubled quote, or quotes that keep a row to its width
+    - `inner`: a quote in the middle of an unquoted cell
+    - `broken`: a cell that only starts with a quote, or quotes that make a row too short
+    - `swallow`: quotes that join lines which could each be a row
+    - `needless`: quotes around a cell that would do without
+    """
+
+    def __init__(self, delimiter: str, width: int, quoted_header: bool, crlf: bool) -> None:
+        self.delimiter, self.width, self.crlf = delimiter, width, crlf
+        self.is_tsv = delimiter == "\t"
+        self.seen: Counter[str] = Counter(proof=int(quoted_header))
+        self.lines = {"proof": 1} if quoted_header else {}
+        self._wrapped: Counter[int] = Counter()
+        self._bare: set[int] = set()
+
+    def add(self, row: Row) -> None:
+        if '"' in row.raw:
+            for kind in self._findings(row):
+                self.seen[kind] += 1
+                self.lines.setdefault(kind, row.line)
+        if self.is_tsv and not self._conclusive and row.fits(self.width):
+            for column, cell in enumerate(row.cells[: self.width]):
+                if cell and "\r" not in cell:
+                    quoted = bool(row.quoted) and row.quoted[column]
+                    self._wrapped.update([column] * quoted)
+                    self._bare.update([column] * (not quoted))
+                    self.seen["unlike Excel"] += quoted != ("," in cell)
+
+    def _findings(self, row: Row) -> Iterator[str]:
+        if row.broken:
+            yield "broken"
+        line, widths = 0, [text.count(self.delimiter) + 1 for text in row.raw.split("\n")]
+        for cell, quoted in zip_longest(row.cells, row.quoted):
+            first, line = line, line + cell.count("\n")
+            has_marks, doubled = self.delimiter in cell or first < line, '"' in cell
+            if not quoted:
+                yield from ["inner"] * cell.count('"') + ["backslash"] * cell.count('\\"')
+            elif not has_marks and not doubled:
+                yield "needless"
+            elif not row.fits(self.width):
+                yield from ["broken"] * has_marks
+            elif first < line and not doubled and widths[line] == widths[first] >= self.width:
+                yield "swallow"
+            else:
+                yield "proof"
+
+    @property
+    def strays(self) -> int:
+        return self.seen["inner"] + self.seen["broken"]
+
+    @property
+    def _conclusive(self) -> bool:
+        return bool(self.seen["proof"] or self.strays)
+
+    @property
+    def one_sided(self) -> bool:
+        """Whether there is no need to read on. A few stray quotes in a CSV prove nothing."""
+        if self.seen["proof"]:
+            return not self.strays
+        return self.strays >= 20 and self.is_tsv
+
+    def verdict(self) -> str:
+        seen = self.seen
+        if seen["backslash"] and seen["broken"] and 2 * seen["backslash"] >= seen["broken"]:
+            raise BadFile(
+                f"line {self.lines['backslash']:,} has a backslash before a quote. Set `quoting: "
+                "backslash` if that escapes it, or else `quoting: csv` or `quoting: none`"
+            )
+        if not self._conclusive:
+            if seen["swallow"]:
+                raise self._unclear("swallow", "opens a quote that a later line closes")
+            return self._judge_needless() if self.is_tsv and seen["needless"] else "csv"
+        if not self.strays:
+            return "csv"
+        if not seen["proof"] and (self.is_tsv or not seen["needless"]):
+            return "none"
+        if seen["swallow"]:
+            raise self._unclear("swallow", "opens a quote that a later line closes")
+        if seen["proof"] > self.strays or not self.is_tsv:
+            return "csv"
+        raise self._unclear(
+            "broken" if seen["broken"] else "inner",
+            f"has a stray quote, but line {self.lines['proof']:,} is quoted as in CSV",
+        )
+
+    def _unclear(self, kind: str, finding: str) -> BadFile:
+        return BadFile(
+            f"line {self.lines[kind]:,} {finding}, so the file can be read in two ways. {CHOICE}"
+        )
+
+    def _judge_needless(self) -> str:
+        """Writers of TSV quote the cells that need it, or whole columns, or as Excel does those
+        with a comma. Quotes in any other pattern were in the text."""
+        whole_columns = self._bare.isdisjoint(self._wrapped)
+        if not self._wrapped or (whole_columns and max(self._wrapped.values()) >= 3):
+            return "csv"
+        if self.seen["unlike Excel"] and not whole_columns:
+            return "none"
+        if not self.seen["unlike Excel"] and self.crlf:
+            return "csv"
+        raise self._unclear("needless", "has a cell that is wholly in quotes")

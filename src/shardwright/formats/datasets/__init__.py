@@ -1,0 +1,1 @@
+"""The source `datasets`: files as the loaders of Hugging Face read them."""

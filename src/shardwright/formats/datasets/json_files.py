@@ -1,0 +1,82 @@
+"""The builder `json`, with the loader's layouts and options, but the values of the source `jsonl`.
+
+The loader rounds the floats of a JSON document to ten digits, and takes text for dates.
+"""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from shardwright.core.context import Context
+from shardwright.core.ledger import Ledger
+from shardwright.core.source import Survey
+from shardwright.core.text_stream import TextStream
+from shardwright.formats.datasets.settings import Datasets
+from shardwright.formats.jsonl.read import JsonlSource
+from shardwright.formats.text.settings import Jsonl
+from shardwright.storage.inputs.listing import Input
+from shardwright.util.errors import BadFile, suggest
+
+DOCUMENT = re.compile(rb"\s*(\[|\{\s*\n)")
+
+
+class JsonSource(JsonlSource):
+    def __init__(self, settings: Datasets, context: Context) -> None:
+        self._field = settings.options.get("field")
+        encoding = settings.options.get("encoding", settings.encoding)
+        shared: dict[str, Any] = {"files": settings.files, "key_column": settings.key_column}
+        super().__init__(
+            Jsonl(format="jsonl", encoding=encoding, text_columns=settings.text_columns, **shared),
+            context,
+        )
+
+    def survey(self, item: Input) -> Survey:
+        with self._as_lines(item, Ledger()) as lines:
+            return super().survey(lines)
+
+    def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
+        with self._as_lines(item, ledger) as lines:
+            yield from super().read(lines, schema, ledger)
+
+    @contextmanager
+    def _as_lines(self, item: Input, ledger: Ledger) -> Iterator[Input]:
+        encoding = self.settings.encoding
+        stream = TextStream(item.path, encoding)
+        if self._field is None and not DOCUMENT.match(stream.head()):
+            yield item
+            return
+        with tempfile.NamedTemporaryFile("w", encoding=encoding, suffix=".jsonl") as file:
+            rows = self._rows(b"".join(stream))
+            if stream.warning:
+                ledger.warn(stream.warning)
+            file.writelines(json.dumps(row) + "\n" for row in rows)
+            file.flush()
+            yield replace(item, files=(item.files[0]._replace(path=file.name),))
+
+    def _rows(self, text: bytes) -> list[Any]:
+        try:
+            document = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise BadFile(f"it is not one JSON document ({error})") from None
+        if self._field is not None:
+            fields = document if isinstance(document, dict) else {}
+            if self._field not in fields:
+                raise BadFile(f"it has no field '{self._field}'. {suggest(self._field, fields)}")
+            document = fields[self._field]
+            if _is_columns(document):
+                cells = zip(*document.values(), strict=True)
+                return [dict(zip(document, row, strict=True)) for row in cells]
+        rows = document if isinstance(document, list) else [document]
+        return rows if any(isinstance(row, dict) for row in rows) else [{"text": r} for r in rows]
+
+
+def _is_columns(value: Any) -> bool:
+    if not isinstance(value, dict) or not all(isinstance(cells, list) for cells in value.values()):
+        return False
+    return len(set(map(len, value.values()))) == 1

@@ -1,0 +1,13 @@
+"""The `datasets` source: files as the built-in loaders of Hugging Face `datasets` see them."""
+
+from typing import Any
+
+from shardwright.core.context import Context
+from shardwright.core.source import Source
+from shardwright.formats.datasets.json_files import JsonSource
+from shardwright.formats.datasets.settings import Datasets
+from shardwright.formats.datasets.tables import LoaderSource
+
+
+def open_source(settings: Datasets, context: Context) -> Source[Any]:
+    return (JsonSource if settings.builder == "json" else LoaderSource)(settings, context)

@@ -1,0 +1,53 @@
+"""Loose files, which `inputs.loose` has gathered into inputs."""
+
+import errno
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+from shardwright.formats.files.labels import Facts
+from shardwright.formats.files.members import BadMember, Members
+from shardwright.formats.files.read import SampleFileSource
+from shardwright.formats.files.settings import Folder
+from shardwright.storage.inputs.listing import File, Input
+
+
+class LooseFiles:
+    def __init__(self, files: Sequence[File]) -> None:
+        self._files = files
+        self.names = [file.name for file in files]
+        self.sizes = [file.size for file in files]
+        self.warnings: Counter[str] = Counter()
+
+    def read_into(self, member: int, target: memoryview) -> None:
+        file = self._files[member]
+        if not file.readable:
+            raise BadMember("unreadable file: there is no permission to read it")
+        descriptor = os.open(file.path, os.O_RDONLY)
+        try:
+            filled = 0
+            while filled < len(target):  # a network file system may give less than was asked for
+                if not (length := os.readv(descriptor, [target[filled:]])):
+                    raise OSError(errno.EIO, "The file is shorter than its size", file.origin)
+                filled += length
+        finally:
+            os.close(descriptor)
+
+
+class FolderSource(SampleFileSource[Folder]):
+    def open(self, item: Input) -> AbstractContextManager[Members]:
+        return nullcontext(LooseFiles(item.files))
+
+    def auto_keys(self, item: Input, names: list[str]) -> list[str]:
+        """Without the input's name, which changes as files are added."""
+        return names
+
+    def side_by_side(self, facts: Facts) -> bool:
+        parents = {(item.split, found["parent"]) for item, found in facts}
+        return len(parents) == len({split for split, _ in parents})
+
+    def table_paths(self, item: Input, names: list[str]) -> list[str]:
+        """Whole paths, so that a table beside the folder `images` may say `images/1.jpg`."""
+        origins = (file.origin for file in item.files[: len(names)])
+        return [os.fsencode(origin).decode(errors="backslashreplace") for origin in origins]

@@ -1,0 +1,174 @@
+"""Reads the files that `source.load` names into their columns.
+
+`engine/links.py` has put their names beside the table's slice of each input.
+"""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+import pyarrow as pa
+from xxhash import xxh3_64_intdigest
+
+from shardwright.config.source import FileSource, for_split
+from shardwright.core.bounds import Bounds
+from shardwright.core.ledger import Ledger
+from shardwright.core.samples import columns
+from shardwright.core.samples.media import reject_broken
+from shardwright.formats.files.archives import open_archive
+from shardwright.formats.files.members import MOST_ROWS, BadMember, Members, read_member
+from shardwright.formats.files.sidecars import decode_text
+from shardwright.util.errors import BadFile, BuildError
+from shardwright.util.files import input_stamp
+from shardwright.util.templates import Template, archive_in, is_within
+
+NAMES, STAMPS = "__load_names__", "__load_stamps__"
+"""Before a column's name: its files in each row, and a hash of their sizes and times."""
+
+
+class Place:
+    """A template's folder."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    def stamps(self, names: Sequence[str]) -> int:
+        found = [input_stamp(self._folder + name) for name in names if is_within(name)]
+        return xxh3_64_intdigest(ascii([self._folder, found]).encode())
+
+    def size(self, name: str) -> int | None:
+        try:
+            status = os.stat(self._folder + name)
+        except OSError:
+            return None
+        return status.st_size if stat.S_ISREG(status.st_mode) else None
+
+    def read(self, name: str) -> bytes:
+        try:
+            with open(self._folder + name, "rb") as file:
+                return file.read()
+        except PermissionError:
+            raise BadMember("unreadable file: there is no permission to read it") from None
+
+
+class PlaceInArchive(Place):
+    def __init__(self, path: str, folder: str, files: ExitStack) -> None:
+        self._path, self._folder, self._files = path, folder, files
+
+    @cached_property
+    def _archive(self) -> Members:
+        try:
+            return self._files.enter_context(open_archive(self._path))
+        except BadFile as error:
+            raise BuildError(f"source.load: cannot read {self._path}: {error}.") from None
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {normalize("NFC", name): number for number, name in enumerate(self._archive.names)}
+
+    def stamps(self, names: Sequence[str]) -> int:
+        return xxh3_64_intdigest(
+            ascii([self._path, self._folder, input_stamp(self._path)]).encode()
+        )
+
+    def size(self, name: str) -> int | None:
+        number = self._numbers.get(normalize("NFC", self._folder + name))
+        return None if number is None else self._archive.sizes[number]
+
+    def read(self, name: str) -> bytes:
+        return read_member(self._archive, self._numbers[normalize("NFC", self._folder + name)])
+
+
+class Loader:
+    """It keeps archives open, as every input may name files in the same one."""
+
+    def __init__(self, settings: FileSource) -> None:
+        self._settings, self._files = settings, ExitStack()
+        self._places: dict[str, Place] = {}
+
+    def place(self, column: str, split: str) -> Place:
+        text = for_split(self._settings.templates[column], split)
+        folder = Template(text).folder if text else ""
+        if folder not in self._places:
+            archive = archive_in(folder)
+            self._places[folder] = (
+                PlaceInArchive(*archive, self._files) if archive else Place(folder)
+            )
+        return self._places[folder]
+
+    def load(
+        self,
+        batch: pa.RecordBatch,
+        links: pa.RecordBatch,
+        schema: pa.Schema,
+        split: str,
+        ledger: Ledger,
+    ) -> Iterator[pa.RecordBatch]:
+        """The batch with the columns of `schema`, in pieces of the usual size."""
+        linked = set(links.schema.names)
+        fields = [field for field in schema if NAMES + field.name in linked]
+        links = links.take(batch[columns.POSITION])
+        names = {field.name: links[NAMES + field.name].to_pylist() for field in fields}
+        places = {field.name: self.place(field.name, split) for field in fields}
+        sizes = np.zeros(len(batch), np.int64)
+        for column, place in places.items():
+            sizes += [_size(place, own or ()) for own in names[column]]
+        for start, stop in Bounds(MOST_ROWS, columns.BATCH_BYTES).ranges(sizes):
+            rows, faults, made = batch[start:stop], dict[int, str](), {}
+            for field in fields:
+                place, cells = places[field.name], []
+                stamps = links[STAMPS + field.name][start:stop].to_pylist()
+                for row, own in enumerate(names[field.name][start:stop]):
+                    try:
+                        cells.append(own and self._cell(place, own, field, ledger))
+                    except BadMember as error:
+                        cells.append(None)
+                        faults.setdefault(row, str(error))
+                    if own and place.stamps(own) != stamps[row]:
+                        raise BuildError(
+                            f"{own[0]} changed during the build. Run the same command again."
+                        )
+                made[field.name] = pa.array(cells, field.type)
+            arrays = [made[name] if name in made else rows[name] for name in schema.names]
+            rows = ledger.drop_rows(pa.record_batch(arrays, schema=schema), faults, "rejected")
+            for field in filter(columns.medium, fields):
+                rows = reject_broken(rows, field, ledger)
+            yield rows
+
+    def _cell(self, place: Place, names: list[str], field: pa.Field, ledger: Ledger) -> Any:
+        for name in (name for name in names if not is_within(name)):
+            raise BadMember(
+                f"file out of reach: '{name.rpartition('/')[2]}' for '{field.name}' is hidden, or "
+                "not below the template's folder"
+            )
+        sizes = list(map(place.size, names))
+        if None in sizes:
+            if self._settings.missing_files != "keep":
+                missing = names[sizes.index(None)]
+                raise BadMember(
+                    f"missing file: '{missing}' for '{field.name}'; see `missing_files`"
+                )
+            ledger.warn(
+                f"{{n}} <sample lacks|samples lack> a file for '{field.name}', which is null there."
+            )
+            return None
+        if (size := sum(filter(None, sizes))) > (limit := self._settings.largest_file):
+            raise BadMember(
+                f"file too large: '{field.name}' has {size:,} bytes, of {limit:,} allowed"
+            )
+        files: list[Any] = list(map(place.read, names))
+        if columns.item_type(field.type) == pa.string():
+            files = [
+                decode_text(data, getattr(self._settings, "encoding", None), ledger)
+                for data in files
+            ]
+        return files if columns.is_list(field.type) else files[0]
+
+
+def _size(place: Place, names: Sequence[str]) -> int:
+    return sum(place.size(name) or 0 for name in names if is_within(name))

@@ -1,0 +1,317 @@
+"""Samples made of named files: an image or the like, its `.txt` and `.json`, and its path."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from shardwright.core.bounds import Bounds
+from shardwright.core.ledger import Ledger
+from shardwright.core.samples import columns
+from shardwright.core.samples.notes import Notes
+from shardwright.core.source import Source, Survey
+from shardwright.formats.files import sidecars as companions
+from shardwright.formats.files.labels import Facts, Labels, own_folder, path_values
+from shardwright.formats.files.members import (
+    MOST_ROWS,
+    BadMember,
+    Members,
+    binary_array,
+    count_kinds,
+    read_member,
+    too_large,
+    warn_of_others,
+)
+from shardwright.formats.files.settings import SampleFileSettings
+from shardwright.formats.jsonl.inference import to_array
+from shardwright.storage.cache.byte_ranges import SMALLEST_LOAN
+from shardwright.storage.inputs.listing import Input
+from shardwright.util.errors import BuildError
+from shardwright.util.media import image_format, other_media, split_extension
+from shardwright.util.naming import mixed_splits
+from shardwright.util.pairing import Pairing, pair
+
+S = TypeVar("S", bound=SampleFileSettings)
+Files = dict[str, Sequence[int | None]]
+"""For `media`, `text`, `caption` or `json`: the member of each sample."""
+
+
+class SampleFileSource(Source[S]):
+    @abstractmethod
+    def open(self, item: Input) -> AbstractContextManager[Members]: ...
+
+    @abstractmethod
+    def auto_keys(self, item: Input, names: list[str]) -> list[str]: ...
+
+    @abstractmethod
+    def side_by_side(self, facts: Facts) -> bool:
+        """Whether the class folders of all inputs, which each has in one place, belong together."""
+
+    def chosen(self, item: Input, names: list[str]) -> list[str]:
+        """The names, with an empty one for each file that the settings leave out."""
+        return names
+
+    def table_paths(self, item: Input, names: list[str]) -> list[str]:
+        """The samples' paths, as a table's keys are matched against them."""
+        return names
+
+    def message_prefix(self, item: Input) -> str:
+        """What a message puts before the name of one of the input's files."""
+        return ""
+
+    @cached_property
+    def _labels(self) -> Labels:
+        return Labels(self.settings)
+
+    # ---- What there is
+
+    def survey(self, item: Input) -> Survey:
+        with self.open(item) as members:
+            paired = self._pair(item, members)
+            names = [members.names[sample] for sample in paired.samples]
+            extensions = {split_extension(name)[1] for name in names}
+            values = path_values(item, keys := self.auto_keys(item, names))
+            facts: dict[str, Any] = {
+                "samples": len(names),
+                "example": keys[0] if keys else next(filter(None, members.names), ""),
+                "matched": any(values),
+                "formats": sorted(
+                    {image_format(extension) or extension for extension in extensions}
+                ),
+                "companions": list(paired.companions),
+                "others": count_kinds(members.names[other] for other in paired.others),
+                **self._labels.survey(
+                    names, values, bool(paired.companions or self.settings.table)
+                ),
+            }
+            if "json" in paired.companions and self.settings.json_files == "columns":
+                facts["records"] = self._survey_records(members, paired.companions["json"])
+        return Survey(facts, self.table_paths(item, names))
+
+    def _pair(self, item: Input, members: Members) -> Pairing:
+        paired = pair(self.chosen(item, members.names), self.settings.roles)
+        if self.settings.json_files == "ignore":
+            paired.companions.pop("json", None)
+        return paired
+
+    def _survey_records(self, members: Members, found: list[int | None]) -> list[Any]:
+        survey = companions.RecordSurvey()
+        files = sorted({member for member in found if member is not None})
+        for start, stop in self._batches(self._sizes(members, files)):
+            records = {}
+            for member in files[start:stop]:
+                with suppress(BadMember):  # `read` rejects its sample
+                    text = self._text(members, member, Ledger())
+                    records[members.names[member]] = companions.parse_record(text)
+            survey.learn(records)
+        return list(survey.columns.items())
+
+    def settle(self, facts: Facts, wanted: columns.Wanted) -> pa.Schema:
+        self._check_found(facts)
+        media = self.settings.media
+        formats = {kind for _, found in facts for kind in found["formats"]}
+        present = {extension for _, found in facts for extension in found["companions"]}
+        if media == "text":
+            fields = [pa.field(media, pa.string())]
+        else:
+            fields = [columns.media_field(media, media, formats.pop() if len(formats) == 1 else "")]
+        if self.settings.caption_extension in present:
+            fields.append(pa.field("caption", pa.string()))
+        if classes := self._classes(facts):
+            fields.append(columns.label_field("label", self._labels.numbered(classes)))
+        fields += [
+            pa.field(name, pa.string()) for name in self.settings.path_columns if name != "label"
+        ]
+        if "json" in present and self.settings.json_files == "text":
+            fields.append(Notes(member="json").field("json", pa.string()))
+        records = [(self.message_prefix(i), f["records"]) for i, f in facts if "records" in f]
+        taken, text = [field.name for field in fields], self.settings.text_columns or ()
+        fields += companions.record_fields(records, taken, wanted, text)
+        return pa.schema(fields)
+
+    def _check_found(self, facts: Facts) -> None:
+        noun = self.settings.noun
+        for split in dict.fromkeys(item.split for item, _ in facts):
+            own = [(item, found) for item, found in facts if item.split == split]
+            first, found = next((pair for pair in own if pair[1]["samples"]), own[0])
+            detail = first.detail or {}
+            if "inside" in detail and not any(f["samples"] or f["others"] for _, f in own):
+                raise BuildError(
+                    f"source.inside: '{detail['inside'][0]}' matches no {noun} in {first.origin}, "
+                    f"whose names start like '{found['example']}'."
+                )
+            if (
+                detail.get("from_path")
+                and found["samples"]
+                and not any(f["matched"] for _, f in own)
+            ):
+                raise BuildError(
+                    f"source.from_path: '{detail['from_path']}' matches no key of `{split}`, such "
+                    f"as '{found['example']}'. It must match the whole key; `**/` is any folders."
+                )
+        if not any(found["samples"] for _, found in facts):
+            others: Counter[str] = sum((Counter(found["others"]) for _, found in facts), Counter())
+            held = ", ".join(
+                f"{count:,} {kind.replace('files', 'file', count == 1)}"
+                for kind, count in others.most_common(3)
+            )
+            cure = other_media(kind[1:].partition(" ")[0] for kind in others)
+            raise BuildError(
+                f"No input holds {'an' if noun == 'image' else 'a'} {noun}"
+                f"{held and f', only {held}'}. The first is {facts[0][0].origin}. {cure}"
+            )
+
+    def _classes(self, facts: Facts) -> list[str]:
+        facts = [(item, found) for item, found in facts if found["samples"]]
+        names = self._labels.found(facts)
+        return names if names and (self._labels.asked_for or self.side_by_side(facts)) else []
+
+    def doubts(self, facts: Facts) -> Iterator[str]:
+        for item, found in facts:
+            if found["splits"] and not item.loose:
+                yield mixed_splits(item.split, found["splits"], "inside")
+                break
+        yield from self._labels.doubts(self._classes(facts), facts)
+
+    # ---- Reading
+
+    def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
+        with self.open(item) as members:
+            paired = self._pair(item, members)
+            ledger.warnings += members.warnings
+            warn_of_others((members.names[other] for other in paired.others), self.settings, ledger)
+            names = [members.names[sample] for sample in paired.samples]
+            values = path_values(item, keys := self.auto_keys(item, names))
+            if not self._labels.from_path:
+                values = [v | {"label": own_folder(n)} for v, n in zip(values, names, strict=True)]
+            if self.settings.key == "stem":
+                keys = [split_extension(name)[0].rpartition("/")[2] for name in names]
+
+            files = self._files(paired, schema, ledger)
+            sizes = np.zeros(len(names), np.int64)
+            for found in files.values():
+                sizes += self._sizes(members, found)
+            for start, stop in self._batches(sizes):
+                rows = _Rows(int(sizes[start:stop].sum()) if "media" in files else 0)
+                for position in range(start, stop):
+                    try:
+                        self._read_sample(members, files, position, rows, ledger)
+                    except BadMember as error:
+                        ledger.reject_unread(position, keys[position], str(error))
+                arrays = [rows.column(field, self._kind_of_file(field), values) for field in schema]
+                kept = rows.positions
+                batch = columns.make_batch(schema, arrays, [keys[p] for p in kept], kept)
+                self._warn_of_paths(item, batch, ledger)
+                yield batch
+
+    def _kind_of_file(self, field: pa.Field) -> str:
+        """Which of a sample's files the column comes from. Those of its path come from none."""
+        if Notes.of(field).json_field is not None:
+            return "json"
+        if field.name == self.settings.media:
+            return "text" if field.name == "text" else "media"
+        return field.name if field.name in ("caption", "json") else ""
+
+    def _files(self, paired: Pairing, schema: pa.Schema, ledger: Ledger) -> Files:
+        """Only those that some column comes from."""
+        files: Files = {}
+        noun, extensions = (
+            self.settings.noun,
+            {"caption": self.settings.caption_extension, "json": "json"},
+        )
+        for kind in sorted(set(map(self._kind_of_file, schema)) - {""}):
+            files[kind] = paired.samples
+            if extension := extensions.get(kind):
+                files[kind] = paired.companions.get(extension, [None] * len(paired.samples))
+                ledger.warn(
+                    f"{{n}} <{noun} has|{noun}s have> no .{extension} file.",
+                    files[kind].count(None),
+                )
+        return files
+
+    def _warn_of_paths(self, item: Input, batch: pa.RecordBatch, ledger: Ledger) -> None:
+        noun, nulls = (
+            self.settings.noun,
+            {f.name: batch[f.name].null_count for f in batch.schema if not self._kind_of_file(f)},
+        )
+        if not self._labels.from_path:
+            ledger.warn(
+                f"{{n}} <{noun} lies|{noun}s lie> in no class folder.", nulls.pop("label", 0)
+            )
+        if (item.detail or {}).get("from_path"):
+            ledger.warn(
+                "{n} <key does|keys do> not match `from_path`.", max(nulls.values(), default=0)
+            )
+
+    def _read_sample(
+        self, members: Members, files: Files, at: int, rows: "_Rows", ledger: Ledger
+    ) -> None:
+        """Add to `rows` only once nothing can fail."""
+        own = {kind: member for kind in files if (member := files[kind][at]) is not None}
+        texts = {kind: self._text(members, own[kind], ledger) for kind in own if kind != "media"}
+        record = companions.parse_record(texts["json"]) if "json" in texts else {}
+        end = rows.offsets[-1]
+        if "media" in own:
+            end += self._size(members, own["media"])
+            place = members.read_into(own["media"], rows.view[rows.offsets[-1] : end])
+            if place and place.length >= SMALLEST_LOAN:
+                self.places[at] = place
+        rows.offsets.append(end)
+        rows.positions.append(at)
+        rows.texts.append(texts)
+        rows.records.append(record)
+
+    def _text(self, members: Members, member: int, ledger: Ledger) -> str:
+        self._size(members, member)  # one that is too large is refused unread
+        try:
+            return companions.decode_text(
+                read_member(members, member), self.settings.encoding, ledger
+            )
+        except BadMember as error:
+            raise BadMember(f"{error} ('{members.names[member]}')") from None
+
+    def _size(self, members: Members, member: int) -> int:
+        if (size := members.sizes[member]) > (limit := self.settings.max_member_bytes):
+            raise BadMember(too_large(members.names[member], size, limit))
+        return size
+
+    def _sizes(self, members: Members, found: Sequence[int | None]) -> NDArray[np.int64]:
+        """The memory that each needs: none for a file that is absent or will be refused."""
+        limit = self.settings.max_member_bytes
+        sizes = (0 if member is None else members.sizes[member] for member in found)
+        return np.array([size if size <= limit else 0 for size in sizes], np.int64)
+
+    @staticmethod
+    def _batches(sizes: NDArray[np.int64]) -> Iterator[tuple[int, int]]:
+        return Bounds(MOST_ROWS, columns.BATCH_BYTES).ranges(sizes)
+
+
+class _Rows:
+    """A batch in the making. Media are read straight into their column's buffer."""
+
+    def __init__(self, room: int) -> None:
+        self._buffer = pa.allocate_buffer(room)
+        self.view = memoryview(self._buffer).cast("B")
+        self.offsets = [0]
+        self.positions: list[int] = []
+        self.texts: list[dict[str, str]] = []
+        self.records: list[dict[str, Any]] = []
+        """Each sample's `.json` file, parsed."""
+
+    def column(self, field: pa.Field, kind_of_file: str, values: list[dict[str, str]]) -> pa.Array:
+        """`values` holds what the path of each sample of the input says."""
+        if (name := Notes.of(field).json_field) is not None:
+            return to_array([record.get(name) for record in self.records], field)
+        if kind_of_file == "media":
+            return binary_array(self._buffer, self.offsets)
+        cells = self.texts if kind_of_file else [values[at] for at in self.positions]
+        texts = pa.array([cell.get(field.name) for cell in cells], pa.string())
+        classes = columns.class_names(field)
+        return pc.index_in(texts, pa.array(classes)).cast(field.type) if classes else texts

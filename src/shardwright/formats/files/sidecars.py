@@ -1,0 +1,80 @@
+"""The `.txt` and `.json` files beside an image: their text, and the types of their fields."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+from pydantic_core import from_json
+
+from shardwright.core.ledger import Ledger
+from shardwright.core.samples.columns import BOOKKEEPING, Wanted
+from shardwright.core.samples.notes import Notes
+from shardwright.formats.files.members import BadMember, member_text
+from shardwright.formats.jsonl import inference as shapes
+from shardwright.util.errors import BuildError
+
+CLASH_PREFIX = "json_"
+AS_TEXT = " `json_files: text` keeps each file whole, as the column `json`."
+
+
+def decode_text(data: bytes, encoding: str | None, ledger: Ledger) -> str:
+    """The file as an editor shows it, without the line ends that close it."""
+    text = member_text(data, encoding, ledger)
+    if "\0" in text:
+        raise BadMember(f"bad text: it holds zero bytes, starting {data[:24]!r}")
+    return text.replace("\r\n", "\n").rstrip("\r\n")
+
+
+def parse_record(text: str) -> dict[str, Any]:
+    """The file's fields. Any value but an object is the one field `json`."""
+    try:
+        value = from_json(text)
+    except ValueError as error:
+        raise BadMember(f"broken JSON: {error}") from None
+    return value if isinstance(value, dict) else {"json": value}
+
+
+class RecordSurvey:
+    """Learns the types in one input's `.json` files."""
+
+    def __init__(self) -> None:
+        self.columns: dict[str, shapes.Column] = {}
+
+    def learn(self, records: dict[str, dict[str, Any]]) -> None:
+        """`records` holds each by its file's name."""
+        files = list(records)
+        for name in dict.fromkeys(chain.from_iterable(records.values())):
+            if name in self.columns or len(self.columns) <= shapes.MOST_FIELDS:
+                values = [record.get(name) for record in records.values()]
+                shapes.learn(self.columns.setdefault(name, {}), values, files)
+
+
+def record_fields(
+    facts: Sequence[tuple[str, Any]], taken: Collection[str], wanted: Wanted, text: Collection[str]
+) -> list[pa.Field]:
+    """A column for each field of any input. `facts` pairs each survey's columns with what
+    precedes its files' names in a message. The columns in `text` stay text."""
+    whole: dict[str, shapes.Column] = {}
+    for prefix, columns in facts:
+        for name, seen in columns:
+            placed = {family: (prefix + file, shape) for family, (file, shape) in seen.items()}
+            shapes.merge(whole.setdefault(name, {}), placed)
+        if len(whole) > shapes.MOST_FIELDS:
+            raise BuildError(
+                f"The .json files have over {shapes.MOST_FIELDS:,} different fields.{AS_TEXT}"
+            )
+    fields = []
+    for name, seen in whole.items():
+        column = name
+        while column in (*taken, *BOOKKEEPING) or (column != name and column in whole):
+            column = CLASH_PREFIX + column
+        if wanted is not None and column not in wanted:
+            field = pa.field(column, pa.null())
+        elif name in text or column in text:
+            field = pa.field(column, pa.string())
+        else:
+            field = shapes.settled_field(column, seen, AS_TEXT)
+        fields.append(replace(Notes.of(field), json_field=name).on(field))
+    return fields

@@ -1,0 +1,1 @@
+"""The output `huggingface`: what `datasets.load_from_disk` opens."""

@@ -1,0 +1,1 @@
+"""The source `jsonl`: one JSON object a line."""

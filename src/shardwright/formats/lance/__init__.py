@@ -1,0 +1,1 @@
+"""Lance tables, as a source and as an output."""

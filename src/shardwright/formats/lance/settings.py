@@ -1,0 +1,37 @@
+"""Settings of the output `lance`."""
+
+from typing import Literal
+
+from shardwright.config.base import Size
+from shardwright.config.output import OutputSettings, Splits
+from shardwright.formats.snippets import literal
+
+
+class Lance(OutputSettings):
+    """One Lance table a split, searchable when `embed` is set."""
+
+    code = "shardwright.formats.lance.write:LanceOutput"
+    stores_vectors = True
+    outside_parts = (*OutputSettings.outside_parts, "bytes_per_fragment")
+    opened_whole = True
+    varying_files = ("*.lance/_*",)
+    format: Literal["lance"]
+
+    shard_names: Literal["content"] = "content"
+    """A table's data files are always named by their content."""
+    bytes_per_fragment: Size = 500_000_000
+    """The size up to which small inputs share a fragment. One more input rewrites a few."""
+
+    def limits(self) -> tuple[int | None, int | None]:
+        return 1 << 20, 8 * 10**9
+
+    def gathered_bytes(self) -> int:
+        return self.bytes_per_fragment
+
+    @staticmethod
+    def loading_lines(folder: str, name: str, splits: Splits) -> dict[str, str]:
+        call = f"lancedb.connect({literal(folder)}).open_table({literal(name)})"
+        return {
+            "lancedb": f"import lancedb; data = {call}",
+            "lance": f"import lance; data = lance.dataset({literal(f'{folder}/{name}.lance')})",
+        }

@@ -1,0 +1,1 @@
+"""The output `megatron`: token ids for Megatron's `IndexedDataset`."""

@@ -1,0 +1,90 @@
+"""Parquet files, streamed page by page."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from shardwright.core.ledger import Ledger
+from shardwright.core.samples import columns
+from shardwright.core.samples.names import agree, configured, respell
+from shardwright.core.samples.schemas import (
+    conform,
+    linked_images,
+    numbered_batch,
+    respelt,
+    unify,
+    with_own_keys,
+)
+from shardwright.core.source import Source, Survey
+from shardwright.formats.parquet.reader import open_parquet
+from shardwright.formats.parquet.schema import counted_index, parquet_schema
+from shardwright.formats.parquet.source_settings import Parquet
+from shardwright.storage.inputs.listing import Input
+from shardwright.util.errors import BadFile, BuildError, suggest
+
+PARTITION = re.compile(r"([^/=]+)=[^/]*/")
+FIRST_ROWS = 8
+MOST_ROWS = 16_384
+
+
+class ParquetSource(Source[Parquet]):
+    def survey(self, item: Input) -> Survey:
+        with open_parquet(item.path) as file:
+            return Survey(columns.schema_to_text(parquet_schema(file)))
+
+    def settle(self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted) -> pa.Schema:
+        first_with = {text: item.origin for item, text in reversed(facts)}
+        distinct = dict.fromkeys(text for _, text in facts)
+        schemas = [(first_with[text], columns.schema_from_text(text)) for text in distinct]
+        spellings = agree(
+            (s.names for _, s in schemas), configured(wanted, self.settings.key_column)
+        )
+        schemas = [(path, respelt(schema, spellings)) for path, schema in schemas]
+        settled = unify(schemas, wanted)
+        for path, schema in schemas:
+            for name in sorted((wanted or set()) & set(settled.names) - set(schema.names)):
+                raise BuildError(
+                    f"{path} has no column '{name}'. {suggest(name, schema.names)} "
+                    "Mend the file, or list it under `source.exclude`."
+                )
+        return settled
+
+    def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
+        with open_parquet(item.path) as file:
+            needed = with_own_keys(schema, self.settings.key_column)
+            index, names = counted_index(file), set(needed.names)
+            spelt = respell([*file.schema_arrow.names, *index], names)
+            present = [own for own, name in spelt.items() if name in names and own not in index]
+            for name in sorted(names.difference(spelt.values())):
+                ledger.warn(
+                    f"{{n}} <input has|inputs have> no column '{name}', so it is null there."
+                )
+            for name in sorted(set(PARTITION.findall(item.name)) - set(file.schema_arrow.names)):
+                ledger.warn(
+                    f"{{n}} <input lies|inputs lie> in folders named '{name}=...', which is no "
+                    "column."
+                )
+            start = 0
+            for batch in file.iter_batches(FIRST_ROWS, columns=present, use_threads=False):
+                batch.validate(full=True)  # Arrow takes any bytes for text
+                positions = np.arange(start, start + len(batch))
+                start += len(batch)
+                # Sizes in the footer are those of encoded pages, so go by the rows just read.
+                fitting = columns.BATCH_BYTES * len(batch) // max(batch.nbytes, 1)
+                file.reader.set_batch_size(max(1, min(fitting, 8 * len(batch), MOST_ROWS)))
+                for name, values in index.items():
+                    batch = batch.append_column(
+                        name, pa.array(values.start + values.step * positions)
+                    )
+                batch = batch.rename_columns([spelt[name] for name in batch.schema.names])
+                rows = numbered_batch(schema, conform(batch, needed), item.name, positions)
+                linked = linked_images(batch, schema)
+                ledger.read += len(linked)  # the pipeline counts only the rows that it is given
+                yield ledger.drop_rows(rows, linked, "rejected")
+            if start != file.metadata.num_rows:
+                raise BadFile(
+                    f"its footer counts {file.metadata.num_rows} rows, but it has {start}"
+                )

@@ -1,0 +1,105 @@
+"""Opens a Parquet file so that reading it takes the memory of a few pages, whatever its rows."""
+
+import mmap
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from shardwright.formats import MOST_COLUMNS
+from shardwright.util.errors import BadFile
+
+PAGE_ROWS = 1024
+"""Arrow's writer, and so pandas', looks at the size of a page only after this many rows."""
+HUGE_PAGE = 128 << 20
+RELEASE_SECONDS = 0.02
+SIGNATURE_BYTES = 28
+"""They follow the plain footer of a file with encrypted columns."""
+
+
+@contextmanager
+def open_parquet(path: str) -> Iterator[pq.ParquetFile]:
+    """Going from one page to the next, Arrow holds four pages with plain reads and two with a
+    mapping. But a mapped file that shrinks kills the process, so only huge pages are mapped."""
+    try:
+        with pa.OSFile(os.fsencode(path)) as file:
+            # Without the small buffer, Arrow reads a whole column of a row group at once.
+            plain = _parquet(file, 1 << 20, "us")
+            _check(file, plain)
+            if (unit := _int96_unit(file, plain)) != "us":
+                plain = _parquet(file, 1 << 20, unit)
+            if not _has_huge_pages(plain.metadata):
+                yield plain
+                return
+            with _mapped(file.fileno()) as content:
+                yield _parquet(pa.BufferReader(content), 0, unit)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) or isinstance(error, MemoryError):
+            raise
+        raise BadFile(f"not a readable Parquet file ({str(error).strip()})") from None
+
+
+def _parquet(file: pa.NativeFile, buffer_size: int, int96_unit: str) -> pq.ParquetFile:
+    return pq.ParquetFile(
+        file,
+        buffer_size=buffer_size,
+        pre_buffer=False,
+        page_checksum_verification=True,
+        coerce_int96_timestamp_unit=int96_unit,
+    )
+
+
+def _check(file: pa.NativeFile, parquet: pq.ParquetFile) -> None:
+    stated = int.from_bytes(file.read_at(4, file.size() - 8), "little")
+    if stated - parquet.metadata.serialized_size == SIGNATURE_BYTES:
+        raise BadFile("it has encrypted columns. Write it again without encryption")
+    if (count := parquet.metadata.num_columns) > MOST_COLUMNS:
+        raise BadFile(
+            f"it has {count:,} columns, and the most is {MOST_COLUMNS:,}. Write it again with "
+            "the numbers of a row in one list column"
+        )
+
+
+def _int96_unit(file: pa.NativeFile, coarse: pq.ParquetFile) -> str:
+    """Spark's and Hive's times reach the year 9999, and nanoseconds only 2262, past which Arrow
+    wraps around. So they are microseconds, unless some are finer and all are near."""
+    names = list({c.path.partition(".")[0] for c in coarse.schema if c.physical_type == "INT96"})
+    unit = "us"
+    if names:
+        files = coarse, _parquet(file, 1 << 20, "ns")
+        batches = (own.iter_batches(columns=names, use_threads=False) for own in files)
+        for rounded, fine in zip(*batches, strict=True):
+            try:
+                unit = unit if rounded.cast(fine.schema).equals(fine) else "ns"
+            except pa.ArrowInvalid:
+                return "us"
+    return unit
+
+
+def _has_huge_pages(footer: pq.FileMetaData) -> bool:
+    groups = map(footer.row_group, range(footer.num_row_groups))
+    return any(
+        group.total_byte_size * PAGE_ROWS // group.num_rows >= HUGE_PAGE
+        for group in groups
+        if group.num_rows > PAGE_ROWS
+    )
+
+
+@contextmanager
+def _mapped(descriptor: int) -> Iterator[pa.Buffer]:
+    """What has been read is unmapped meanwhile, or the whole file would count as our memory."""
+    mapping = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+    done = threading.Event()
+
+    def release() -> None:
+        while not done.wait(RELEASE_SECONDS):
+            mapping.madvise(mmap.MADV_DONTNEED)
+
+    threading.Thread(target=release, daemon=True).start()
+    try:
+        yield pa.py_buffer(mapping)
+    finally:
+        done.set()

@@ -1,0 +1,42 @@
+"""Settings of the output `parquet`."""
+
+from typing import Literal
+
+from shardwright.config.base import Count, Name, Size
+from shardwright.config.output import OutputSettings, Splits
+from shardwright.formats.snippets import literal, python_line, scheme_of, wildcard
+
+
+class Parquet(OutputSettings):
+    """Parquet files and a dataset card, laid out as on the Hugging Face hub."""
+
+    code = "shardwright.formats.parquet.write:ParquetOutput"
+    gathers_large = True  # every shard is a copy in any case
+    libraries = ("pyarrow",)
+    outside_parts = (*OutputSettings.outside_parts, "license", "description")
+    guests = ("*/index.json",)  # litdata's
+    format: Literal["parquet"]
+
+    samples_per_shard: Count | None = None
+    """The most rows in one file."""
+    bytes_per_shard: Size = 500_000_000
+    """The largest file, before compression. A larger row gets a file to itself."""
+    license: Name | None = None
+    """The card's licence, as the hub spells it: `cc-by-4.0`."""
+    description: Name | None = None
+    """The card's text, in Markdown."""
+
+    def limits(self) -> tuple[int | None, int | None]:
+        return self.samples_per_shard, self.bytes_per_shard
+
+    @staticmethod
+    def loading_lines(folder: str, name: str, splits: Splits) -> dict[str, str]:
+        files = wildcard(f"{folder}/{name}", ".parquet")
+        arguments = f"{literal(folder)}, split={literal(name)}"
+        if scheme_of(folder):  # `datasets` reads a card only on a disk or the hub
+            arguments = f'"parquet", data_files={files}, split="train"'
+        return {
+            "datasets": python_line(["datasets"], f"datasets.load_dataset({arguments})"),
+            "DuckDB": python_line(["duckdb"], f"duckdb.read_parquet({files})"),
+            "polars": python_line(["polars"], f"polars.scan_parquet({files})"),
+        }

@@ -1,0 +1,1 @@
+"""Reads the side tables of `source.table`. `index/join/` matches them to samples."""

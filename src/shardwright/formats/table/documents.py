@@ -1,0 +1,95 @@
+"""Finds the rows in a JSON document: a list, an object with a file's name as each key, or COCO."""
+
+import json
+from collections import defaultdict
+from typing import Any
+
+from shardwright.core.samples.names import fold
+from shardwright.formats.text.settings import Table
+from shardwright.util.compression import open_unpacked
+from shardwright.util.errors import BadFile, suggest
+from shardwright.util.text import decode
+
+Row = dict[str, Any]
+Id = int | float | str
+
+
+def read_document(path: str, encoding: str | None = None) -> Any:
+    try:
+        with open_unpacked(path) as file:
+            return json.loads(decode(file.read(), encoding).text)
+    except (ValueError, RecursionError) as error:
+        raise BadFile(f"it is not one JSON document ({error})") from None
+
+
+def rows_of(document: Any, settings: Table) -> list[Any]:
+    if settings.coco:
+        return _coco(document)
+    if settings.field is not None:
+        fields = document if isinstance(document, dict) else {}
+        if settings.field not in fields:
+            raise BadFile(f"it has no field '{settings.field}'. {suggest(settings.field, fields)}")
+        document = fields[settings.field]
+    if isinstance(document, list):
+        return document
+    if is_coco(document):
+        raise BadFile("it is in COCO's format. Set `coco: true` for the table")
+    if not isinstance(document, dict) or fold(settings.key) in map(fold, document):
+        return [document]
+    return [
+        {settings.key: name} | (value if isinstance(value, dict) else {"value": value})
+        for name, value in document.items()
+    ]
+
+
+def is_coco(document: Any) -> bool:
+    """By its first rows, so that a fault in a later one is reported."""
+    if not isinstance(document, dict):
+        return False
+    images, notes = document.get("images"), document.get("annotations", [])
+    return (
+        isinstance(images, list)
+        and isinstance(notes, list)
+        and bool(images)
+        and _all_have(images[:1], "id")
+        and _all_have(notes[:1], "image_id")
+    )
+
+
+def _all_have(rows: Any, name: str) -> bool:
+    return isinstance(rows, list) and all(
+        isinstance(row, dict) and isinstance(row.get(name), Id) for row in rows
+    )
+
+
+def _coco(document: Any) -> list[Row]:
+    """A row for each image. Each field of the annotations is a list, with an item for each."""
+    if not is_coco(document):
+        raise BadFile(
+            "it is not COCO's format: `images` with an `id`, `annotations` with an `image_id`"
+        )
+    images, notes = document["images"], document.get("annotations", [])
+    for field, rows, name in (("images", images, "id"), ("annotations", notes, "image_id")):
+        for at in (at for at, row in enumerate(rows) if not _all_have([row], name)):
+            raise BadFile(f"item {at + 1} of `{field}` has no `{name}`")
+    kinds = document.get("categories", [])
+    names = {kind["id"]: kind.get("name") for kind in kinds} if _all_have(kinds, "id") else {}
+    by_image: dict[Id, list[Row]] = defaultdict(list)
+    for note in notes:
+        if names and isinstance(note.get("category_id"), Id):
+            note.setdefault("category", names.get(note["category_id"]))
+        by_image[note.pop("image_id")].append(note)
+    for orphan in by_image.keys() - {image["id"] for image in images}:
+        raise BadFile(f"an annotation has the image_id {orphan!r}, which is no image's `id`")
+    taken = {name for image in images for name in image}
+    fields = dict.fromkeys(name for note in notes for name in note)
+    return [
+        image
+        | {
+            f"annotation_{name}" if name in taken else name: [
+                n.get(name) for n in by_image[image["id"]]
+            ]
+            for name in fields
+        }
+        for image in images
+    ]

@@ -1,0 +1,249 @@
+"""Reads all of a dataset's table files into one Arrow table."""
+
+import json
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from shardwright.core.samples.columns import BOOKKEEPING, Wanted, describe
+from shardwright.core.samples.names import agree, configured, fold, respell
+from shardwright.core.samples.notes import Notes
+from shardwright.core.samples.schemas import conform, unify
+from shardwright.core.text_stream import TextStream
+from shardwright.formats.csv.file import DelimitedFile, holds_json
+from shardwright.formats.csv.template import open_delimited
+from shardwright.formats.jsonl.file import WHOLE_DOCUMENT, JsonlFile
+from shardwright.formats.table.documents import read_document, rows_of
+from shardwright.formats.text.file import Rows
+from shardwright.formats.text.settings import Table
+from shardwright.storage.inputs.listing import Input
+from shardwright.util.compression import open_unpacked, unpacked_name
+from shardwright.util.errors import BadFile, BuildError, suggest
+from shardwright.util.magic import kind_of
+from shardwright.util.words import counted
+
+CLASH_PREFIX = "table_"
+
+Loaded = tuple[str, pa.Schema, list[pa.RecordBatch]]
+"""A file's path, all its columns, and the rows of those that are needed."""
+Loader = Callable[[list[Input]], Iterator[Loaded]]
+
+
+@dataclass(frozen=True)
+class Contents:
+    key: str
+    columns: dict[str, list[pa.Array]]
+    """The chunks of the key column and of the wanted ones."""
+    schema: pa.Schema
+    """All the columns there are."""
+    sizes: list[int]
+    """How many rows each file has."""
+    warnings: list[str]
+
+
+class TableReader:
+    def __init__(self, settings: Table, wanted: Wanted) -> None:
+        self.settings, self.key = settings, settings.key
+        self.needed = None if wanted is None else wanted | {self.key}
+        self._folded = {fold(name) for name in self.needed or ()}
+        self._warnings: Counter[str] = Counter()
+        self._first_skipped = ""
+
+    def read(self, files: Sequence[Input]) -> Contents:
+        """Files of one format settle their types together, and then the formats do."""
+        by_format: dict[Loader, list[Input]] = {}
+        for file in files:
+            with _reading(file):
+                by_format.setdefault(self._format(file), []).append(file)
+        loaded: dict[str, Loaded] = {}
+        for read, group in by_format.items():
+            loaded |= {entry[0]: entry for entry in read(group)}
+        return self._join([loaded[file.origin] for file in files])
+
+    def _format(self, file: Input) -> Loader:
+        with open(file.path, "rb") as raw:
+            if kind_of(raw.read(16)) == "parquet":
+                return self._parquet
+        if self.settings.line:
+            return self._delimited
+        if self.settings.coco or self.settings.field or self._is_document(file):
+            return self._documents
+        head = TextStream(file.path, self.settings.encoding).head()
+        named = unpacked_name(file.name).lower().endswith((".jsonl", ".ndjson", ".json"))
+        return self._jsonl if named or holds_json(head) else self._delimited
+
+    def _is_document(self, file: Input) -> bool:
+        """One line is a document, if the file is called `.json`. It may be longer than any row."""
+        with open_unpacked(file.path) as stream:
+            start = stream.read(1 << 20).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+        one_line = start.lstrip().startswith((b"{", b"[")) and b"\n" not in start.strip()
+        named = unpacked_name(file.name).lower().endswith(".json")
+        return bool(WHOLE_DOCUMENT.match(start)) or (named and one_line)
+
+    def _documents(self, files: list[Input]) -> Iterator[Loaded]:
+        """As lines, so that their values get the types that those would."""
+        with tempfile.TemporaryDirectory() as folder:
+            copies = []
+            for number, file in enumerate(files):
+                with (
+                    _reading(file),
+                    open(path := f"{folder}/{number}", "w", encoding="ascii") as lines,
+                ):
+                    rows = rows_of(read_document(file.path, self.settings.encoding), self.settings)
+                    lines.writelines(json.dumps(row) + "\n" for row in rows)
+                copy = file.files[0]._replace(path=path, url=file.origin)
+                copies.append(replace(file, files=(copy,)))
+            yield from self._jsonl(copies, self.settings.model_copy(update={"encoding": None}))
+
+    def _needs(self, name: str) -> bool:
+        return self.needed is None or fold(name) in self._folded
+
+    def _parquet(self, files: list[Input]) -> Iterator[Loaded]:
+        from shardwright.formats.parquet.reader import open_parquet
+        from shardwright.formats.parquet.schema import counted_index, parquet_schema
+
+        for file in files:
+            with _reading(file), open_parquet(file.path) as parquet:
+                schema = parquet_schema(parquet)
+                names = list(filter(self._needs, schema.names))
+                index = {n: v for n, v in counted_index(parquet).items() if n in names}
+                table = parquet.read([n for n in names if n not in index], use_threads=False)
+                for name, values in index.items():
+                    table = table.append_column(name, pa.array(values, pa.int64()))
+            yield file.origin, schema, table.to_batches()
+
+    def _jsonl(self, files: list[Input], settings: Table | None = None) -> Iterator[Loaded]:
+        opened = [JsonlFile(f.path, f.name, settings or self.settings, self.key) for f in files]
+        surveys = []
+        for file, text in zip(files, opened, strict=True):
+            with _reading(file):
+                surveys.append((file.origin, text.survey()))
+        schema = JsonlFile.settle(surveys, self.needed, self.key)
+        for file, text, (_, fields) in zip(files, opened, surveys, strict=True):
+            own = _fields_among(schema, [name for name, _ in fields])
+            kept = pa.schema(field for field in own if self._needs(field.name))
+            with _reading(file):
+                rows = self._good(file, text.read(kept))
+                batches = [pa.RecordBatch.from_arrays(part.arrays, schema=kept) for part in rows]
+            self._warnings += text.warnings
+            yield file.origin, own, batches
+
+    def _delimited(self, files: list[Input]) -> Iterator[Loaded]:
+        """One pass: the needed columns are held as text until all files have been seen."""
+        held = []
+        for file in files:
+            with _reading(file):
+                text = open_delimited(file.path, file.name, self.settings, self.key)
+                self._check_key(file.origin, text.names)
+                names = list(filter(self._needs, text.names))
+                parts = list(self._good(file, text.read_text(names)))
+            for part in parts:
+                text.learn(names, part)
+            held.append((file.origin, text, names, [part.arrays for part in parts]))
+        surveys = [(path, text.learnt()) for path, text, _, _ in held]
+        schema = DelimitedFile.settle(surveys, self.needed, self.key)
+        for path, text, names, chunks in held:
+            own = _fields_among(schema, list(text.learnt()))
+            spelt = respell(text.names, schema.names)
+            kept = pa.schema(field for field in own if field.name in map(spelt.get, names))
+            batches = []
+            for arrays in chunks:
+                cells = dict(zip(map(spelt.__getitem__, names), arrays, strict=True))
+                typed = text.typed(cells, len(arrays[0]), kept)
+                batches.append(pa.RecordBatch.from_arrays(typed, schema=kept))
+            self._warnings += text.warnings
+            yield path, own, batches
+
+    def _good(self, file: Input, stream: Iterable[Rows]) -> Iterator[Rows]:
+        for rows in stream:
+            if rows.bad:
+                reason = next(iter(rows.bad.values()))
+                if self.settings.on_bad_row == "fail":
+                    raise BadFile(
+                        f"{reason}. Mend the line, or set `on_bad_row: skip` for the table"
+                    )
+                kind = reason.partition(": ")[0]  # the rest quotes the row
+                first = f"{file.name} at {next(iter(rows.bad))}: {kind}"
+                self._first_skipped = self._first_skipped or first
+                message = (
+                    f"{{n}} bad <row was|rows were> skipped, the first in {self._first_skipped}"
+                )
+                self._warnings[message] += len(rows.bad)
+            yield rows
+
+    def _check_key(self, path: str, names: list[str]) -> None:
+        """A file that is empty has no columns, and needs none."""
+        if names and self.key not in respell(names, [self.key]).values():
+            raise BuildError(
+                f"source.table.key: {path} has no column '{self.key}'. {suggest(self.key, names)}"
+            )
+
+    def _join(self, loaded: list[Loaded]) -> Contents:
+        spellings = agree((own.names for _, own, _ in loaded), configured(self.needed, self.key))
+        spelt = [
+            {name: _unreserved(new) for name, new in respell(own.names, spellings).items()}
+            for _, own, _ in loaded
+        ]
+        needed = self.needed and set(map(_unreserved, self.needed))
+        schemas = []
+        for (path, own, _), names in zip(loaded, spelt, strict=True):
+            self._check_key(path, own.names)
+            fields = (self._key_as_text(path, f.with_name(names[f.name])) for f in own)
+            schemas.append((path, pa.schema(fields)))
+        whole = unify(schemas, needed)
+        if not whole.names:
+            raise BuildError(f"The table {loaded[0][0]} is empty: it has not even a header.")
+        kept = pa.schema(f for f in whole if needed is None or f.name in needed)
+        columns: dict[str, list[pa.Array]] = {name: [] for name in kept.names}
+        for (path, own, batches), names in zip(loaded, spelt, strict=True):
+            for name in kept.names if len(own) else ():
+                if name not in names.values():
+                    self._warnings[
+                        f"{{n}} <file has|files have> no column '{name}', so it is null there."
+                    ] += 1
+            for batch in batches:
+                batch = batch.rename_columns([names[name] for name in batch.schema.names])
+                try:
+                    arrays = conform(batch, kept)
+                except BadFile as error:
+                    raise BuildError(f"Cannot read the table {path}: {error}.") from None
+                for chunks, array in zip(columns.values(), arrays, strict=True):
+                    chunks.append(array)
+        warnings = [
+            "Table: " + counted(message, count) for message, count in self._warnings.items()
+        ]
+        sizes = [sum(map(len, batches)) for _, _, batches in loaded]
+        return Contents(_unreserved(self.key), columns, whole, sizes, warnings)
+
+    def _key_as_text(self, path: str, field: pa.Field) -> pa.Field:
+        if field.name != _unreserved(self.key):
+            return field
+        fits = field.type in (pa.string(), pa.null()) or pa.types.is_integer(field.type)
+        if not fits and not Notes.of(field).blank:
+            raise BuildError(
+                f"source.table.key: '{self.key}' is {describe(field)} in {path}. "
+                "Name the column that holds the file names."
+            )
+        return pa.field(field.name, pa.string())
+
+
+def _unreserved(name: str) -> str:
+    return CLASH_PREFIX + name if name in BOOKKEEPING else name
+
+
+@contextmanager
+def _reading(file: Input) -> Iterator[None]:
+    try:
+        with file.unchanged():
+            yield
+    except BadFile as error:
+        raise BuildError(f"Cannot read the table {file.origin}: {error}.") from None
+
+
+def _fields_among(schema: pa.Schema, names: list[str]) -> pa.Schema:
+    own = set(respell(names, schema.names).values())
+    return pa.schema(field for field in schema if field.name in own)

@@ -1,0 +1,1 @@
+"""The source `tfrecord`. It needs no TensorFlow."""

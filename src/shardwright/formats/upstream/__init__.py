@@ -1,0 +1,1 @@
+"""The sources `dataset` and `mix`, which read other datasets of the config."""

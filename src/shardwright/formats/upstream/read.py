@@ -1,0 +1,80 @@
+"""The sources `dataset` and `mix`. They are here because they read through the outputs."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from shardwright.core.context import Context
+from shardwright.core.ledger import Ledger
+from shardwright.core.samples import columns
+from shardwright.core.samples.columns import KEY, POSITION, Wanted
+from shardwright.core.samples.families import copy_keys, family_keys
+from shardwright.core.samples.hashing import hash_column, uniform
+from shardwright.core.samples.schemas import conform, unify
+from shardwright.core.source import Source
+from shardwright.core.stored_dataset import StoredDataset
+from shardwright.formats.upstream.settings import Mix, Upstream
+from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.upstream import ShardUse
+from shardwright.util.errors import BuildError
+
+ORIGIN = pa.field("source", pa.string())
+
+
+class UpstreamSource(Source[Upstream]):
+    def __init__(self, settings: Upstream, context: Context) -> None:
+        super().__init__(settings, context)
+        self._mixes = isinstance(settings, Mix)
+        self._stored = functools.cache(
+            lambda name, folder: StoredDataset(settings.datasets[name], Path(folder))
+        )
+
+    def settle(self, facts: Sequence[tuple[Input, Any]], wanted: Wanted) -> pa.Schema:
+        folders = {_use(item)["dataset"]: _use(item)["folder"] for item, _ in facts}
+        schemas = {name: self._stored(name, folder).schema for name, folder in folders.items()}
+        if not self._mixes:
+            return next(iter(schemas.values()))
+        for name in (name for name, schema in schemas.items() if ORIGIN.name in schema.names):
+            raise BuildError(
+                f"`mix` adds the column '{ORIGIN.name}', which the dataset '{name}' has already. "
+                "Change it there with the step `rename`."
+            )
+        cure = "Make them agree with a step in one of them"
+        named = ((f"the dataset '{name}'", schema) for name, schema in schemas.items())
+        return unify(named, wanted, cure).append(ORIGIN)
+
+    def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
+        use = _use(item)
+        stored = self._stored(use["dataset"], use["folder"])
+        present = set(stored.schema.names)
+        names = [name for name in schema.names if name in present]
+        for batch in stored.batches(use["shard"], names):
+            yield self._mixed(batch, schema, use, ledger) if self._mixes else batch
+
+    def _mixed(
+        self, batch: pa.RecordBatch, schema: pa.Schema, use: ShardUse, ledger: Ledger
+    ) -> pa.RecordBatch:
+        keys = pc.binary_join_element_wise(use["dataset"], batch[KEY], "/")
+        left_out = self._draw(keys) >= use["share"]
+        keys = copy_keys(keys, use["copy"])
+        batch = batch.append_column(ORIGIN, pa.repeat(use["dataset"], len(batch)))
+        rows = columns.make_batch(schema, conform(batch, schema), keys, batch[POSITION])
+        if use["copy"]:  # a copy that is not made is no sample
+            return rows.filter(~left_out)
+        ledger.read += int(left_out.sum())  # the pipeline counts only the rows that it is given
+        reason = f"mix: not in the {use['share']:g} of {use['dataset']} that is used"
+        return ledger.drop(rows, left_out, "filtered", reason)
+
+    def _draw(self, keys: pa.Array) -> NDArray[np.float64]:
+        """A number below 1 for each family, so that a larger share holds every smaller one."""
+        return uniform(hash_column(family_keys(keys)), self.context.seed, "mix")
+
+
+def _use(item: Input) -> ShardUse:
+    return cast(ShardUse, item.detail)

@@ -1,0 +1,1 @@
+"""WebDataset shards: the source `tar`, and the output `webdataset`."""

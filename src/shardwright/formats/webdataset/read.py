@@ -1,0 +1,210 @@
+"""WebDataset shards. Each extension is a column, whose cells are the members' own bytes."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import pyarrow as pa
+
+from shardwright.core.ledger import Ledger
+from shardwright.core.samples import columns
+from shardwright.core.samples.notes import Notes
+from shardwright.core.source import Source, Survey
+from shardwright.formats.files.members import (
+    MOST_ROWS,
+    BadMember,
+    NameDecoder,
+    Numbering,
+    member_text,
+    too_large,
+)
+from shardwright.formats.files.settings import Tar
+from shardwright.formats.files.tar_stream import Member, TarArchive, open_tar
+from shardwright.storage.inputs.listing import Input
+from shardwright.util.errors import BadFile
+from shardwright.util.media import IMAGE_EXTENSIONS, image_format, is_junk
+from shardwright.util.text import is_utf8
+
+TEXT = ("txt", "text", "json")
+INTEGERS = ("cls", "cls2", "index", "inx", "id")
+PLAIN_INTEGER = re.compile(rb"0|-?[1-9][0-9]{0,17}")
+"""The spellings that come back the same from a number."""
+SAFE_EXTENSION = re.compile(r"[a-z0-9_-][a-z0-9_.-]{0,47}")
+METADATA_FOLDER = re.compile(r"__[^/]*__(/|$)")
+MOST_EXTENSIONS = 256
+
+
+@dataclass
+class Sample:
+    key: str
+    members: dict[str, bytes | None] = field(default_factory=dict)
+    """By extension. None for one that was not read."""
+    fault: str | None = None
+
+
+class TarSource(Source[Tar]):
+    def survey(self, item: Input) -> Survey:
+        is_integer: dict[str, bool] = {}  # by extension: whether all its members are
+        paths, most_images = [], 0
+        with open_tar(item.path) as archive:
+            for sample in self._samples(archive, lambda e: _encoding(e) in INTEGERS, Ledger()):
+                for extension, data in sample.members.items():
+                    plain = data is not None and PLAIN_INTEGER.fullmatch(data) is not None
+                    is_integer[extension] = is_integer.get(extension, True) and plain
+                if len(is_integer) > MOST_EXTENSIONS:
+                    raise BadFile(
+                        f"its names have over {MOST_EXTENSIONS} extensions, counted from their "
+                        "first dot, so it is no WebDataset shard; set `format: plain_tar`"
+                    )
+                images = [name for name in sample.members if name in IMAGE_EXTENSIONS]
+                most_images = max(most_images, len(images))
+                if self.settings.table or self.settings.load:
+                    paths.append(".".join([sample.key, *images[:1]]))
+        return Survey({"extensions": is_integer, "most_images": most_images}, paths)
+
+    def settle(self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted) -> pa.Schema:
+        is_integer: dict[str, bool] = {}
+        for _, found in facts:
+            for extension, plain in found["extensions"].items():
+                is_integer[extension] = is_integer.get(extension, True) and plain
+        fields = {name: _field(name, plain) for name, plain in sorted(is_integer.items())}
+
+        # Where some samples have a `jpg` and others a `png` instead, both are the one image.
+        images = [name for name in fields if name in IMAGE_EXTENSIONS]
+        alternatives = len(images) > 1 and all(found["most_images"] < 2 for _, found in facts)
+        if not alternatives or "image" in fields:
+            return pa.schema(fields.values())
+        image = Notes(image="", alternatives=" ".join(images)).field("image", pa.binary())
+        return pa.schema([image, *(fields[name] for name in fields if name not in images)])
+
+    def doubts(self, facts: Sequence[tuple[Input, Any]]) -> Iterator[str]:
+        extensions = {name for _, found in facts for name in found["extensions"]}
+        if dotted := sorted(name for name in extensions if re.fullmatch(r"\d+\.\w+", name)):
+            yield (
+                f"A tar's names are cut at their first dot, so '{dotted[0]}' is a column. If each "
+                "such file is a sample, set `format: plain_tar`."
+            )
+
+    def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
+        places = {
+            extension: place
+            for place, column in enumerate(schema)
+            for extension in (Notes.of(column).alternatives or "").split() or [column.name]
+        }
+        numbered, size = Numbering(), 0
+        rows: list[list[Any]] = []
+        with open_tar(item.path) as archive:
+            for position, sample in enumerate(self._samples(archive, places.__contains__, ledger)):
+                if (key := numbered(sample.key)) != sample.key:
+                    ledger.warn(
+                        "{n} <sample repeats|samples repeat> an earlier name in a tar. Only "
+                        "adjacent members form a sample: pack with `tar --sort=name`, or set "
+                        "`format: plain_tar`."
+                    )
+                stem = self.settings.key == "stem"
+                key = sample.key.rpartition("/")[2] if stem else f"{item.name}/{key}"
+                row = [
+                    *_cells(sample, places, len(schema), self.settings.encoding, ledger),
+                    key,
+                    position,
+                ]
+                if sample.fault:
+                    ledger.reject_unread(position, key, sample.fault)
+                    continue
+                rows.append(row)
+                size += sum(len(data) for data in sample.members.values() if data)
+                if size >= columns.BATCH_BYTES or len(rows) == MOST_ROWS:
+                    yield _batch(rows, schema, ledger)
+                    rows, size = [], 0
+        if rows:
+            yield _batch(rows, schema, ledger)
+
+    def _samples(
+        self, archive: TarArchive, wanted: Callable[[str], bool], ledger: Ledger
+    ) -> Iterator[Sample]:
+        """Adjacent members with one key form a sample."""
+        limit = self.settings.max_member_bytes
+        for key, members in groupby(_keyed(archive, self.settings.encoding, ledger), itemgetter(0)):
+            sample = Sample(key)
+            for _, extension, member in members:
+                data, size = None, member.size
+                if extension in sample.members:
+                    sample.fault = f"repeated member: there are two '{key}.{extension}'"
+                elif wanted(extension) and member.offset is None:
+                    sample.fault = (
+                        f"link to no earlier file: '{key}.{extension}'. Pack the files themselves, "
+                        "with `tar -h --hard-dereference`"
+                    )
+                elif wanted(extension) and size > limit:
+                    sample.fault = too_large(f"{key}.{extension}", size, limit)
+                elif wanted(extension):
+                    data = archive.read(member)
+                sample.members.setdefault(extension, data)
+            yield sample
+
+
+def _keyed(
+    archive: TarArchive, encoding: str | None, ledger: Ledger
+) -> Iterator[tuple[str, str, Member]]:
+    """Each member with its key and extension. A name is split at the first dot after its folder."""
+    decode = NameDecoder(encoding, "utf-8")
+    for member in archive.members():
+        name = decode(member.name).removeprefix("./")
+        if is_junk(name):
+            continue
+        folder, slash, last = name.rpartition("/")
+        stem, _, extension = last.partition(".")
+        extension = extension.lower()
+        if stem and extension not in ("", *columns.BOOKKEEPING) and not METADATA_FOLDER.match(name):
+            yield folder + slash + stem, extension, member
+        else:
+            ledger.warn(
+                "{n} <file in a tar was|files in tars were> passed over, as not named "
+                "`key.extension`."
+            )
+    ledger.warnings += decode.warnings
+
+
+def _encoding(extension: str) -> str:
+    return extension.rpartition(".")[2]
+
+
+def _field(extension: str, is_integer: bool) -> pa.Field:
+    member = extension if SAFE_EXTENSION.fullmatch(extension) else None
+    if kind := image_format(_encoding(extension)):
+        return Notes(image=kind, member=member).field(extension, pa.binary())
+    if _encoding(extension) in TEXT:
+        return Notes(member=member).field(extension, pa.string())
+    return Notes(member=member).field(extension, pa.int64() if is_integer else pa.binary())
+
+
+def _cells(
+    sample: Sample, places: dict[str, int], width: int, encoding: str | None, ledger: Ledger
+) -> list[Any]:
+    """The sample's value for each column. Text that cannot be decoded becomes its fault."""
+    cells: list[Any] = [None] * width
+    for extension, data in sample.members.items():
+        if data is None:
+            continue
+        cells[places[extension]] = data
+        if _encoding(extension) in TEXT and (encoding or not is_utf8(data)):
+            try:
+                cells[places[extension]] = member_text(data, encoding, ledger).encode()
+            except BadMember as error:
+                sample.fault = f"{error} ('{extension}')"
+    return cells
+
+
+def _batch(rows: list[list[Any]], schema: pa.Schema, ledger: Ledger) -> pa.RecordBatch:
+    *by_column, keys, positions = zip(*rows, strict=True)
+    arrays = []
+    for column, cells in zip(schema, by_column, strict=True):
+        array = pa.array(cells, pa.binary())
+        arrays.append(
+            array if column.type == pa.binary() else array.cast("string").cast(column.type)
+        )
+        ledger.warn(f"{{n}} <sample has|samples have> no member '{column.name}'.", array.null_count)
+    return columns.make_batch(schema, arrays, keys, positions)

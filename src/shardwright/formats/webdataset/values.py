@@ -1,0 +1,64 @@
+"""Arrow columns as the plain Python and NumPy values that members are made of."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from shardwright.core.samples.casting import misfits
+from shardwright.core.samples.columns import is_list, tensor_shape
+from shardwright.core.samples.nested import leaves, with_leaves
+
+
+def unspeakable(field: pa.Field, column: pa.Array) -> dict[int, str]:
+    """The reason for each row that holds, at any depth, a time that has no text."""
+    if with_leaves(field.type, lambda kind: pa.null() if _is_dated(kind) else kind) == field.type:
+        return {}
+    return {
+        int(rows[place]): f"'{field.name}' is no real date: {times[place].value}"
+        for times, rows in leaves(column)
+        if _is_dated(times.type)
+        for place in misfits(times, times.type)
+    }
+
+
+def _is_dated(kind: pa.DataType) -> bool:
+    return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+
+
+def holds_bytes(kind: pa.DataType) -> bool:
+    children = (kind.field(number).type for number in range(kind.num_fields))
+    return kind == pa.binary() or any(map(holds_bytes, children))
+
+
+def tensor_values(field: pa.Field, column: pa.Array) -> list[Any]:
+    """A tensor column as one array a row, which share its memory. Nulls are None."""
+    flat = column.flatten().to_numpy(zero_copy_only=False)
+    arrays = iter(flat.reshape(len(column) - column.null_count, *(tensor_shape(field) or ())))
+    return [np.asarray(next(arrays)) if valid else None for valid in column.is_valid().to_pylist()]
+
+
+def varying_values(column: pa.Array, shape: list[int]) -> list[Any]:
+    """A column of arrays whose `shape` has a -1, as one array a row. Nulls are None."""
+
+    def whole(array: Any) -> Any:  # an empty axis hides those below it
+        sizes = zip(shape, array.shape, strict=True)
+        return array.reshape([found if size < 0 else size for size, found in sizes])
+
+    cells = (column[row : row + 1] for row in range(len(column)))
+    return [None if cell.null_count else whole(array_of(cell)) for cell in cells]
+
+
+def array_of(cell: pa.Array) -> Any:
+    """A one-row column of numbers as an array. Raises `ValueError` if it has no one shape."""
+    shape: list[int] = []
+    while True:
+        if cell.null_count:
+            raise ValueError("it holds a null")
+        if not is_list(cell.type):
+            return cell.to_numpy(zero_copy_only=False).reshape(shape)
+        lengths = set(cell.value_lengths().to_pylist())
+        if len(lengths) > 1:
+            raise ValueError("its lists differ in length")
+        shape.append(lengths.pop() if lengths else 0)
+        cell = cell.flatten()

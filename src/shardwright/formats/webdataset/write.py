@@ -1,0 +1,152 @@
+"""The `webdataset` output."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from shardwright.config import Dataset
+from shardwright.config.base import listed
+from shardwright.core.ledger import Ledger
+from shardwright.core.open_files import OpenFiles
+from shardwright.core.output import Encoded, Origin, Output, PatternSplit, link, link_shard
+from shardwright.core.recipes import Recipe
+from shardwright.core.samples.columns import KEY, Wanted
+from shardwright.core.sink import Bytes
+from shardwright.formats.webdataset import energon, indexes, restore, ustar
+from shardwright.formats.webdataset.chunks import DALI, ENERGON, Chunk
+from shardwright.formats.webdataset.encodings import PICKLES
+from shardwright.formats.webdataset.keys import SHORTENED, safe_key
+from shardwright.formats.webdataset.members import resolve_members
+from shardwright.formats.webdataset.merge import merge_tar
+from shardwright.formats.webdataset.settings import Webdataset
+from shardwright.formats.webdataset.trainers import NEMO_TEXT_READS
+from shardwright.storage.cache.data_file import DataFile, FileFacts
+from shardwright.storage.result.manifest import Manifest, ShardEntry, Split
+
+LARGE_INPUT = 32 << 20
+"""A smaller input's part costs next to nothing to finish, and then stands alone."""
+
+
+class TarSplit(PatternSplit):
+    members: list[str]
+
+
+class WebdatasetOutput(Output[Webdataset]):
+    suffix = ".tar"
+    overhead = len(ustar.TRAILER)
+
+    def __init__(self, dataset: Dataset, schema: pa.Schema) -> None:
+        super().__init__(dataset, schema)
+        self.members = resolve_members(self.settings.members, schema, self.settings.optional or ())
+        self._key_room = ustar.NAME_BYTES - max(member.longest_ending for member in self.members)
+
+    @staticmethod
+    def needs(settings: Webdataset) -> Wanted:
+        if settings.members is None or "*" in settings.members.values():
+            return None
+        return {name for names in settings.members.values() for name in listed(names)}
+
+    def content_columns(self) -> list[str]:
+        stored = {field.name for member in self.members for field in member.fields}
+        return [name for name in super().content_columns() if name in stored]
+
+    def encode(self, batch: pa.RecordBatch, ledger: Ledger) -> Encoded:
+        for member in self.members:
+            batch = member.screen(batch, ledger)
+        filled = np.any([member.holds_something(batch) for member in self.members], axis=0)
+        batch = ledger.drop(batch, ~filled, "rejected", "no member has a value")
+        keys = [safe_key(key, self._key_room) for key in batch[KEY].cast(pa.binary()).to_pylist()]
+        samples: list[list[Bytes]] = [[] for _ in keys]
+        for member in self.members:
+            for row, ending, data in member.files(batch, ledger):
+                size = sum(map(len, data))
+                header = ustar.header(keys[row] + ending, size)
+                samples[row] += header, *data, ustar.PADDING[size % ustar.BLOCK]
+        lengths = np.array([sum(map(len, sample)) for sample in samples], np.int64)
+        return Encoded(
+            batch, lengths, samples, keys_intact=not any(SHORTENED in key for key in keys)
+        )
+
+    def create(self, path: Path, origin: Origin | None = None) -> Chunk:
+        if origin is None or not self._falls_short(origin):
+            return Chunk(path, final=True, places={})
+        return Chunk(path, final=False, places=origin.places)
+
+    def _falls_short(self, origin: Origin) -> bool:
+        """Whether a large input is unlikely to fill a shard. A wrong guess costs one copy."""
+        size, lengths = origin.bytes, origin.first.lengths
+        if not origin.places:  # rows of text grow severalfold in a tar
+            size = int(size * max(1, lengths.sum() / origin.first.batch.nbytes))
+        return origin.bytes >= LARGE_INPUT and not self.bounds.reached(size // lengths.mean(), size)
+
+    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
+        return merge_tar(recipe, chunks, path, self._open_files)
+
+    @cached_property
+    def _open_files(self) -> OpenFiles:
+        return OpenFiles()
+
+    def assemble(
+        self, folder: Path, name: str, splits: dict[str, list[DataFile]]
+    ) -> dict[str, Split]:
+        written: dict[str, Split] = {
+            split: self._write_split(folder, name, split, splits[split]) for split in splits
+        }
+        energon.write_meta(folder, written, [member.extension for member in self.members])
+        return written
+
+    def _write_split(self, folder: Path, name: str, split: str, shards: list[DataFile]) -> TarSplit:
+        (folder / split).mkdir()
+        members, entries = [member.extension for member in self.members], []
+        names = self.shard_names(name, split, shards)
+        for shard, stem in zip(shards, names.stems, strict=True):
+            entries.append(link_shard(shard, folder, f"{split}/{stem}.tar"))
+            link(shard.beside[DALI], folder, f"{split}/{stem}.idx")
+            link(shard.beside[ENERGON], folder, f"{split}/{stem}.tar.idx")
+        if shards:
+            indexes.write_split_indexes(folder / split, name, entries)
+        if shards and NEMO_TEXT_READS in members:
+            indexes.write_batch_index(folder / split, f"{names.pattern}.tar", entries)
+        return TarSplit(
+            samples=sum(shard.samples for shard in shards),
+            pattern=f"{split}/{names.pattern}.tar" if shards else None,
+            members=members,
+            shards=entries,
+        )
+
+    def restored_fields(self, folder: Path, manifest: Manifest) -> list[pa.Field]:
+        held = {field.name: field for m in restore.readable(self.members) for field in m.fields}
+        order = dict.fromkeys([*self.schema.names, *held])
+        return [held[name] for name in order if name in held and name != KEY]
+
+    def restore(
+        self, folder: Path, shard: ShardEntry, schema: pa.Schema
+    ) -> Iterator[pa.RecordBatch]:
+        return restore.restore(folder / shard["file"], restore.readable(self.members), schema)
+
+    def warnings(self, splits: dict[str, Split]) -> list[str]:
+        sizes = (
+            {shard["samples"] for shard in splits["train"]["shards"]} if "train" in splits else ()
+        )
+        if len(sizes) < 2 or not any(member.encoding in PICKLES for member in self.members):
+            return []
+        return [
+            f"The shards of `train` hold {min(sizes):,} to {max(sizes):,} samples. The index files "
+            "give the true total, but NeMo wants equal shards: set `samples_per_shard` alone, "
+            "with `remainder: hold`."
+        ]
+
+    @staticmethod
+    def count_with_reader(folder: Path, manifest: Manifest, split: str) -> int:
+        from webdataset import tariterators
+
+        count = 0
+        for shard in manifest["splits"][split]["shards"]:
+            # Opened here: the library would take braces or `pipe:` in a path for syntax.
+            with (folder / shard["file"]).open("rb") as file:
+                files = tariterators.tar_file_expander([{"url": shard["file"], "stream": file}])
+                count += sum(1 for _ in tariterators.group_by_keys(files))
+        return count

@@ -1,0 +1,96 @@
+"""Finds near-duplicates: in order of priority, a sample stays unless it is close to one that did.
+
+So a chain of small differences does not collapse into one sample, and each duplicate is close to
+a sample that was kept.
+"""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shardwright.core.recipes import groups
+from shardwright.index.cells import Cells
+from shardwright.index.cosines import ROWS, Matches, Vectors, close_pairs, true_cosines
+from shardwright.index.layout import Samples
+
+EXACT_UP_TO = 50_000
+"""Samples of which every pair is compared."""
+MOST_PAIRS = 8_000_000
+"""In memory at once. A thousand copies of one picture alone make half a million."""
+
+
+def near_duplicates(
+    vectors: Vectors, samples: Samples, threshold: float, seed: int, threads: int
+) -> Matches:
+    """`samples` are in order of priority. A duplicate's match is the first kept sample that it
+    is found close to."""
+    cells = Cells(vectors, samples, seed, threads) if len(samples) > EXACT_UP_TO else None
+    search = _Search(vectors, samples, threshold, cells)
+    search.settle(np.arange(len(samples)))
+    ranks = np.flatnonzero(search.originals != search.kept)
+    duplicates, originals = samples[ranks], samples[search.originals[ranks]]
+    return Matches(duplicates, originals, true_cosines(vectors, duplicates, vectors, originals))
+
+
+class _Search:
+    """It knows samples by their ranks in the order of priority."""
+
+    def __init__(
+        self, vectors: Vectors, samples: Samples, threshold: float, cells: Cells | None
+    ) -> None:
+        self._vectors, self._samples, self._threshold = vectors, samples, threshold
+        self._cells = cells
+        self._ranks = np.zeros(len(vectors), np.int64)
+        self._ranks[samples] = np.arange(len(samples))
+        self.kept = len(samples)
+        self.originals = np.full(len(samples), self.kept)
+        """For each rank, that of its match, or `kept`."""
+
+    def settle(self, ranks: Samples) -> None:
+        """Decide about these ascending ranks, none of which is close to an earlier kept one."""
+        if (pairs := self._few_pairs_among(ranks)) is not None:
+            return self._choose(pairs)
+        # What stays of the first half removes most copies in the second, before they make pairs.
+        first, second = np.array_split(ranks, 2)
+        self.settle(first)
+        for earlier, later in self._pairs_between(self._staying(first), second):
+            np.minimum.at(self.originals, later, earlier)
+        self.settle(self._staying(second))
+
+    def _staying(self, ranks: Samples) -> Samples:
+        return ranks[self.originals[ranks] == self.kept]
+
+    def _choose(self, pairs: NDArray[np.int64]) -> None:
+        for earlier, own in groups(pairs[0]):
+            if self.originals[earlier] == self.kept:
+                self.originals[self._staying(pairs[1, own])] = earlier
+
+    def _few_pairs_among(self, ranks: Samples) -> NDArray[np.int64] | None:
+        found, count = [np.empty((2, 0), np.int64)], 0
+        for pairs in self._pairs(self._meetings(ranks, ranks)):
+            found.append(pairs)
+            if (count := count + pairs.shape[1]) > MOST_PAIRS:
+                return None
+        return np.concatenate(found, axis=1)
+
+    def _pairs_between(self, some: Samples, others: Samples) -> Iterator[NDArray[np.int64]]:
+        back = self._meetings(some, others) if self._cells else ()
+        return self._pairs(chain(self._meetings(others, some), back))
+
+    def _meetings(self, visitors: Samples, hosts: Samples) -> Iterator[tuple[Samples, Samples]]:
+        """Groups of visitors, each with the hosts to compare them with."""
+        if self._cells:
+            yield from self._cells.meetings(visitors, hosts, self._threshold)
+            return
+        for start in range(0, len(visitors), ROWS):
+            own = visitors[start : start + ROWS]
+            yield own, hosts[hosts < own[-1]]
+
+    def _pairs(self, meetings: Iterator[tuple[Samples, Samples]]) -> Iterator[NDArray[np.int64]]:
+        """The close ones, each as its earlier and its later rank."""
+        for visitors, hosts in meetings:
+            some, others = self._samples[visitors], self._samples[hosts]
+            for pairs in close_pairs(self._vectors, some, others, self._threshold):
+                yield np.sort(self._ranks[pairs], axis=0)

@@ -1,0 +1,90 @@
+"""All of a build's stored samples, written or not, by their number in input order."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from shardwright.core.output import Output
+from shardwright.core.parts.damage import Inspector
+from shardwright.core.parts.part import Part, all_chunks
+from shardwright.core.recipes import RUN, expand, groups, read_recipe
+from shardwright.core.samples.columns import KEY, make_batch
+from shardwright.core.samples.hashing import seeded
+from shardwright.core.samples.nested import recast
+from shardwright.index.layout import Samples
+from shardwright.storage.build import Build
+from shardwright.storage.result.manifest import ShardEntry
+from shardwright.storage.stage_files import KEPT
+
+LARGEST = 64 << 20
+"""A larger sample is not fetched."""
+
+
+class Stock:
+    def __init__(
+        self, build: Build, parts: Sequence[Part], output: Output[Any], columns: pa.Schema
+    ) -> None:
+        """`columns` are those that the output gives back."""
+        self.build, self.parts, self.output, self.columns = build, parts, output, columns
+        self._chunks = all_chunks(parts)
+        self._chunk_starts = np.cumsum([0, *(chunk.samples for chunk in self._chunks)])
+        self.starts = np.cumsum([0, *(part.samples for part in parts)])
+        """Of each part."""
+        splits = build.load(KEPT)["splits"]
+        self._names = list(splits)
+        self._homes = np.full(self.starts[-1], -1, np.int16)
+        for number, shards in enumerate(splits.values()):
+            for shard in shards:
+                chunk, row = expand(read_recipe(build.scratch, *shard["recipe"]))
+                self._homes[self._chunk_starts[chunk] + row] = number
+
+    def written_to(self, split: str) -> NDArray[np.bool_]:
+        return self._homes == self._names.index(split)
+
+    def by_part(self, flags: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
+        return np.split(flags, self.starts[1:-1])
+
+    def draw(self, among: Samples, count: int) -> Samples:
+        """By the dataset's seed, and in a random order."""
+        numbers = np.arange(min(len(among), 8 * count), dtype=np.uint64)[:, None]
+        hashes = seeded(numbers, self.build.dataset.seed, "report")
+        few = len(numbers) == len(among)
+        places = np.argsort(hashes) if few else (hashes % np.uint64(len(among))).astype(np.int64)
+        return among[list(dict.fromkeys(places.tolist()))[:count]]
+
+    def fetch(self, wanted: Samples) -> Iterator[tuple[Samples, pa.RecordBatch]]:
+        """Any output can merge samples into a shard, and read a shard back."""
+        samples, keys, lengths = self._look_up(np.unique(wanted))
+        if not len(samples):
+            return
+        recipe = np.empty(len(samples), RUN)
+        recipe["chunk"] = np.searchsorted(self._chunk_starts, samples, side="right") - 1
+        recipe["row"] = samples - self._chunk_starts[recipe["chunk"]]
+        recipe["count"], recipe["length"] = 1, lengths
+        with tempfile.TemporaryDirectory(dir=self.build.scratch) as scratch:
+            try:
+                path, start = Path(scratch, f"drawn{self.output.suffix}"), 0
+                facts = self.output.merge(recipe, self._chunks, path)
+                shard = cast(ShardEntry, {"file": facts["file"], **facts["beside"]})
+                for batch in self.output.restore(path.parent, shard, self.columns):
+                    own = slice(start, start := start + len(batch))
+                    arrays = [recast(batch[field.name], field.type) for field in self.columns]
+                    yield samples[own], make_batch(self.columns, arrays, keys[own], samples[own])
+            except Exception:  # rot is the likely cause, and has a cure
+                Inspector(self.build, self._chunks).check(self._chunks[n] for n in recipe["chunk"])
+                raise
+
+    def _look_up(self, samples: Samples) -> tuple[Samples, list[str], list[int]]:
+        keys, lengths = [], []
+        for number, own in groups(np.searchsorted(self.starts, samples, side="right") - 1):
+            index = self.parts[number].index(KEY, "length")
+            for row in (samples[own] - self.starts[number]).tolist():  # `take` would copy it all
+                keys.append(index[KEY][row].as_py())
+                lengths.append(index["length"][row].as_py())
+        fit = [place for place, length in enumerate(lengths) if length <= LARGEST]
+        return samples[fit], [keys[place] for place in fit], [lengths[place] for place in fit]

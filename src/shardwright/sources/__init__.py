@@ -1,1 +1,0 @@
-"""Sources read one input as Arrow record batches. `config/sources/` lists them."""

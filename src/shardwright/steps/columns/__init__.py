@@ -1,0 +1,1 @@
+"""The small steps that reshape columns, a module each."""

@@ -1,0 +1,95 @@
+"""The values of a filter that stand in a file, of which there may be many millions."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from shardwright.core.samples.columns import class_names, describe
+from shardwright.core.samples.hashing import hash_column
+from shardwright.core.samples.schemas import plain_type
+from shardwright.core.text_stream import TextStream
+from shardwright.util.errors import BadFile, BuildError, suggest
+
+ROWS_AT_ONCE = 1 << 18
+
+
+class ValueSet:
+    """Keeps 128-bit hashes in order. Arrow's `is_in` would build its table anew for each batch."""
+
+    def __init__(self, path: Path, field: pa.Field) -> None:
+        hashes = [np.zeros((0, 2), np.uint64)]
+        for values in read_values(path, field.name):
+            try:
+                hashes.append(hash_column(_as(field, values.drop_null())))
+            except pa.ArrowException as error:
+                raise BuildError(
+                    f"'{field.name}' is {describe(field)}, which a value in {path} is not "
+                    f"({error}). The file holds values only, without a header."
+                ) from None
+        first, second = (np.concatenate([part[:, word] for part in hashes]) for word in (0, 1))
+        del hashes
+        order = np.argsort(first)
+        self._first, self._second = first[order], second[order]
+
+    def holds(self, values: pa.Array) -> NDArray[np.bool_]:
+        hashes, found = hash_column(values), np.zeros(len(values), bool)
+        if len(self._first):  # from both sides, should two values share the first word
+            search = self._first.searchsorted
+            for places in (search(hashes[:, 0]), search(hashes[:, 0], "right") - 1):
+                at = places % len(self._first)
+                found |= (self._first[at] == hashes[:, 0]) & (self._second[at] == hashes[:, 1])
+        return found
+
+
+def _as(field: pa.Field, values: pa.Array) -> pa.Array:
+    if (names := class_names(field)) and values.type == pa.string():
+        numbers = {name: str(number) for number, name in enumerate(names)}
+        values = pa.array([numbers.get(text, text) for text in values.to_pylist()], pa.string())
+    return values.cast(field.type)
+
+
+def read_values(path: Path, column: str) -> Iterator[pa.Array]:
+    if not path.is_file():
+        raise BuildError(f"there is no file {path}. Relative paths start at {Path.cwd()}.")
+    reader = {".npy": _from_npy, ".parquet": _from_parquet}.get(path.suffix.lower(), _from_text)
+    try:
+        yield from reader(path, column)
+    except (BadFile, ValueError, EOFError, OSError, pa.ArrowException) as error:
+        raise BuildError(
+            f"{path} cannot be read ({error}). It should be text with one value a line, a "
+            "Parquet file, or a .npy array of numbers or text without Python objects."
+        ) from None
+
+
+def _from_text(path: Path, column: str) -> Iterator[pa.Array]:
+    for block in TextStream(str(path), None):
+        yield pa.array(list(filter(None, map(str.strip, block.decode().split("\n")))), pa.string())
+
+
+def _from_npy(path: Path, column: str) -> Iterator[pa.Array]:
+    array = np.lib.format.open_memmap(path, "r").reshape(-1)
+    for start in range(0, len(array), ROWS_AT_ONCE):
+        values = array[start : start + ROWS_AT_ONCE]
+        if [values.dtype[name].str[1:] for name in values.dtype.names or ()] == ["u8", "u8"]:
+            # DataComp's subsets: the two halves of a `uid` of 32 hexadecimal digits.
+            digits = values.astype(">u8,>u8").tobytes().hex().encode()
+            values = np.frombuffer(digits, "S32")
+        yield pa.array(values.astype(values.dtype.newbyteorder("=")))
+
+
+def _from_parquet(path: Path, column: str) -> Iterator[pa.Array]:
+    import pyarrow.parquet as pq
+
+    with path.open("rb") as file, pq.ParquetFile(file) as table:
+        names = table.schema_arrow.names
+        known = [name for name in (column, column.rpartition(".")[2]) if name in names]
+        if not known and len(names) != 1:
+            raise BuildError(
+                f"{path} has several columns, and none is named '{column}'. Rename the one with "
+                f"the values, or keep only that. {suggest(column, names)}"
+            )
+        for batch in table.iter_batches(ROWS_AT_ONCE, columns=known[:1] or names):
+            yield batch[0].cast(plain_type(batch[0].type))

@@ -1,0 +1,1 @@
+"""The step `python`, which calls the user's own function."""

@@ -1,0 +1,173 @@
+"""Calls the user's function, and checks what it returns."""
+
+import inspect
+import random
+import reprlib
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shardwright import Drop
+from shardwright.core.samples.columns import KEY
+from shardwright.steps.drop_reasons import NO_SAMPLE, with_safe_kind
+from shardwright.steps.python.settings import Python
+from shardwright.steps.python.user_code import UserCode
+from shardwright.util.errors import BuildError
+
+Sample = dict[str, Any]
+
+
+class Place(NamedTuple):
+    input_name: str
+    position: int
+    key: str
+
+    def __str__(self) -> str:
+        return f"input {self.input_name}, position {self.position} (key {self.key})"
+
+
+class Result(NamedTuple):
+    """One sample that the function made of a row, or why it made none."""
+
+    row: int
+    piece: int | None
+    """Its number, if the function returned a list."""
+    place: Place
+    given: Sample
+    returned: Sample
+    drop: Drop | None = None
+
+
+Check = Callable[[Result], None]
+
+
+class Caller:
+    """Its random numbers are its own, as its modules are."""
+
+    def __init__(self, settings: Python, seed: str) -> None:
+        self.code = UserCode(settings.file)
+        self._settings, self._seed = settings, seed
+        self._function: Callable[[Any], Any]
+        self._constructed = False
+        self._random = random.getstate(), np.random.get_state()
+
+    def start(self, input_name: str) -> None:
+        """A function is loaded afresh for each input, as it is chance which ones share a job.
+        A class is constructed once, since a model takes long to load."""
+        with self._own_random_numbers():
+            self._reseed(input_name)
+            if not self._constructed:
+                loaded = self.code.load(self._settings.function_name)
+                self._function = partial(loaded, **deepcopy(self._settings.arguments))
+                if inspect.isclass(loaded):
+                    self._construct(self._function)
+                    self._reseed(input_name)
+            if torch := sys.modules.get("torch"):
+                torch.manual_seed(random.Random(f"{self._seed} {input_name}").getrandbits(63))
+
+    def call(self, samples: list[Sample], places: list[Place], check: Check | None) -> list[Result]:
+        """`check` sees each sample as it is returned, so that a mistake wastes no more calls."""
+        results = []
+        with self._own_random_numbers(), self.code.running():
+            answers = self._by_batch if self._settings.batch_size else self._one_by_one
+            for row, answer in enumerate(answers(samples, places)):
+                for result in self._results(row, places[row], samples[row], answer):
+                    if check and not result.drop:
+                        check(result)
+                    results.append(result)
+        return results
+
+    def reason(self, drop: Drop) -> str:
+        return with_safe_kind(drop.reason, self._settings.function_name, self.code.files)
+
+    def error(self, place: object, problem: str) -> BuildError:
+        return BuildError(f"For {place}, {self._settings.function} {problem}")
+
+    def _reseed(self, purpose: str) -> None:
+        random.seed(f"{self._seed} {purpose}")
+        np.random.seed(random.getrandbits(32))
+
+    @contextmanager
+    def _own_random_numbers(self) -> Iterator[None]:
+        random.setstate(self._random[0])
+        np.random.set_state(self._random[1])
+        yield
+        self._random = random.getstate(), np.random.get_state()
+
+    def _construct(self, make: Callable[..., Any]) -> None:
+        self._reseed("")
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(random.getrandbits(63))
+        name = self._settings.function
+        try:
+            with self.code.running():
+                self._function, self._constructed = make(), True
+        except (Exception, SystemExit) as error:
+            raise BuildError(f"{name} cannot be constructed. {self.code.describe(error)}") from None
+        if not callable(self._function):
+            raise BuildError(f"{name} is a class without `__call__`. Add that method.")
+
+    def _one_by_one(self, samples: list[Sample], places: list[Place]) -> Iterator[Any]:
+        for sample, place in zip(samples, places, strict=True):
+            yield self._answer(sample.copy(), place)
+
+    def _by_batch(self, samples: list[Sample], places: list[Place]) -> Iterator[Any]:
+        size = self._settings.batch_size or 1
+        for start in range(0, len(samples), size):
+            batch = [sample.copy() for sample in samples[start : start + size]]
+            place, count = f"the batch from {places[start]}", len(batch)
+            answers = self._answer(batch, place)
+            if not isinstance(answers, list) or len(answers) != count:
+                what = f"a list of {len(answers)}" if isinstance(answers, list) else None
+                raise self.error(
+                    place,
+                    f"gave {what or reprlib.repr(answers)}. With `batch_size`, return a list of "
+                    f'{count}: for each sample a dict, a list of dicts, or Drop("the reason").',
+                )
+            yield from answers
+
+    def _answer(self, argument: Any, place: object) -> Any:
+        try:
+            answer = self._function(argument)
+            if inspect.isgenerator(answer):  # it may fill one dict again and again
+                return [dict(each) if isinstance(each, dict) else each for each in answer]
+        except Drop as drop:
+            return drop
+        except (Exception, SystemExit) as error:
+            raise self.error(place, f"raised {self.code.describe(error)}") from None
+        return answer
+
+    def _results(self, row: int, place: Place, given: Sample, answer: Any) -> Iterator[Result]:
+        if isinstance(answer, list) and not answer:
+            answer = Drop(NO_SAMPLE.format(self._settings.function_name))
+        for piece, each in enumerate(answer) if isinstance(answer, list) else [(None, answer)]:
+            if isinstance(each, Drop):
+                yield Result(row, piece, place, given, {}, each)
+            else:
+                yield Result(row, piece, place, given, self._checked(each, place))
+
+    def _checked(self, answer: object, place: Place) -> Sample:
+        if not isinstance(answer, dict):
+            raise self.error(
+                place,
+                f"returned {reprlib.repr(answer)}. Return the sample, a list of samples, or to "
+                'leave it out, shardwright.Drop("the reason").',
+            )
+        sample = dict(answer)  # the function may fill the same dict again
+        if sample.pop(KEY, place.key) != place.key:
+            raise self.error(
+                place,
+                f"changed `{KEY}`. Leave it alone: `source.key_column` chooses keys, and the "
+                "samples of a list are numbered.",
+            )
+        for name in sample:
+            if not isinstance(name, str) or not name or name.startswith("__"):
+                raise self.error(
+                    place, f"returned a column {name!r}. Names are text, not starting with '__'."
+                )
+        return sample

@@ -1,0 +1,269 @@
+"""The step `python`."""
+
+import reprlib
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardwright.config.step import Tensor
+from shardwright.core.ledger import Ledger
+from shardwright.core.samples import columns
+from shardwright.core.samples.columns import KEY, POSITION, Wanted
+from shardwright.core.samples.families import member_keys
+from shardwright.core.samples.images import reject_broken, sniff
+from shardwright.core.samples.notes import Notes
+from shardwright.core.step import Step
+from shardwright.steps.columns.cast import named_field
+from shardwright.steps.python import values as python_values
+from shardwright.steps.python.calls import Caller, Check, Place, Result
+from shardwright.steps.python.inference import guess_field
+from shardwright.steps.python.settings import Python, files_of
+from shardwright.steps.rowwise import Dropped, drop_each, in_multiples, in_pieces
+from shardwright.steps.workers import Block, Done, Workers
+from shardwright.util.errors import BuildError
+
+ROWS_AT_ONCE, BLOCK_ROWS = 1024, 256
+# Types are settled on the first samples: until there are so many results, calls or bytes.
+ENOUGH_RESULTS, ENOUGH_CALLS, ENOUGH_BYTES = 256, 20_000, 256 << 20
+DECLARE = "Give the type of each column that it adds under the step's `types`"
+CURES = {
+    "PIL": "Return its encoded bytes: `image.save(file := io.BytesIO(), 'PNG')`, then "
+    "`file.getvalue()`.",
+    "torch": "Return a NumPy array: `tensor.detach().cpu().numpy()`.",
+}
+
+
+class PythonStep(Step[Python]):
+    def needs(self, wanted: Wanted) -> Wanted:
+        return None
+
+    def settle(self, schema: pa.Schema, sample: Iterator[tuple[str, pa.RecordBatch]]) -> pa.Schema:
+        for path in self.settings.depends_on:
+            if not files_of(path):
+                raise BuildError(f"there is no file {path}, which `depends_on` lists.")
+        if not (self.triable or self.settings.file.is_file()):
+            raise BuildError(f"there is no file {self.settings.file}, which `function` names.")
+        results = self._first_results(sample) if self.triable else []
+        self._record()
+        before = {field.name: field for field in columns.user_fields(schema)}
+        names = (
+            [name for result in results for name in result.returned] if results else list(before)
+        )
+        fields = []
+        for name in dict.fromkeys([*names, *self.settings.types]):
+            if name in self.settings.types:
+                fields.append(_declared(name, self.settings.types[name]))
+            elif not self.triable:
+                fields.append(before[name])
+            else:
+                values = [result.returned.get(name) for result in results]
+                fields.append(guess_field(name, values, before))
+            self._column(fields[-1], results)
+        return columns.with_bookkeeping(fields)
+
+    def run(self, batches: Iterator[pa.RecordBatch], ledger: Ledger) -> Iterator[pa.RecordBatch]:
+        if not self.settings.all_cores:
+            yield from self._convert(batches, ledger, ledger.input_name)
+            return
+        size = self.settings.batch_size or 1
+        size *= max(1, BLOCK_ROWS // size)
+        pieces = in_pieces(in_multiples(batches, size), size)
+        blocks = ((ledger.input_name, number, rows) for number, rows in enumerate(pieces))
+        alone = self.context.threads == 1
+        for made, account in map(self._block, blocks) if alone else self._workers.map(blocks):
+            ledger.absorb(account)
+            yield from made
+
+    @cached_property
+    def _workers(self) -> Workers:
+        twin = PythonStep(self.settings, self.context)
+        twin.schema, twin.repeat, twin.triable = self.schema, self.repeat, self.triable
+        return Workers(self.context.threads, twin._block)
+
+    def _block(self, block: Block) -> Done:
+        """It starts afresh as an input does, so it makes no difference which process has it."""
+        input_name, number, rows = block
+        ledger = Ledger(input_name)
+        return list(self._convert([rows], ledger, f"{input_name} {number}")), ledger
+
+    def _convert(
+        self, batches: Iterable[pa.RecordBatch], ledger: Ledger, seed: str
+    ) -> Iterator[pa.RecordBatch]:
+        self._caller.start(seed)
+        fields = columns.user_fields(self.schema)
+        for batch in self._pieces(batches, ROWS_AT_ONCE):
+            results = self._call(batch, ledger.input_name, self._check)
+            bookkeeping = _account(batch, results, self._caller, ledger)
+            kept = [result for result in results if not result.drop]
+            rows = [result.row for result in kept]
+            if rows != list(range(len(batch))):
+                untouched = [field.name for field in fields if _is_untouched(field, batch, kept)]
+                batch = batch.select([*untouched, KEY]).take(pa.array(rows, pa.int64()))
+            changed = {f.name: f for f in fields if not _is_untouched(f, batch, kept)}
+            arrays = [self._column(f, kept) if f.name in changed else batch[f.name] for f in fields]
+            batch = pa.record_batch([*arrays, *bookkeeping.columns], schema=self.schema)
+            for field in filter(columns.holds_images, changed.values()):
+                batch = reject_broken(batch, field.name, ledger)
+            yield batch
+        self._record()
+
+    @cached_property
+    def _caller(self) -> Caller:
+        seed = f"{self.context.seed}/{self.repeat}" if self.repeat else str(self.context.seed)
+        return Caller(self.settings, seed)
+
+    def _record(self) -> None:
+        if self.context.loaded:
+            self.context.loaded.add(self._caller.code.files, self._caller.code.libraries())
+
+    def _pieces(self, batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
+        """They hold whole batches of the user's, so that none depends on where a buffer ends."""
+        size = self.settings.batch_size or 1
+        return in_pieces(in_multiples(batches, size), max(1, rows // size) * size)
+
+    def _first_results(self, sample: Iterator[tuple[str, pa.RecordBatch]]) -> list[Result]:
+        results: list[Result] = []
+        calls = size = 0
+        for input_name, pairs in groupby(sample, itemgetter(0)):
+            self._caller.start(input_name)
+            for batch in self._pieces((batch for _, batch in pairs), ENOUGH_RESULTS // 4):
+                kept = [result for result in self._call(batch, input_name) if not result.drop]
+                results += kept
+                calls, size = calls + len(batch), size + batch.nbytes * len(kept) // len(batch)
+                if len(results) >= ENOUGH_RESULTS or calls >= ENOUGH_CALLS or size >= ENOUGH_BYTES:
+                    return results
+        if not calls:
+            self._caller.start("")  # a missing function is an error even with no sample
+        return results
+
+    def _call(
+        self, batch: pa.RecordBatch, input_name: str, check: Check | None = None
+    ) -> list[Result]:
+        fields = [*columns.user_fields(batch.schema), batch.schema.field(KEY)]
+        names = [field.name for field in fields]
+        values = [python_values.to_python(field, batch[field.name]) for field in fields]
+        samples = [dict(zip(names, cells, strict=True)) for cells in zip(*values, strict=True)]
+        places = zip(batch[POSITION].to_pylist(), values[-1], strict=True)
+        return self._caller.call(samples, [Place(input_name, *place) for place in places], check)
+
+    @cached_property
+    def _fields(self) -> dict[str, pa.Field]:
+        return {field.name: field for field in columns.user_fields(self.schema)}
+
+    @cached_property
+    def _inherited(self) -> set[str]:
+        """The columns that are taken to stay as they are, since the function was not tried."""
+        return set() if self.triable else self._fields.keys() - self.settings.types.keys()
+
+    @cached_property
+    def _inherited_formats(self) -> dict[str, str]:
+        """Of those that hold images of one format."""
+        formats = {name: Notes.of(self._fields[name]).image for name in sorted(self._inherited)}
+        return {name: extension for name, extension in formats.items() if extension}
+
+    def _check(self, result: Result) -> None:
+        """Refuse a result that does not have the step's columns."""
+        returned, place = result.returned, result.place
+        rule = "With `types`" if self.settings.types else "After a step with `types`"
+        if new := [name for name in returned if name not in self._fields]:
+            if self.triable:
+                raise self._caller.error(
+                    place,
+                    f"returned a column '{new[0]}', which the dataset's first samples lack. "
+                    f"{DECLARE}.",
+                )
+            raise self._caller.error(
+                place,
+                f"returned columns that are not declared: {', '.join(map(repr, new))}. {rule}, "
+                f"the function is not tried beforehand. {DECLARE}.",
+            )
+        if missing := self._inherited - returned.keys():
+            raise self._caller.error(
+                place,
+                f"returned no column '{min(missing)}'. {rule}, a step keeps every column: return "
+                "`sample | {...}`, and follow it with the step `select`.",
+            )
+        for name, extension in self._inherited_formats.items():
+            image = returned[name]
+            if image is result.given[name] or not isinstance(image, bytes):
+                continue
+            if sniff(image) not in (None, extension):
+                raise self._caller.error(
+                    place,
+                    f"returned a {sniff(image)} for '{name}', which holds {extension} images. "
+                    "Declare it as `image` under the step's `types`.",
+                )
+
+    def _column(self, field: pa.Field, results: list[Result]) -> pa.Array:
+        values = [result.returned.get(field.name) for result in results]
+        try:
+            return python_values.to_arrow(field, values)
+        except python_values.Misfit:
+            row = python_values.first_misfit(field, values)
+        value, place = values[row], results[row].place
+        problem = f"returned {_shown(value)} for '{field.name}'"
+        item = value[0] if isinstance(value, list) and value else value
+        if cure := CURES.get(type(item).__module__.partition(".")[0]):
+            raise self._caller.error(place, f"{problem}. {cure}")
+        origin = "the dataset's first samples" if self.triable else "its input"
+        origin = "`types`" if field.name in self.settings.types else origin
+        raise self._caller.error(
+            place,
+            f"{problem}, which is {columns.describe(field)} by {origin}. Return one type for all "
+            "samples (numbers, text, bytes, times, arrays, lists or dicts), or set it under the "
+            "step's `types`"
+            + (", with -1 for an axis that varies." if isinstance(value, np.ndarray) else "."),
+        )
+
+
+def _account(
+    batch: pa.RecordBatch, results: list[Result], caller: Caller, ledger: Ledger
+) -> pa.RecordBatch:
+    """The keys and positions of the results that are kept. Each result counts as one read."""
+    ledger.read += len(results) - len(batch)
+    made = batch.select([KEY, POSITION])
+    if any(result.piece is not None for result in results):
+        made = made.take([result.row for result in results])
+        pieces = member_keys(made[KEY], "piece", [result.piece for result in results])
+        made = made.set_column(0, KEY, pc.coalesce(pieces, made[KEY]))
+    drops = {
+        number: Dropped(
+            "rejected" if result.drop.rejected else "filtered", caller.reason(result.drop)
+        )
+        for number, result in enumerate(results)
+        if result.drop
+    }
+    return drop_each(made, drops, ledger)
+
+
+def _is_untouched(field: pa.Field, batch: pa.RecordBatch, results: list[Result]) -> bool:
+    """Such a column is passed on as it is. Lists and arrays may have been changed in place."""
+    name = field.name
+    return (
+        batch.schema.get_field_index(name) >= 0
+        and batch.schema.field(name).equals(field, check_metadata=True)
+        and not pa.types.is_nested(field.type)
+        and all(result.returned.get(name) is result.given[name] for result in results)
+    )
+
+
+def _declared(name: str, declared: str | list[str] | Tensor) -> pa.Field:
+    if isinstance(declared, Tensor):
+        return columns.tensor_field(name, pa.type_for_alias(declared.dtype), declared.shape)
+    if isinstance(declared, list):
+        item = named_field(name, declared[0])
+        if Notes.of(item).free_json:  # a list of JSON values is one
+            return item
+        return Notes(images=columns.is_image(item)).field(name, pa.list_(item.type))
+    return named_field(name, declared)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return f"an array of {value.dtype}{list(value.shape)}"
+    return f"the {type(value).__name__} {reprlib.repr(value)}"

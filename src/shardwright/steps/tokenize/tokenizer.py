@@ -1,0 +1,160 @@
+"""Hugging Face tokenizers that give `AutoTokenizer`'s ids without its seconds of start-up.
+
+A model's own `tokenizer.json` will not do, because `transformers` rebuilds or patches it when
+loading. So the job that fetches a model saves what `AutoTokenizer` made of it.
+"""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import metadata
+from itertools import chain, takewhile
+from pathlib import Path
+from typing import Any
+
+from shardwright.steps.tokenize.settings import BATCH_LIBRARIES
+from shardwright.util.errors import BuildError
+from shardwright.util.files import read_json_object, write_json
+
+Encode = Callable[[list[str]], list[list[int]]]
+
+BACKEND, FACTS = "backend.json", "tokenizer-facts.json"
+"""Both lie beside the model's folder, in its cache entry."""
+CHARACTER_MAPS = ("Precompiled", "BertNormalizer")
+SPACE_CUTTERS = ("WhitespaceSplit", "Whitespace", "BertPreTokenizer")
+PROBES = [
+    " Ann's  cafe took <extra_id_0> $4.50 [SEP]. ",
+    "",
+    " Ann's  café took $4.50\ton 3\xa0May.\n",
+    "<extra_id_0> ﬁve <s> [SEP] Привет 東京 🙂",
+]
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    encode: Encode
+    encode_targets: Encode
+    pad_id: int | None
+    end_id: int | None
+
+
+def convert_tokenizer(folder: Path, name: str) -> None:
+    """Save the quick form of the tokenizer in `folder`, if it has one."""
+    auto = _auto_tokenizer(folder, name)
+    if not _is_its_backend(auto):
+        return
+    try:
+        saved = auto.backend_tokenizer.to_str()
+    except Exception:  # it has parts written in Python; `tokenizers` has no error class
+        return
+    folder.with_name(BACKEND).write_text(saved, encoding="utf-8")
+    facts = {
+        "versions": _versions(),
+        "pad_id": auto.pad_token_id,
+        "end_id": auto.eos_token_id,
+        "split_special_tokens": auto.split_special_tokens,
+        "words_stand_alone": _words_stand_alone(json.loads(saved)),
+    }
+    if _from_backend(folder, facts).encode(PROBES) == _from_auto(auto).encode(PROBES):
+        write_json(folder.with_name(FACTS), facts)
+
+
+def load_tokenizer(folder: Path, name: str) -> Tokenizer:
+    facts = read_json_object(folder.with_name(FACTS))
+    if facts and facts["versions"] == _versions():
+        return _from_backend(folder, facts)
+    return _from_auto(_auto_tokenizer(folder, name))
+
+
+def _versions() -> list[str]:
+    """What other versions saved might give other ids."""
+    return [metadata.version(library) for library in BATCH_LIBRARIES]
+
+
+def _auto_tokenizer(folder: Path, name: str) -> Any:
+    from transformers import AutoConfig, AutoTokenizer
+
+    options: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+    with suppress(OSError, ValueError):  # a tokenizer needs no model, nor one of a known type
+        # `transformers` corrects some tokenizers, which it knows by their name on the hub.
+        options["config"] = AutoConfig.from_pretrained(folder, **options)
+        options["config"].name_or_path = name
+    try:
+        auto = AutoTokenizer.from_pretrained(folder, **options)
+    except Exception as error:  # its loaders raise many kinds
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
+    else:
+        # Given a config and no vocabulary, it makes a tokenizer that knows no word.
+        names = {"tokenizer.json", *auto.vocab_files_names.values()}
+        if not auto.vocab_files_names or any((folder / file).exists() for file in names):
+            return auto
+        cause = f"it has none of {', '.join(sorted(names))}"
+    raise BuildError(
+        f"`model` holds no usable tokenizer ({cause}). Name a model on the hub, or a folder that "
+        "a tokenizer's `save_pretrained` wrote."
+    )
+
+
+def _is_its_backend(auto: Any) -> bool:
+    """Whether calling it does nothing but call the `tokenizers` library."""
+    from transformers import PreTrainedTokenizerFast as Plain
+
+    return (
+        isinstance(auto, Plain)
+        and type(auto).__call__ is Plain.__call__
+        and type(auto)._encode_plus is Plain._encode_plus
+        and not hasattr(auto, "_switch_to_target_mode")
+    )
+
+
+def _words_stand_alone(backend: dict[str, Any]) -> bool:
+    """Whether, in plain ASCII, a word has the same ids whatever stands around it. T5 and BERT cut
+    at spaces before anything else, while GPT-2 makes the space a part of the next word."""
+    splitter = backend["pre_tokenizer"] or {}
+    first, *others = splitter.get("pretokenizers") or [splitter]
+    return (backend["normalizer"] is None or backend["normalizer"]["type"] in CHARACTER_MAPS) and (
+        first.get("type") in SPACE_CUTTERS
+        and all(other.get("prepend_scheme") == "always" for other in others)
+        and not any(" " in token["content"] for token in backend["added_tokens"])
+    )
+
+
+def _word_by_word(backend: Any) -> Encode:
+    """Encodes each distinct word once, which saves an eighth of a text normalization build."""
+    probe = backend.encode("a")
+    lead = sum(takewhile(bool, probe.special_tokens_mask))
+    before, after = probe.ids[:lead], backend.encode("").ids[lead:]
+
+    def encode(texts: list[str]) -> list[list[int]]:
+        split = [t.split() if t.isascii() and t.isprintable() else [t] for t in texts]
+        words = list(set(chain.from_iterable(split)))
+        encodings = backend.encode_batch_fast(words, add_special_tokens=False)
+        ids = {word: encoding.ids for word, encoding in zip(words, encodings, strict=True)}
+        return [[*before, *chain.from_iterable(map(ids.__getitem__, s)), *after] for s in split]
+
+    return encode
+
+
+def _from_backend(folder: Path, facts: dict[str, Any]) -> Tokenizer:
+    import tokenizers
+
+    backend = tokenizers.Tokenizer.from_file(str(folder.with_name(BACKEND)))
+    backend.no_padding()
+    backend.no_truncation()
+    backend.encode_special_tokens = facts["split_special_tokens"]
+
+    def whole_texts(texts: list[str]) -> list[list[int]]:
+        return [encoding.ids for encoding in backend.encode_batch_fast(texts)]
+
+    encode = _word_by_word(backend) if facts["words_stand_alone"] else whole_texts
+    return Tokenizer(encode, encode, facts["pad_id"], facts["end_id"])
+
+
+def _from_auto(auto: Any) -> Tokenizer:
+    def encoder(side: str) -> Encode:
+        return lambda texts: auto(**{side: texts}, verbose=False)["input_ids"] if texts else []
+
+    # A translation model has a target side of its own, once it knows the target language.
+    target_side = "text_target" if getattr(auto, "tgt_lang", True) else "text"
+    return Tokenizer(encoder("text"), encoder(target_side), auto.pad_token_id, auto.eos_token_id)

@@ -1,0 +1,1 @@
+"""Files at rest: inputs, the cache, a build's folder, results and versions. It needs no Arrow."""

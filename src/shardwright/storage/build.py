@@ -1,0 +1,198 @@
+"""One build of one dataset: the folder through which its jobs talk. Standard library only.
+
+    work/<name>/build-<id>.shardwright/
+        orders.json          the config as it was when the build started, and what the driver found
+        jobs/<stage>.json    the label and size of each job of a stage; Snakemake reads these
+        done/, logs/         one stamp and one log a job
+        progress/            the tasks that each job has finished
+        errors/              the cause of each failure, as the user will see it
+        scratch/             job lists, table slices, plans and drafts; gone after publishing
+
+What may hold an input's URL, and so a password, can be read by its owner alone.
+The id is new each time, so nothing that Snakemake remembers or half wrote is ever trusted.
+"""
+
+import heapq
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, NamedTuple
+
+from shardwright.config import Config, Dataset, load_config
+from shardwright.storage.cache.entries import Cache, safe_label
+from shardwright.storage.inputs.listing import Listing
+from shardwright.storage.stage_files import LISTING, Handover, Orders, T, Tasks
+from shardwright.util.files import (
+    digest,
+    finish_removals,
+    read_json,
+    read_json_object,
+    remove,
+    write_json,
+)
+
+JOB_BYTES = 16 * 10**9
+"""Above this much data, a job is split even when there are enough jobs already."""
+SUBMISSION_BYTES = 200 * 10**6
+"""The least work that is worth a cluster job of its own."""
+TASK_BYTES = 10**6
+"""What a task costs besides its data, for sharing tasks out."""
+FEW = 4
+"""Tasks a core, below which each task is a job."""
+
+
+class Task(NamedTuple, Generic[T]):
+    """The making of one cache entry."""
+
+    entry: str
+    bytes: int
+    details: T
+    label: str | None = None
+    """What it works on, where the entry's name does not tell."""
+
+
+class JobSize(NamedTuple):
+    label: str
+    """Its wildcard: the first task's label, and how many others there are, as in `000.zip+47`."""
+    tasks: int
+    bytes: int
+    largest: int
+
+
+def build_folder(cache: Path, build_id: str) -> Path:
+    """Its name proves that it is ours."""
+    return cache / f"build-{build_id}.shardwright"
+
+
+def build_folders(work: Path, dataset: str = "*") -> list[Path]:
+    return sorted(work.glob(str(build_folder(Path(dataset), "*"))))
+
+
+def remove_builds(cache: Path) -> None:
+    finish_removals(cache)
+    for folder in build_folders(cache.parent, cache.name):
+        remove(folder)
+    # Release 0.1 kept its builds in `runs/`, where a user may keep runs of their own.
+    for file in list(cache.glob("runs/*/settings.json")):
+        if {"fingerprint", "needs_inventory"} <= (read_json_object(file) or {}).keys():
+            remove(file.parent)
+
+
+class Build:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.scratch = folder / "scratch"
+        self.orders_file = folder / "orders.json"
+        self.found_damage = folder / "found-damage"
+        """It exists if the build failed for a cause that the next one mends."""
+        self.cache = Cache(folder.parent, self.scratch)
+        self.id = folder.stem.removeprefix("build-")
+
+    def start(self, orders: Orders, listing: Listing) -> None:
+        for name in ("jobs", "errors", "progress", "scratch"):
+            (self.folder / name).mkdir(parents=True)
+        self.save(LISTING, listing.to_json())
+        write_json(self.orders_file, orders, private=True)
+
+    @cached_property
+    def orders(self) -> Orders:
+        return read_json(self.orders_file)
+
+    @property
+    def name(self) -> str:
+        return self.orders["name"]
+
+    @cached_property
+    def config(self) -> Config:
+        return load_config(self.orders["config"])
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.config.datasets[self.name]
+
+    @property
+    def result(self) -> Path:
+        return self.config.result_of(self.name).resolve()
+
+    @cached_property
+    def listing(self) -> Listing:
+        return Listing.from_json(self.load(LISTING))
+
+    def save(self, handover: Handover[T], value: T) -> None:
+        write_json(self.scratch / f"{handover.name}.json", value, private=True)
+
+    def load(self, handover: Handover[T]) -> T:
+        return read_json(self.scratch / f"{handover.name}.json")
+
+    def slice_file(self, part: str) -> Path:
+        """Where `scan` leaves the table rows of a part that is to be made."""
+        return self.scratch / f"slice-{digest(part)}.arrow"
+
+    def schedule(self, kind: Tasks[T], tasks: Sequence[Task[T]], jobs: int | None = None) -> None:
+        """Share out the tasks whose entries are missing among a stage's jobs."""
+        unique = {task.entry: task for task in tasks}.values()
+        missing = [task for task in unique if self.cache.lookup(task.entry) is None]
+        groups = self._group(missing, jobs)
+        for number, group in enumerate(groups):
+            write_json(self.scratch / f"{kind.stage}-{number}.json", group, private=True)
+        sizes = [
+            JobSize(label, len(group), sum(t.bytes for t in group), max(t.bytes for t in group))
+            for label, group in zip(_labels(groups), groups, strict=True)
+        ]
+        write_json(self.folder / "jobs" / f"{kind.stage}.json", sizes)
+
+    def _group(self, tasks: list[Task[T]], jobs: int | None) -> list[list[Task[T]]]:
+        """Starting a job costs more than a small task, so many tasks share a few jobs.
+
+        A few tasks get a job each, as they are too few for fixed shares to come out even.
+        """
+        if jobs is None and (size := self.config.inputs_per_job):
+            return [tasks[start : start + size] for start in range(0, len(tasks), size)]
+        total = sum(task.bytes + TASK_BYTES for task in tasks)
+        if self.orders["cluster"]:
+            jobs = min(jobs or self.orders["jobs"], math.ceil(total / SUBMISSION_BYTES))
+        elif jobs is None:
+            jobs = len(tasks) if len(tasks) < FEW * self.orders["jobs"] else self.orders["jobs"]
+        jobs = max(jobs, math.ceil(total / JOB_BYTES))
+        groups: list[list[Task[T]]] = [[] for _ in range(min(jobs, len(tasks)))]
+        loads = [(0, number) for number in range(len(groups))]
+        for task in sorted(tasks, key=lambda task: -task.bytes):
+            load, lightest = loads[0]
+            groups[lightest].append(task)
+            heapq.heapreplace(loads, (load + task.bytes + TASK_BYTES, lightest))
+        return groups
+
+    def jobs(self, stage: str) -> list[JobSize]:
+        return [JobSize(*size) for size in read_json(self.folder / "jobs" / f"{stage}.json")]
+
+    def tasks(self, kind: Tasks[T], job: int) -> list[Task[T]]:
+        return [Task(*task) for task in read_json(self.scratch / f"{kind.stage}-{job}.json")]
+
+    def errors(self) -> list[str]:
+        """The causes that failed jobs gave."""
+        texts = (file.read_text() for file in sorted(self.folder.glob("errors/*")))
+        return list(filter(None, texts))
+
+    def note_progress(self, stage: str, job: int, *finished: Task[Any]) -> None:
+        with (self.folder / "progress" / f"{stage}-{job}").open("a") as file:
+            file.writelines(f"{task.entry} {task.bytes}\n" for task in finished)
+
+    def finished(self, stage: str) -> dict[str, int] | None:
+        """The bytes of each finished task, or None if no job of the stage has started."""
+        texts = [file.read_text() for file in self.folder.glob(f"progress/{stage}-*")]
+        lines = (line for text in texts for line in re.findall(r"(\S+) (\d+)\n", text))
+        return {entry: int(size) for entry, size in lines} if texts else None
+
+
+def _labels(groups: Sequence[Sequence[Task[Any]]]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for group in groups:
+        first = min(task.label or Path(task.entry).name.rpartition("-")[0] for task in group)
+        label = (safe_label(first) or "_") + (f"+{len(group) - 1}" if len(group) > 1 else "")
+        seen[label.lower()] += 1
+        # Snakemake takes a wildcard that ends in many repeats for a rule that feeds itself.
+        plain = seen[label.lower()] == 1 and not re.search(r"(.+)\1{9}$", label)
+        yield label if plain else f"{label}~{seen[label.lower()]}"

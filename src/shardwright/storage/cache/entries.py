@@ -1,0 +1,106 @@
+"""One dataset's cache, which alone decides what is stale.
+
+An entry is a folder such as `parts/000.zip-3fa9c1d2e4b5a678`, named by a hash of all that
+determines it. It appears by one rename, with a list of its files' sizes and mtimes. An entry
+that disagrees with its list counts as missing, which is how damage done through a published
+hard link is noticed.
+"""
+
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Set
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from shardwright.config.stages import STAGES
+from shardwright.util.files import (
+    digest,
+    finish_removals,
+    read_json_object,
+    remove,
+    stamp,
+    stamps,
+    write_json,
+)
+
+# Raise this when a change to shared code alters what any entry holds.
+CACHE_VERSION = 5
+KINDS = tuple(stage.makes for stage in STAGES.values() if stage.makes)
+LISTING = "entry.json"
+ENTRY_NAME = re.compile(r"-[0-9a-f]{16}$")
+
+Meta = dict[str, Any]
+
+
+def entry_name(kind: str, label: str, *determinants: Any) -> str:
+    """The entry's path within the cache. `label` is only there for people."""
+    return f"{kind}/{safe_label(label)}-{digest(CACHE_VERSION, *determinants)}"
+
+
+def safe_label(name: str) -> str:
+    """The end of a name, fit for a file name, a wildcard and a shell."""
+    return re.sub(r"[^A-Za-z0-9._-]+", "_", name)[-48:].lstrip(".")
+
+
+def caches_in(work: Path) -> list[Path]:
+    """The folders that a build has locked, and that hold its record or an entry."""
+    folders = (lock.parent for lock in work.glob("*/lock"))
+    witnesses = ("receipt.json", "build-*.shardwright", f"*/*/{LISTING}")
+    return [folder for folder in folders if any(any(folder.glob(name)) for name in witnesses)]
+
+
+@dataclass
+class Draft:
+    """An entry being written: files go in `folder`, small facts about them in `meta`."""
+
+    folder: Path
+    meta: Meta = field(default_factory=dict)
+
+
+class Cache:
+    def __init__(self, root: Path, drafts: Path) -> None:
+        self.root = root
+        self.drafts = drafts
+
+    def lookup(self, entry: str) -> Meta | None:
+        """The entry's facts, or None if it is missing or damaged."""
+        folder = self.root / entry
+        listing = read_json_object(folder / LISTING)
+        if listing is None:
+            return None
+        intact = all(stamp(f"{folder}/{name}") == was for name, was in listing["files"].items())
+        return listing["meta"] if intact else None
+
+    def meta(self, entry: str) -> Meta:
+        """The facts of an entry that an earlier stage of this build made sure of."""
+        meta = self.lookup(entry)
+        if meta is None:
+            raise FileNotFoundError(2, "Cache entry lost during the build", str(self.root / entry))
+        return meta
+
+    @contextmanager
+    def create(self, entry: str) -> Iterator[Draft]:
+        """Commit the draft as `entry` if the block ends normally; else leave no trace."""
+        draft = Draft(self.drafts / uuid.uuid4().hex)
+        draft.folder.mkdir()
+        try:
+            yield draft
+            write_json(draft.folder / LISTING, {"meta": draft.meta, "files": stamps(draft.folder)})
+            if self.lookup(entry) is None:
+                target = self.root / entry
+                target.parent.mkdir(exist_ok=True)
+                remove(target)
+                draft.folder.rename(target)
+        finally:
+            remove(draft.folder)
+
+    def sweep(self, keep: Set[str], kinds: Iterable[str] = KINDS) -> None:
+        """Delete every entry not in `keep`. Its name and its list show that a folder is one."""
+        for kind in kinds:
+            finish_removals(self.root / kind)
+            for folder in list((self.root / kind).glob("*")):
+                unused = f"{kind}/{folder.name}" not in keep
+                if unused and ENTRY_NAME.search(folder.name) and (folder / LISTING).is_file():
+                    remove(folder)

@@ -1,0 +1,1 @@
+"""Lists and downloads a dataset's inputs. Listing runs inside Snakemake, and opens none."""

@@ -1,0 +1,39 @@
+"""Applies `on_bad_file`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from shardwright.config import Dataset
+from shardwright.storage.cache.entries import Draft
+from shardwright.storage.inputs.listing import Input
+from shardwright.util.errors import BadFile, BuildError
+from shardwright.util.words import one_line
+
+
+@contextmanager
+def reading(item: Input, dataset: Dataset, draft: Draft) -> Iterator[None]:
+    """Around the reading of an input into a cache entry.
+
+    A skipped input leaves an entry with nothing but the fact `bad`. One that changes meanwhile,
+    or a fault of the disk, is never skipped: it says nothing about the content.
+    """
+    try:
+        with item.unchanged():
+            if not item.loose and not item.files[0].readable:
+                raise BadFile("there is no permission to read it")
+            yield
+    except BadFile as error:
+        reason = str(error).replace(item.path, item.name)
+        allow_bad(item, reason, dataset)
+        for file in draft.folder.iterdir():
+            file.unlink()
+        draft.meta = {"bad": reason}
+
+
+def allow_bad(item: Input, reason: str, dataset: Dataset) -> None:
+    if dataset.on_bad_file == "fail":
+        cause = one_line(f"{item.origin}: {reason.rstrip('.')}")
+        raise BuildError(
+            f"Cannot read {cause}. Mend or remove the file, list it "
+            "under `source.exclude`, or set `on_bad_file: skip`."
+        )

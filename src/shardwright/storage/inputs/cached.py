@@ -1,0 +1,34 @@
+"""Names of the cache entries that belong to an input, besides its part."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from shardwright.config import Dataset
+from shardwright.storage.cache.entries import Meta, entry_name
+from shardwright.storage.inputs.listing import File, Input, Listing
+from shardwright.util.files import digest
+
+
+def survey_entries(dataset: Dataset, inputs: Sequence[Input]) -> list[str]:
+    source = dataset.source
+    reader = digest(
+        source.version, source.shaping(*source.outside_parts), source.library_versions()
+    )
+    return [entry_name("surveys", item.name, item.identity, reader) for item in inputs]
+
+
+def vectors_entry(part: Meta, embedding: str | None) -> str | None:
+    """Named by the part's values alone, so an input that is touched or moved is not embedded."""
+    if embedding is None or not part.get("chunks"):
+        return None
+    layout = [chunk["samples"] for chunk in part["chunks"]]
+    return entry_name("vectors", "vectors", part["values"], layout, embedding)
+
+
+def download_entry(file: File) -> str:
+    """A remote file's `path` lies in its entry."""
+    return "/".join(Path(file.path).parts[-3:-1])
+
+
+def remote_files(listing: Listing) -> list[File]:
+    return [file for item in (*listing.inputs, *listing.tables) for file in item.files if file.url]

@@ -1,0 +1,107 @@
+"""Lists a dataset's inputs. This runs inside Snakemake, so it opens no input."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from shardwright.config import Config
+from shardwright.config.source import for_split
+from shardwright.formats.files.listing import gather
+from shardwright.formats.files.settings import Folder
+from shardwright.formats.lance.listing import gather_tables
+from shardwright.formats.upstream.settings import Upstream
+from shardwright.storage.cache.entries import caches_in
+from shardwright.storage.inputs.globs import find_files, place_of
+from shardwright.storage.inputs.input import File, Input, InputJson
+from shardwright.storage.inputs.loaded import loadable
+from shardwright.storage.inputs.upstream import shard_inputs
+from shardwright.util.errors import BuildError
+
+__all__ = ["File", "Input", "Listing", "list_inputs"]
+
+
+@dataclass(frozen=True)
+class Listing:
+    inputs: list[Input]
+    """In input order: split by split, and within a split in natural order of name."""
+    tables: list[Input]
+    loadable: str | None = None
+    """Changes with any file that `source.load` could name. Jobs do not get it."""
+
+    def folders(self) -> list[str]:
+        """The folders that hold the inputs."""
+        return sorted({os.path.dirname(item.path) for item in self.inputs})
+
+    def to_json(self) -> list[list[InputJson]]:
+        return [[item.to_json() for item in items] for items in (self.inputs, self.tables)]
+
+    @classmethod
+    def from_json(cls, value: list[list[InputJson]]) -> "Listing":
+        inputs, tables = ([Input.from_json(item) for item in items] for items in value)
+        return cls(inputs, tables)
+
+
+def list_inputs(config: Config, name: str, cache: Path) -> Listing:
+    """Remote files get their paths in `cache`."""
+    source, table = config.datasets[name].source, config.datasets[name].table
+    if isinstance(source, Upstream):
+        return Listing(shard_inputs(config, source), [])
+
+    def find(patterns: list[str], exclude: list[str], setting: str, companions: bool) -> list[File]:
+        files = find_files(patterns, exclude, cache, setting, companions, _own_folders(config))
+        _refuse_own_files(files, config.cache_of(name), config.result_of(name))
+        return files
+
+    tables = []
+    for split, patterns in table.files_by_split.items() if table else ():
+        inside = table and for_split(table.inside, split)
+        for file in find(patterns, [], "source.table.files", False):
+            tables.append(Input(file.name, split, (file,), detail=inside and {"inside": inside}))
+    with_companions = isinstance(source, Folder) and table is None
+    inputs: list[Input] = []
+    for split, patterns in source.files_by_split.items():
+        if source.an_input_is == "a table":
+            below = [os.path.join(pattern, "**") for pattern in patterns]
+            files = find(below, source.exclude, "source.files", False)
+            own = gather_tables(files, split)[: source.limit_files]
+            inputs += [replace(item, detail=source.detail(split) or None) for item in own]
+            continue
+        files = find(patterns, source.exclude, "source.files", with_companions)
+        if isinstance(source, Folder):
+            files = _except([item.files[0] for item in tables], files)
+            inputs += gather(files, split, source)
+        else:
+            detail = source.detail(split) or None
+            inputs += [
+                Input(f.name, split, (f,), detail=detail) for f in files[: source.limit_files]
+            ]
+    return Listing(inputs, tables, loadable(source, _own_folders(config)))
+
+
+def _own_folders(config: Config) -> list[Path]:
+    """Results, versions and caches, which wildcards pass over. Any beside them is the user's."""
+    results, work = config.result_of(""), config.cache_of("")
+    named = [folder / name for folder in (results, work) for name in config.datasets]
+    earlier = [file.parent for file in results.glob("*/dropped.parquet")]
+    places = [d.publish.place_of(name) for name, d in config.datasets.items() if d.publish]
+    return [*named, *map(Path, places), *earlier, *results.glob("*~yours-*"), *caches_in(work)]
+
+
+def _except(tables: list[File], files: list[File]) -> list[File]:
+    """A table may lie among its images, and an edit to it must not change their input."""
+    places = set(map(place_of, tables))
+    endings = tuple({os.path.basename(place) for place in places})
+    return [f for f in files if not (f.address.endswith(endings) and place_of(f) in places)]
+
+
+def _refuse_own_files(files: list[File], *own_folders: Path) -> None:
+    """A build replaces its result and sweeps its cache, so no input may lie in either."""
+    own = [folder.resolve() for folder in own_folders]
+    by_folder = {file.path.rpartition("/")[0]: file for file in files if file.url is None}
+    for folder, file in by_folder.items():
+        real = Path(folder).resolve()
+        for taken in (taken for taken in own if real.is_relative_to(taken)):
+            raise BuildError(
+                f"{file.path} is an input, but lies in {taken}, which this dataset writes. "
+                "Narrow the glob, rename the dataset, or change `output_dir` or `work_dir`."
+            )

@@ -1,0 +1,63 @@
+"""Walks a tree of folders, local or remote, entering only those that a glob can match."""
+
+import fnmatch
+import re
+from collections.abc import Callable, Iterator
+
+from shardwright.util.media import CAPTION_EXTENSIONS, MEDIA_EXTENSIONS, split_extension
+from shardwright.util.pairing import Roles, pair
+
+ANY_SAMPLE = Roles(MEDIA_EXTENSIONS, (*CAPTION_EXTENSIONS, "json"))
+
+BOOKKEEPING = re.compile(
+    r"_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_(vacuum)?[0-9]+)"
+    r"|.*_\$folder\$"
+)
+"""The files and folders that Spark, Dask and Hadoop leave among the data that they write."""
+
+ListFolder = Callable[[str], tuple[list[str], list[str]]]
+"""Gives the sub-folders and the files of a folder: "" for the top one, or else `a/b/`."""
+
+
+def matching(pattern: str, list_folder: ListFolder, with_companions: bool) -> Iterator[str]:
+    """The paths that match, by the rules of a shell: wildcards pass over hidden names.
+    They pass over `BOOKKEEPING` too.
+
+    `with_companions` adds the same-named captions and `.json` files of the media among them.
+    """
+    *steps, last = re.sub(r"(^|/)\*\*$", r"\1**/*", pattern).split("/")
+    pending = [("", {0})]  # each folder, with how many steps its path may have used up
+    while pending:
+        folder, places = pending.pop()
+        for place, step in enumerate(steps):
+            if place in places and step == "**":
+                places.add(place + 1)
+        folders, files = list_folder(folder)
+        if len(steps) in places:
+            chosen = _select(last, files)
+            if with_companions and len(chosen) < len(files):
+                chosen += _companions(chosen, files)
+            yield from (folder + name for name in chosen)
+
+        below: dict[str, set[int]] = {}
+        for place in places - {len(steps)}:
+            for name in _select(steps[place], folders):
+                below.setdefault(name, set()).add(place if steps[place] == "**" else place + 1)
+        pending += [(f"{folder}{name}/", reached) for name, reached in below.items()]
+
+
+def _select(step: str, names: list[str]) -> list[str]:
+    """A name that is spelt just as the step matches it too, so `a [1].jpg` needs no escape."""
+    visible = names if step.startswith(".") else [name for name in names if name[0] != "."]
+    visible = [name for name in visible if name == step or not BOOKKEEPING.fullmatch(name)]
+    if step in ("*", "**"):
+        return visible
+    matches = re.compile(fnmatch.translate(step)).match
+    return [name for name in visible if matches(name) or name == step]
+
+
+def _companions(chosen: list[str], files: list[str]) -> list[str]:
+    rest = set(files).difference(chosen)
+    names = chosen + sorted(n for n in rest if split_extension(n)[1] in ANY_SAMPLE.companions)
+    paired = {number for found in pair(names, ANY_SAMPLE).companions.values() for number in found}
+    return [names[number] for number in range(len(chosen), len(names)) if number in paired]

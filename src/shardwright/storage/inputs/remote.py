@@ -1,0 +1,116 @@
+"""Lists and downloads remote files."""
+
+import glob
+import os
+import re
+from pathlib import Path
+
+from shardwright.storage.cache.entries import LISTING, entry_name
+from shardwright.storage.inputs.input import File
+from shardwright.storage.inputs.patterns import matching
+from shardwright.storage.inputs.stores import Hub, Info, Store, open_store
+from shardwright.util.errors import BuildError
+from shardwright.util.remote_calls import explained, patiently, refusal
+
+# What changes with an object's content: on S3 and the web, the Hugging Face hub, Google Cloud
+# Storage and Azure. A time is the last resort.
+VERSION_FIELDS = (
+    "ETag", "blob_id", "xet_hash", "md5Hash", "crc32c", "etag",
+    "LastModified", "Last-Modified", "last_modified", "mtime", "created",
+)  # fmt: skip
+
+
+def expand_remote(pattern: str, cache: Path, with_companions: bool) -> tuple[str, list[File]]:
+    """The pattern's fixed prefix, and its files, whose paths lie in their future cache entries."""
+    infos: dict[str, Info] = {}
+
+    def list_folder(folder: str) -> tuple[list[str], list[str]]:
+        folders, files = patiently(store.folder, f"{prefix}/{folder}".rstrip("/"))
+        infos.update((folder + name, info) for name, info in files.items())
+        return folders, list(files)
+
+    _check_login(pattern)
+    with explained("list", pattern):
+        prefix, rest = _fixed_prefix(pattern)
+        store = open_store(prefix)
+        if not rest and not pattern.endswith("/") and (own := patiently(store.file, prefix)):
+            prefix, _, name = _without_query(prefix).rpartition("/")
+            # This needs no right to list its folder.
+            if not with_companions or own["url"] != f"{prefix}/{name}":
+                return prefix, [_file(name, own, cache)]
+            rest = name
+        names = list(matching(rest or "**", list_folder, with_companions))
+        return prefix, [_file(n, patiently(store.complete, infos[n]), cache) for n in names]
+
+
+def download(file: File, folder: Path) -> None:
+    """Copy the object into `folder`, making sure that it is the version that was listed."""
+    target = folder / os.path.basename(file.path)
+    with explained("download", file.address):
+        store = open_store(file.address)
+        try:
+            patiently(store.download, file.address, file.commit, target)
+        finally:  # a change outranks any error that it caused
+            _check_unchanged(store, file)
+    if (size := target.stat().st_size) != file.size:
+        raise BuildError(
+            f"The download of {file.url} gave {size:,} of {file.size:,} bytes. "
+            "Run the same command again; finished downloads are kept."
+        )
+
+
+def _check_unchanged(store: Store | Hub, file: File) -> None:
+    try:
+        info = patiently(store.now, file.address)
+        if not info or (info["size"], _version(file.address, info)) == (file.size, file.version):
+            return
+    except FileNotFoundError as error:
+        if error.__cause__ and file.address.startswith("http") and refusal(error)[0] != 404:
+            raise
+    raise BuildError(
+        f"{file.url} was changed or removed between listing and the end of its download. Nothing "
+        "was kept from it; run the same command again when it is complete."
+    )
+
+
+def _check_login(url: str) -> None:
+    """Refuse a login that would be taken for part of the host or path, and so shown in errors."""
+    login = re.match(r"https?://([^/:@]*:(?!\d+(?:/|$)).*)@", url)
+    if login and re.search(r"[\s/?#*\[\]]", login[1]):
+        raise BuildError(
+            f"The password for {url[login.end() :].partition('?')[0]} holds a space or one of "
+            "/?#*[]. Percent-encode it, as in %2F for a slash."
+        )
+
+
+def _without_query(url: str) -> str:
+    return url.partition("?")[0] if url.startswith("http") else url
+
+
+def _fixed_prefix(pattern: str) -> tuple[str, str]:
+    if "=" in pattern.removeprefix(_without_query(pattern)):  # so the `?` is no wildcard
+        return pattern, ""
+    steps = pattern.rstrip("/").split("/")
+    fixed = next((at for at, step in enumerate(steps) if glob.has_magic(step)), len(steps))
+    if fixed < 3:
+        raise BuildError(f"{pattern}: name the bucket in full. Wildcards can only follow it.")
+    return "/".join(steps[:fixed]), "/".join(steps[fixed:])
+
+
+def _file(name: str, info: Info, cache: Path) -> File:
+    url = info["url"]
+    size, version = info["size"], _version(url, info)
+    entry = entry_name("downloads", name, url, size, version)
+    copy = os.path.basename(name)[-60:]  # it keeps its extension, and fits any file system
+    path = cache / entry / (f"_{copy}" if copy == LISTING else copy)
+    return File(name, str(path), size, version, url, commit=info.get("commit"))
+
+
+def _version(url: str, info: Info) -> str:
+    version = next((info[field] for field in VERSION_FIELDS if info.get(field)), None)
+    if version is None or info["size"] is None:
+        raise BuildError(
+            f"{url}: the server does not give both its size and a version or date, so a change "
+            "would go unnoticed. Download the file, and name the copy."
+        )
+    return str(version).strip('"')

@@ -1,0 +1,102 @@
+"""Other datasets of the config as inputs: which ones a dataset reads, and their shards."""
+
+import glob
+import math
+import os
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import Any, TypedDict
+
+from shardwright.config import Config
+from shardwright.config.source import FileSource
+from shardwright.formats.upstream.settings import Upstream
+from shardwright.storage.inputs.input import File, Input, local_version
+from shardwright.util.errors import BuildError
+from shardwright.util.files import digest, read_json_object
+
+SHARD_NAME = re.compile(r".+-[0-9a-f]{16}(-copy\d+)?")
+"""As an input."""
+
+
+class ShardUse(TypedDict):
+    """One use of one shard: the `detail` of its input."""
+
+    dataset: str
+    folder: str
+    shard: Any
+    """Its entry in the manifest."""
+    copy: int
+    """How many uses came before."""
+    share: float
+    """Of its samples."""
+
+
+def datasets_read(config: Config, name: str) -> set[str]:
+    """Those that it names, and those into whose results its globs lead, built yet or not."""
+    dataset = config.datasets[name]
+    if not isinstance(dataset.source, FileSource):
+        return set(dataset.upstream)
+    by_split = [dataset.source.files, dataset.table.files if dataset.table else {}]
+    patterns = [pattern for files in by_split for some in files.values() for pattern in some]
+    results = {other: config.result_of(other).resolve() for other in config.datasets}
+    return set(dataset.upstream) | {
+        other
+        for other, result in results.items()
+        if other != name and any(_leads_into(p, result) for p in patterns)
+    }
+
+
+def _leads_into(pattern: str, result: Path) -> bool:
+    steps = Path(os.path.expanduser(pattern)).parts
+    fixed = list(takewhile(lambda step: not glob.has_magic(step), steps))
+    top, wild = Path(*fixed).resolve(), steps[len(fixed) :]
+    beside = top == result.parent and len(wild) > 1
+    return top.is_relative_to(result) or (beside and fnmatchcase(result.name, wild[0]))
+
+
+def shard_inputs(config: Config, source: Upstream) -> list[Input]:
+    """Split by split, dataset by dataset, and copy by copy, in the order of the shards."""
+    manifests = {name: _manifest(config.result_of(name)) for name in source.upstream}
+
+    def of_split(split: str) -> Iterator[Input]:
+        for name, manifest in manifests.items():
+            weight = source.weights[name] if split == "train" else 1
+            shards = manifest["splits"][split]["shards"] if split in manifest["splits"] else []
+            folder = str(config.result_of(name))
+            for copy in range(math.ceil(weight)):
+                for shard in shards:
+                    share = float(min(weight - copy, 1))
+                    use = ShardUse(dataset=name, folder=folder, shard=shard, copy=copy, share=share)
+                    yield _input(use, split, manifest["schema"])
+
+    return [item for split in source.splits for item in islice(of_split(split), source.limit_files)]
+
+
+def _file(name: str, path: str) -> File:
+    try:
+        status = os.stat(path)
+    except OSError:  # the job that reads it says so
+        return File(name, path, 0, "")
+    return File(name, path, status.st_size, local_version(status))
+
+
+def _manifest(result: Path) -> dict[str, Any]:
+    manifest = read_json_object(result / "manifest.json") or {}
+    if "schema" not in manifest:
+        raise BuildError(f"{result} is not built yet. Run `shardwright build {result.name}`.")
+    return manifest
+
+
+def _input(use: ShardUse, split: str, schema: str) -> Input:
+    """It is named by its content, so a shard that only got another number is not converted."""
+    shard = use["shard"]
+    entries = [shard, *(value for value in shard.values() if isinstance(value, dict))]
+    name = f"{use['dataset']}-{digest(shard['sha256'], shard.get('keys'))}"
+    name += f"-copy{use['copy']}" if use["copy"] else ""
+    paths = (os.path.join(use["folder"], entry["file"]) for entry in entries)
+    files = tuple(_file(name, path) for path in paths)
+    content = digest([entry["sha256"] for entry in entries], schema, round(use["share"], 12))
+    return Input(name, split, files, content=content, detail=use)

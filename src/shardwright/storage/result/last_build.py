@@ -1,0 +1,116 @@
+"""What a result was last built from, as its cache records it. While that holds, no job runs."""
+
+import zlib
+from collections.abc import Container
+from contextlib import suppress
+from pathlib import Path
+from typing import TypedDict, cast
+
+from shardwright import __version__
+from shardwright.config import Dataset
+from shardwright.storage.cache.entries import CACHE_VERSION
+from shardwright.storage.cache.models import model_entry
+from shardwright.storage.cache.step_code import Watched
+from shardwright.storage.inputs.listing import Listing
+from shardwright.storage.result import manifest
+from shardwright.storage.result.ignored import is_guest, is_rewritten
+from shardwright.util.files import (
+    Stamp,
+    digest,
+    input_stamp,
+    read_json_object,
+    sha256_file,
+    stamps,
+    write_json,
+)
+
+FILE = "receipt.json"
+
+
+class LastBuild(TypedDict, total=False):
+    """Empty if there was none. One of an earlier release lacks some keys."""
+
+    fingerprint: str
+    config: str
+    """A digest of the dataset's settings alone."""
+    types: dict[str, str]
+    read: int
+    replaced: str | None
+    """The version of the result before."""
+    inputs: dict[str, str]
+    tables: list[str]
+    watched: Watched
+    files: dict[str, Stamp]
+
+
+def fingerprint(name: str, dataset: Dataset, listing: Listing) -> str:
+    """Covers all that could change the result, or whether the build succeeds."""
+    return digest(
+        __version__,
+        CACHE_VERSION,
+        name,
+        dataset.shaping(),
+        dataset.splits,
+        dataset.max_rejected,
+        [component.version for component in dataset.components],
+        [(item.split, item.identity) for item in (*listing.inputs, *listing.tables)],
+        listing.loadable,
+        companion_stamps(dataset, listing),
+        [model_entry(model) for model in dataset.models()],
+    )
+
+
+def companion_stamps(dataset: Dataset, listing: Listing) -> dict[str, Stamp]:
+    folders = listing.folders()
+    return {
+        path: input_stamp(path) for part in dataset.components for path in part.companions(folders)
+    }
+
+
+def identities(listing: Listing) -> dict[str, str]:
+    return {f"{item.split}/{item.name}": item.identity for item in listing.inputs}
+
+
+def read_last_build(cache: Path) -> LastBuild:
+    return cast(LastBuild, read_json_object(cache / FILE) or {})
+
+
+def write_last_build(cache: Path, result: Path, facts: LastBuild) -> None:
+    ours = {entry["file"] for entry in manifest.all_entries(manifest.read_manifest(result))}
+    write_json(cache / FILE, facts | {"files": published_files(result, ours)})
+
+
+def published_files(result: Path, ours: Container[str] = ()) -> dict[str, Stamp]:
+    """All but the guests. The manifest goes by its content, because Snakemake may touch it."""
+    files = stamps(result)
+    with suppress(OSError):
+        files[manifest.FILE] = [zlib.crc32((result / manifest.FILE).read_bytes())]
+    return {name: was for name, was in files.items() if name in ours or not is_guest(name)}
+
+
+def is_as_built(result: Path, last: LastBuild, allow_rewritten: bool) -> bool:
+    """A reader may write an index file again, so one with another stamp goes by its content."""
+    built = last.get("files", {})
+    now = published_files(result, built)
+    if not built or now.keys() != built.keys():
+        return False
+    changed = [name for name in built if now[name] != built[name]]
+    if not changed or manifest.FILE in changed:
+        return not changed
+    described = manifest.read_manifest(result)
+    indexes = {entry["file"]: entry for entry in described["files"]}
+
+    def will_do(name: str) -> bool:
+        if name not in indexes or not now[name]:
+            return False
+        if allow_rewritten and is_rewritten(result, indexes[name], described):
+            return True
+        return sha256_file(result / name) == indexes[name]["sha256"]
+
+    return all(map(will_do, changed))
+
+
+def expire(cache: Path) -> None:
+    """Make the result stale, but keep the list of its files."""
+    if last := read_last_build(cache):
+        write_json(cache / FILE, last | {"fingerprint": ""})

@@ -1,0 +1,57 @@
+"""What is said about a finished dataset."""
+
+from pathlib import Path
+from typing import Any
+
+from shardwright.config.all_outputs import output_named
+from shardwright.storage.inputs.upstream import SHARD_NAME
+from shardwright.storage.result.loading import loading_lines
+from shardwright.storage.result.manifest import (
+    OUTCOMES,
+    Reason,
+    read_manifest,
+    shard_entries,
+    version_of,
+)
+from shardwright.storage.result.private import FULL_REPORT, with_details
+from shardwright.util.words import one_line, plural, size_text
+
+
+def place(drop: dict[str, Any]) -> str:
+    """Where a row of `dropped.parquet` came from. A shard's checksum would tell nobody."""
+    if SHARD_NAME.fullmatch(drop["input"]):
+        return drop["key"]
+    return drop["file"] or f"{drop['input']} at {drop['position']}"
+
+
+def reason_line(reason: Reason) -> str:
+    example, outcome = reason["examples"][0], reason["outcome"].replace("_", " ")
+    return one_line(f"{reason['count']:,} {outcome}, like {place(example)}: {example['reason']}")
+
+
+def summarise(folder: Path, cache: Path, published_in: str | None = None) -> str:
+    """The summary of the result in `folder`, with the whole reasons if `cache` still has them."""
+    manifest = read_manifest(folder)
+    full = with_details(cache, manifest)
+    manifest = full or manifest
+    counts = manifest["counts"]
+    size = sum(entry["bytes"] for entry in shard_entries(manifest))
+    outcomes = [f"{counts[name]:,} {name.replace('_', ' ')}" for name in OUTCOMES]
+    lines = [
+        f"{manifest['name']}: {folder} ({size_text(size)}), version {version_of(manifest)}",
+        f"  {counts['read']:,} read = {' + '.join(outcomes)}",
+        *(f"    {reason_line(reason)}" for reason in manifest["reasons"][:5]),
+    ]
+    output = output_named(manifest["config"]["output"]["format"])
+    for name, split in manifest["splits"].items():
+        shards = plural(len(split["shards"]), "shard")
+        lines.append(f"  {name}: {plural(split['samples'], 'sample')} in {shards}")
+        notes = output.notes(str(folder), name, split) if split["samples"] else []
+        lines += [f"    {note}" for note in notes]
+    lines += [f"  warning: {warning}" for warning in manifest["warnings"]]
+    if full and (cache / FULL_REPORT).exists():
+        lines.append(f"  full report, not for sharing: {cache / FULL_REPORT}")
+    if published_in:
+        lines.append(f"  published: {published_in}/{version_of(manifest)}")
+    lines.append(f"  load it: {next(iter(loading_lines(str(folder), manifest).values()))}")
+    return "\n".join(map(one_line, lines))

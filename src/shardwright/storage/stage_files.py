@@ -1,0 +1,122 @@
+"""What the stages of a build hand each other, as JSON files in the build's folder."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, NotRequired, TypedDict, TypeVar
+
+from shardwright.storage.inputs.input import FileJson, InputJson
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Handover(Generic[T]):
+    """Names a value of type T, which one stage saves and later ones load."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Tasks(Generic[T]):
+    """Names a stage that is shared among jobs. T is what each of its tasks is told."""
+
+    stage: str
+
+
+class Orders(TypedDict):
+    """From the driver. Jobs decide nothing from the machine that they land on."""
+
+    name: str
+    config: dict[str, Any]
+    """As the user wrote it."""
+    fingerprint: str
+    shaping: str
+    """A digest of the dataset's settings alone."""
+    settings_of: dict[str, str]
+    """By stage, the digest under which it notes its entries for dry runs."""
+    companions: dict[str, list[int] | None]
+    """The stamp of each file that shapes the data besides the inputs."""
+    upstream: dict[str, str]
+    """The version of each dataset that it reads."""
+    libraries: dict[str, str]
+    """The version of each library in Snakemake's own environment."""
+    needs_inventory: bool
+    inputs: int
+    input_bytes: int
+    table_bytes: int
+    cores: int
+    cluster: bool
+    jobs: int
+    device: str | None
+    embed_jobs: int | None
+    step_gpus: int
+    """How many jobs can each hold a GPU for the steps: 0 if none wants one, or there is none."""
+
+
+class Scan(TypedDict):
+    parts: list[str]
+    """For each input, the cache entry of its part."""
+    embedding: str | None
+    """A digest of all that shapes a vector besides its sample."""
+    other_entries: list[str]
+    """What else the cache is to keep."""
+    encoding: str
+    """A digest of all that shapes a stored sample besides its input."""
+    types: dict[str, str]
+    warnings: list[str]
+
+
+class PlannedShard(TypedDict):
+    """It is either the cache `entry` that a merge makes, or a link to a part's `chunk`."""
+
+    samples: int
+    source_samples: int
+    bytes: int
+    recipe: tuple[int, int]
+    """Where its recipe starts in the file of recipes, and how many runs it has."""
+    entry: NotRequired[str]
+    chunk: NotRequired[int]
+
+
+class PlannedSplit(TypedDict):
+    shards: list[PlannedShard]
+    rest: int
+    """The samples of the last shard, if that is not full."""
+
+
+class Kept(TypedDict):
+    splits: dict[str, list[PlannedShard]]
+    held: list[PlannedShard]
+    written: int
+
+
+class PartFacts(TypedDict):
+    """An input's entries, with what the cache knows of them."""
+
+    name: str
+    split: str
+    path: str
+    entry: str
+    meta: dict[str, Any]
+    vector_entry: str | None
+    vector_meta: dict[str, Any]
+
+
+LISTING = Handover[list[list[InputJson]]]("listing")
+SCHEMAS = Handover[list[str]]("schemas")
+SCAN = Handover[Scan]("scan")
+PARTS = Handover[list[PartFacts]]("parts")
+PLAN = Handover[dict[str, PlannedSplit]]("plan")
+CURATION = Handover[Any]("curation")
+"""The manifest's entry of that name, or None."""
+KEPT = Handover[Kept]("kept")
+STAGED = Handover[int]("staged")
+"""The inode of the folder that is to be published."""
+
+DOWNLOADS = Tasks[FileJson]("fetch")
+MODELS = Tasks[tuple[str, str | None, bool, bool]]("fetch_model")
+SURVEYS = Tasks[InputJson]("survey")
+CONVERSIONS = Tasks[InputJson]("convert")
+EMBEDDINGS = Tasks[str]("embed")
+"""Each is told its part's entry."""
+MERGES = Tasks[tuple[int, int]]("merge_remainders")
+"""Each is told where its recipe is."""

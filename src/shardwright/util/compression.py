@@ -1,0 +1,34 @@
+"""The one way to open a file that may be compressed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from xopen import xopen
+
+from shardwright.util.errors import BadFile
+from shardwright.util.magic import COMPRESSIONS, kind_of
+
+CODEC_ERRORS = ("EOFError", "BadGzipFile", "OSError", "IsalError", "LZMAError", "ZstdError")
+"""By name, as the modules differ with the version of Python."""
+
+
+@contextmanager
+def open_unpacked(path: str) -> Iterator[BinaryIO]:
+    """The content decides and not the name, as browsers unpack a `.gz` and keep its name."""
+    with open(path, "rb") as raw:
+        if (kind := kind_of(raw.peek(16))) not in COMPRESSIONS:
+            yield raw
+            return
+        try:
+            with xopen(raw, "rb", format=kind, threads=0) as unpacked:
+                yield unpacked
+        except Exception as error:
+            if type(error).__name__ not in CODEC_ERRORS or getattr(error, "errno", None):
+                raise
+            raise BadFile(f"its compressed data is cut short or damaged ({error})") from None
+
+
+def unpacked_name(name: str) -> str:
+    stem, _, extension = name.rpartition(".")
+    return stem if stem and extension.lower() in COMPRESSIONS else name

@@ -1,0 +1,171 @@
+"""Small file operations that every stage shares. Standard library only."""
+
+import errno
+import fcntl
+import hashlib
+import json
+import mmap
+import os
+import shutil
+import stat
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from shardwright.util.locations import say
+
+TRASH = ".shardwright-trash-"
+Stamp = list[int] | None
+
+HASH_WINDOW = 32 << 20
+
+
+def digest(*values: Any) -> str:
+    """A short name for JSON-like values. The order of a dict's keys counts."""
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
+
+
+def sha256_file(path: Path) -> str:
+    """Hash one of our own files, mapped a window at a time to spare a copy."""
+    checksum = hashlib.sha256()
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        for start in range(0, size, HASH_WINDOW):
+            length = min(HASH_WINDOW, size - start)
+            with mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ, offset=start) as window:
+                checksum.update(window)
+    return checksum.hexdigest()
+
+
+def content_of(path: str) -> str | None:
+    """The checksum of a file of the user's; None if it is absent."""
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def read_json_object(path: Path) -> dict[str, Any] | None:
+    """The file's content, or None if it is absent or damaged."""
+    try:
+        value = read_json(path)
+    except (OSError, ValueError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def write_json(path: Path, value: Any, indent: int | None = None, private: bool = False) -> None:
+    """Write the file whole or not at all. Only its owner can read a `private` one."""
+    draft = path.with_name(f".{path.name}.draft")
+    draft.touch(0o600 if private else 0o666)
+    draft.write_text(json.dumps(value, indent=indent) + "\n")
+    draft.replace(path)
+
+
+def stamp(path: str | Path) -> Stamp:
+    """Size and mtime, by which a change to a file of ours is noticed; None if it is absent."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return [status.st_size, status.st_mtime_ns]
+
+
+def input_stamp(path: str | Path) -> Stamp:
+    """What tells that a file of the user's changed, without reading it; None if it is absent."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return [status.st_size, *change_marks(status)]
+
+
+def change_marks(status: os.stat_result) -> list[int]:
+    """The mtime and, as `cp -p` can restore that, the ctime and inode, as git keeps them."""
+    if status.st_nlink > 1 and not status.st_mode & 0o222:
+        # A shard, or a file in a content store. It is not edited, and each new link sets its ctime.
+        return [status.st_mtime_ns, status.st_ino]
+    if status.st_ctime_ns == status.st_mtime_ns:
+        # Its mtime was never set by hand. This also holds on mounts of object stores, which
+        # number their inodes anew on each node.
+        return [status.st_mtime_ns]
+    return [status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+
+
+def stamps(folder: Path, stamp: Callable[[str], Stamp] = stamp) -> dict[str, Stamp]:
+    """The stamp of every file below `folder`, by relative path, in sorted order."""
+    paths = (os.path.join(root, name) for root, _, names in os.walk(folder) for name in names)
+    below = len(str(folder)) + 1
+    return {path[below:]: stamp(path) for path in sorted(paths)}
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target)
+    except FileExistsError:
+        raise
+    except OSError:  # another file system, or one without hard links
+        shutil.copyfile(source, target)
+
+
+def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        sync_descriptor(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def sync_descriptor(descriptor: int) -> None:
+    """Wait until what was written through `descriptor` is on the disk."""
+    if hasattr(fcntl, "F_FULLFSYNC"):  # macOS, whose `fsync` leaves it in the drive's cache
+        with suppress(OSError):  # network file systems offer only `fsync`
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems do not offer it
+            raise
+
+
+def make_writable(folder: Path) -> None:
+    """Let its owner add to and delete from the folder, and from each one below it."""
+    for path, _, _ in os.walk(folder):
+        if not (mode := os.stat(path).st_mode) & stat.S_IWUSR:
+            os.chmod(path, mode | stat.S_IWUSR)
+
+
+def remove(folder: Path) -> None:
+    """Delete a folder of ours, if it exists.
+
+    It is renamed first, so that a job left over from a killed build, still writing there,
+    fails instead of committing a half-deleted folder. The new name also proves whose it is.
+    """
+    doomed = folder.with_name(f"{TRASH}{uuid.uuid4().hex[:8]}")
+    try:
+        folder.rename(doomed)
+    except FileNotFoundError:
+        return
+    _delete(doomed)
+
+
+def finish_removals(parent: Path) -> None:
+    """Delete what an interrupted `remove` left in this folder."""
+    for doomed in list(parent.glob(f"{TRASH}*")):
+        _delete(doomed)
+
+
+def _delete(folder: Path) -> None:
+    with suppress(OSError):
+        make_writable(folder)
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        say(f"warning: {folder} is no longer needed, but cannot be deleted. Delete it yourself.")

@@ -1,0 +1,57 @@
+"""Sorts named files into samples, their same-named companions, and the rest.
+
+Listing a folder needs this too, so it uses the standard library only.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+from unicodedata import normalize
+
+from shardwright.util.media import COMPANION_EXTENSIONS, IMAGE_EXTENSIONS, is_junk, split_extension
+
+
+class Roles(NamedTuple):
+    """The extensions of the files that play each part."""
+
+    samples: Collection[str] = IMAGE_EXTENSIONS
+    companions: Sequence[str] = COMPANION_EXTENSIONS
+    ignored: Collection[str] = ()
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Each file is given by its number among the names. Junk is in none of these."""
+
+    samples: list[int]
+    companions: dict[str, list[int | None]]
+    """By extension, the companion of each sample. An extension that no sample has is absent."""
+    others: list[int]
+
+
+def pair(names: Sequence[str], roles: Roles) -> Pairing:
+    """`a.jpg` takes `a.jpg.txt` or else `a.txt`, in any Unicode normal form."""
+    samples, others = [], []
+    offered: dict[str, dict[str, int]] = {extension: {} for extension in roles.companions}
+    for number, name in enumerate(names):
+        if is_junk(name):
+            continue
+        stem, extension = split_extension(name)
+        if extension in roles.samples:
+            samples.append(number)
+        elif extension in offered:
+            if offered[extension].setdefault(normalize("NFC", stem), number) != number:
+                others.append(number)
+        elif extension not in roles.ignored:
+            others.append(number)
+
+    companions = {}
+    for extension, by_stem in offered.items():
+        if by_stem:
+            whole_names = (normalize("NFC", names[sample]) for sample in samples)
+            found = [by_stem.get(n, by_stem.get(n.rpartition(".")[0])) for n in whole_names]
+            unused = set(by_stem.values()).difference(found)
+            others += unused
+            if len(unused) < len(by_stem):
+                companions[extension] = found
+    return Pairing(samples, companions, sorted(others))

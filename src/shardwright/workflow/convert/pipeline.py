@@ -1,0 +1,179 @@
+"""The path of a sample from its input to the output's door: source, table, files, key, steps."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, cast
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardwright.config import Dataset
+from shardwright.config.source import FileSource
+from shardwright.core.context import Context
+from shardwright.core.ledger import Ledger
+from shardwright.core.output import Output
+from shardwright.core.samples import columns
+from shardwright.core.samples.columns import KEY, Wanted
+from shardwright.core.samples.media import reject_broken
+from shardwright.core.source import Source
+from shardwright.core.step import Step
+from shardwright.formats.files.load import Loader
+from shardwright.index.criteria_types import check_criterion, with_embedded
+from shardwright.index.join.slices import join_slice
+from shardwright.storage.inputs.listing import Input
+from shardwright.util.errors import BadFile, BuildError
+from shardwright.workflow.convert.split_by import own_split, values_of
+
+Sample = Callable[[], Iterable[tuple[Input, pa.RecordBatch | None]]]
+"""Gives the inputs in order, each with its slice of the table and its files to load, if any."""
+
+
+@dataclass(frozen=True)
+class Schemas:
+    """The types at each point of the pipeline. They are settled once, for all inputs."""
+
+    source: pa.Schema
+    stream: list[pa.Schema]
+    """Before the first step, then after each."""
+
+    @property
+    def final(self) -> pa.Schema:
+        return self.stream[-1]
+
+    def to_json(self) -> list[str]:
+        return [columns.schema_to_text(schema) for schema in (self.source, *self.stream)]
+
+    @classmethod
+    def from_json(cls, texts: list[str]) -> "Schemas":
+        source, *stream = map(columns.schema_from_text, texts)
+        return cls(source, stream)
+
+
+@contextmanager
+def about(setting: str) -> Iterator[None]:
+    """Name the setting in any error that the block raises about it."""
+    try:
+        yield
+    except BadFile:
+        raise
+    except BuildError as error:
+        raise BuildError(f"{setting}: {error}") from None
+    except (pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
+        raise BuildError(
+            f"{setting}: {error}. Convert the column with a `python` step first."
+        ) from None
+
+
+def open_output(dataset: Dataset, schema: pa.Schema) -> Output[Any]:
+    with about("output"):
+        return dataset.output.implementation()(dataset, schema)
+
+
+class Pipeline:
+    def __init__(self, dataset: Dataset, context: Context) -> None:
+        self.dataset = dataset
+        self.source: Source[Any] = dataset.source.implementation()(dataset.source, context)
+        self.loader = Loader(cast(FileSource, dataset.source))
+        self.steps: list[Step[Any]] = [
+            step.settings.implementation()(step.settings, context) for step in dataset.steps
+        ]
+        for number, step in enumerate(self.steps):
+            step.repeat = sum(type(other) is type(step) for other in self.steps[:number])
+            step.triable = number < len(dataset.triable_steps)
+
+    def wanted(self) -> Wanted:
+        """The columns to read from the source and the table."""
+        wanted = self.dataset.output.implementation().needs(self.dataset.output)
+        for criterion in self.dataset.part_criteria:
+            wanted = _including(wanted, criterion.column)
+        for step in reversed(self.steps):
+            wanted = step.needs(wanted)
+        sorting = self.dataset.source.sorting
+        wanted = _including(wanted, sorting.column if sorting else None)
+        return _including(wanted, self.dataset.source.key_column)
+
+    def settle(self, source: pa.Schema, table: pa.Schema, sample: Sample) -> Schemas:
+        """Check the settings against the columns on offer, and fix the types of those in use."""
+        wanted = self.wanted()
+        if wanted is not None and not wanted <= {*source.names, *table.names, KEY}:
+            self._settle(source, table, lambda: ())  # fails, with every column to suggest from
+        if wanted is not None:
+            source, table = (pa.schema(f for f in s if f.name in wanted) for s in (source, table))
+        return self._settle(source, table, sample)
+
+    def _settle(self, source: pa.Schema, table: pa.Schema, sample: Sample) -> Schemas:
+        schemas = Schemas(source, [columns.with_bookkeeping([*source, *table])])
+        if sorting := self.dataset.source.sorting:
+            with about("source.split_by.column"):
+                values_of(columns.empty_batch(schemas.final), sorting.column)
+        with about("source.key_column"):
+            self._choose_key(columns.empty_batch(schemas.final), Ledger())
+        for number, step in enumerate(self.steps):
+            with about(self._setting(number)):
+                schemas.stream.append(step.settle(schemas.final, self._sample(sample, schemas)))
+        open_output(self.dataset, schemas.final)
+        for setting, criterion in self.dataset.criteria.items():
+            with about(setting):
+                check_criterion(with_embedded(self.dataset, schemas.final, criterion), criterion)
+        return schemas
+
+    def _sample(self, sample: Sample, schemas: Schemas) -> Iterator[tuple[str, pa.RecordBatch]]:
+        for item, rows in sample():
+            with suppress(BadFile):
+                for batch in self.run(item, rows, schemas, Ledger(item.name)):
+                    yield item.name, batch
+
+    def run(
+        self, item: Input, rows: pa.RecordBatch | None, schemas: Schemas, ledger: Ledger
+    ) -> Iterator[pa.RecordBatch]:
+        """Stream one input through the steps that `schemas` covers. No batch is empty."""
+        batches = self._read(item, rows, schemas, ledger)
+        for step, schema in zip(self.steps, schemas.stream[1:], strict=False):
+            step.schema = schema
+            batches = (batch for batch in step.run(batches, ledger) if len(batch))
+        return batches
+
+    def _read(
+        self, item: Input, rows: pa.RecordBatch | None, schemas: Schemas, ledger: Ledger
+    ) -> Iterator[pa.RecordBatch]:
+        schema, settings = schemas.source, self.dataset.source
+        media = [field for field in schema if columns.medium(field) and field.type == pa.binary()]
+        # Under `split_by`, the first split alone accounts for the samples that are in none.
+        shared = Ledger(item.name) if settings.sorting and item.detail["split"] else ledger
+        for batch in self.source.read(item, schema, shared):
+            shared.read += len(batch)
+            if prefix := self.dataset.key_prefix(item.split):
+                keys = pc.binary_join_element_wise(prefix, batch[KEY], "")
+                batch = columns.replace_column(batch, batch.schema.field(KEY), keys)
+            for field in media:
+                batch = reject_broken(batch, field, shared)
+            if rows is not None and self.dataset.table:
+                batch = join_slice(batch, rows, self.dataset.table, shared, settings.noun)
+            if settings.sorting:
+                batch = own_split(batch, settings.sorting, item.split, shared, ledger)
+            pieces: Iterable[pa.RecordBatch] = [batch]
+            if rows is not None and settings.templates:
+                pieces = self.loader.load(batch, rows, schemas.stream[0], item.split, ledger)
+            yield from filter(len, (self._choose_key(piece, ledger) for piece in pieces))
+
+    def _choose_key(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
+        if name := self.dataset.source.key_column:
+            field = columns.field_of(batch.schema, name)
+            if field.type not in (pa.string(), pa.null()) and not pa.types.is_integer(field.type):
+                raise BuildError(f"'{name}' is {columns.describe(field)}, not text or integers.")
+            batch = ledger.reject_nulls(batch, name)
+            keys = batch[name].cast(pa.string())
+            batch = columns.replace_column(batch, batch.schema.field(KEY), keys)
+        if not self.dataset.source.chosen_key:
+            return batch
+        return ledger.drop(
+            batch, columns.as_mask(pc.equal(batch[KEY], "")), "rejected", "empty key"
+        )
+
+    def _setting(self, number: int) -> str:
+        return f"steps[{number}].{self.dataset.steps[number].name}"
+
+
+def _including(wanted: Wanted, name: str | None) -> Wanted:
+    return wanted if wanted is None or name is None else wanted | {name}

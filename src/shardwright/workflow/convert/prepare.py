@@ -1,0 +1,111 @@
+"""Settles everything that a dataset's conversions share: surveys, table, links and schemas."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from shardwright.config import Dataset
+from shardwright.core.context import Context
+from shardwright.formats.table.in_archives import unpack_tables
+from shardwright.index.join.slices import LABEL, MATCHED, SlicedTable
+from shardwright.storage.cache.entries import Cache
+from shardwright.storage.cache.models import model_folder
+from shardwright.storage.cache.step_code import Loaded
+from shardwright.storage.inputs.bad_files import allow_bad
+from shardwright.storage.inputs.cached import survey_entries
+from shardwright.storage.inputs.listing import Input, Listing
+from shardwright.util.errors import BuildError
+from shardwright.workflow.convert.input_schemas import make_survey, read_members
+from shardwright.workflow.convert.links import Links
+from shardwright.workflow.convert.pipeline import Pipeline
+from shardwright.workflow.convert.warnings import doubts
+
+
+def open_pipeline(dataset: Dataset, cache: Cache, threads: int) -> Pipeline:
+    models = {model: model_folder(cache, model) for model in dataset.models()}
+    return Pipeline(dataset, Context(dataset.seed, threads, models, Loaded(cache.root)))
+
+
+class Prepared:
+    def __init__(self, dataset: Dataset, listing: Listing, cache: Cache, threads: int) -> None:
+        self.pipeline = open_pipeline(dataset, cache, threads)
+        self.inputs = listing.inputs
+        self.entries = survey_entries(dataset, self.inputs)
+        self.surveys = []
+        for item, entry in zip(self.inputs, self.entries, strict=True):
+            if (survey := cache.lookup(entry)) is None:
+                make_survey(cache, entry, item, self.pipeline.source, dataset)
+                survey = cache.meta(entry)
+            if "bad" in survey:
+                allow_bad(item, survey["bad"], dataset)
+            self.surveys.append(survey)
+
+        pairs = zip(self.inputs, self.surveys, strict=True)
+        facts = [(item, survey["facts"]) for item, survey in pairs if "bad" not in survey]
+        if not facts:
+            raise BuildError(
+                f"No input can be read. {self.inputs[0].origin}: {self.surveys[0]['bad']}. "
+                "Check `source.format` and `source.files`."
+            )
+        self._cache, self.links = cache, Links(self.pipeline, cache)
+        wanted = self.pipeline.wanted()
+        self._kept = lambda name: (
+            name not in dataset.source.templates and (wanted is None or name in wanted)
+        )
+        wider = wanted and wanted | self.links.asks_for
+        source = self.pipeline.source.settle(facts, wider)
+        self.warnings = [*doubts(dataset, self.inputs), *self.pipeline.source.doubts(facts)]
+
+        self.table, (tables, unpacked) = None, unpack_tables(listing.tables, cache)
+        if dataset.table:
+            members = [(item, self._members(number)) for number, item in enumerate(self.inputs)]
+            self.table = SlicedTable(
+                dataset.table, tables, members, wider, source, dataset.source.noun
+            )
+            self.warnings = self.table.warnings + self.warnings
+        joined = self.table.schema if self.table else pa.schema([])
+        self._find_links(pa.schema([*source, *joined]))
+        self.other_entries = [*unpacked, *self.links.entries.values()]
+
+        source, joined = (
+            pa.schema(f for f in s if f.name not in dataset.source.templates)
+            for s in (source, joined)
+        )
+        extra = pa.schema([*joined, *self.links.fields()])
+        try:
+            self.schemas = self.pipeline.settle(source, extra, self.readable)
+        except BuildError as error:
+            files = [facts[0][0].origin, *(table.origin for table in listing.tables[:1])]
+            raise BuildError(
+                f"{error}\n  (The columns are those of {' and '.join(files)}.)"
+            ) from None
+
+    def _members(self, number: int) -> pa.Array:
+        return read_members(self._cache.root / self.entries[number], self.surveys[number])
+
+    def _find_links(self, offered: pa.Schema) -> None:
+        self.links.check(offered)
+        for number, item in enumerate(self.inputs if self.links.asks_for else ()):
+            if "bad" not in self.surveys[number]:
+                names = self._members(number).to_pylist()
+                names = [file.name for file in item.files[: len(names)]] if item.loose else names
+                self.links.find(
+                    item, self.entries[number], names, self.table and self.table.slice(number)
+                )
+
+    def slice(self, number: int) -> pa.RecordBatch | None:
+        """By position: what the table adds to an input, and the files that `load` names for it."""
+        links = self.links.of(self.inputs[number])
+        if self.table is None:
+            return pa.record_batch(links) if links else None
+        rows = self.table.slice(number)
+        rows = rows.select([n for n in rows.schema.names if n in (MATCHED, LABEL) or self._kept(n)])
+        for name, column in links.items():
+            rows = rows.append_column(name, column)
+        return rows
+
+    def readable(self) -> Iterator[tuple[Input, pa.RecordBatch | None]]:
+        """The inputs that were not skipped, each with its slice of the table."""
+        for number, item in enumerate(self.inputs):
+            if "bad" not in self.surveys[number]:
+                yield item, self.slice(number)

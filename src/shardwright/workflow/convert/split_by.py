@@ -1,0 +1,37 @@
+"""`source.split_by`: each split reads all inputs, and keeps its own samples."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardwright.config.source import SplitBy
+from shardwright.core.ledger import Ledger
+from shardwright.core.samples.columns import as_mask, class_names, describe, field_of
+from shardwright.util.errors import BuildError
+
+
+def values_of(batch: pa.RecordBatch, name: str) -> pa.Array:
+    """As text. A class goes by its name."""
+    field = field_of(batch.schema, name)
+    if field.type not in (pa.string(), pa.bool_(), pa.null()) and not pa.types.is_integer(
+        field.type
+    ):
+        raise BuildError(f"'{name}' is {describe(field)}, not text, integers or bool.")
+    if classes := class_names(field):
+        return pa.array(map(dict(enumerate(classes)).get, batch[name].to_pylist()), pa.string())
+    return batch[name].cast(pa.string()).fill_null("")
+
+
+def own_split(
+    batch: pa.RecordBatch, settings: SplitBy, split: str, shared: Ledger, own: Ledger
+) -> pa.RecordBatch:
+    """The batch was counted in `shared`. What is returned is counted in `own`."""
+    listed = pa.array([value for values in settings.values.values() for value in values])
+    strays = ~as_mask(pc.is_in(values_of(batch, settings.column), listed))
+    reason = f"in no split: `split_by` does not list its '{settings.column}'"
+    batch = shared.drop(batch, strays, "filtered", reason)
+    shared.read -= len(batch)
+    batch = batch.filter(
+        pc.is_in(values_of(batch, settings.column), pa.array(settings.values[split]))
+    )
+    own.read += len(batch)
+    return batch

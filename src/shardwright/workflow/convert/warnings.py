@@ -1,0 +1,70 @@
+"""A build's warnings: signs that a config reads its files as nobody meant."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from shardwright.config import Dataset
+from shardwright.config.source import EVERY_SPLIT
+from shardwright.core.parts.part import Part
+from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.tool_folders import leftovers
+from shardwright.util.naming import mixed_splits, split_level
+from shardwright.util.words import counted
+
+AFTER_THE_FAULT = re.compile(r"[:.;] | \(|, as in | named '")
+
+
+def doubts(dataset: Dataset, inputs: Sequence[Input]) -> Iterator[str]:
+    """From the names of the inputs alone."""
+    table = dataset.table
+    listed = (
+        table and table.unmatched in ("filter", "rest") and EVERY_SPLIT not in table.files_by_split
+    )
+    if listed or dataset.source.sorting:  # the names of the inputs say nothing of splits
+        return
+    yield from _shared(inputs)
+    if dataset.source.upstream:
+        return
+    for split in dataset.source.splits:
+        own = [item for item in inputs if item.split == split]
+        names = {os.path.dirname(f.name) for item in own if item.loose for f in item.files}
+        if level := split_level(names or {item.name for item in own}):
+            yield mixed_splits(split, sorted(level[1]), "files")
+    yield from leftovers([item.path for item in inputs if not item.files[0].url])
+
+
+def _shared(inputs: Sequence[Input]) -> Iterator[str]:
+    splits: dict[tuple[str, str], str] = {}
+    shared = [
+        file.name
+        for item in inputs
+        for file in item.files
+        if splits.setdefault((file.origin, str((item.detail or {}).get("inside"))), item.split)
+        != item.split
+    ]
+    if shared:
+        yield counted(
+            f"{{n}} <file is|files are> in more than one split, like {shared[0]}.", len(shared)
+        )
+
+
+def fault_of(message: str) -> str:
+    """The start of a `BadFile`'s message, which says what is wrong and quotes no content."""
+    return AFTER_THE_FAULT.split(message, maxsplit=1)[0]
+
+
+def part_warnings(parts: Sequence[Part], public: bool = False) -> list[str]:
+    totals: Counter[str] = Counter()
+    for part in parts:
+        totals.update(part.meta.get("warnings", {}))
+    warnings = [counted(text, count) for text, count in sorted(totals.items())]
+    if bad := [part for part in parts if "bad" in part.meta]:
+        why = fault_of(bad[0].meta["bad"]) if public else bad[0].meta["bad"]
+        example = f"{bad[0].name}: {why.rstrip('.')}"
+        warnings.insert(
+            0,
+            counted(f"{{n}} unreadable <input was|inputs were> skipped, like {example}.", len(bad)),
+        )
+    return warnings

@@ -1,0 +1,210 @@
+"""One requested dataset, as it is found before any of its jobs runs."""
+
+import shutil
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from shardwright.config import Config
+from shardwright.config.base import Component
+from shardwright.config.load import Raw
+from shardwright.config.stages import STAGES
+from shardwright.storage.build import Build, remove_builds
+from shardwright.storage.cache import step_code as loaded
+from shardwright.storage.cache.entries import CACHE_VERSION, Cache
+from shardwright.storage.cache.forecast import finished_inputs
+from shardwright.storage.cache.models import model_entry
+from shardwright.storage.inputs.cached import remote_files
+from shardwright.storage.inputs.listing import Input, list_inputs
+from shardwright.storage.inputs.upstream import datasets_read
+from shardwright.storage.result import last_build
+from shardwright.storage.result.guards import check_ours
+from shardwright.storage.result.manifest import find_manifest, read_manifest, version_of
+from shardwright.storage.result.swap import tidy
+from shardwright.storage.stage_files import Orders
+from shardwright.storage.versions.history import History
+from shardwright.util import libraries
+from shardwright.util.errors import BuildError
+from shardwright.util.files import digest
+from shardwright.util.locations import PACKAGE, say
+from shardwright.util.words import one_line, plural, size_text
+from shardwright.workflow.driver.host import Host
+
+INPUTS_NAMED = 100
+NO_ROOM = 1 << 20
+
+
+class Target:
+    def __init__(self, config: Config, name: str, forced: Sequence[str] = ()) -> None:
+        """`forced` are the stages whose work is to be done again."""
+        self._config, self._forced = config, forced
+        self.name = name
+        self.dataset = config.datasets[name]
+        self.cache = config.cache_of(name)
+        self.result = config.result_of(name)
+        self.listing = list_inputs(config, name, self.cache)
+        read = {
+            other: find_manifest(config.result_of(other)) for other in datasets_read(config, name)
+        }
+        self._upstream = {other: version_of(read) for other, read in sorted(read.items()) if read}
+        own = last_build.fingerprint(name, self.dataset, self.listing)
+        self.fingerprint = digest(own, self._upstream)
+        self._last = last_build.read_last_build(self.cache)
+        check_ours(self.result.resolve(), self.cache)
+
+    @cached_property
+    def _intact(self) -> bool:
+        """A version is made of the result's files, so then those must all be ours."""
+        return last_build.is_as_built(self.result.resolve(), self._last, not self.dataset.publish)
+
+    @cached_property
+    def _same_code(self) -> bool:
+        return "watched" in self._last and loaded.unchanged(self._last["watched"])
+
+    @cached_property
+    def up_to_date(self) -> bool:
+        same = self._last.get("fingerprint") == self.fingerprint
+        return same and not self._forced and self._same_code and self._intact
+
+    @cached_property
+    def history(self) -> History | None:
+        return History(publish.place_of(self.name)) if (publish := self.dataset.publish) else None
+
+    @cached_property
+    def unpublished(self) -> bool:
+        """The store itself is asked, so a publish that failed or was undone is done again."""
+        if not (self.history and self.dataset.publish):
+            return False
+        return not self.up_to_date or not self.history.is_current(
+            version_of(read_manifest(self.result)), self.dataset.publish.keep, self.result
+        )
+
+    def reads_from(self) -> set[str]:
+        """The other datasets in whose results some inputs lie."""
+        tables = (str(Path(table.path).parent) for table in self.listing.tables)
+        folders = {Path(folder).resolve() for folder in (*self.listing.folders(), *tables)}
+        above = folders.union(*(folder.parents for folder in folders))
+        others = self._config.datasets.keys() - {self.name}
+        return {other for other in others if self._config.result_of(other).resolve() in above}
+
+    def changes(self) -> str:
+        before, now = self._last.get("inputs", {}), last_build.identities(self.listing)
+        changed = sum(before[name] != now[name] for name in before.keys() & now.keys())
+        new, gone = len(now.keys() - before.keys()), len(before.keys() - now.keys())
+        line = (
+            f"{self.name}: {plural(len(now), 'input')}: {new} new, {changed} changed, {gone} gone"
+        )
+        if self.up_to_date:
+            rest = f", but {self.history.place} is not" if self.history and self.unpublished else ""
+            return f"{line}; {self.result} is up to date{rest}"
+        if self._forced:
+            return f"{line}; its work is forced, from `{self._forced[0]}` on"
+        if not self._last:
+            return line
+        if not self._intact:
+            return f"{line}; files in {self.result} are missing or altered"
+        if self._last["config"] != digest(self.dataset.shaping()):
+            return f"{line}; the config changed"
+        if new or changed or gone:
+            return line
+        return f"{line}; a table, model, step, library, limit or dataset that it reads changed"
+
+    def forecast(self) -> str:
+        """A dry run cannot see behind checkpoints, so this names the inputs that need work."""
+        converted, lines = self._finished("convert"), []
+        todo = {"convert": converted}
+        if self.dataset.embed:
+            todo["embed"] = converted & self._finished("embed")
+        for stage, finished in todo.items():
+            items = [item for item in self.listing.inputs if item.identity not in finished]
+            lines += _named(f"{self.name}: to {stage}", items)
+        tables = [table.identity for table in self.listing.tables]
+        if converted and tables != self._last.get("tables", tables):
+            lines.append(f"{self.name}: to convert too: each input whose table rows changed")
+        return "\n".join(lines)
+
+    def _finished(self, stage: str) -> set[str]:
+        code_changed = "watched" in self._last and not self._same_code
+        if stage in self._forced or code_changed:
+            return set()
+        return finished_inputs(Cache(self.cache, self.cache), stage, self._settings_of[stage])
+
+    @cached_property
+    def _settings_of(self) -> dict[str, str]:
+        """What shapes each stage's entries, as far as that shows without opening a file."""
+
+        def settings(components: Sequence[Component]) -> str:
+            return digest(
+                CACHE_VERSION,
+                [(part.version, part.shaping(*part.outside_parts)) for part in components],
+                [self.dataset.seed for part in components if part.seeded],
+                [model_entry(model) for part in components for model in part.models()],
+                self.dataset.part_criteria or None,
+                last_build.companion_stamps(self.dataset, self.listing),
+            )
+
+        dataset = self.dataset
+        return {"convert": settings(dataset.converters), "embed": settings(dataset.components)}
+
+    def trouble(self) -> list[str]:
+        """Why a job may have died without a word."""
+        try:
+            for item in (*self.listing.inputs, *self.listing.tables):
+                item.check_unchanged()  # as when a mapped input shrank
+        except BuildError as error:
+            return [f"{self.name}: {error}"]
+        if shutil.disk_usage(self.cache).free < NO_ROOM:
+            return [f"{self.name}: {self.cache} has no space left. Make room, and run this again."]
+        return []
+
+    def orders(self, raw: Raw, host: Host) -> Orders:
+        embed, inputs = self.dataset.embed, self.listing.inputs
+        return {
+            "name": self.name,
+            "config": raw,
+            "fingerprint": self.fingerprint,
+            "companions": last_build.companion_stamps(self.dataset, self.listing),
+            "upstream": self._upstream,
+            "libraries": libraries.versions(),
+            "shaping": digest(self.dataset.shaping()),
+            "settings_of": self._settings_of,
+            "needs_inventory": bool(
+                self.dataset.source.slow_survey
+                or self.dataset.models()
+                or remote_files(self.listing)
+            ),
+            "inputs": len(inputs),
+            "input_bytes": sum(item.size for item in inputs),
+            "table_bytes": sum(table.size for table in self.listing.tables),
+            "cores": host.cores,
+            "cluster": host.cluster,
+            "jobs": host.jobs,
+            "device": host.device(embed) if embed else None,
+            "embed_jobs": host.embed_jobs(embed) if embed else None,
+            "step_gpus": host.gpus if self.dataset.gpu_stages else 0,
+        }
+
+    def start(self, build: Build, orders: Orders) -> None:
+        """Clear away what earlier builds left, and set up this one's folder."""
+        remove_builds(self.cache)
+        tidy(self.result.resolve())
+        if self._forced:
+            last_build.expire(self.cache)  # so that a forced build which is killed goes on
+            build.cache.sweep(set(), filter(None, (STAGES[name].makes for name in self._forced)))
+        build.start(orders, self.listing)
+        # A conda environment gets the package from here, without the rest of site-packages.
+        (build.folder / "code").mkdir()
+        (build.folder / "code" / PACKAGE.name).symlink_to(PACKAGE)
+        if self.dataset.embed and self.dataset.embed.device == "auto":
+            say(f"{self.name}: `device: auto` chose {orders['device']}")
+        if self.dataset.gpu_stages and not orders["step_gpus"]:
+            say(f"{self.name}: no GPU is on offer, so the step with `gpu: true` runs on the CPU")
+
+
+def _named(title: str, items: Sequence[Input]) -> list[str]:
+    if not items:
+        return []
+    total = f"{title}: {plural(len(items), 'input')}, {size_text(sum(i.size for i in items))}"
+    lines = [f"  {one_line(item.name)} ({size_text(item.size)})" for item in items[:INPUTS_NAMED]]
+    more = [f"  and {len(items) - INPUTS_NAMED:,} more"] if len(items) > INPUTS_NAMED else []
+    return [total, *lines, *more]

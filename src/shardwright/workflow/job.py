@@ -1,0 +1,143 @@
+"""What every rule's script does around its stage: arguments, threads, the log, and errors."""
+
+import argparse
+import ctypes
+import gc
+import importlib
+import logging
+import os
+import sys
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from shardwright.storage.build import Build, Task
+from shardwright.storage.stage_files import T, Tasks
+from shardwright.util.errors import explain, without_secrets
+from shardwright.util.locations import say
+from shardwright.util.words import inert, one_line
+
+log = logging.getLogger("shardwright")
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+QUIET_SECONDS = 15
+THREAD_LIMITS = (
+    "OMP_NUM_THREADS",  # Arrow and torch read this one too
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "ARROW_IO_THREADS",
+    "RAYON_NUM_THREADS",
+    "LANCE_CPU_THREADS",
+    "TOKIO_WORKER_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    build: Build
+    stage: str
+    number: int = 0
+    threads: int = 1
+
+    def tasks(self, kind: Tasks[T]) -> Iterator[Task[T]]:
+        """The job's tasks that are still to do: a retry skips those that were finished."""
+        self.build.note_progress(self.stage, self.number)
+        tasks, last_word = self.build.tasks(kind, self.number), time.monotonic()
+        for done, task in enumerate(tasks, 1):
+            if self.build.cache.lookup(task.entry) is None:
+                started = time.monotonic()
+                yield task
+                log.info("Made %s in %.2f s", task.entry, time.monotonic() - started)
+            self.build.note_progress(self.stage, self.number, task)
+            if time.monotonic() - last_word > QUIET_SECONDS:
+                last_word = time.monotonic()
+                print(
+                    f"{self.build.name}: {self.stage} {self.number}: {done} of {len(tasks)}",
+                    flush=True,
+                )
+
+    def tell(self, message: str) -> None:
+        """Say something that the user should see, and that the summary cannot hold."""
+        message = one_line(message)
+        log.info("%s", without_secrets(message))
+        say(f"{self.build.name}: {message}")
+
+
+def main(stage: str) -> None:
+    """Run the function `run` of `shardwright.workflow.stages.<stage>`."""
+    parser = argparse.ArgumentParser(description=f"Run one {stage} job of a build.")
+    parser.add_argument("build", type=Path, help="its folder, work/<name>/build-<id>.shardwright")
+    parser.add_argument("job", type=int, nargs="?", default=0, help="the job's number")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--log", type=Path, help="where the details go (default: the terminal)")
+    arguments = parser.parse_args()
+
+    # Libraries size their pools when they are imported, so the stage is imported after this.
+    os.environ.update(dict.fromkeys(THREAD_LIMITS, str(arguments.threads)))
+    _keep_freed_memory()
+    gc.set_threshold(100_000)  # a batch makes many lists, which die with it
+    _start_log(arguments.log)
+    job = Job(Build(arguments.build.resolve()), stage, arguments.job, arguments.threads)
+    cause = job.build.folder / "errors" / f"{stage}-{job.number}"
+    cause.unlink(missing_ok=True)
+    log.info("%s job %d, with %d threads", stage, job.number, job.threads)
+    try:
+        module = importlib.import_module(f"shardwright.workflow.stages.{stage}")
+        _spare_pandas()
+        gc.freeze()  # what imports made lives until the end, so no collection need look at it
+        module.run(job)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        message = f"{job.build.cache.root.name}: {explain(error) or traceback.format_exc()}"
+        message = inert(without_secrets(message))
+        log.error("%s", message)
+        try:
+            cause.write_text(message)
+        except OSError:  # a full disk may be the very cause
+            say(f"Error: {message}")
+        sys.exit(1)
+
+
+def _keep_freed_memory() -> None:
+    """Allocators would otherwise return each batch's buffers, and fault them in for the next."""
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "-1")  # Arrow's
+    with suppress(AttributeError):  # glibc's, for NumPy and bytes
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 128 << 20)
+
+
+def _spare_pandas() -> None:
+    """Arrow imports pandas on first use, which doubles a job's start-up, unless it has looked
+    before and not found it. It still imports pandas for a call that needs it."""
+
+    class NoPandas:
+        def find_spec(self, name: str, *_: object) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError(name)
+
+    if "pyarrow" in sys.modules:
+        sys.meta_path.insert(0, NoPandas())
+        try:
+            sys.modules["pyarrow"].array([0])
+        finally:
+            del sys.meta_path[0]
+
+
+def _start_log(path: Path | None) -> None:
+    logging.raiseExceptions = False
+    terminal = logging.StreamHandler()
+    log.addHandler(terminal)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    if path:
+        terminal.setLevel(logging.WARNING)
+        with suppress(OSError):
+            file = logging.FileHandler(path)
+            file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+            log.addHandler(file)

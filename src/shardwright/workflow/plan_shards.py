@@ -1,0 +1,166 @@
+"""Settles splits and curation, and gives each shard a recipe. It reads no shard's data."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from shardwright.config import Dataset
+from shardwright.core.parts.part import Part, all_chunks, gather_parts
+from shardwright.core.parts.writer import hashes_of, write_arrow
+from shardwright.core.recipes import RECIPES, Locator, Recipe
+from shardwright.core.samples.columns import KEY, PACKED, POSITION
+from shardwright.core.samples.families import family_keys
+from shardwright.core.samples.hashing import Hashes, hash_bytes
+from shardwright.index.criteria import OwnColumns, check_sizes, open_test_sets
+from shardwright.index.curate import Columns
+from shardwright.index.drop_reasons import Verdicts, summary
+from shardwright.index.dropped import LATE_FILE, Tally, drops_by_input, joined, late_drops
+from shardwright.index.layout import Samples
+from shardwright.index.planner import Census, InputShape, make_plan
+from shardwright.storage.cache.entries import entry_name
+from shardwright.storage.inputs.bad_files import allow_bad
+from shardwright.storage.stage_files import (
+    CURATION,
+    PLAN,
+    SCAN,
+    SCHEMAS,
+    PlannedShard,
+    PlannedSplit,
+)
+from shardwright.util.errors import BuildError
+from shardwright.util.files import digest
+from shardwright.util.words import one_line
+from shardwright.workflow.convert.pipeline import Schemas, open_output
+from shardwright.workflow.convert.warnings import part_warnings
+from shardwright.workflow.job import Job
+
+
+def run(job: Job) -> None:
+    build, dataset = job.build, job.build.dataset
+    output = open_output(dataset, Schemas.from_json(build.load(SCHEMAS)).final)
+    parts = gather_parts(build)
+    for item, part in zip(build.listing.inputs, parts, strict=True):
+        if "bad" in part.meta:
+            allow_bad(item, part.meta["bad"], dataset)
+
+    own, tests = OwnColumns(build, parts, output), open_test_sets(build, output.schema)
+    if dataset.decontaminate and dataset.decontaminate.near:
+        check_sizes(own, tests.values(), dataset.decontaminate.column)
+    indexes = Indexes(parts, dataset, own, tests)
+    plan = make_plan(indexes.census, dataset, output.bounds, job.threads)
+    verdicts = Verdicts(dataset, parts, indexes.positions, own, tests)
+    late = joined([indexes.undecodable, *verdicts.drops(plan)])
+    build.save(CURATION, summary(plan) if dataset.curates else None)
+    tally = Tally()
+    for drops in drops_by_input(build, parts, late):
+        tally.add(drops)
+    try:
+        tally.check(sum(part.meta.get("read", 0) for part in parts), dataset.max_rejected)
+    except BuildError as error:  # there will be no summary, and a warning may tell the cause
+        warnings = [*build.load(SCAN)["warnings"], *part_warnings(parts)][:10]
+        raise BuildError("\n  warning: ".join([str(error), *map(one_line, warnings)])) from None
+    write_arrow(build.scratch / LATE_FILE, late)
+
+    shards = Shards(parts, indexes, build.load(SCAN)["encoding"])
+    splits: dict[str, PlannedSplit] = {}
+    with (build.scratch / RECIPES).open("wb") as file:
+        for name, layout in plan.splits.items():
+            described = []
+            for samples in layout.shards + [layout.rest] * bool(len(layout.rest)):
+                recipe, shard = shards.describe(samples, name, file.tell())
+                described.append(shard)
+                file.write(recipe.tobytes())
+            splits[name] = {"shards": described, "rest": len(layout.rest)}
+    build.save(PLAN, splits)
+
+
+def _hash_keys(keys: pa.ChunkedArray) -> Hashes:
+    return np.concatenate([hash_bytes(c.to_pylist()) for c in keys.cast(pa.binary()).chunks])
+
+
+class Indexes:
+    """All parts' indexes as flat arrays. Keys are kept as hashes only."""
+
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        dataset: Dataset,
+        columns: OwnColumns,
+        tests: Mapping[str, Columns],
+    ) -> None:
+        total = int(columns.starts[-1])
+        lengths, self.positions = np.empty(total, np.int64), np.empty(total, np.int64)
+        keys = np.empty((total, 2), np.uint64)
+        contents = np.empty((total, 2), np.uint64) if dataset.dedup == "content" else None
+        self.weights = np.ones(total, np.int32)
+        """How many source samples each stored one holds."""
+        rejected, families = [], []
+        for part, start in zip(parts, columns.starts.tolist(), strict=False):
+            if not part.samples:
+                continue
+            index, own = part.index(), slice(start, start + part.samples)
+            lengths[own] = index["length"].to_numpy()
+            self.positions[own] = index[POSITION].to_numpy()
+            keys[own] = _hash_keys(texts := index[KEY])
+            if (origins := family_keys(texts)) is not texts:
+                families.append((own, _hash_keys(origins)))
+            if contents is not None:
+                contents[own] = hashes_of(index["content"])
+            if PACKED in index.column_names:
+                self.weights[own] = pc.list_value_length(index[PACKED]).to_numpy()
+            rejected += [(start + row, why) for row, why in part.added.get("rejected", [])]
+
+        numbers = np.array([sample for sample, _ in rejected], np.int64)
+        reasons = pa.array([reason for _, reason in rejected], pa.string())
+        self.undecodable = late_drops(numbers, "rejected", reasons)
+        shapes = [
+            InputShape(
+                part.name,
+                part.split,
+                [(c["samples"], c["full"]) for c in part.meta.get("chunks", [])],
+            )
+            for part in parts
+        ]
+        by_family = keys.copy() if families else keys
+        for own, hashes in families:
+            by_family[own] = hashes
+        self.census = Census(shapes, columns, lengths, keys, contents, numbers, by_family, tests)
+
+
+class Shards:
+    """Says of each planned shard how it is made: by linking a chunk, or as a cache entry."""
+
+    def __init__(self, parts: Sequence[Part], indexes: Indexes, encoding: str) -> None:
+        self._chunks = all_chunks(parts)
+        self._locator = Locator([chunk.samples for chunk in self._chunks], indexes.census.lengths)
+        self._weights = indexes.weights
+        self._encoding = encoding
+        # By content, not by entry: an input that was only touched causes no merge.
+        contents = [
+            int(digest(part.meta["content"], number), 16)
+            for part in parts
+            for number in range(len(part.chunks))
+        ]
+        self._contents: NDArray[np.uint64] = np.array(contents, np.uint64)
+
+    def describe(self, samples: Samples, split: str, offset: int) -> tuple[Recipe, PlannedShard]:
+        recipe = self._locator.recipe(samples)
+        shard: PlannedShard = {
+            "samples": len(samples),
+            "source_samples": int(self._weights[samples].sum()),
+            "bytes": int(recipe["length"].sum()),
+            "recipe": (offset, len(recipe)),
+        }
+        if self._can_link(recipe, len(samples)):
+            return recipe, shard | {"chunk": int(recipe["chunk"][0])}
+        runs = self._contents[recipe["chunk"]], recipe["row"], recipe["count"]
+        content = hashlib.sha256(b"".join(column.tobytes() for column in runs)).hexdigest()
+        return recipe, shard | {"entry": entry_name("shards", split, self._encoding, content)}
+
+    def _can_link(self, recipe: Recipe, samples: int) -> bool:
+        chunk = self._chunks[recipe["chunk"][0]]
+        return len(recipe) == 1 and samples == chunk.samples and chunk.sha256 is not None

@@ -1,0 +1,23 @@
+"""Builds shards from their recipes, by copying samples that are already encoded."""
+
+import numpy as np
+
+from shardwright.core.parts.damage import Inspector
+from shardwright.core.parts.part import ShardMeta, all_chunks, load_parts
+from shardwright.core.recipes import read_recipe
+from shardwright.storage.stage_files import MERGES, SCHEMAS
+from shardwright.workflow.convert.pipeline import Schemas, open_output
+from shardwright.workflow.job import Job
+
+
+def run(job: Job) -> None:
+    build = job.build
+    output = open_output(build.dataset, Schemas.from_json(build.load(SCHEMAS)).final)
+    chunks = all_chunks(load_parts(build))
+    inspector = Inspector(build, chunks)
+    for task in job.tasks(MERGES):
+        recipe = read_recipe(build.scratch, *task.details)
+        inspector.check(chunks[number] for number in np.unique(recipe["chunk"]))
+        with build.cache.create(task.entry) as draft:
+            facts = output.merge(recipe, chunks, draft.folder / f"shard{output.suffix}")
+            draft.meta.update(ShardMeta(data=facts, samples=int(recipe["count"].sum())))

@@ -1,0 +1,14 @@
+"""Reads inputs that store no types, to learn what they hold."""
+
+from shardwright.core.context import Context
+from shardwright.storage.inputs.listing import Input
+from shardwright.storage.stage_files import SURVEYS
+from shardwright.workflow.convert.input_schemas import make_survey
+from shardwright.workflow.job import Job
+
+
+def run(job: Job) -> None:
+    dataset = job.build.dataset
+    source = dataset.source.implementation()(dataset.source, Context(dataset.seed, job.threads))
+    for task in job.tasks(SURVEYS):
+        make_survey(job.build.cache, task.entry, Input.from_json(task.details), source, dataset)

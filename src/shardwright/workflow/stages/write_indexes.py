@@ -1,0 +1,176 @@
+"""Puts the next dataset together beside the last: shards, index files, accounts and report."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from shardwright.config.base import portable_model_name
+from shardwright.core.parts.damage import Inspector
+from shardwright.core.parts.part import Part, ShardMeta, all_chunks, load_parts
+from shardwright.core.parts.shard_keys import write_keys
+from shardwright.core.parts.writer import read_arrow
+from shardwright.core.recipes import expand, read_recipe
+from shardwright.core.samples.columns import class_names, describe, schema_to_text, user_fields
+from shardwright.core.samples.nested import noted
+from shardwright.index.dropped import (
+    LATE_FILE,
+    Tally,
+    dropped_schema,
+    drops_by_input,
+    joined,
+    late_drops,
+    public,
+    shortened,
+)
+from shardwright.report.page import write_reports
+from shardwright.report.sample_reader import Stock
+from shardwright.storage.build import Build
+from shardwright.storage.cache.data_file import DataFile
+from shardwright.storage.cache.models import model_revision
+from shardwright.storage.inputs.listing import Input
+from shardwright.storage.result.manifest import (
+    FORMAT_VERSION,
+    InputEntry,
+    Manifest,
+    seal,
+    shard_entries,
+    write_manifest,
+)
+from shardwright.storage.result.private import FULL_REASONS, remove_private, save_details
+from shardwright.storage.result.swap import staging_folder
+from shardwright.storage.stage_files import CURATION, KEPT, SCAN, SCHEMAS, STAGED, PlannedShard
+from shardwright.util.files import remove
+from shardwright.workflow.convert.pipeline import Schemas, open_output
+from shardwright.workflow.convert.warnings import fault_of, part_warnings
+from shardwright.workflow.job import Job
+from shardwright.workflow.provenance import provenance
+
+ROW_GROUP = 250_000
+
+
+def run(job: Job) -> None:
+    build, dataset = job.build, job.build.dataset
+    output = open_output(dataset, Schemas.from_json(build.load(SCHEMAS)).final)
+    parts, scan, kept = load_parts(build), build.load(SCAN), build.load(KEPT)
+    chunks = all_chunks(parts)
+    folder = staging_folder(build.result, build.id)
+    remove(folder)
+    folder.mkdir(parents=True)
+
+    shards = {
+        name: [_shard(build, planned, chunks) for planned in split]
+        for name, split in kept["splits"].items()
+    }
+    inspector, linked = Inspector(build, chunks), [*chain.from_iterable(shards.values())]
+    inspector.check_linked(linked)
+    splits = output.assemble(folder, build.name, shards)
+    entries = (entry for split in splits.values() for entry in split["shards"])
+    planned = chain.from_iterable(kept["splits"].values())
+    recipes = (read_recipe(build.scratch, *shard["recipe"]) for shard in planned)
+    write_keys(folder, parts, zip(entries, recipes, strict=True))
+    late = joined([read_arrow(build.scratch / LATE_FILE), _held_back(build, kept["held"], chunks)])
+    remove_private(build.cache.root)
+    tally = _write_dropped(build, folder / "dropped.parquet", parts, late)
+    read = sum(part.meta.get("read", 0) for part in parts)
+    counts = {"read": read, "written": kept["written"], **tally.counts()}
+    if sum(counts.values()) != 2 * read:
+        raise AssertionError(f"the counts do not add up: {counts}")
+
+    fields = user_fields(output.schema)
+    warnings = [
+        *scan["warnings"],
+        *(f"The split `{name}` is empty." for name in splits if not shards[name]),
+        *output.warnings(splits),
+    ]
+    manifest: Manifest = {
+        "format_version": FORMAT_VERSION,
+        "name": build.name,
+        "config": dataset.shaping(),
+        "models": {
+            portable_model_name(model.name): model_revision(build.cache, model)
+            for model in dataset.models()
+        },
+        "columns": {field.name: describe(field) for field in fields},
+        "classes": {
+            ".".join([field.name, *path]): names
+            for field in fields
+            for path, inner in noted(field)
+            if (names := class_names(inner))
+        },
+        "schema": schema_to_text(output.schema),
+        "inputs": [_input(*pair) for pair in zip(build.listing.inputs, parts, strict=True)],
+        "made_from": provenance(build),
+        "counts": counts,
+        "reasons": tally.public_reasons(),
+        "warnings": [*part_warnings(parts, public=True), *warnings],
+        "splits": splits,
+        "files": [],
+        "sha256": "",
+    }
+    if curation := build.load(CURATION):
+        manifest["curation"] = curation
+    inspector.check_unlisted(linked, shard_entries(manifest))
+    seal(folder, manifest, dataset.output.varying_files)
+    columns = pa.schema(output.restored_fields(folder, manifest))
+    full = manifest | {"reasons": tally.reasons(), "warnings": [*part_warnings(parts), *warnings]}
+    write_reports(folder, manifest, full, Stock(build, parts, output, columns), late)
+    save_details(build.cache.root, full)
+    write_manifest(folder, manifest)
+    build.save(STAGED, folder.stat().st_ino)
+
+
+def _shard(build: Build, planned: PlannedShard, chunks: Sequence[DataFile]) -> DataFile:
+    if "entry" not in planned:
+        return chunks[planned["chunk"]]
+    meta = cast(ShardMeta, build.cache.meta(planned["entry"]))
+    return DataFile.from_facts(build.cache.root / planned["entry"], meta["data"], meta["samples"])
+
+
+def _input(item: Input, part: Part) -> InputEntry:
+    read = part.meta.get("read", 0)
+    entry = InputEntry(path=item.name, split=item.split, bytes=item.size, read=read)
+    if "bad" in part.meta:
+        entry["skipped"] = fault_of(part.meta["bad"])
+    return entry
+
+
+def _held_back(build: Build, held: list[PlannedShard], chunks: Sequence[DataFile]) -> pa.Table:
+    starts = np.cumsum([0, *(chunk.samples for chunk in chunks)])
+    places = (expand(read_recipe(build.scratch, *shard["recipe"])) for shard in held)
+    samples = np.concatenate([starts[:0], *(starts[chunk] + row for chunk, row in places)])
+    factor, _ = build.dataset.output.evenness()
+    goal = f"{factor} more shards" if factor > 1 else "another shard"
+    return late_drops(samples, "held_back", f"remainder: waiting for enough samples to fill {goal}")
+
+
+def _write_dropped(build: Build, path: Path, parts: Sequence[Part], late: pa.Table) -> Tally:
+    """Write `dropped.parquet`, and into the cache the reasons that it cuts short."""
+    tally, schema = Tally(), dropped_schema(build.dataset)
+    with (
+        path.open("wb") as file,
+        pq.ParquetWriter(file, schema, compression="zstd") as writer,
+        (build.cache.root / FULL_REASONS).open("wb") as private_file,
+        pq.ParquetWriter(private_file, schema, compression="zstd") as private_writer,
+    ):
+        for drops in _row_groups(drops_by_input(build, parts, late)):
+            tally.add(drops)
+            writer.write_table(public(drops))
+            private_writer.write_table(shortened(drops))
+    return tally
+
+
+def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    pending, rows = [], 0
+    for table in tables:
+        pending.append(table)
+        rows += len(table)
+        if rows >= ROW_GROUP:
+            yield pa.concat_tables(pending)
+            pending, rows = [], 0
+    if pending:
+        yield pa.concat_tables(pending)
