@@ -18,14 +18,14 @@ rule:
     name:
         _sw.rule_name("all")
     input:
-        _sw.target(*_sw.config.datasets),
-        _sw.manifests(*_sw.config.datasets),
+        _sw.target(*_sw.config.names),
+        _sw.manifests(*_sw.config.names),
         _sw.unchanging,
     localrule: True
 
 
 # A rule for each dataset. It only waits: `publish` brings the manifest, with all the other files.
-for _dataset in _sw.config.datasets:
+for _dataset in _sw.config.names:
 
     rule:
         name:

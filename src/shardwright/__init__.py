@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from shardwright.util.drop import Drop
 from shardwright.util.errors import BuildError
 from shardwright.util.locations import workflow_folder
 
@@ -25,17 +26,3 @@ def __getattr__(name: str) -> Any:
 def snakefile() -> str:
     """The workflow's path, for `module` or `include:` in a Snakefile of your own."""
     return str(workflow_folder() / "Snakefile")
-
-
-class Drop(Exception):
-    """What the function of a `python` step returns, or raises, to leave its sample out.
-
-    The sample counts as `filtered`, or with `rejected=True` as bad data. Summaries group by what
-    stands before the first ": " of the reason, so put details after one: `f"blurred: {score}"`.
-    Only that first part is published, and only if the step's code spells it out.
-    """
-
-    def __init__(self, reason: str, *, rejected: bool = False) -> None:
-        super().__init__(reason)
-        self.reason = str(reason)
-        self.rejected = rejected

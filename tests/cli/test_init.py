@@ -8,12 +8,12 @@ import pytest
 from typer.testing import CliRunner
 
 from shardwright.cli.commands import app
-from shardwright.config import load_config, read_config
+from shardwright.config.load import load_config, read_config
 from shardwright.core.ledger import Ledger
+from shardwright.core.output import open_output
 from shardwright.core.samples.columns import class_names, user_fields
 from shardwright.storage.cache.entries import Cache
 from shardwright.storage.inputs.listing import list_inputs
-from shardwright.workflow.convert.pipeline import open_output
 from shardwright.workflow.convert.prepare import Prepared
 from support.archives import tar_bytes
 from support.inputs import image, sound, write, write_parquet, write_zip

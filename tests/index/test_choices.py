@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.core.bounds import Bounds
 from shardwright.core.samples.hashing import hash_bytes, hash_rows
 from shardwright.index import cosines, near

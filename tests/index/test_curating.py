@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from shardwright.config import load_config
+from shardwright.config.load import load_config
 from shardwright.util.errors import BuildError
 from support.inputs import write_parquet
 

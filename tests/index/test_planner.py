@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.core.bounds import Bounds
 from shardwright.core.recipes import Locator, expand
 from shardwright.core.samples.hashing import hash_bytes

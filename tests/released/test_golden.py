@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from kinds import all_kinds
-from shardwright.config import load_config
+from shardwright.config.load import load_config
 from shardwright.storage.cache.entries import CACHE_VERSION
 from support.scenario import Scenario
 

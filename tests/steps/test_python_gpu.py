@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from shardwright.config import load_config
+from shardwright.config.load import load_config
 from shardwright.storage.build import JobSize
 from shardwright.util.errors import BuildError
 from shardwright.workflow import gpus as cards

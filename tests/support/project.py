@@ -17,8 +17,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import yaml
 
-from shardwright.config import load_config, read_config
-from shardwright.config.load import as_json
+from shardwright.config.load import as_json, load_config, read_config
 from shardwright.config.stages import STAGES
 from shardwright.storage.build import Build, build_folder
 from shardwright.workflow.driver.host import Host

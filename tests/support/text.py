@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from shardwright.core.context import Context
 from shardwright.core.ledger import Ledger
-from shardwright.formats.text.settings import Csv, Jsonl
-from shardwright.storage.inputs.listing import File, Input
+from shardwright.formats.csv.settings import Csv
+from shardwright.formats.jsonl.settings import Jsonl
+from shardwright.storage.inputs.input import File, Input
 from support.inputs import write
 
 

@@ -5,14 +5,12 @@ import pkgutil
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
-from shardwright.util.errors import suggest
-
-T = TypeVar("T")
+from shardwright.util.errors import PluginError, suggest
 
 
 def mistake(key: str, message: str) -> PydanticCustomError:
@@ -40,12 +38,8 @@ class Settings(BaseModel):
     def _only_known_keys(cls, data: Any) -> Any:
         for key in data if isinstance(data, dict) else ():
             if key not in cls.model_fields:
-                raise mistake(str(key), cls.unknown_key(str(key)))
+                raise mistake(str(key), f"unknown key. {suggest(key, cls.model_fields)}")
         return data
-
-    @classmethod
-    def unknown_key(cls, key: str) -> str:
-        return f"unknown key. {suggest(key, cls.model_fields)}"
 
     def shaping(self, *leave_out: str) -> Any:
         """The settings that shape the data, as JSON values."""
@@ -94,6 +88,8 @@ class Component(Settings):
     """`package.module:Class`."""
     version: ClassVar[int] = 1
     """Raise this when the same settings and input would give other bytes."""
+    plugin: ClassVar[str | None] = None
+    """The name and version of the plugin that it comes from. The registry sets this."""
     outside_parts: ClassVar[tuple[str, ...]] = ()
     """Its settings that shape the dataset but no single input's part."""
     libraries: ClassVar[tuple[str, ...]] = ()
@@ -110,7 +106,18 @@ class Component(Settings):
     """A cautious rate of input for one core, from which time limits are estimated."""
 
     def implementation(self) -> Any:
-        return pkgutil.resolve_name(self.code)
+        """Import the class that `code` names."""
+        try:
+            return pkgutil.resolve_name(self.code)
+        except (Exception, SystemExit) as error:
+            if self.plugin is None:
+                raise
+            raise PluginError.of(self.plugin, error) from None
+
+    @property
+    def code_version(self) -> tuple[int, str | None]:
+        """What stands for its code in cache keys."""
+        return self.version, self.plugin
 
     def library_versions(self) -> list[str]:
         """Only jobs may ask: Snakemake's own environment need not have the libraries."""
@@ -143,21 +150,6 @@ class Format(Component):
     def format_name(cls) -> str | None:
         """None for a class that only gathers what several formats share."""
         return next(iter(get_args(cls.model_fields["format"].annotation)), None)
-
-    @classmethod
-    def unknown_key(cls, key: str) -> str:
-        family: type[Format] = next(base for base in cls.__mro__ if Format in base.__bases__)
-        having = (kind.format_name() for kind in descendants(family) if key in kind.model_fields)
-        if not (others := list(filter(None, having))):
-            return super().unknown_key(key)
-        return (
-            f"does nothing for format '{cls.format_name()}', only for {', '.join(others)}. "
-            "Remove it, or change the format."
-        )
-
-
-def descendants(family: type[T]) -> list[type[T]]:
-    return [kind for child in family.__subclasses__() for kind in (child, *descendants(child))]
 
 
 def listed(value: Any) -> Any:

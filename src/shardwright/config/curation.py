@@ -1,14 +1,10 @@
 """Settings that choose among a whole dataset's samples."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, model_validator
 
-from shardwright.config.base import Count, Name, Names, Settings, mistake, portable_model_name
-from shardwright.formats.upstream.settings import Upstream
-
-if TYPE_CHECKING:
-    from shardwright.config.dataset import Dataset
+from shardwright.config.base import Count, Name, Names, Settings, mistake
 
 Cosine = Annotated[float, Field(strict=True, gt=0, le=1)]
 
@@ -61,25 +57,3 @@ class Top(Settings):
         if self.share and self.count:
             raise mistake("count", "cannot go with `share`. Remove one of them.")
         return self
-
-
-def criteria(dataset: "Dataset") -> dict[str, Criterion]:
-    """By the setting that names each."""
-    found = {}
-    for key, match in {"decontaminate": dataset.decontaminate, "dedup": dataset.dedup}.items():
-        if isinstance(match, Decontaminate | DedupColumn):
-            found[f"{key}.column"] = Criterion(match.column, "vector" if match.near else "hash")
-    if isinstance(dataset.dedup, DedupColumn) and dataset.dedup.prefer:
-        found["dedup.prefer"] = Criterion(dataset.dedup.prefer, "score")
-    if dataset.top:
-        found["top.column"] = Criterion(dataset.top.column, "score")
-    return found
-
-
-def embedded_by(dataset: "Dataset", column: str) -> set[str]:
-    """The models that made a column, as far as it is certain that no step has changed it."""
-    if dataset.embed and column in dataset.embed.columns:
-        return {portable_model_name(dataset.embed.model)}
-    if not isinstance(dataset.source, Upstream) or dataset.steps:
-        return set()
-    return set().union(*(embedded_by(other, column) for other in dataset.source.datasets.values()))

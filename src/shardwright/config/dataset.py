@@ -2,20 +2,18 @@
 
 import re
 from itertools import dropwhile, takewhile
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
-from shardwright.config.all_outputs import Output
-from shardwright.config.all_sources import Source
-from shardwright.config.all_steps import Step
 from shardwright.config.base import Component, Local, ModelRef, Names, Settings, mistake
-from shardwright.config.curation import Criterion, Decontaminate, DedupColumn, Top, criteria
+from shardwright.config.components import Step, output_settings, source_settings, step_settings
+from shardwright.config.curation import Criterion, Decontaminate, DedupColumn, Top
+from shardwright.config.output import OutputSettings
 from shardwright.config.publish import Publish
-from shardwright.config.source import EVERY_SPLIT, SplitName
+from shardwright.config.source import EVERY_SPLIT, SourceSettings, SplitName
 from shardwright.config.step import StepSettings
-from shardwright.formats.text.settings import Table
-from shardwright.formats.upstream.settings import OneDataset
+from shardwright.config.table import SideTable
 from shardwright.steps.embed.settings import Embed
 from shardwright.util.errors import suggest
 
@@ -32,13 +30,13 @@ class Dataset(Settings):
 
     needs: Annotated[Names | None, AfterValidator(_no_wildcards), Local()] = None
     """Files that must exist before the inputs are listed. Snakemake makes them with your rules."""
-    source: Annotated[Source, Field(discriminator="format")]
+    source: Annotated[SourceSettings, PlainValidator(source_settings)]
     """Where the samples come from."""
-    steps: list[Step] = Field(default=[])
+    steps: list[Annotated[Step, PlainValidator(step_settings)]] = Field(default=[])
     """Applied in order to each sample."""
     embed: Embed | None = None
     """Adds vectors. Lance output only."""
-    output: Annotated[Output, Field(discriminator="format")]
+    output: Annotated[OutputSettings, PlainValidator(output_settings)]
     """What is built."""
     seed: Annotated[int, Field(strict=True)] = 0
     """Every random choice derives from it."""
@@ -59,12 +57,6 @@ class Dataset(Settings):
     """Orders each whole split by a seeded hash of the key."""
     publish: Annotated[Publish | None, Local()] = None
     """Where its versions go, after each build."""
-
-    @field_validator("source", mode="before")
-    @classmethod
-    def _other_datasets_need_no_format(cls, source: Any) -> Any:
-        named = [key for key in ("dataset", "mix") if isinstance(source, dict) and key in source]
-        return {"format": named[0], **source} if named else source
 
     @model_validator(mode="after")
     def _parts_agree(self) -> "Dataset":
@@ -110,13 +102,21 @@ class Dataset(Settings):
         return self.output.can_be_read and not any(step.settings.packs for step in self.steps)
 
     @property
-    def table(self) -> Table | None:
+    def table(self) -> SideTable | None:
         return getattr(self.source, "table", None)
 
     @property
     def criteria(self) -> dict[str, Criterion]:
         """The columns that the planner goes by, under the settings that name them."""
-        return criteria(self)
+        found = {}
+        for key, match in {"decontaminate": self.decontaminate, "dedup": self.dedup}.items():
+            if isinstance(match, Decontaminate | DedupColumn):
+                found[f"{key}.column"] = Criterion(match.column, "vector" if match.near else "hash")
+        if isinstance(self.dedup, DedupColumn) and self.dedup.prefer:
+            found["dedup.prefer"] = Criterion(self.dedup.prefer, "score")
+        if self.top:
+            found["top.column"] = Criterion(self.top.column, "score")
+        return found
 
     @property
     def part_criteria(self) -> list[Criterion]:
@@ -137,12 +137,6 @@ class Dataset(Settings):
     @property
     def splits(self) -> list[str]:
         return list(dict.fromkeys([*self.source.splits, *(self.split or ())]))
-
-    @property
-    def earlier_splits(self) -> int:
-        """How many datasets before it have divided its keys with `split`. A mix has new keys."""
-        read = self.source.datasets.values() if isinstance(self.source, OneDataset) else ()
-        return sum(other.earlier_splits + bool(other.split) for other in read)
 
     def key_prefix(self, split: str) -> str:
         """Keeps automatic keys unique in a split that has both its own files and a share of

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,7 +18,6 @@ from shardwright.config.top import Config
 from shardwright.util.errors import BuildError, suggest
 from shardwright.util.locations import say
 
-OTHER_NAMES = {"webdataset": "tar", "tsv": "csv", "imagefolder": "folder", "images": "folder"}
 DEFAULT_FILES = ("config.yaml", "config/config.yaml")
 MOST_VALUES, DEEPEST = 1_000_000, 100
 TWICE = "the key '{}' appears twice; remove or rename one"
@@ -154,20 +152,39 @@ def as_json(raw: Any) -> Any:
 
 
 def load_config(raw: Raw) -> Config:
-    raw = as_json(raw)
-    try:
-        return Config.model_validate(raw)
-    except ValidationError as error:
-        # A value that fits no member of a union fails once for each: keep the most exact.
-        found: dict[str, str] = {}
-        for details in error.errors():
-            found.setdefault(*_describe(details, raw))
-        lines = [
-            f"  {path}: {message}"
-            for path, message in found.items()
-            if not any(other.startswith((f"{path}.", f"{path}[")) for other in found)
-        ]
-        raise BuildError("\n".join(["The config has a mistake:", *lines])) from None
+    """Validate a config. Datasets that need a broken plugin are set aside as `unavailable`."""
+    raw, unavailable = as_json(raw), dict[str, str]()
+    while True:
+        try:
+            config = Config.model_validate(raw, context=unavailable)
+        except ValidationError as error:
+            problems = error.errors()
+        else:
+            config.unavailable.update(unavailable)
+            return config
+        mistakes = [problem for problem in problems if problem["type"] != "unavailable"]
+        if mistakes:
+            raise BuildError(_listed(mistakes, raw))
+        for problem in problems:
+            name = problem["ctx"].get("dataset") or problem["loc"][1]
+            unavailable.setdefault(str(name), problem["ctx"]["cause"])
+        usable = {name: one for name, one in raw["datasets"].items() if name not in unavailable}
+        if not usable:
+            raise BuildError("\n".join(f"{name}: {cause}" for name, cause in unavailable.items()))
+        raw = raw | {"datasets": usable}
+
+
+def _listed(mistakes: Sequence[ErrorDetails], raw: Raw) -> str:
+    # A value that fits no member of a union fails once for each: keep the most exact.
+    found: dict[str, str] = {}
+    for details in mistakes:
+        found.setdefault(*_describe(details, raw))
+    lines = [
+        f"  {path}: {message}"
+        for path, message in found.items()
+        if not any(other.startswith((f"{path}.", f"{path}[")) for other in found)
+    ]
+    return "\n".join(["The config has a mistake:", *lines])
 
 
 def _describe(details: ErrorDetails, raw: Any) -> tuple[str, str]:
@@ -179,14 +196,6 @@ def _describe(details: ErrorDetails, raw: Any) -> tuple[str, str]:
     elif kind == "missing":
         keys.append(details["loc"][-1])
         message = "is required. Add it."
-    elif kind == "union_tag_not_found":
-        keys.append("format")
-        message = "is required. Add it."
-    elif kind == "union_tag_invalid":
-        keys.append("format")
-        message = _not_one_of(context["tag"], context["expected_tags"])
-        if keys[-2] == "source" and context["tag"] in OTHER_NAMES:
-            message = f"'{context['tag']}' is called '{OTHER_NAMES[context['tag']]}' here."
     elif kind == "literal_error":
         message = _not_one_of(value, context["expected"])
     elif kind == "value_error":
@@ -209,9 +218,7 @@ def _not_one_of(value: Any, expected: str) -> str:
 def _keys_in(raw: Any, location: tuple[int | str, ...]) -> list[int | str]:
     """The parts of pydantic's location that the user wrote; the others name types."""
     keys: list[int | str] = []
-    for before, key in pairwise(("", *location)):
-        if len(keys) == 3 and before in ("source", "output"):
-            continue  # the format, even where a key has its name
+    for key in location:
         in_list = isinstance(raw, list) and isinstance(key, int) and key < len(raw)
         if in_list or (isinstance(raw, dict) and key in raw):
             keys.append(key)

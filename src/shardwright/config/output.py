@@ -1,10 +1,13 @@
 """Settings that every output has."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from shardwright.config.base import Format
 
+VECTOR, TEXT_VECTOR, SIMILARITY = "vector", "text_vector", "similarity"
+"""The columns that `embed` adds."""
 Remainder = Literal["keep", "hold", "spread"]
 Splits = Mapping[str, Mapping[str, Any]]
 """As in a manifest."""
@@ -57,3 +60,8 @@ class OutputSettings(Format):
     def notes(folder: str, name: str, split: Mapping[str, Any]) -> list[str]:
         """What the summary adds about a split that has samples."""
         return []
+
+    @staticmethod
+    def accepts_rewritten(path: Path, splits: Splits) -> bool:
+        """Whether this index file, which someone else wrote over ours, will do for its reader."""
+        return False

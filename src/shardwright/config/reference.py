@@ -3,28 +3,33 @@
 import ast
 import inspect
 import json
+import operator
 import sys
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Container, Iterator, Mapping
+from functools import reduce
 from itertools import pairwise
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
+from pydantic import Field, create_model
 from pydantic.fields import FieldInfo
 
-from shardwright.config.all_outputs import Output
-from shardwright.config.all_sources import Source
-from shardwright.config.all_steps import Step
-from shardwright.config.base import Settings, descendants
+from shardwright.config.base import Settings
+from shardwright.config.components import Step
 from shardwright.config.dataset import Dataset
-from shardwright.config.source import FileSource
+from shardwright.config.output import OutputSettings
+from shardwright.config.registry import OUTPUTS, REGISTRIES, SOURCES, STEPS
+from shardwright.config.source import FileSource, SourceSettings
 from shardwright.config.step import Shorthand
-from shardwright.config.top import Config
+from shardwright.config.top import Config, DatasetName
+from shardwright.util.errors import BuildError, suggest
 
 INTRODUCTION = """\
 # Config reference
 
-<!-- Generated from the models in src/shardwright/config/ by `make docs`. -->
+<!-- Generated from the settings classes in src/shardwright/ by `make docs`. -->
 
 Shardwright reads `config.yaml` in the working directory, or else `config/config.yaml`. A
 `--configfile` replaces that file, and `--config key=value` overrides single keys. `config.yaml`
@@ -36,22 +41,80 @@ An unknown key, or one that does nothing for the chosen format, is an error with
 TYPE_WORDS = {str: "text", int: "integer", float: "number", bool: "boolean", Any: "any"}
 
 
-def schema() -> dict[str, Any]:
-    whole = Config.model_json_schema()
-    for kind in Shorthand.__subclasses__():  # as users write them: without the key `columns`
-        model = whole["$defs"][kind.__name__]
-        whole["$defs"][kind.__name__] = model["properties"]["columns"] | {
-            "title": model["title"],
-            "description": model["description"],
-        }
+def schema(plugins: bool) -> dict[str, Any]:
+    """The JSON Schema of a config. It needs a model that spells out what the registry holds."""
+    steps = STEPS.usable(plugins)
+    step_fields: dict[str, Any] = {name: (step | None, None) for name, step in steps.items()}
+    step = create_model("Step", __base__=Settings, __doc__=Step.__doc__, **step_fields)
+    dataset = _with_types(
+        Dataset,
+        source=_one_of(SOURCES.usable(plugins)),
+        steps=list[step],  # type: ignore[valid-type]
+        output=_one_of(OUTPUTS.usable(plugins)),
+    )
+    datasets = Annotated[dict[DatasetName, dataset], Field(min_length=1)]  # type: ignore[valid-type]
+    whole = _with_types(Config, datasets=datasets).model_json_schema()
+    for kind in steps.values():
+        if issubclass(kind, Shorthand):  # as users write them: without the key `columns`
+            model = whole["$defs"][kind.__name__]
+            whole["$defs"][kind.__name__] = model["properties"]["columns"] | {
+                "title": model["title"],
+                "description": model["description"],
+            }
     return whole
 
 
-def page() -> str:
-    shown: set[type[Settings]] = {Step, *get_args(Source), *get_args(Output), Dataset}
+def _one_of(formats: Mapping[str, type[Settings]]) -> Any:
+    return Annotated[reduce(operator.or_, formats.values()), Field(discriminator="format")]
 
-    def section(level: str, title: str, model: type[Settings], skip: Any = ()) -> Iterator[str]:
-        shown.add(model)
+
+def _with_types(model: type[Settings], **types: Any) -> type[Settings]:
+    fields: dict[str, Any] = {}
+    for name, annotation in types.items():
+        info = model.model_fields[name]
+        fields[name] = annotation, Field(info.default, description=info.description)
+    return create_model(model.__name__, __base__=model, __doc__=model.__doc__, **fields)
+
+
+class Page:
+    """Sections of the reference, in Markdown. Each class of settings is described once."""
+
+    def __init__(self) -> None:
+        self._shown: set[type[Settings]] = {Step, SourceSettings, OutputSettings, Dataset}
+
+    def whole(self, plugins: bool) -> str:
+        lines = [
+            INTRODUCTION,
+            *self._section("##", "Top level", Config),
+            *self._section("##", "A dataset", Dataset),
+            *self._section("##", "Sources", FileSource, ["format"]),
+        ]
+        for name, source in SOURCES.usable(plugins).items():
+            title = f"`format: {name}`" if issubclass(source, FileSource) else f"`{name}`"
+            lines += self._section("###", title, source, FileSource.model_fields)
+        lines += ["## Steps\n", "[docs/steps.md](../docs/steps.md) has an example of each.\n"]
+        for name, step in STEPS.usable(plugins).items():
+            lines += self._section("###", f"`{name}`", step)
+        lines.append("## Outputs\n")
+        for name, output in OUTPUTS.usable(plugins).items():
+            lines += self._section("###", f"`format: {name}`", output, ["format"])
+        return "\n".join(lines)
+
+    def of(self, name: str) -> str:
+        """All keys of the source, step and output of that name."""
+        lines: list[str] = []
+        for registry in REGISTRIES:
+            if settings := registry.find(name):
+                lines += self._section("##", f"The {registry.kind} `{name}`", settings, ["format"])
+        if not lines:
+            known = (known for registry in REGISTRIES for known in registry.names())
+            raise BuildError(f"There is no source, step or output '{name}'. {suggest(name, known)}")
+        return "\n".join(lines)
+
+    def _section(
+        self, level: str, title: str, model: type[Settings], skip: Container[str] = ()
+    ) -> Iterator[str]:
+        self._shown.add(model)
         required_first = sorted(model.model_fields.items(), key=lambda f: not f[1].is_required())
         fields = {name: info for name, info in required_first if name not in skip}
         yield f"{level} {title}\n"
@@ -61,29 +124,10 @@ def page() -> str:
             yield "| key | type | default | meaning |\n|---|---|---|---|"
             yield "\n".join(_row(name, info) for name, info in fields.items()) + "\n"
         for name, info in fields.items():
+            label = f"Each entry of {title}" if issubclass(model, Shorthand) else f"`{name}`"
             for inner in _models(info.annotation):
-                if inner not in shown:
-                    label = (
-                        f"Each entry of {title}" if issubclass(model, Shorthand) else f"`{name}`"
-                    )
-                    yield from section("###" if level == "##" else "####", label, inner)
-
-    lines = [
-        INTRODUCTION,
-        *section("##", "Top level", Config),
-        *section("##", "A dataset", Dataset),
-    ]
-    lines += section("##", "Sources", FileSource, ["format"])
-    for kind in get_args(Source):
-        title = f"`format: {kind.format_name()}`" if "files" in kind.model_fields else None
-        lines += section("###", title or f"`{kind.format_name()}`", kind, FileSource.model_fields)
-    lines += ["## Steps\n", "[docs/steps.md](../docs/steps.md) has an example of each.\n"]
-    for name, info in Step.model_fields.items():
-        lines += section("###", f"`{name}`", next(_models(info.annotation)))
-    lines.append("## Outputs\n")
-    for kind in get_args(Output):
-        lines += section("###", f"`format: {kind.format_name()}`", kind, ["format"])
-    return "\n".join(lines)
+                if inner not in self._shown:
+                    yield from self._section("###" if level == "##" else "####", label, inner)
 
 
 def _models(annotation: Any) -> Iterator[type[Settings]]:
@@ -115,11 +159,23 @@ def _type(annotation: Any) -> str:
     return "list" if origin is list else TYPE_WORDS.get(annotation, "map")
 
 
-def _describe_fields() -> None:
-    """Pydantic can read the docstrings below fields itself, but every job would pay for that."""
+def _subclasses(base: type[Settings]) -> list[type[Settings]]:
+    return [kind for child in base.__subclasses__() for kind in (child, *_subclasses(child))]
+
+
+def describe_fields() -> None:
+    """Make the docstring below each field its description. Call this before any validation.
+
+    Pydantic can do that itself, but every job would pay for it.
+    """
+    for registry in REGISTRIES:
+        registry.usable()
     docstrings: dict[type, dict[str, str]] = {}
-    for model in descendants(Settings):
-        (definition,) = ast.parse(inspect.getsource(model)).body
+    for model in _subclasses(Settings):
+        try:
+            (definition,) = ast.parse(textwrap.dedent(inspect.getsource(model))).body
+        except OSError:  # a plugin may make its classes at run time
+            continue
         docstrings[model] = {
             ast.unparse(field.target): inspect.cleandoc(ast.literal_eval(below.value))
             for field, below in pairwise(ast.iter_child_nodes(definition))
@@ -128,15 +184,12 @@ def _describe_fields() -> None:
     for model in docstrings:
         for name, info in model.model_fields.items():
             found = (docstrings.get(base, {}).get(name) for base in model.__mro__)
-            info.description = next(filter(None, found), None)
-
-
-def generated() -> dict[str, str]:
-    """Call it before any config is validated, which would fix the schema without descriptions."""
-    _describe_fields()
-    return {"README.md": page(), "schema.json": json.dumps(schema(), indent=1) + "\n"}
+            info.description = next(filter(None, found), info.description)
+    for model in docstrings:
+        model.model_rebuild(force=True)
 
 
 if __name__ == "__main__":
-    for file, text in generated().items():
-        Path(sys.argv[1], file).write_text(text, encoding="utf-8")
+    describe_fields()
+    Path(sys.argv[1], "README.md").write_text(Page().whole(plugins=False), encoding="utf-8")
+    Path(sys.argv[1], "schema.json").write_text(json.dumps(schema(plugins=False), indent=1) + "\n")

@@ -1,15 +1,16 @@
 """Settings that every source has, and those of every source that reads files."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, TypedDict, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from shardwright.config.base import Count, Format, Local, Name, Names, Settings, T, mistake
+from shardwright.config.base import Count, Format, Local, Name, Names, Settings, mistake
 from shardwright.util.errors import suggest
 from shardwright.util.media import NOUNS
 from shardwright.util.templates import Template
 
+T = TypeVar("T")
 EVERY_SPLIT = ""
 LARGEST_FILE = 2**28
 
@@ -104,6 +105,15 @@ class SplitBy(Settings):
         return self
 
 
+class SplitDetail(TypedDict, total=False):
+    """The settings that hold for one split alone. Its inputs carry them."""
+
+    split: int
+    """Under `split_by`: the number of the split that this reading of the files is for."""
+    inside: list[str]
+    from_path: str
+
+
 class SourceSettings(Format):
     outside_parts: ClassVar[tuple[str, ...]] = ("limit_files",)
     slow_survey: ClassVar[bool] = False
@@ -141,6 +151,11 @@ class SourceSettings(Format):
         return []
 
     @property
+    def earlier_splits(self) -> int:
+        """How many datasets before this one have divided its keys with `split`."""
+        return 0
+
+    @property
     def has_members(self) -> bool:
         return "table" in type(self).model_fields
 
@@ -158,7 +173,13 @@ class SourceSettings(Format):
 
 
 class FileSource(SourceSettings):
-    an_input_is: ClassVar[Literal["a file", "a table"]] = "a file"
+    gather: ClassVar[str | None] = None
+    """For inputs of several files: `package.module:function`, which is given the matched files,
+    the split and these settings, and returns the inputs. Snakemake imports it."""
+    matches_folders: ClassVar[bool] = False
+    """Whether `files` names folders, each of which stands for all that is below it."""
+    files_are_samples: ClassVar[bool] = False
+    """Whether each file is one sample, whose same-named sidecar files belong to it."""
 
     files: Annotated[FilesBySplit, Local()]
     """A glob, a list of globs, or a map from split name to either. The default split is `train`.
@@ -186,8 +207,8 @@ class FileSource(SourceSettings):
     def largest_file(self) -> int:
         return LARGEST_FILE
 
-    def detail(self, split: str) -> dict[str, Any]:
-        """The settings that hold for this split alone. Its inputs carry them."""
+    def detail(self, split: str) -> SplitDetail:
+        """The settings that hold for this split alone."""
         return {"split": self.splits.index(split)} if self.split_by else {}
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""The stages of a build, in order. Each is a rule, and a module of `shardwright.workflow.stages`."""
+"""The stages of a build, in order. Each is a rule, and a module of `workflow/stages/`."""
 
 from collections.abc import Container
 from dataclasses import dataclass

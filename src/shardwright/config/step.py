@@ -17,6 +17,8 @@ Dtype = Literal[
     "float16", "float32", "float64",
 ]  # fmt: skip
 
+IDS = "input_ids"
+"""The column of token ids, as steps make it and outputs look for it."""
 TIMESTAMP = re.compile(r"timestamp\[(s|ms|us|ns)(?:, *tz=(.+))?\]")
 
 TYPE_NAMES = (*get_args(Dtype), "string", "binary", *MEDIA, "json", "date32", "timestamp[s]")

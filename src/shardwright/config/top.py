@@ -7,13 +7,13 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
-from shardwright.config.base import Count, Name, Settings, mistake
-from shardwright.config.curation import embedded_by
+from shardwright.config.base import Count, Name, Settings, mistake, portable_model_name
+from shardwright.config.components import unavailable
 from shardwright.config.dataset import Dataset
 from shardwright.config.stages import RULE_NAMES
-from shardwright.formats.upstream.settings import Upstream
+from shardwright.config.upstream import Upstream
 from shardwright.util.errors import BuildError, suggest
 
 AGAINST = "decontaminate.against"
@@ -56,6 +56,17 @@ class Config(Settings):
     datasets: Annotated[dict[DatasetName, Dataset], Field(min_length=1)]
     """A map from name to dataset."""
 
+    _unavailable: dict[str, str] = PrivateAttr(default_factory=dict)
+
+    @property
+    def unavailable(self) -> dict[str, str]:
+        """The datasets that a broken plugin keeps out of `datasets`, each with the cause."""
+        return self._unavailable
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.datasets, *self.unavailable]
+
     def result_of(self, name: str) -> Path:
         return Path(os.path.expanduser(self.output_dir), name)
 
@@ -63,13 +74,20 @@ class Config(Settings):
         return Path(os.path.expanduser(self.work_dir), name)
 
     def chosen(self, names: Sequence[str]) -> list[str]:
-        """The datasets that a user named, or all of them."""
-        for name in (name for name in names if name not in self.datasets):
-            raise BuildError(f"There is no dataset '{name}'. {suggest(name, self.datasets)}")
+        """The datasets that a user named, or all that can be built."""
+        for name in names:
+            if name in self.unavailable:
+                raise BuildError(f"{name}: {self.unavailable[name]}")
+            if name not in self.datasets:
+                raise BuildError(f"There is no dataset '{name}'. {suggest(name, self.datasets)}")
         return list(names or self.datasets)
 
     @model_validator(mode="after")
-    def _datasets_find_each_other(self) -> "Config":
+    def _datasets_find_each_other(self, info: ValidationInfo) -> "Config":
+        for name, dataset in self.datasets.items():
+            for other in dataset.upstream:
+                if other in (info.context or ()):
+                    raise unavailable(f"it reads '{other}', which cannot be built.", name)
         graph = TopologicalSorter({name: d.upstream for name, d in self.datasets.items()})
         try:
             order = [name for name in graph.static_order() if name in self.datasets]
@@ -105,7 +123,7 @@ class Config(Settings):
         """Vectors of two models may have one size, and would then never match."""
         test, dataset = self._readable(name, reader, AGAINST), self.datasets[reader]
         column = dataset.criteria["decontaminate.column"].column
-        ours, theirs = (embedded_by(side, column) for side in (dataset, test))
+        ours, theirs = (_embedded_by(side, column) for side in (dataset, test))
         if ours and theirs and ours != theirs:
             problem = (
                 f"'{column}' is made by {' and '.join(sorted(theirs))} in '{name}', but here by "
@@ -126,3 +144,12 @@ class Config(Settings):
                         problem = f"leads into {own}, which builds replace. Choose another folder."
                         raise _about(name, "publish.to", problem)
         return self
+
+
+def _embedded_by(dataset: Dataset, column: str) -> set[str]:
+    """The models that made a column, as far as it is certain that no step has changed it."""
+    if dataset.embed and column in dataset.embed.columns:
+        return {portable_model_name(dataset.embed.model)}
+    if not isinstance(dataset.source, Upstream) or dataset.steps:
+        return set()
+    return set().union(*(_embedded_by(other, column) for other in dataset.source.datasets.values()))

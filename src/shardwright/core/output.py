@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.config.output import OutputSettings
 from shardwright.core import shard_names as names
 from shardwright.core.bounds import Bounds
+from shardwright.core.errors import about
 from shardwright.core.ledger import Ledger
 from shardwright.core.recipes import Recipe
 from shardwright.core.samples.columns import Wanted, user_fields
@@ -91,6 +92,10 @@ class Output(ABC, Generic[S]):
     def create(self, path: Path, origin: Origin | None = None) -> ChunkFile:
         """Start one file of a part. Write it through a `Sink`."""
 
+    def stored_columns(self, chunk: DataFile, names: Sequence[str]) -> Iterator[pa.Table]:
+        """Read columns of one file for `embed`. Only with `stores_vectors`, as are the next two."""
+        raise NotImplementedError
+
     def add_columns(self, path: Path, batches: Iterable[pa.RecordBatch]) -> dict[str, FileFacts]:
         """Store what `embed` made for the rows of one file. It comes back `beside` that file."""
         raise NotImplementedError
@@ -142,6 +147,11 @@ class Output(ABC, Generic[S]):
     @abstractmethod
     def count_with_reader(folder: Path, manifest: Manifest, split: str) -> int:
         """Read every sample of a published split with the format's own library."""
+
+
+def open_output(dataset: Dataset, schema: pa.Schema) -> Output[Any]:
+    with about("output"):
+        return dataset.output.implementation()(dataset, schema)
 
 
 def link(stored: DataFile, folder: Path, file: str) -> FileEntry:

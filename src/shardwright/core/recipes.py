@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.index.layout import Samples
-
+Samples = NDArray[np.int64]
+"""Samples by their numbers: their places among all that the parts hold."""
 RUN = np.dtype([("chunk", "<i4"), ("row", "<i4"), ("count", "<i4"), ("length", "<i8")])
 """`count` samples from `row` of a part's file, which take `length` bytes."""
 

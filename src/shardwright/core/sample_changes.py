@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.core.parts import shard_keys
 from shardwright.core.samples.columns import KEY
 from shardwright.core.samples.hashing import hash_rows

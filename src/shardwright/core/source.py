@@ -12,7 +12,7 @@ from shardwright.core.context import Context
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples.columns import Wanted
 from shardwright.storage.cache.byte_ranges import Places
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 
 S = TypeVar("S", bound=SourceSettings)
 

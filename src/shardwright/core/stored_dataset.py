@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
+from shardwright.core.output import open_output
 from shardwright.core.parts import shard_keys
 from shardwright.core.samples.columns import KEY, make_batch, schema_from_text
 from shardwright.core.samples.nested import recast
@@ -17,7 +18,6 @@ from shardwright.storage.result.manifest import (
     files_of,
     read_manifest,
 )
-from shardwright.workflow.convert.pipeline import open_output
 
 
 class StoredDataset:

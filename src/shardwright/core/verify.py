@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from shardwright.config.all_outputs import output_named
+from shardwright.config.components import output_named
 from shardwright.storage.result import manifest as manifests
 from shardwright.storage.result.ignored import is_guest, is_rewritten
 from shardwright.storage.result.manifest import OUTCOMES, FileEntry, Manifest, files_of
@@ -99,7 +99,7 @@ def _check_counts(place: Place, manifest: Manifest) -> Iterator[Problem]:
 def _read(place: Place, manifest: Manifest) -> Iterator[Problem]:
     """Files in a store are downloaded: a shard at a time, unless the reader opens them as one."""
     kind = output_named(manifest["config"]["output"]["format"])
-    count_with_reader = kind.implementation().count_with_reader
+    count_with_reader = kind.model_construct().implementation().count_with_reader
 
     def count(folder: Path, name: str) -> int:
         if kind.opened_whole:

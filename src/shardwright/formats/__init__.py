@@ -1,3 +1,3 @@
-"""Readers of file formats, which sources and tables share."""
+"""A folder a format, with its `settings.py`, its `read.py` and its `write.py`."""
 
 MOST_COLUMNS = 20_000

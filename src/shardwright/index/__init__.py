@@ -1,1 +1,1 @@
-"""The planner: pure, columnar functions from the parts' indexes to the shards' recipes."""
+"""Decisions about the whole dataset, from the parts' indexes: joins, curation, the shard plan."""

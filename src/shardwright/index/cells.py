@@ -11,9 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.core.recipes import groups
+from shardwright.core.recipes import Samples, groups
 from shardwright.index.cosines import Vectors, blocks
-from shardwright.index.layout import Samples
 from shardwright.util.threads import in_order
 
 SKETCH = 128

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from shardwright.core.recipes import Samples
 from shardwright.core.samples.hashing import Hashes, seeded, uniform
-from shardwright.index.layout import Samples
 
 
 def shares(

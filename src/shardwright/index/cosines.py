@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.index.layout import Samples
+from shardwright.core.recipes import Samples
 
 Vectors = NDArray[np.float32]
 """One row a sample, of length 1. They may be mapped from a file."""

@@ -15,20 +15,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from shardwright.core.errors import about
 from shardwright.core.output import Output
 from shardwright.core.parts.damage import Inspector
 from shardwright.core.parts.part import Part
 from shardwright.core.parts.writer import hash_name, hashes_of
-from shardwright.core.recipes import groups
+from shardwright.core.recipes import Samples, groups
 from shardwright.core.samples.columns import KEY, POSITION, describe, with_bookkeeping
 from shardwright.core.samples.hashing import Hashes, hash_rows
 from shardwright.core.stored_dataset import StoredDataset
 from shardwright.index.cosines import Floats, Vectors, unit_rows
 from shardwright.index.criteria_types import check_criterion
-from shardwright.index.layout import Samples
 from shardwright.storage.build import Build
 from shardwright.util.errors import BuildError
-from shardwright.workflow.convert.pipeline import about
 
 AT_ONCE = 4096
 LARGEST = np.finfo(np.float64).max

@@ -3,10 +3,11 @@
 import pyarrow as pa
 from pyarrow.types import is_boolean, is_decimal, is_floating, is_integer
 
-from shardwright.config import Dataset
 from shardwright.config.curation import Criterion
+from shardwright.config.dataset import Dataset
+from shardwright.config.output import SIMILARITY
 from shardwright.core.samples.columns import describe, field_of, is_list
-from shardwright.formats.lance.schema import SIMILARITY, vector_schema
+from shardwright.steps.embed.columns import vector_schema
 from shardwright.util.errors import BuildError
 
 

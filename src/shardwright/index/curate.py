@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardwright.config import Dataset
 from shardwright.config.curation import Decontaminate, DedupColumn, Top
+from shardwright.config.dataset import Dataset
+from shardwright.core.recipes import Samples
 from shardwright.core.samples.hashing import Hashes
 from shardwright.index import choose
 from shardwright.index.cosines import Floats, Matches, Vectors, closest
-from shardwright.index.layout import Samples
 from shardwright.index.near import near_duplicates
 
 DROPPED = -1

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.core.parts.part import Part
 from shardwright.index.criteria import OwnColumns, TestSet
 from shardwright.index.curate import Matched, Outranked

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.core.ledger import DROPS, PRIVATE, Outcome
 from shardwright.core.parts.part import Part
+from shardwright.core.recipes import Samples
 from shardwright.core.samples.columns import KEY, PACKED, POSITION
-from shardwright.index.layout import Samples
 from shardwright.storage.build import Build
 from shardwright.storage.result.manifest import OUTCOMES, Reason
 from shardwright.storage.result.summary import reason_line

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.core.bounds import Bounds
+from shardwright.core.recipes import Samples
 
-Samples = NDArray[np.int64]
 NONE: Samples = np.empty(0, np.int64)
 LARGE_BYTES = 64_000_000
 """A piece of this size makes a good file by itself, and is not worth copying into a larger one."""

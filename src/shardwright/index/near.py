@@ -10,10 +10,9 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.core.recipes import groups
+from shardwright.core.recipes import Samples, groups
 from shardwright.index.cells import Cells
 from shardwright.index.cosines import ROWS, Matches, Vectors, close_pairs, true_cosines
-from shardwright.index.layout import Samples
 
 EXACT_UP_TO = 50_000
 """Samples of which every pair is compared."""

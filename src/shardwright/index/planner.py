@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shardwright.config import Dataset
 from shardwright.config.curation import DedupColumn
+from shardwright.config.dataset import Dataset
 from shardwright.core.bounds import Bounds
+from shardwright.core.recipes import Samples
 from shardwright.core.samples.hashing import Hashes
 from shardwright.index import choose
 from shardwright.index.cosines import Matches
 from shardwright.index.curate import DROPPED, Columns, Curator, Homes, Matched, Outranked
-from shardwright.index.layout import Layout, Piece, Samples, cut, gather, merge_up, spread
+from shardwright.index.layout import Layout, Piece, cut, gather, merge_up, spread
 
 
 class InputShape(NamedTuple):
@@ -79,7 +80,7 @@ def _assign_splits(census: Census, dataset: Dataset) -> Homes:
     if dataset.split:
         in_train = homes == names.index("train")
         keys = census.keys if census.families is None else census.families
-        shares = choose.shares(keys, dataset.seed, dataset.split, dataset.earlier_splits)
+        shares = choose.shares(keys, dataset.seed, dataset.split, dataset.source.earlier_splits)
         for name, chosen in shares.items():
             homes[in_train & chosen] = names.index(name)
     homes[census.rejected] = DROPPED

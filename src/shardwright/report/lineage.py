@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from shardwright.config import Config
-from shardwright.formats.upstream.settings import Mix
+from shardwright.config.top import Config
+from shardwright.config.upstream import Upstream
 from shardwright.report.sample_reader import Stock
 from shardwright.storage.result.manifest import Manifest, read_manifest
 
@@ -43,10 +43,11 @@ def ancestors(config: Config, manifest: Manifest) -> list[Ancestor]:
 def shares(stock: Stock, manifest: Manifest) -> list[Share]:
     """Of `train`, in a mix."""
     source = stock.build.dataset.source
-    if not isinstance(source, Mix) or "train" not in manifest["splits"]:
+    if not (isinstance(source, Upstream) and source.mixes) or "train" not in manifest["splits"]:
         return []
     counts: Counter[str] = Counter()
     written = stock.by_part(stock.written_to("train"))
     for item, own in zip(stock.build.listing.inputs, written, strict=True):
-        counts[item.detail["dataset"]] += int(own.sum())
+        assert item.upstream
+        counts[item.upstream["dataset"]] += int(own.sum())
     return [Share(name, weight, counts[name]) for name, weight in source.weights.items()]

@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from shardwright.core.output import Output
 from shardwright.core.parts.damage import Inspector
 from shardwright.core.parts.part import Part, all_chunks
-from shardwright.core.recipes import RUN, expand, groups, read_recipe
+from shardwright.core.recipes import RUN, Samples, expand, groups, read_recipe
 from shardwright.core.samples.columns import KEY, make_batch
 from shardwright.core.samples.hashing import seeded
 from shardwright.core.samples.nested import recast
-from shardwright.index.layout import Samples
 from shardwright.storage.build import Build
 from shardwright.storage.result.manifest import ShardEntry
 from shardwright.storage.stage_files import KEPT

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from shardwright.config.step import IDS
 from shardwright.core.samples import columns, measures
 from shardwright.core.samples.images import BadImage, open_image
 from shardwright.core.samples.measures import RANK, ROW, WORDS
@@ -16,7 +17,6 @@ from shardwright.core.samples.notes import Notes
 from shardwright.report.cards import Card, card_of, files_in
 from shardwright.report.charts import Balance, Floats, Histogram, balance, histogram
 from shardwright.report.sample_reader import Stock
-from shardwright.steps.tokenize.settings import IDS
 
 MOST_MEASURED = 200_000
 MOST_OPENED, BYTES_OPENED = 500, 24 << 20

@@ -1,1 +1,1 @@
-"""Steps change or drop the rows of record batches. `config/steps/` lists them."""
+"""A folder a step, with its `settings.py` and its code. Steps change or drop rows."""

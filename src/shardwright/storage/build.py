@@ -21,7 +21,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
-from shardwright.config import Config, Dataset, load_config
+from shardwright.config.dataset import Dataset
+from shardwright.config.load import load_config
+from shardwright.config.top import Config
 from shardwright.storage.cache.entries import Cache, safe_label
 from shardwright.storage.inputs.listing import Listing
 from shardwright.storage.stage_files import LISTING, Handover, Orders, T, Tasks

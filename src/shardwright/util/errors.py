@@ -33,6 +33,18 @@ class BadFile(BuildError):
     """
 
 
+class PluginError(BuildError):
+    """A plugin that cannot be used. It stops only the datasets that need it."""
+
+    @classmethod
+    def of(cls, plugin: str, error: BaseException) -> "PluginError":
+        cause = str(error).strip().partition("\n")[0]
+        return cls(
+            f"the plugin {plugin} cannot be loaded ({type(error).__name__}: {cause}). "
+            "Mend or reinstall it."
+        )
+
+
 def suggest(word: object, options: Iterable[str]) -> str:
     """A sentence that names the option closest to `word`, or else lists them all."""
     by_lower_case = {option.lower(): option for option in options}

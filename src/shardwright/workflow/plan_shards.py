@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
+from shardwright.core.output import open_output
 from shardwright.core.parts.part import Part, all_chunks, gather_parts
 from shardwright.core.parts.writer import hashes_of, write_arrow
-from shardwright.core.recipes import RECIPES, Locator, Recipe
+from shardwright.core.recipes import RECIPES, Locator, Recipe, Samples
 from shardwright.core.samples.columns import KEY, PACKED, POSITION
 from shardwright.core.samples.families import family_keys
 from shardwright.core.samples.hashing import Hashes, hash_bytes
@@ -19,7 +20,6 @@ from shardwright.index.criteria import OwnColumns, check_sizes, open_test_sets
 from shardwright.index.curate import Columns
 from shardwright.index.drop_reasons import Verdicts, summary
 from shardwright.index.dropped import LATE_FILE, Tally, drops_by_input, joined, late_drops
-from shardwright.index.layout import Samples
 from shardwright.index.planner import Census, InputShape, make_plan
 from shardwright.storage.cache.entries import entry_name
 from shardwright.storage.inputs.bad_files import allow_bad
@@ -34,7 +34,7 @@ from shardwright.storage.stage_files import (
 from shardwright.util.errors import BuildError
 from shardwright.util.files import digest
 from shardwright.util.words import one_line
-from shardwright.workflow.convert.pipeline import Schemas, open_output
+from shardwright.workflow.convert.pipeline import Schemas
 from shardwright.workflow.convert.warnings import part_warnings
 from shardwright.workflow.job import Job
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from shardwright.formats.files.listing import gather, starts_input
 from shardwright.formats.files.settings import Folder
 from shardwright.storage.inputs.globs import natural
-from shardwright.storage.inputs.listing import File
+from shardwright.storage.inputs.input import File
 from shardwright.util.errors import BuildError
 from support.archives import by_key, configure, reasons, write_folder
 from support.inputs import image, write, write_tsv

@@ -7,7 +7,7 @@ import subprocess
 import pyarrow as pa
 import pytest
 
-from shardwright.config import load_config
+from shardwright.config.load import load_config
 from shardwright.index import layout
 from shardwright.storage.result.summary import summarise
 from shardwright.util.errors import BuildError

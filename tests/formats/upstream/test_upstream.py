@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from kinds import all_kinds
-from shardwright.config import load_config
+from shardwright.config.load import load_config
 from shardwright.util.errors import BuildError
 from support.archives import write_folder
 from support.inputs import image, write_parquet

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright.config import load_config
+from shardwright.config.load import load_config
 from shardwright.storage.inputs.globs import natural
 from shardwright.storage.inputs.listing import list_inputs
 from shardwright.util.errors import BuildError

@@ -14,7 +14,7 @@ import pytest
 import s3fs
 
 import shardwright
-from shardwright.config import load_config
+from shardwright.config.load import load_config
 from shardwright.core.sample_changes import sample_changes
 from shardwright.core.verify import verify
 from shardwright.storage.versions import history as histories

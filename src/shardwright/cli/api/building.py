@@ -43,7 +43,7 @@ def build(
     wanted = settings.chosen(names)
     limit = [] if cores is None else ["--cores", str(cores)]
     copy = str(config_copy(raw, Path()))
-    _run(snakemake_command([*limit, *flags, "--configfile", copy, "--", *wanted]), quiet)
+    _run(snakemake_command([*limit, *flags, "--configfile", copy, "--", *names]), quiet)
     return {name: Result(settings.result_of(name)) for name in wanted}
 
 

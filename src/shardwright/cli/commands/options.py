@@ -8,7 +8,7 @@ import typer
 from shardwright.util.locations import workflow_folder
 
 if TYPE_CHECKING:
-    from shardwright.config import Config
+    from shardwright.config.top import Config
 
 ConfigFile = Annotated[
     Path | None, typer.Option("--configfile", help="By default config.yaml, or config/config.yaml.")
@@ -24,8 +24,7 @@ def _in_own_workflow() -> bool:
 
 def chosen(configfile: Path | None, names: list[str] | None) -> "tuple[Config, list[str]]":
     """The config, and the names of the datasets to work on."""
-    from shardwright.config import load_config, read_config
-    from shardwright.config.load import default_config, our_keys
+    from shardwright.config.load import default_config, load_config, our_keys, read_config
 
     raw = read_config(configfile or default_config())
     config = load_config(our_keys(raw) if _in_own_workflow() else raw)

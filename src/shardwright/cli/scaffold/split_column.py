@@ -10,8 +10,8 @@ from shardwright.cli.scaffold.keys import Candidate
 from shardwright.cli.scaffold.sheets import Sheet
 from shardwright.cli.scaffold.signs import DIVIDING
 from shardwright.formats.table.read import TableReader
-from shardwright.formats.text.settings import Table
-from shardwright.storage.inputs.listing import File, Input
+from shardwright.formats.table.settings import Table
+from shardwright.storage.inputs.input import File, Input
 from shardwright.util.errors import BuildError
 from shardwright.util.naming import SPLITS, split_named, splits_among, words
 

@@ -16,7 +16,7 @@ from shardwright.cli.scaffold.patterns import globs_for
 from shardwright.cli.scaffold.split_column import whole_column
 from shardwright.cli.scaffold.tree import Tree
 from shardwright.config.source import EVERY_SPLIT
-from shardwright.formats.text.settings import Table
+from shardwright.formats.table.settings import Table
 from shardwright.index.join.match import Matches, match_members, rooted
 from shardwright.util.words import counted, plural
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shardwright.cli.scaffold.draft import Draft
-from shardwright.config import Config, load_config
+from shardwright.config.load import load_config
+from shardwright.config.top import Config
 from shardwright.core.context import Context
 from shardwright.core.ledger import Ledger
 from shardwright.storage.inputs.listing import list_inputs

@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from shardwright.config import load_config, read_config
 from shardwright.config.base import ModelRef
-from shardwright.config.load import DEFAULT_FILES
+from shardwright.config.load import DEFAULT_FILES, load_config, read_config
 from shardwright.storage.cache.entries import Cache
 from shardwright.storage.cache.models import download, folder_revision
 from shardwright.storage.result.manifest import Manifest

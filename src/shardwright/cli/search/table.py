@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from shardwright.config.output import TEXT_VECTOR, VECTOR
 from shardwright.core.samples.columns import KEY
 from shardwright.core.samples.values import to_rows
-from shardwright.formats.lance.schema import TEXT_VECTOR, VECTOR
 from shardwright.storage.result.manifest import main_split, read_manifest
 from shardwright.util.errors import BuildError, suggest
 

@@ -27,8 +27,8 @@ from shardwright.formats.csv.cells import (
 from shardwright.formats.csv.header import find_layout
 from shardwright.formats.csv.inference import common_type, kind_of, mostly_numbers, parse
 from shardwright.formats.csv.quoting import Evidence
+from shardwright.formats.csv.settings import DelimitedSettings
 from shardwright.formats.text.file import Rows, TextFile
-from shardwright.formats.text.settings import DelimitedSettings
 from shardwright.util.compression import unpacked_name
 from shardwright.util.errors import BadFile
 from shardwright.util.text import NOT_UTF8

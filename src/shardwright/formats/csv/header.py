@@ -7,7 +7,7 @@ from functools import cached_property
 
 from shardwright.core.samples.names import fold, tidy
 from shardwright.formats.csv.cells import Dialect, Row, careful_rows
-from shardwright.formats.text.settings import DelimitedSettings
+from shardwright.formats.csv.settings import DelimitedSettings
 from shardwright.util.errors import BadFile
 
 DELIMITERS = "\t;,|"

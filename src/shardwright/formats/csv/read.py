@@ -3,9 +3,9 @@
 from typing import Any
 
 from shardwright.formats.csv.file import DelimitedFile
+from shardwright.formats.csv.settings import Csv
 from shardwright.formats.csv.template import open_delimited
 from shardwright.formats.text.read import TextSource
-from shardwright.formats.text.settings import Csv
 
 
 class CsvSource(TextSource[Csv]):

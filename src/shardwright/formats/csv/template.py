@@ -12,8 +12,8 @@ from shardwright.core.text_stream import TextStream
 from shardwright.formats.csv.cells import Dialect
 from shardwright.formats.csv.file import DelimitedFile
 from shardwright.formats.csv.header import Layout
+from shardwright.formats.csv.settings import DelimitedSettings
 from shardwright.formats.text.file import Rows, TextFile
-from shardwright.formats.text.settings import DelimitedSettings
 from shardwright.util.globs import FIELD
 from shardwright.util.text import is_utf8
 

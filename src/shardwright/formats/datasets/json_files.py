@@ -19,8 +19,8 @@ from shardwright.core.source import Survey
 from shardwright.core.text_stream import TextStream
 from shardwright.formats.datasets.settings import Datasets
 from shardwright.formats.jsonl.read import JsonlSource
-from shardwright.formats.text.settings import Jsonl
-from shardwright.storage.inputs.listing import Input
+from shardwright.formats.jsonl.settings import Jsonl
+from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile, suggest
 
 DOCUMENT = re.compile(rb"\s*(\[|\{\s*\n)")

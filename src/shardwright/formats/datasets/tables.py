@@ -18,7 +18,7 @@ from shardwright.core.samples.schemas import (
 from shardwright.core.source import Source, Survey
 from shardwright.formats.datasets import csv_text
 from shardwright.formats.datasets.settings import Datasets
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 
 
 class LoaderSource(Source[Datasets]):

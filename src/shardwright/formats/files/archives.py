@@ -9,7 +9,7 @@ from shardwright.formats.files.read import SampleFileSource
 from shardwright.formats.files.settings import ArchiveSettings
 from shardwright.formats.files.tar_archive import open_tar_files
 from shardwright.formats.files.zip_archive import ZipArchive
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 from shardwright.util.globs import selector
 from shardwright.util.magic import kind_of
 from shardwright.util.media import split_extension
@@ -48,7 +48,7 @@ class ArchiveSource(SampleFileSource[ArchiveSettings]):
             for one in globs
             if one[0] != "!"
         ]
-        if not (patterns := [*(item.detail or {}).get("inside", ()), *tables]):
+        if not (patterns := [*item.detail.get("inside", ()), *tables]):
             return names
         wanted = selector(patterns)
         return [name if wanted(name) else "" for name in names]

@@ -1,4 +1,4 @@
-"""Loose files, which `inputs.loose` has gathered into inputs."""
+"""Loose files, which `listing.py` has gathered into inputs."""
 
 import errno
 import os
@@ -10,7 +10,7 @@ from shardwright.formats.files.labels import Facts
 from shardwright.formats.files.members import BadMember, Members
 from shardwright.formats.files.read import SampleFileSource
 from shardwright.formats.files.settings import Folder
-from shardwright.storage.inputs.listing import File, Input
+from shardwright.storage.inputs.input import File, Input
 
 
 class LooseFiles:

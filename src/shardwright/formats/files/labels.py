@@ -6,7 +6,7 @@ from typing import Any
 from unicodedata import normalize
 
 from shardwright.formats.files.settings import SampleFileSettings
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BuildError
 from shardwright.util.globs import with_fields
 from shardwright.util.naming import role_named, split_level
@@ -17,7 +17,7 @@ MOST_CLASSES = 1 << 20
 
 def path_values(item: Input, keys: list[str]) -> list[dict[str, str]]:
     """What `from_path` finds in each automatic key."""
-    if not (pattern := (item.detail or {}).get("from_path")):
+    if not (pattern := item.detail.get("from_path")):
         return [{}] * len(keys)
     found = map(
         with_fields(normalize("NFC", pattern)).fullmatch, (normalize("NFC", k) for k in keys)

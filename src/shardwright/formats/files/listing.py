@@ -37,7 +37,7 @@ def gather(files: Sequence[File], split: str, source: SampleFileSettings) -> lis
     end = paired.samples[len(samples)] if len(samples) < len(paired.samples) else len(files)
     others = [number for number in reversed(paired.others) if number < end]
 
-    inputs, detail = [], source.detail(split) or None
+    inputs = []
     for start, stop in pairwise([*starts, len(samples)]):
         companions = (n for found in paired.companions.values() for n in found[start:stop])
         extras = {n: files[n] for n in companions if n is not None}
@@ -45,7 +45,5 @@ def gather(files: Sequence[File], split: str, source: SampleFileSettings) -> lis
             other = others.pop()
             extras[other] = files[other].name_only()
         own = [*(files[n] for n in samples[start:stop]), *(extras[n] for n in sorted(extras))]
-        inputs.append(
-            Input(f"{names[samples[start]]}...", split, tuple(own), loose=True, detail=detail)
-        )
+        inputs.append(Input(f"{names[samples[start]]}...", split, tuple(own), loose=True))
     return inputs

@@ -32,7 +32,7 @@ from shardwright.formats.files.members import (
 from shardwright.formats.files.settings import SampleFileSettings
 from shardwright.formats.jsonl.inference import to_array
 from shardwright.storage.cache.byte_ranges import SMALLEST_LOAN
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BuildError
 from shardwright.util.media import image_format, other_media, split_extension
 from shardwright.util.naming import mixed_splits
@@ -141,7 +141,7 @@ class SampleFileSource(Source[S]):
         for split in dict.fromkeys(item.split for item, _ in facts):
             own = [(item, found) for item, found in facts if item.split == split]
             first, found = next((pair for pair in own if pair[1]["samples"]), own[0])
-            detail = first.detail or {}
+            detail = first.detail
             if "inside" in detail and not any(f["samples"] or f["others"] for _, f in own):
                 raise BuildError(
                     f"source.inside: '{detail['inside'][0]}' matches no {noun} in {first.origin}, "
@@ -245,7 +245,7 @@ class SampleFileSource(Source[S]):
             ledger.warn(
                 f"{{n}} <{noun} lies|{noun}s lie> in no class folder.", nulls.pop("label", 0)
             )
-        if (item.detail or {}).get("from_path"):
+        if item.detail.get("from_path"):
             ledger.warn(
                 "{n} <key does|keys do> not match `from_path`.", max(nulls.values(), default=0)
             )

@@ -9,12 +9,14 @@ from shardwright.config.source import (
     LARGEST_FILE,
     FileSource,
     GlobsBySplit,
+    SplitDetail,
     by_split,
     check_splits,
     chosen_from,
     for_split,
 )
-from shardwright.formats.text.settings import Encoding, Table, TextSettings
+from shardwright.formats.table.settings import Table
+from shardwright.formats.text.settings import TextSettings
 from shardwright.util.globs import FIELD
 from shardwright.util.media import COMPANION_EXTENSIONS, SAMPLE_EXTENSIONS
 from shardwright.util.pairing import Roles
@@ -70,9 +72,11 @@ class SampleFileSettings(MemberSourceSettings, TextSettings):
         patterns = (self.from_path or {}).values()
         return list(dict.fromkeys(name for one in patterns for name in FIELD.findall(one)))
 
-    def detail(self, split: str) -> dict[str, Any]:
-        pattern = for_split(self.from_path, split)
-        return super().detail(split) | ({"from_path": pattern} if pattern else {})
+    def detail(self, split: str) -> SplitDetail:
+        detail = super().detail(split)
+        if pattern := for_split(self.from_path, split):
+            detail["from_path"] = pattern
+        return detail
 
     @model_validator(mode="after")
     def _one_kind_of_label(self) -> Any:
@@ -97,9 +101,11 @@ class ArchiveSettings(SampleFileSettings):
     def files_by_split(self) -> dict[str, list[str]]:
         return chosen_from(super().files_by_split, self.inside, "train")
 
-    def detail(self, split: str) -> dict[str, Any]:
-        inside = for_split(self.inside, split)
-        return super().detail(split) | ({"inside": inside} if inside else {})
+    def detail(self, split: str) -> SplitDetail:
+        detail = super().detail(split)
+        if inside := for_split(self.inside, split):
+            detail["inside"] = inside
+        return detail
 
     @model_validator(mode="after")
     def _splits_have_files(self) -> Any:
@@ -131,16 +137,7 @@ class Folder(SampleFileSettings):
 
     code = "shardwright.formats.files.folder:FolderSource"
     version = 3
+    gather = "shardwright.formats.files.listing:gather"
+    files_are_samples = True
     mb_per_second = 10
     format: Literal["folder"]
-
-
-class Tar(MemberSourceSettings):
-    """WebDataset shards, plain or compressed. Each extension becomes a column."""
-
-    code = "shardwright.formats.webdataset.read:TarSource"
-    version = 2
-    slow_survey = True
-    format: Literal["tar"]
-    encoding: Encoding | None = None
-    """Of the names and the text members, such as `gbk`. Text is passed on as UTF-8."""

@@ -18,7 +18,7 @@ from shardwright.core.source import Source
 from shardwright.core.text_stream import BLOCK_BYTES, TextStream
 from shardwright.formats.google_tn.sentences import find_sentences
 from shardwright.formats.google_tn.settings import GoogleTn
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 
 BLOCK_SENTENCES = 4096
 FEWEST_PARALLEL_BLOCKS = 8

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.core import gather
 from shardwright.core.ledger import Ledger
 from shardwright.core.output import Encoded, Output, S

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.core.output import Origin, PatternSplit, link_shard
 from shardwright.core.shard_names import ShardNames, numbered
 from shardwright.formats.huggingface import features, stream

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Sequence
 
+from shardwright.config.source import FileSource
 from shardwright.storage.inputs.input import File, Input
 from shardwright.util.errors import BuildError
 
 VERSIONS, BRANCHES = "_versions/", "tree/"
 
 
-def gather_tables(files: Sequence[File], split: str) -> list[Input]:
+def gather_tables(files: Sequence[File], split: str, source: FileSource) -> list[Input]:
     """A table is a folder with versions. Its input names the folder, and watches its files."""
     if remote := next((file.url for file in files if file.url), None):
         raise BuildError(f"source.files: {remote} is remote. Copy the table to a local folder.")
@@ -32,4 +33,4 @@ def gather_tables(files: Sequence[File], split: str) -> list[Input]:
         content = tuple(folder + part for part in (VERSIONS, "data/", "_deletions/"))
         own = (file for file in files if file.path.startswith(content))
         inputs.append(Input(name, split, (File(name, os.path.normpath(folder), 0, None), *own)))
-    return inputs
+    return inputs[: source.limit_files]

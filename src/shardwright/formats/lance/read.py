@@ -22,8 +22,8 @@ from shardwright.core.samples.schemas import (
     with_own_keys,
 )
 from shardwright.core.source import Source, Survey
-from shardwright.formats.lance.source_settings import LanceTables
-from shardwright.storage.inputs.listing import Input
+from shardwright.formats.lance.settings import LanceTables
+from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile
 
 ROWS_AT_ONCE = 8192

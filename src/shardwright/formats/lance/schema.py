@@ -1,14 +1,12 @@
-"""The columns of a Lance table, and which columns Lance and the embedding can take."""
+"""The columns of a Lance table, and which of them Lance can take."""
 
 import pyarrow as pa
 
-from shardwright.core.samples.columns import KEY, describe, field_of, user_fields
-from shardwright.steps.embed.settings import Embed
+from shardwright.core.samples.columns import KEY, user_fields
 from shardwright.util.errors import BuildError
 
-VECTOR, TEXT_VECTOR, SIMILARITY = "vector", "text_vector", "similarity"
 VECTORS = "vectors"
-"""The file beside a data file that holds those three columns."""
+"""The file beside a data file that holds the columns of `embed`."""
 RESERVED = (
     "_distance", "_rowid", "_rowaddr", "_rowoffset",
     "_row_created_at_version", "_row_last_updated_at_version",
@@ -49,37 +47,8 @@ def _storable(kind: pa.DataType, column: str) -> pa.DataType:
     return kind
 
 
-def vector_schema(embed: Embed, size: int) -> pa.Schema:
-    vector = pa.list_(pa.float32(), size)
-    of_text = {TEXT_VECTOR: vector, SIMILARITY: pa.float32()} if embed.text and embed.image else {}
-    return pa.schema({VECTOR: vector} | of_text)
-
-
-def table_schema(data: pa.Schema, vectors: pa.Schema, embed: Embed) -> pa.Schema:
+def table_schema(data: pa.Schema, vectors: pa.Schema, image: str | None) -> pa.Schema:
     """Vectors follow the other columns, but an image that comes last stays last."""
     fields = list(data)
-    place = len(fields) - (fields[-1].name == embed.image)
+    place = len(fields) - (fields[-1].name == image)
     return pa.schema([*fields[:place], *vectors, *fields[place:]])
-
-
-def check_embed(embed: Embed, schema: pa.Schema) -> None:
-    embed = embed.for_columns(schema.names)
-    needs = {"image": (embed.image, pa.binary()), "text": (embed.text, pa.string())}
-    for setting, (name, kind) in needs.items():
-        if name is None:
-            continue
-        try:
-            field = field_of(schema, name)
-        except BuildError as error:
-            raise BuildError(f"for `embed.{setting}`, {error}") from None
-        if field.type != kind:
-            raise BuildError(
-                f"`embed.{setting}` needs a column of {setting}, but '{name}' is "
-                f"{describe(field)}. Name another column."
-            )
-    for name in vector_schema(embed, 1).names:
-        if name in schema.names:
-            raise BuildError(
-                f"`embed` adds the column '{name}', which the data has already. Change that one "
-                "with the step `rename`, or leave it out with `select`."
-            )

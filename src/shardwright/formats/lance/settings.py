@@ -1,9 +1,10 @@
-"""Settings of the output `lance`."""
+"""Settings of the source and the output `lance`."""
 
 from typing import Literal
 
 from shardwright.config.base import Size
 from shardwright.config.output import OutputSettings, Splits
+from shardwright.config.source import FileSource
 from shardwright.formats.snippets import literal
 
 
@@ -35,3 +36,12 @@ class Lance(OutputSettings):
             "lancedb": f"import lancedb; data = {call}",
             "lance": f"import lance; data = lance.dataset({literal(f'{folder}/{name}.lance')})",
         }
+
+
+class LanceTables(FileSource):
+    """Local Lance tables, each in its latest version. `files` names their folders."""
+
+    code = "shardwright.formats.lance.read:LanceSource"
+    gather = "shardwright.formats.lance.listing:gather_tables"
+    matches_folders = True
+    format: Literal["lance"]

@@ -9,9 +9,10 @@ import lance
 import pyarrow as pa
 from lance import fragment
 
+from shardwright.config.output import VECTOR
 from shardwright.core.output import link, link_shard
 from shardwright.formats.lance.datafiles import FILE_VERSION
-from shardwright.formats.lance.schema import VECTOR, VECTORS
+from shardwright.formats.lance.schema import VECTORS
 from shardwright.storage.cache.data_file import DataFile
 from shardwright.storage.result.manifest import FileEntry, ShardEntry
 

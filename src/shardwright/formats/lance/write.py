@@ -7,7 +7,8 @@ from typing import Any, NotRequired
 import numpy as np
 import pyarrow as pa
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
+from shardwright.config.output import VECTOR
 from shardwright.core import gather
 from shardwright.core.ledger import Ledger
 from shardwright.core.output import ChunkFile, Encoded, Origin, Output
@@ -15,7 +16,7 @@ from shardwright.core.recipes import Recipe
 from shardwright.core.samples.columns import BATCH_BYTES, KEY, tensor_field
 from shardwright.core.samples.nested import recast
 from shardwright.core.samples.sizes import row_bytes
-from shardwright.formats.lance.schema import VECTOR, VECTORS, check_embed, data_schema, table_schema
+from shardwright.formats.lance.schema import VECTORS, data_schema, table_schema
 from shardwright.formats.lance.settings import Lance
 from shardwright.storage.cache.data_file import DataFile, FileFacts
 from shardwright.storage.result.manifest import Manifest, ShardEntry, Split, files_of
@@ -33,8 +34,6 @@ class LanceOutput(Output[Lance]):
     def __init__(self, dataset: Dataset, schema: pa.Schema) -> None:
         super().__init__(dataset, schema)
         self._stored = data_schema(schema)
-        if dataset.embed:
-            check_embed(dataset.embed, schema)
 
     def encode(self, batch: pa.RecordBatch, ledger: Ledger) -> Encoded:
         arrays = [recast(batch[field.name], field.type) for field in self._stored]
@@ -50,6 +49,11 @@ class LanceOutput(Output[Lance]):
         from shardwright.formats.lance.datafiles import write_batches
 
         return {VECTORS: write_batches(path, batches)}
+
+    def stored_columns(self, chunk: DataFile, names: Sequence[str]) -> Iterator[pa.Table]:
+        from shardwright.formats.lance.datafiles import read_range
+
+        return read_range(chunk.path, 0, chunk.samples, names)
 
     def added_column(self, chunk: DataFile, name: str) -> Iterator[pa.Array]:
         from shardwright.formats.lance.datafiles import read_whole
@@ -77,7 +81,7 @@ class LanceOutput(Output[Lance]):
         schema = self._stored
         if embed := self.dataset.embed:
             vectors = next(shard.beside[VECTORS] for shards in splits.values() for shard in shards)
-            schema = table_schema(schema, schema_of(vectors.path), embed)
+            schema = table_schema(schema, schema_of(vectors.path), embed.image)
         with os_errors(folder):
             return {
                 split: self._write_split(folder, split, schema, splits[split]) for split in splits

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from shardwright.config.base import Count, Name, Size
 from shardwright.config.output import OutputSettings, Splits
+from shardwright.config.step import IDS
 from shardwright.formats.snippets import listing, python_line, scheme_of
-from shardwright.steps.tokenize.settings import IDS
 from shardwright.util.words import plural
 
 MOST_SPELT_OUT = 8

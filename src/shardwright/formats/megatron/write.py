@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
+from shardwright.config.step import IDS
 from shardwright.core.ledger import Ledger
 from shardwright.core.open_files import OpenFiles
 from shardwright.core.output import Encoded, Origin, Output, PatternSplit, link, link_shard
@@ -23,7 +24,6 @@ from shardwright.core.samples.nested import lists_of
 from shardwright.core.sink import Sink
 from shardwright.formats.megatron.index import map_index, write_index
 from shardwright.formats.megatron.settings import Megatron
-from shardwright.steps.tokenize.settings import IDS
 from shardwright.storage.cache.data_file import DataFile, FileFacts
 from shardwright.storage.result.manifest import FileEntry, Manifest, ShardEntry, Split
 from shardwright.util.errors import BuildError

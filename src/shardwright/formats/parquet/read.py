@@ -21,8 +21,8 @@ from shardwright.core.samples.schemas import (
 from shardwright.core.source import Source, Survey
 from shardwright.formats.parquet.reader import open_parquet
 from shardwright.formats.parquet.schema import counted_index, parquet_schema
-from shardwright.formats.parquet.source_settings import Parquet
-from shardwright.storage.inputs.listing import Input
+from shardwright.formats.parquet.settings import ParquetFiles
+from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile, BuildError, suggest
 
 PARTITION = re.compile(r"([^/=]+)=[^/]*/")
@@ -30,7 +30,7 @@ FIRST_ROWS = 8
 MOST_ROWS = 16_384
 
 
-class ParquetSource(Source[Parquet]):
+class ParquetSource(Source[ParquetFiles]):
     def survey(self, item: Input) -> Survey:
         with open_parquet(item.path) as file:
             return Survey(columns.schema_to_text(parquet_schema(file)))

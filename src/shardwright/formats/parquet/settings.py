@@ -1,9 +1,10 @@
-"""Settings of the output `parquet`."""
+"""Settings of the source and the output `parquet`."""
 
 from typing import Literal
 
 from shardwright.config.base import Count, Name, Size
 from shardwright.config.output import OutputSettings, Splits
+from shardwright.config.source import FileSource
 from shardwright.formats.snippets import literal, python_line, scheme_of, wildcard
 
 
@@ -40,3 +41,11 @@ class Parquet(OutputSettings):
             "DuckDB": python_line(["duckdb"], f"duckdb.read_parquet({files})"),
             "polars": python_line(["polars"], f"polars.scan_parquet({files})"),
         }
+
+
+class ParquetFiles(FileSource):
+    """Parquet files. Only the columns that are needed are read."""
+
+    code = "shardwright.formats.parquet.read:ParquetSource"
+    version = 2
+    format: Literal["parquet"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.core.output import Origin, PatternSplit, link_shard
 from shardwright.core.samples.columns import KEY
 from shardwright.formats.huggingface import features, stream

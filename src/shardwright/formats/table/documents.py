@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from shardwright.core.samples.names import fold
-from shardwright.formats.text.settings import Table
+from shardwright.formats.table.settings import Table
 from shardwright.util.compression import open_unpacked
 from shardwright.util.errors import BadFile, suggest
 from shardwright.util.text import decode

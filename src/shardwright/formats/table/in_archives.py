@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from shardwright.formats.files.archives import open_archive
 from shardwright.formats.files.members import BadMember, read_member
 from shardwright.storage.cache.entries import Cache, Draft, entry_name
-from shardwright.storage.inputs.listing import File, Input
+from shardwright.storage.inputs.input import File, Input
 from shardwright.util.errors import BadFile, BuildError
 from shardwright.util.globs import selector
 from shardwright.util.media import is_junk

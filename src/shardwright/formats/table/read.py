@@ -18,9 +18,9 @@ from shardwright.formats.csv.file import DelimitedFile, holds_json
 from shardwright.formats.csv.template import open_delimited
 from shardwright.formats.jsonl.file import WHOLE_DOCUMENT, JsonlFile
 from shardwright.formats.table.documents import read_document, rows_of
+from shardwright.formats.table.settings import Table
 from shardwright.formats.text.file import Rows
-from shardwright.formats.text.settings import Table
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 from shardwright.util.compression import open_unpacked, unpacked_name
 from shardwright.util.errors import BadFile, BuildError, suggest
 from shardwright.util.magic import kind_of

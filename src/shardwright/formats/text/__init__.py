@@ -1,1 +1,1 @@
-"""Reads delimited text and JSONL as people save them, for sources and tables alike."""
+"""What the readers of text files share."""

@@ -10,7 +10,7 @@ from shardwright.core.samples import columns
 from shardwright.core.samples.schemas import numbered_batch, with_own_keys
 from shardwright.core.source import S, Source, Survey
 from shardwright.formats.text.file import TextFile
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 
 
 class TextSource(Source[S]):

@@ -22,7 +22,7 @@ from shardwright.formats.tfrecord.layout import conflict, settle_field
 from shardwright.formats.tfrecord.settings import Feature, Tfrecord
 from shardwright.formats.tfrecord.statistics import join_surveys, survey_file
 from shardwright.formats.tfrecord.tfds import declared_features
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 from shardwright.util import text
 from shardwright.util.errors import BuildError, suggest
 from shardwright.util.words import counted

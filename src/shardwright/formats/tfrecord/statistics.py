@@ -12,7 +12,7 @@ from shardwright.core.samples.images import sniff
 from shardwright.formats.tfrecord.decoder import Column, decode
 from shardwright.formats.tfrecord.framing import read_blocks
 from shardwright.formats.tfrecord.wire import BYTES
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BuildError
 
 SNIFFED = 8

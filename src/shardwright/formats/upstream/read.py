@@ -3,13 +3,14 @@
 import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from shardwright.config.upstream import Upstream
 from shardwright.core.context import Context
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
@@ -19,9 +20,7 @@ from shardwright.core.samples.hashing import hash_column, uniform
 from shardwright.core.samples.schemas import conform, unify
 from shardwright.core.source import Source
 from shardwright.core.stored_dataset import StoredDataset
-from shardwright.formats.upstream.settings import Mix, Upstream
-from shardwright.storage.inputs.listing import Input
-from shardwright.storage.inputs.upstream import ShardUse
+from shardwright.storage.inputs.input import Input, ShardUse
 from shardwright.util.errors import BuildError
 
 ORIGIN = pa.field("source", pa.string())
@@ -30,7 +29,7 @@ ORIGIN = pa.field("source", pa.string())
 class UpstreamSource(Source[Upstream]):
     def __init__(self, settings: Upstream, context: Context) -> None:
         super().__init__(settings, context)
-        self._mixes = isinstance(settings, Mix)
+        self._mixes = settings.mixes
         self._stored = functools.cache(
             lambda name, folder: StoredDataset(settings.datasets[name], Path(folder))
         )
@@ -77,4 +76,5 @@ class UpstreamSource(Source[Upstream]):
 
 
 def _use(item: Input) -> ShardUse:
-    return cast(ShardUse, item.detail)
+    assert item.upstream
+    return item.upstream

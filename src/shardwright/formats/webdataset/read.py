@@ -21,9 +21,9 @@ from shardwright.formats.files.members import (
     member_text,
     too_large,
 )
-from shardwright.formats.files.settings import Tar
 from shardwright.formats.files.tar_stream import Member, TarArchive, open_tar
-from shardwright.storage.inputs.listing import Input
+from shardwright.formats.webdataset.settings import Tars
+from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile
 from shardwright.util.media import IMAGE_EXTENSIONS, image_format, is_junk
 from shardwright.util.text import is_utf8
@@ -45,7 +45,7 @@ class Sample:
     fault: str | None = None
 
 
-class TarSource(Source[Tar]):
+class TarSource(Source[Tars]):
     def survey(self, item: Input) -> Survey:
         is_integer: dict[str, bool] = {}  # by extension: whether all its members are
         paths, most_images = [], 0

@@ -1,14 +1,17 @@
-"""Settings of the output `webdataset`."""
+"""Settings of the source `tar` and the output `webdataset`."""
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
 from shardwright.config.base import Count, Name, Names, Size, mistake
 from shardwright.config.output import OutputSettings, Remainder, Splits
-from shardwright.formats.webdataset import trainers as webdataset_trainers
+from shardwright.formats.files.settings import MemberSourceSettings
+from shardwright.formats.text.settings import Encoding
+from shardwright.formats.webdataset import trainers
 
 
 def _extension(text: str) -> str:
@@ -32,7 +35,7 @@ class Webdataset(OutputSettings):
     version = 3
     merges_remainders = True
     outside_parts = (*OutputSettings.outside_parts, "factor", "remainder")
-    guests = (f"{webdataset_trainers.ENERGON_FOLDER}/*", "*.tar.idx.tmp", "*.tar.lock")
+    guests = (f"{trainers.ENERGON_FOLDER}/*", "*.tar.idx.tmp", "*.tar.lock")
     format: Literal["webdataset"]
 
     members: Annotated[Members, Field(min_length=1)] | None = None
@@ -67,7 +70,13 @@ class Webdataset(OutputSettings):
 
     @staticmethod
     def loading_lines(folder: str, name: str, splits: Splits) -> dict[str, str]:
-        return webdataset_trainers.loading_lines(folder, name, splits[name])
+        return trainers.loading_lines(folder, name, splits[name])
+
+    @staticmethod
+    def accepts_rewritten(path: Path, splits: Splits) -> bool:
+        from shardwright.formats.webdataset.rewritten import is_usable
+
+        return is_usable(path, splits)
 
     @staticmethod
     def notes(folder: str, name: str, split: Mapping[str, Any]) -> list[str]:
@@ -97,3 +106,14 @@ class Webdataset(OutputSettings):
                 "needs shards of equal count. Set `samples_per_shard`, and no `bytes_per_shard`.",
             )
         return self
+
+
+class Tars(MemberSourceSettings):
+    """WebDataset shards, plain or compressed. Each extension becomes a column."""
+
+    code = "shardwright.formats.webdataset.read:TarSource"
+    version = 2
+    slow_survey = True
+    format: Literal["tar"]
+    encoding: Encoding | None = None
+    """Of the names and the text members, such as `gbk`. Text is passed on as UTF-8."""

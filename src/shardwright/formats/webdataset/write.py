@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from shardwright.config import Dataset
 from shardwright.config.base import listed
+from shardwright.config.dataset import Dataset
 from shardwright.core.ledger import Ledger
 from shardwright.core.open_files import OpenFiles
 from shardwright.core.output import Encoded, Origin, Output, PatternSplit, link, link_shard

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shardwright.formats.text.settings import Table
+from shardwright.formats.table.settings import Table
 from shardwright.index.join.match import Matches, match_members
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BuildError
 from shardwright.util.words import counted
 

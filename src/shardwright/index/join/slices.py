@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardwright.config.source import EVERY_SPLIT
+from shardwright.config.table import SideTable
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
 from shardwright.core.samples.columns import (
@@ -27,11 +28,11 @@ from shardwright.core.samples.hashing import hash_column
 from shardwright.core.samples.nested import lists_of
 from shardwright.core.samples.notes import Notes
 from shardwright.formats.table.read import CLASH_PREFIX, TableReader
-from shardwright.formats.text.settings import Table
+from shardwright.formats.table.settings import Table
 from shardwright.index.join.findings import Findings
 from shardwright.index.join.match import RowNumbers, match_members, rooted
 from shardwright.index.join.strings import drain, fingerprint
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BuildError, suggest
 from shardwright.util.files import digest
 
@@ -168,7 +169,7 @@ class SlicedTable:
 
 
 def _place(item: Input) -> tuple[str, str]:
-    return digest([file.origin for file in item.files]), str((item.detail or {}).get("inside"))
+    return digest([file.origin for file in item.files]), str(item.detail.get("inside"))
 
 
 def _folder(path: str) -> str:
@@ -208,7 +209,7 @@ def slice_digest(rows: pa.RecordBatch) -> str:
 
 
 def join_slice(
-    batch: pa.RecordBatch, rows: pa.RecordBatch, settings: Table, ledger: Ledger, noun: str
+    batch: pa.RecordBatch, rows: pa.RecordBatch, settings: SideTable, ledger: Ledger, noun: str
 ) -> pa.RecordBatch:
     """Add the slice's columns to a source's batch, and drop the members that have no row."""
     unmatched = ~as_mask(rows[MATCHED].take(batch[POSITION]))

@@ -1,20 +1,20 @@
-"""Streams the rows of Lance files through decoding threads and the model, in order."""
+"""Streams the rows of data files through decoding threads and the model, in order."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 
+from shardwright.core.output import Output
 from shardwright.core.samples.images import BadImage
-from shardwright.formats.lance.datafiles import read_range
-from shardwright.formats.lance.schema import vector_schema
+from shardwright.steps.embed.columns import vector_schema
 from shardwright.steps.embed.encoder import Encoder, Vectors, unit
 from shardwright.steps.embed.pixels import Pixels
 from shardwright.steps.embed.settings import Embed
@@ -44,8 +44,8 @@ class Embedded(NamedTuple):
 
 
 class Embedder:
-    def __init__(self, encoder: Encoder, settings: Embed) -> None:
-        self._encoder, self._settings = encoder, settings
+    def __init__(self, encoder: Encoder, settings: Embed, output: Output[Any]) -> None:
+        self._encoder, self._settings, self._output = encoder, settings, output
         self._size = encoder.vector_size()
         self.schema = vector_schema(settings, self._size)
 
@@ -65,7 +65,7 @@ class Embedder:
     def _read(self, files: Iterable[DataFile]) -> Iterator[Row]:
         image, text = self._settings.image, self._settings.text
         for file in files:
-            for table in read_range(file.path, 0, file.samples, list(filter(None, (image, text)))):
+            for table in self._output.stored_columns(file, list(filter(None, (image, text)))):
                 texts = table[text].to_pylist() if text else [None] * len(table)
                 for row, caption in enumerate(texts):
                     yield Row(file.path, table[image][row].as_py() if image else None, caption)

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shardwright import Drop
 from shardwright.core.samples.columns import KEY
 from shardwright.steps.drop_reasons import NO_SAMPLE, with_safe_kind
 from shardwright.steps.python.settings import Python
 from shardwright.steps.python.user_code import UserCode
+from shardwright.util.drop import Drop
 from shardwright.util.errors import BuildError
 
 Sample = dict[str, Any]

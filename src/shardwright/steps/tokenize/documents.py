@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardwright.config.step import IDS
 from shardwright.core.bounds import Bounds
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
@@ -14,7 +15,7 @@ from shardwright.core.samples.columns import Wanted
 from shardwright.core.samples.nested import lists_of
 from shardwright.core.step import Step
 from shardwright.steps.columns.cast import text_field
-from shardwright.steps.tokenize.settings import IDS, Tokenize
+from shardwright.steps.tokenize.settings import Tokenize
 from shardwright.steps.tokenize.token_file import TokenFile
 from shardwright.util.errors import BuildError
 

@@ -7,7 +7,6 @@ from pydantic import Field, model_validator
 from shardwright.config.base import Count, ModelName, ModelRef, Name, mistake
 from shardwright.config.step import StepSettings
 
-IDS = "input_ids"
 FOR_BATCHES = ("target", "max_length", "min_length", "batch_size", "decoder_start_id")
 BATCH_LIBRARIES = ("tokenizers", "transformers")
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.storage.cache.entries import Draft
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile, BuildError
 from shardwright.util.words import one_line
 

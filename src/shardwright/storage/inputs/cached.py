@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.storage.cache.entries import Meta, entry_name
-from shardwright.storage.inputs.listing import File, Input, Listing
+from shardwright.storage.inputs.input import File, Input
+from shardwright.storage.inputs.listing import Listing
 from shardwright.util.files import digest
 
 
 def survey_entries(dataset: Dataset, inputs: Sequence[Input]) -> list[str]:
     source = dataset.source
     reader = digest(
-        source.version, source.shaping(*source.outside_parts), source.library_versions()
+        source.code_version, source.shaping(*source.outside_parts), source.library_versions()
     )
     return [entry_name("surveys", item.name, item.identity, reader) for item in inputs]
 

@@ -3,15 +3,31 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
+from shardwright.config.source import SplitDetail
+from shardwright.storage.result.manifest import ShardEntry
 from shardwright.util.errors import BuildError, without_secrets
 from shardwright.util.files import change_marks, digest
 
 FileJson = tuple[str, str, int, str | None, str | None, bool, str | None]
-InputJson = tuple[str, str, Sequence[FileJson], bool, str | None, Any]
+
+
+class ShardUse(TypedDict):
+    """One use of another dataset's shard as an input."""
+
+    dataset: str
+    folder: str
+    shard: ShardEntry
+    copy: int
+    """How many uses came before."""
+    share: float
+    """Of its samples."""
+
+
+InputJson = tuple[str, str, Sequence[FileJson], bool, str | None, SplitDetail, ShardUse | None]
 
 
 def local_version(status: os.stat_result) -> str:
@@ -64,8 +80,8 @@ class Input:
     """Whether we gathered it from files that are samples: a position is then one of `files`."""
     content: str | None = None
     """A digest of what it holds, where that is known. Its paths and times then do not count."""
-    detail: Any = None
-    """What else its source needs to read it, as JSON."""
+    detail: SplitDetail = field(default_factory=lambda: SplitDetail())
+    upstream: ShardUse | None = None
 
     @property
     def path(self) -> str:
@@ -86,12 +102,22 @@ class Input:
         return digest(self.name, self.content or ([files, self.detail] if self.detail else files))
 
     def to_json(self) -> InputJson:
-        return self.name, self.split, self.files, self.loose, self.content, self.detail
+        return (
+            self.name,
+            self.split,
+            self.files,
+            self.loose,
+            self.content,
+            self.detail,
+            self.upstream,
+        )
 
     @classmethod
     def from_json(cls, value: InputJson) -> "Input":
-        name, split, files, loose, content, detail = value
-        return cls(name, split, tuple(File(*file) for file in files), loose, content, detail)
+        name, split, files, loose, content, detail, upstream = value
+        return cls(
+            name, split, tuple(File(*file) for file in files), loose, content, detail, upstream
+        )
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:

@@ -1,23 +1,19 @@
-"""Lists a dataset's inputs. This runs inside Snakemake, so it opens no input."""
+"""Lists a dataset's inputs and side tables."""
 
 import os
+import pkgutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from shardwright.config import Config
-from shardwright.config.source import for_split
-from shardwright.formats.files.listing import gather
-from shardwright.formats.files.settings import Folder
-from shardwright.formats.lance.listing import gather_tables
-from shardwright.formats.upstream.settings import Upstream
+from shardwright.config.source import FileSource, SplitDetail, for_split
+from shardwright.config.top import Config
+from shardwright.config.upstream import Upstream
 from shardwright.storage.cache.entries import caches_in
 from shardwright.storage.inputs.globs import find_files, place_of
 from shardwright.storage.inputs.input import File, Input, InputJson
 from shardwright.storage.inputs.loaded import loadable
 from shardwright.storage.inputs.upstream import shard_inputs
 from shardwright.util.errors import BuildError
-
-__all__ = ["File", "Input", "Listing", "list_inputs"]
 
 
 @dataclass(frozen=True)
@@ -42,46 +38,47 @@ class Listing:
 
 
 def list_inputs(config: Config, name: str, cache: Path) -> Listing:
-    """Remote files get their paths in `cache`."""
+    """List a dataset's inputs and side tables. Remote files get their paths in `cache`."""
     source, table = config.datasets[name].source, config.datasets[name].table
     if isinstance(source, Upstream):
         return Listing(shard_inputs(config, source), [])
+    assert isinstance(source, FileSource)
+    own_folders = _own_folders(config)
 
-    def find(patterns: list[str], exclude: list[str], setting: str, companions: bool) -> list[File]:
-        files = find_files(patterns, exclude, cache, setting, companions, _own_folders(config))
+    def find(patterns: list[str], exclude: list[str], setting: str, sidecars: bool) -> list[File]:
+        files = find_files(patterns, exclude, cache, setting, sidecars, own_folders)
         _refuse_own_files(files, config.cache_of(name), config.result_of(name))
         return files
 
     tables = []
-    for split, patterns in table.files_by_split.items() if table else ():
-        inside = table and for_split(table.inside, split)
-        for file in find(patterns, [], "source.table.files", False):
-            tables.append(Input(file.name, split, (file,), detail=inside and {"inside": inside}))
-    with_companions = isinstance(source, Folder) and table is None
+    if table:
+        for split, patterns in table.files_by_split.items():
+            inside = for_split(table.inside, split)
+            detail: SplitDetail = {"inside": inside} if inside else {}
+            for file in find(patterns, [], "source.table.files", sidecars=False):
+                tables.append(Input(file.name, split, (file,), detail=detail))
+
     inputs: list[Input] = []
     for split, patterns in source.files_by_split.items():
-        if source.an_input_is == "a table":
-            below = [os.path.join(pattern, "**") for pattern in patterns]
-            files = find(below, source.exclude, "source.files", False)
-            own = gather_tables(files, split)[: source.limit_files]
-            inputs += [replace(item, detail=source.detail(split) or None) for item in own]
-            continue
-        files = find(patterns, source.exclude, "source.files", with_companions)
-        if isinstance(source, Folder):
+        if source.matches_folders:
+            patterns = [os.path.join(pattern, "**") for pattern in patterns]
+        sidecars = source.files_are_samples and table is None
+        files = find(patterns, source.exclude, "source.files", sidecars)
+        if source.files_are_samples:
             files = _except([item.files[0] for item in tables], files)
-            inputs += gather(files, split, source)
+        if source.gather:
+            found = pkgutil.resolve_name(source.gather)(files, split, source)
         else:
-            detail = source.detail(split) or None
-            inputs += [
-                Input(f.name, split, (f,), detail=detail) for f in files[: source.limit_files]
-            ]
-    return Listing(inputs, tables, loadable(source, _own_folders(config)))
+            found = [Input(file.name, split, (file,)) for file in files[: source.limit_files]]
+        detail = source.detail(split)
+        inputs += [replace(item, detail=detail) for item in found] if detail else found
+    return Listing(inputs, tables, loadable(source, own_folders))
 
 
 def _own_folders(config: Config) -> list[Path]:
     """Results, versions and caches, which wildcards pass over. Any beside them is the user's."""
     results, work = config.result_of(""), config.cache_of("")
-    named = [folder / name for folder in (results, work) for name in config.datasets]
+    named = [folder / name for folder in (results, work) for name in config.names]
     earlier = [file.parent for file in results.glob("*/dropped.parquet")]
     places = [d.publish.place_of(name) for name, d in config.datasets.items() if d.publish]
     return [*named, *map(Path, places), *earlier, *results.glob("*~yours-*"), *caches_in(work)]

@@ -8,30 +8,17 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
-from shardwright.config import Config
 from shardwright.config.source import FileSource
-from shardwright.formats.upstream.settings import Upstream
-from shardwright.storage.inputs.input import File, Input, local_version
+from shardwright.config.top import Config
+from shardwright.config.upstream import Upstream
+from shardwright.storage.inputs.input import File, Input, ShardUse, local_version
 from shardwright.util.errors import BuildError
 from shardwright.util.files import digest, read_json_object
 
 SHARD_NAME = re.compile(r".+-[0-9a-f]{16}(-copy\d+)?")
 """As an input."""
-
-
-class ShardUse(TypedDict):
-    """One use of one shard: the `detail` of its input."""
-
-    dataset: str
-    folder: str
-    shard: Any
-    """Its entry in the manifest."""
-    copy: int
-    """How many uses came before."""
-    share: float
-    """Of its samples."""
 
 
 def datasets_read(config: Config, name: str) -> set[str]:
@@ -41,7 +28,7 @@ def datasets_read(config: Config, name: str) -> set[str]:
         return set(dataset.upstream)
     by_split = [dataset.source.files, dataset.table.files if dataset.table else {}]
     patterns = [pattern for files in by_split for some in files.values() for pattern in some]
-    results = {other: config.result_of(other).resolve() for other in config.datasets}
+    results = {other: config.result_of(other).resolve() for other in config.names}
     return set(dataset.upstream) | {
         other
         for other, result in results.items()
@@ -99,4 +86,4 @@ def _input(use: ShardUse, split: str, schema: str) -> Input:
     paths = (os.path.join(use["folder"], entry["file"]) for entry in entries)
     files = tuple(_file(name, path) for path in paths)
     content = digest([entry["sha256"] for entry in entries], schema, round(use["share"], 12))
-    return Input(name, split, files, content=content, detail=use)
+    return Input(name, split, files, content=content, upstream=use)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypedDict, cast
 
 from shardwright import __version__
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.storage.cache.entries import CACHE_VERSION
 from shardwright.storage.cache.models import model_entry
 from shardwright.storage.cache.step_code import Watched
@@ -52,7 +52,7 @@ def fingerprint(name: str, dataset: Dataset, listing: Listing) -> str:
         dataset.shaping(),
         dataset.splits,
         dataset.max_rejected,
-        [component.version for component in dataset.components],
+        [component.code_version for component in dataset.components],
         [(item.split, item.identity) for item in (*listing.inputs, *listing.tables)],
         listing.loadable,
         companion_stamps(dataset, listing),

@@ -1,6 +1,6 @@
 """The lines that load a dataset in its readers and trainers. Standard library only."""
 
-from shardwright.config.all_outputs import output_named
+from shardwright.config.components import output_named
 from shardwright.storage.result.manifest import Manifest, main_split
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from shardwright.config.all_outputs import output_named
+from shardwright.config.components import output_named
 from shardwright.storage.inputs.upstream import SHARD_NAME
 from shardwright.storage.result.loading import loading_lines
 from shardwright.storage.result.manifest import (

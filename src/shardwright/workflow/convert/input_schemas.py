@@ -5,12 +5,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.core.parts.writer import read_arrow, write_arrow
 from shardwright.core.source import Source
 from shardwright.storage.cache.entries import Cache, Meta
 from shardwright.storage.inputs.bad_files import reading
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 
 MEMBERS = "members.arrow"
 

@@ -17,7 +17,7 @@ from shardwright.core.samples.notes import Notes
 from shardwright.formats.files.load import NAMES, STAMPS
 from shardwright.index.join.slices import slice_digest
 from shardwright.storage.cache.entries import Cache, entry_name
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile, BuildError, suggest
 from shardwright.util.media import TEXT_EXTENSIONS, image_format, medium_of, split_extension
 from shardwright.util.templates import OF_A_NAME, Template

@@ -1,18 +1,19 @@
 """The path of a sample from its input to the output's door: source, table, files, key, steps."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.config.source import FileSource
 from shardwright.core.context import Context
+from shardwright.core.errors import about
 from shardwright.core.ledger import Ledger
-from shardwright.core.output import Output
+from shardwright.core.output import open_output
 from shardwright.core.samples import columns
 from shardwright.core.samples.columns import KEY, Wanted
 from shardwright.core.samples.media import reject_broken
@@ -21,7 +22,8 @@ from shardwright.core.step import Step
 from shardwright.formats.files.load import Loader
 from shardwright.index.criteria_types import check_criterion, with_embedded
 from shardwright.index.join.slices import join_slice
-from shardwright.storage.inputs.listing import Input
+from shardwright.steps.embed.columns import check_embed
+from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile, BuildError
 from shardwright.workflow.convert.split_by import own_split, values_of
 
@@ -48,26 +50,6 @@ class Schemas:
     def from_json(cls, texts: list[str]) -> "Schemas":
         source, *stream = map(columns.schema_from_text, texts)
         return cls(source, stream)
-
-
-@contextmanager
-def about(setting: str) -> Iterator[None]:
-    """Name the setting in any error that the block raises about it."""
-    try:
-        yield
-    except BadFile:
-        raise
-    except BuildError as error:
-        raise BuildError(f"{setting}: {error}") from None
-    except (pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
-        raise BuildError(
-            f"{setting}: {error}. Convert the column with a `python` step first."
-        ) from None
-
-
-def open_output(dataset: Dataset, schema: pa.Schema) -> Output[Any]:
-    with about("output"):
-        return dataset.output.implementation()(dataset, schema)
 
 
 class Pipeline:
@@ -113,6 +95,9 @@ class Pipeline:
             with about(self._setting(number)):
                 schemas.stream.append(step.settle(schemas.final, self._sample(sample, schemas)))
         open_output(self.dataset, schemas.final)
+        if self.dataset.embed:
+            with about("output"):
+                check_embed(self.dataset.embed, schemas.final)
         for setting, criterion in self.dataset.criteria.items():
             with about(setting):
                 check_criterion(with_embedded(self.dataset, schemas.final, criterion), criterion)

@@ -4,16 +4,18 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.core.context import Context
 from shardwright.formats.table.in_archives import unpack_tables
+from shardwright.formats.table.settings import Table
 from shardwright.index.join.slices import LABEL, MATCHED, SlicedTable
 from shardwright.storage.cache.entries import Cache
 from shardwright.storage.cache.models import model_folder
 from shardwright.storage.cache.step_code import Loaded
 from shardwright.storage.inputs.bad_files import allow_bad
 from shardwright.storage.inputs.cached import survey_entries
-from shardwright.storage.inputs.listing import Input, Listing
+from shardwright.storage.inputs.input import Input
+from shardwright.storage.inputs.listing import Listing
 from shardwright.util.errors import BuildError
 from shardwright.workflow.convert.input_schemas import make_survey, read_members
 from shardwright.workflow.convert.links import Links
@@ -57,7 +59,7 @@ class Prepared:
         self.warnings = [*doubts(dataset, self.inputs), *self.pipeline.source.doubts(facts)]
 
         self.table, (tables, unpacked) = None, unpack_tables(listing.tables, cache)
-        if dataset.table:
+        if isinstance(dataset.table, Table):
             members = [(item, self._members(number)) for number, item in enumerate(self.inputs)]
             self.table = SlicedTable(
                 dataset.table, tables, members, wider, source, dataset.source.noun

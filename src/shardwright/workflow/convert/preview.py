@@ -7,18 +7,20 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from shardwright.config import Config, Dataset
+from shardwright.config.dataset import Dataset
+from shardwright.config.top import Config
 from shardwright.core.ledger import Ledger
+from shardwright.core.output import open_output
 from shardwright.core.samples.columns import POSITION
 from shardwright.storage.cache.entries import Cache
 from shardwright.storage.inputs.bad_files import allow_bad
 from shardwright.storage.inputs.cached import download_entry, remote_files
-from shardwright.storage.inputs.listing import Input, Listing, list_inputs
+from shardwright.storage.inputs.input import Input
+from shardwright.storage.inputs.listing import Listing, list_inputs
 from shardwright.storage.inputs.remote import download
 from shardwright.util.errors import BadFile
 from shardwright.util.words import counted
 from shardwright.workflow.convert.models import make_model
-from shardwright.workflow.convert.pipeline import open_output
 from shardwright.workflow.convert.prepare import Prepared
 
 QUICK_SURVEYS, QUICK_BYTES = 40, 10**7

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import yaml
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.core.samples.columns import class_names
-from shardwright.formats.files.settings import SampleFileSettings
 from shardwright.workflow.convert.pipeline import Schemas
 
 MOST_NAMED = 10
@@ -21,7 +20,7 @@ def renumbering_warnings(
 ) -> Iterator[str]:
     """Only for classes that came or went. Another order of the same ones is the user's choice."""
     settable = None  # the classes that `source.classes` numbers
-    if isinstance(dataset.source, SampleFileSettings) and "label" in schemas.source.names:
+    if "classes" in type(dataset.source).model_fields and "label" in schemas.source.names:
         settable = class_names(schemas.source.field("label"))
     for column, new in now.items():
         old = before.get(column, [])

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.config.source import EVERY_SPLIT
 from shardwright.core.parts.part import Part
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 from shardwright.storage.inputs.tool_folders import leftovers
 from shardwright.util.naming import mixed_splits, split_level
 from shardwright.util.words import counted
@@ -41,7 +41,7 @@ def _shared(inputs: Sequence[Input]) -> Iterator[str]:
         file.name
         for item in inputs
         for file in item.files
-        if splits.setdefault((file.origin, str((item.detail or {}).get("inside"))), item.split)
+        if splits.setdefault((file.origin, str(item.detail.get("inside"))), item.split)
         != item.split
     ]
     if shared:

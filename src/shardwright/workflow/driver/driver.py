@@ -2,13 +2,13 @@
 
 import atexit
 import gc
-import re
 import threading
 from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Any
 
 from shardwright.config.load import Raw, load_config
+from shardwright.config.registry import REGISTRIES
 from shardwright.config.stages import rule_name
 from shardwright.storage.build import Build
 from shardwright.storage.result.summary import summarise
@@ -37,11 +37,13 @@ class Driver:
         except BuildError as error:
             stop(str(error))
         self.reporting = invocation.has_flag("--report", "--reporter")
-        self.any_dataset = "|".join(map(re.escape, self.config.datasets))
         self.paths = Paths(self.config, invocation.build_id)
         self.goals = Goals(raw, self.config, invocation, self.paths, checkpoints)
         self.jobs = Jobs(self.config, invocation, self.paths, self.goals, checkpoints)
         if invocation.leads:
+            for registry in REGISTRIES:
+                for clash in registry.clashes():
+                    say(f"warning: {clash}")
             self.paths.make_link()
             atexit.register(self._last_words, Path.cwd())
 
@@ -49,7 +51,7 @@ class Driver:
         """Within a user's workflow, the name `all` is left to them."""
         if wanted == "all" and (self.invocation.standalone or self.invocation.renames_rules()):
             return wanted
-        return rule_name("all_datasets" if wanted == "all" else wanted, self.config.datasets)
+        return rule_name("all_datasets" if wanted == "all" else wanted, self.config.names)
 
     def target(self, *names: str) -> list[str | InputFunction]:
         """The input of a rule that stands for these datasets."""

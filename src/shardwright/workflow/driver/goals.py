@@ -9,15 +9,15 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from shardwright.config import Config
 from shardwright.config.load import Raw
 from shardwright.config.stages import STAGES, rule_name, stages_from
+from shardwright.config.top import Config
 from shardwright.storage.build import Build
 from shardwright.storage.inputs.upstream import datasets_read
 from shardwright.storage.result.guards import ready_for_snakemake
 from shardwright.storage.stage_files import Orders
 from shardwright.storage.versions.history import History
-from shardwright.util.errors import BuildError, explain
+from shardwright.util.errors import BuildError, PluginError, explain
 from shardwright.util.locations import say, stop
 from shardwright.workflow.driver import lock
 from shardwright.workflow.driver.invocation import Invocation
@@ -34,12 +34,14 @@ class Goals:
         self._raw, self._config, self._invocation = raw, config, invocation
         self._paths, self._checkpoints = paths, checkpoints
         self._upstream = {name: datasets_read(config, name) for name in config.datasets}
+        self._upstream |= {name: set() for name in config.unavailable}
         self.targets: dict[str, Target] = {}
         self.orders: dict[str, Orders] = {}
         """Of the targets that have jobs to run."""
         self.refused: dict[str, str] = {}
         """Why each of these datasets cannot be built."""
         self.waiting: set[str] = set()
+        self._lacks_plugin = False
         self._wanted: set[str] = set()
         self._place_tried: set[str] = set()
 
@@ -73,6 +75,14 @@ class Goals:
     def _finish(self, name: str, lineage: list[str]) -> list[str]:
         """Datasets that read it need only `_reach` it, and do not wait for its upload."""
         self._wanted.update(lineage)
+        failing = self._complete(name)
+        if failing and self._lacks_plugin:  # a failed job ends the build, so that one comes last
+            for other in self._config.names:
+                if other in self._wanted or self._invocation.names(other):
+                    self._complete(other)
+        return failing
+
+    def _complete(self, name: str) -> list[str]:
         failing = self._reach(name, ())
         if not failing and self.targets[name].unpublished:
             self._checkpoint("publish_version").get(dataset=name)
@@ -83,6 +93,8 @@ class Goals:
         if name in readers:
             circle = " reads ".join([*readers[readers.index(name) :], name])
             self._refuse(name, f"datasets read each other's files: {circle}. Narrow a glob.")
+        if name in self._config.unavailable:
+            self._lacks(name, self._config.unavailable[name])
         if name not in self.targets and name not in self.refused:
             self.waiting.add(name)
             if self._config.datasets[name].needs:
@@ -94,6 +106,8 @@ class Goals:
             try:
                 if not self._look_at(name):
                     return self._reach(name, readers)
+            except PluginError as error:
+                self._lacks(name, str(error))
             except Exception as error:
                 if (message := explain(error)) is None:
                     raise
@@ -104,8 +118,12 @@ class Goals:
             self._checkpoint("publish").get(dataset=name)
         return []
 
+    def _lacks(self, name: str, cause: str) -> None:
+        self._lacks_plugin = True
+        self.refused[name] = f"{name}: {cause}"
+
     def _checkpoint(self, rule: str) -> Any:
-        return getattr(self._checkpoints, rule_name(rule, self._config.datasets))
+        return getattr(self._checkpoints, rule_name(rule, self._config.names))
 
     def _look_at(self, name: str) -> bool:
         """False if its inputs turn out to lie in another dataset, which must come first."""
@@ -116,6 +134,10 @@ class Goals:
             return False
         say(target.changes())
         if not target.up_to_date or target.unpublished:
+            if not (self._invocation.uses_conda or self._invocation.host.cluster):
+                for component in target.dataset.converters:  # its jobs have this very Python
+                    if component.plugin:
+                        component.implementation()
             if self._invocation.touches:
                 raise BuildError("--touch cannot stand in for a build. Run without it.")
             orders = target.orders(self._raw, self._invocation.host)
@@ -131,7 +153,7 @@ class Goals:
 
     def _try_places(self, first: str) -> None:
         """Before the first job, even where that belongs to a dataset further up a chain."""
-        for name in sorted(self._wanted - self._place_tried):
+        for name in sorted(self._config.datasets.keys() & self._wanted - self._place_tried):
             self._place_tried.add(name)
             if publish := self._config.datasets[name].publish:
                 try:
@@ -141,7 +163,7 @@ class Goals:
 
     def _forced(self, name: str) -> list[str]:
         """The stages whose work is to be done again: as in Snakemake, all from a forced one on."""
-        rules = {rule_name(stage, self._config.datasets): stage for stage in STAGES}
+        rules = {rule_name(stage, self._config.names): stage for stage in STAGES}
         first = next((rules[rule] for rule in rules if self._invocation.forces(rule)), None)
         if not first and self._invocation.forces(name, *self._paths.of_result(name)):
             first = "write_indexes"

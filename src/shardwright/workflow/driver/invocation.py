@@ -63,6 +63,10 @@ class Invocation:
             if not (self._workflow.is_rule(name) or os.sep in name or os.path.exists(name))
         ]
 
+    def names(self, rule: str) -> bool:
+        """Whether this rule of ours is a target on the command line."""
+        return self._scope.modify_rulename(rule) in self._workflow.dag_settings.targets
+
     def has_flag(self, *flags: str) -> bool:
         """For Snakemake's other actions, of which `workflow` says nothing."""
         return any(word.partition("=")[0] in flags for word in sys.argv)

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from shardwright.config import Config
 from shardwright.config.stages import STAGES, rule_name
+from shardwright.config.top import Config
 from shardwright.storage.build import Build, JobSize
 from shardwright.storage.stage_files import Orders
 from shardwright.util.locations import workflow_folder
@@ -42,7 +42,7 @@ class Jobs:
             name, lists = wildcards.dataset, []
             if listed_by:
                 lists = (
-                    getattr(self._checkpoints, rule_name(listed_by, self._config.datasets))
+                    getattr(self._checkpoints, rule_name(listed_by, self._config.names))
                     .get(dataset=name)
                     .output
                 )

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from snakemake.io import flag
 
-from shardwright.config import Config
+from shardwright.config.top import Config
 from shardwright.storage.build import build_folder
 from shardwright.storage.result.manifest import FILE
 from shardwright.util.files import digest

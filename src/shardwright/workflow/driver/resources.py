@@ -6,7 +6,7 @@ They are meant to be generous, and double with each retry. A profile's `set-reso
 import math
 from dataclasses import dataclass
 
-from shardwright.config import Dataset
+from shardwright.config.dataset import Dataset
 from shardwright.storage.build import JobSize
 from shardwright.storage.stage_files import Orders
 

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from shardwright.config import Config
 from shardwright.config.base import Component
 from shardwright.config.load import Raw
 from shardwright.config.stages import STAGES
+from shardwright.config.top import Config
 from shardwright.storage.build import Build, remove_builds
 from shardwright.storage.cache import step_code as loaded
 from shardwright.storage.cache.entries import CACHE_VERSION, Cache
 from shardwright.storage.cache.forecast import finished_inputs
 from shardwright.storage.cache.models import model_entry
 from shardwright.storage.inputs.cached import remote_files
-from shardwright.storage.inputs.listing import Input, list_inputs
+from shardwright.storage.inputs.input import Input
+from shardwright.storage.inputs.listing import list_inputs
 from shardwright.storage.inputs.upstream import datasets_read
 from shardwright.storage.result import last_build
 from shardwright.storage.result.guards import check_ours
@@ -136,7 +137,7 @@ class Target:
         def settings(components: Sequence[Component]) -> str:
             return digest(
                 CACHE_VERSION,
-                [(part.version, part.shaping(*part.outside_parts)) for part in components],
+                [(part.code_version, part.shaping(*part.outside_parts)) for part in components],
                 [self.dataset.seed for part in components if part.seeded],
                 [model_entry(model) for part in components for model in part.models()],
                 self.dataset.part_criteria or None,
@@ -159,9 +160,12 @@ class Target:
 
     def orders(self, raw: Raw, host: Host) -> Orders:
         embed, inputs = self.dataset.embed, self.listing.inputs
+        lineage = [self.name]  # jobs import the settings of these alone
+        for name in lineage:
+            lineage += [one for one in self._config.datasets[name].upstream if one not in lineage]
         return {
             "name": self.name,
-            "config": raw,
+            "config": raw | {"datasets": {name: raw["datasets"][name] for name in lineage}},
             "fingerprint": self.fingerprint,
             "companions": last_build.companion_stamps(self.dataset, self.listing),
             "upstream": self._upstream,

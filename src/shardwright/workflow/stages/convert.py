@@ -5,14 +5,15 @@ import gc
 import pyarrow as pa
 
 from shardwright.core.ledger import Ledger
+from shardwright.core.output import open_output
 from shardwright.core.parts.writer import PartWriter, read_arrow
 from shardwright.storage.build import Build
 from shardwright.storage.inputs.bad_files import reading
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 from shardwright.storage.stage_files import CONVERSIONS, SCHEMAS
 from shardwright.util.errors import BuildError
 from shardwright.util.files import input_stamp
-from shardwright.workflow.convert.pipeline import Schemas, open_output
+from shardwright.workflow.convert.pipeline import Schemas
 from shardwright.workflow.convert.prepare import open_pipeline
 from shardwright.workflow.gpus import card_for_steps
 from shardwright.workflow.job import Job

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
 
-from shardwright.core.output import Output
+from shardwright.core.output import Output, open_output
 from shardwright.core.parts.damage import Inspector
 from shardwright.core.parts.part import Additions, PartMeta, chunks_of
 from shardwright.storage.build import Build, Task
@@ -15,7 +15,7 @@ from shardwright.storage.cache.data_file import DataFile
 from shardwright.storage.cache.models import model_folder
 from shardwright.storage.stage_files import EMBEDDINGS, SCHEMAS
 from shardwright.util.errors import BuildError
-from shardwright.workflow.convert.pipeline import Schemas, open_output
+from shardwright.workflow.convert.pipeline import Schemas
 from shardwright.workflow.gpus import own_card
 from shardwright.workflow.job import Job, log
 
@@ -56,15 +56,15 @@ def _run_on(device: str, job: Job) -> None:
     )
     batch_size = encoder.batch_size
     log.info("%s on %s in %s, %d a batch", model.name, device, encoder.dtype, batch_size)
-    _embed_parts(job, Embedder(encoder, settings))
+    output = open_output(job.build.dataset, Schemas.from_json(job.build.load(SCHEMAS)).final)
+    _embed_parts(job, Embedder(encoder, settings, output), output)
     if encoder.batch_size < batch_size:
         job.tell(f"the GPU ran out of memory, so batches were cut to {encoder.batch_size}")
 
 
-def _embed_parts(job: Job, embedder: "Embedder") -> None:
+def _embed_parts(job: Job, embedder: "Embedder", output: Output[Any]) -> None:
     build = job.build
     todo = [t for t in build.tasks(EMBEDDINGS, job.number) if build.cache.lookup(t.entry) is None]
-    output = open_output(build.dataset, Schemas.from_json(build.load(SCHEMAS)).final)
     files = _checked(build, [file for task in todo for file in _files(build, task)])
     with closing(embedder.stream(files, job.threads)) as stream:
         for task in job.tasks(EMBEDDINGS):

@@ -1,6 +1,6 @@
 """Downloads remote files into the cache."""
 
-from shardwright.storage.inputs.listing import File
+from shardwright.storage.inputs.input import File
 from shardwright.storage.inputs.remote import download
 from shardwright.storage.stage_files import DOWNLOADS
 from shardwright.workflow.job import Job

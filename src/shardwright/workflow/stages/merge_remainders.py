@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from shardwright.core.output import open_output
 from shardwright.core.parts.damage import Inspector
 from shardwright.core.parts.part import ShardMeta, all_chunks, load_parts
 from shardwright.core.recipes import read_recipe
 from shardwright.storage.stage_files import MERGES, SCHEMAS
-from shardwright.workflow.convert.pipeline import Schemas, open_output
+from shardwright.workflow.convert.pipeline import Schemas
 from shardwright.workflow.job import Job
 
 

@@ -92,7 +92,7 @@ def _conversion(build: Build, schemas: Schemas, generation: str | None) -> str:
     described: list[Any] = [
         [
             type(component).__name__,
-            component.version,
+            component.code_version,
             component.shaping(*component.outside_parts),
             dataset.seed if component.seeded else None,
             component.library_versions(),

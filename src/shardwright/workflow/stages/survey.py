@@ -1,7 +1,7 @@
 """Reads inputs that store no types, to learn what they hold."""
 
 from shardwright.core.context import Context
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 from shardwright.storage.stage_files import SURVEYS
 from shardwright.workflow.convert.input_schemas import make_survey
 from shardwright.workflow.job import Job

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shardwright.config.base import portable_model_name
+from shardwright.core.output import open_output
 from shardwright.core.parts.damage import Inspector
 from shardwright.core.parts.part import Part, ShardMeta, all_chunks, load_parts
 from shardwright.core.parts.shard_keys import write_keys
@@ -32,7 +33,7 @@ from shardwright.report.sample_reader import Stock
 from shardwright.storage.build import Build
 from shardwright.storage.cache.data_file import DataFile
 from shardwright.storage.cache.models import model_revision
-from shardwright.storage.inputs.listing import Input
+from shardwright.storage.inputs.input import Input
 from shardwright.storage.result.manifest import (
     FORMAT_VERSION,
     InputEntry,
@@ -45,7 +46,7 @@ from shardwright.storage.result.private import FULL_REASONS, remove_private, sav
 from shardwright.storage.result.swap import staging_folder
 from shardwright.storage.stage_files import CURATION, KEPT, SCAN, SCHEMAS, STAGED, PlannedShard
 from shardwright.util.files import remove
-from shardwright.workflow.convert.pipeline import Schemas, open_output
+from shardwright.workflow.convert.pipeline import Schemas
 from shardwright.workflow.convert.warnings import fault_of, part_warnings
 from shardwright.workflow.job import Job
 from shardwright.workflow.provenance import provenance

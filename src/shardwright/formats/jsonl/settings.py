@@ -1,0 +1,19 @@
+"""Settings of the source `jsonl`."""
+
+from typing import Literal
+
+from shardwright.config.source import (
+    FileSource,
+)
+from shardwright.formats.text.settings import TextSettings
+
+
+class Jsonl(TextSettings, FileSource):
+    """One JSON object a line, plain or compressed with gzip, zstd, bzip2 or xz."""
+
+    code = "shardwright.formats.jsonl.read:JsonlSource"
+    version = 2
+    slow_survey = True
+    parallel = True
+    mb_per_second = 5
+    format: Literal["jsonl"]
