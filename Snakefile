@@ -1,6 +1,6 @@
 """Shardwright: `snakemake --cores N` builds every dataset, `snakemake --cores N <name>` one.
 
-    scan > convert > embed > plan_shards > drop_to_factor > merge_remainders > write_indexes > publish
+    scan > convert > embed > drop_to_factor > merge_remainders > write_indexes
 
 The cache decides what is stale, and Snakemake schedules what is missing: see docs/design.md.
 Your own rules can come before and after a dataset: see docs/workflows.md.
@@ -24,7 +24,7 @@ rule:
     localrule: True
 
 
-# A rule for each dataset. It only waits: `publish` brings the manifest, with all the other files.
+# A rule for each dataset. It only waits: the driver brings the manifest, with all the other files.
 for _dataset in _sw.config.names:
 
     rule:

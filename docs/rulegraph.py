@@ -2,22 +2,14 @@
 
 from itertools import pairwise
 
-MAIN = ["scan", "convert", "plan_shards", "drop_to_factor", "merge_remainders", "write_indexes"]
+MAIN = ["scan", "convert", "drop_to_factor", "merge_remainders", "write_indexes"]
 EDGES = [
-    *pairwise([*MAIN, "publish", "publish_version"]),
-    *pairwise(["inventory", "fetch", "survey", "scan"]),
-    *pairwise(["inventory", "fetch_model", "scan"]),
-    *pairwise(["convert", "list_vectors", "embed", "plan_shards"]),
+    *pairwise([*MAIN, "publish_version"]),
+    *pairwise(["fetch", "scan", "survey", "scan"]),
+    ("fetch_model", "scan"),
+    *pairwise(["convert", "list_vectors", "embed", "drop_to_factor"]),
 ]
-ON_NEED = [
-    "inventory",
-    "fetch",
-    "fetch_model",
-    "survey",
-    "list_vectors",
-    "embed",
-    "publish_version",
-]
+ON_NEED = ["fetch", "fetch_model", "survey", "list_vectors", "embed", "publish_version"]
 SHARED = ["fetch", "survey", "convert", "embed", "merge_remainders"]
 
 print('digraph { rankdir=LR; bgcolor=white; pad=0.15; ranksep=0.25; edge [color="#777777"]')

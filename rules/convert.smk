@@ -31,7 +31,7 @@ checkpoint:
     name:
         _sw.rule_name("list_vectors")
     input:
-        _sw.jobs.of("convert", listed_by="scan"),
+        _sw.jobs.inputs("list_vectors"),
     output:
         touch(_sw.paths.done("list_vectors")),
     log:

@@ -5,39 +5,19 @@ Makes: the plan, and in the cache shards/ for those that no part already holds.
 """
 
 
-rule plan_shards:
-    """Settle splits and curation, and give each shard a recipe."""
-    input:
-        _sw.jobs.parts,
-    output:
-        touch(_sw.paths.done("plan_shards")),
-    log:
-        _sw.paths.log("plan_shards"),
-    benchmark:
-        _sw.paths.benchmark("plan_shards")
-    conda:
-        "../envs/cpu.yaml"
-    threads: _sw.jobs.threads("plan_shards")
-    resources:
-        mem_mb=_sw.jobs.memory("plan_shards"),
-        runtime=_sw.jobs.minutes("plan_shards"),
-    params:
-        command=_sw.jobs.command("plan_shards"),
-    shell:
-        _sw.jobs.shell
-
-
 checkpoint drop_to_factor:
-    """Hold back the last few shards, and list the merges that are missing."""
+    """Plan the shards, hold back those past a multiple of `factor`, and list the merges."""
     input:
-        _sw.paths.done("plan_shards"),
+        _sw.jobs.inputs("drop_to_factor"),
     output:
         touch(_sw.paths.done("drop_to_factor")),
     log:
         _sw.paths.log("drop_to_factor"),
-    localrule: True
+    benchmark:
+        _sw.paths.benchmark("drop_to_factor")
     conda:
         "../envs/cpu.yaml"
+    threads: _sw.jobs.threads("drop_to_factor")
     resources:
         mem_mb=_sw.jobs.memory("drop_to_factor"),
         runtime=_sw.jobs.minutes("drop_to_factor"),

@@ -1,7 +1,7 @@
 """Before conversion.
 
 Needs: the listing of the inputs, which the driver wrote.
-Makes: downloads/, models/ and surveys/ in the cache; the schema; the lists of missing parts.
+Makes: downloads/, models/ and schemas/ in the cache; the dataset's schema; the lists of missing parts.
 """
 
 
@@ -33,24 +33,6 @@ rule:
         "../envs/cpu.yaml"
     shell:
         "false"
-
-
-checkpoint inventory:
-    """List the remote files, models and slow surveys that are missing."""
-    output:
-        touch(_sw.paths.done("inventory")),
-    log:
-        _sw.paths.log("inventory"),
-    localrule: True
-    conda:
-        "../envs/cpu.yaml"
-    resources:
-        mem_mb=_sw.jobs.memory("inventory"),
-        runtime=_sw.jobs.minutes("inventory"),
-    params:
-        command=_sw.jobs.command("inventory"),
-    shell:
-        _sw.jobs.shell
 
 
 rule fetch:
@@ -90,9 +72,7 @@ rule fetch_model:
 
 
 rule survey:
-    """Learn the types in inputs that store none."""
-    input:
-        _sw.jobs.of("fetch"),
+    """Infer the schemas of inputs that store none, where converting cannot do so on the way."""
     output:
         touch(_sw.paths.done("survey/{input}")),
     log:
@@ -112,15 +92,15 @@ rule survey:
 
 
 checkpoint scan:
-    """Settle the schema, slice the table, and name each input's part."""
+    """Unify the schemas, slice the table, and name each input's part. It may take two rounds."""
     input:
-        _sw.jobs.preparations,
+        _sw.jobs.inputs("scan"),
     output:
-        touch(_sw.paths.done("scan")),
+        touch(_sw.paths.done("scan/{round}")),
     log:
-        _sw.paths.log("scan"),
+        _sw.paths.log("scan/{round}"),
     benchmark:
-        _sw.paths.benchmark("scan")
+        _sw.paths.benchmark("scan/{round}")
     conda:
         "../envs/cpu.yaml"
     resources:

@@ -1,15 +1,17 @@
 """From shards to the dataset.
 
 Needs: the plan and all its shards.
-Makes: <output_dir>/<name>/. That is no declared output, since Snakemake would delete it first.
+Makes: <output_dir>/<name>/. That is no declared output, since Snakemake would delete it first:
+       the driver swaps in the folder that `write_indexes` made.
        With `publish`, also <to>/<name>/<version>/.
 """
 
 
-rule write_indexes:
+checkpoint write_indexes:
     """Link the shards into a new folder, with index files, accounts and the report."""
     input:
-        _sw.jobs.of("merge_remainders", listed_by="drop_to_factor"),
+        _sw.jobs.inputs("write_indexes"),
+        _sw.goals.stale_marker,
     output:
         touch(_sw.paths.done("write_indexes")),
     log:
@@ -24,27 +26,6 @@ rule write_indexes:
         runtime=_sw.jobs.minutes("write_indexes"),
     params:
         command=_sw.jobs.command("write_indexes"),
-    shell:
-        _sw.jobs.shell
-
-
-checkpoint publish:
-    """Swap the new folder in, and free the cache entries that nothing refers to."""
-    input:
-        _sw.paths.done("write_indexes"),
-        _sw.goals.stale_marker,
-    output:
-        touch(_sw.paths.done("publish")),
-    log:
-        _sw.paths.log("publish"),
-    localrule: True
-    conda:
-        "../envs/cpu.yaml"
-    resources:
-        mem_mb=_sw.jobs.memory("publish"),
-        runtime=_sw.jobs.minutes("publish"),
-    params:
-        command=_sw.jobs.command("publish"),
     shell:
         _sw.jobs.shell
 

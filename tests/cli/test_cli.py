@@ -16,7 +16,7 @@ from kinds import all_kinds
 from shardwright.cli.api.command import snakemake_command
 from shardwright.cli.commands import app
 from shardwright.cli.demo.normalization import corpus
-from shardwright.config.load import read_config
+from shardwright.config.files import read_config
 from support import ROOT
 from support.inputs import image, write, write_parquet, write_tsv, write_zip
 from support.project import BIN

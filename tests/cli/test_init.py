@@ -8,7 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 from shardwright.cli.commands import app
-from shardwright.config.load import load_config, read_config
+from shardwright.config.files import read_config
+from shardwright.config.load import load_config
 from shardwright.core.ledger import Ledger
 from shardwright.core.output import open_output
 from shardwright.core.samples.columns import class_names, user_fields

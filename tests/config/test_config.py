@@ -5,7 +5,8 @@ import json
 import pytest
 import yaml
 
-from shardwright.config.load import load_config, read_config
+from shardwright.config.files import read_config
+from shardwright.config.load import load_config
 from shardwright.util.errors import BuildError
 from support import ROOT
 from support.inputs import write, write_parquet

@@ -11,7 +11,7 @@ import pytest
 
 from kinds import zip_lance
 from shardwright.cli import demo
-from shardwright.config.load import read_config
+from shardwright.config.files import read_config
 from support import ROOT
 from support.clip import use_tiny_clip
 from support.inputs import write_parquet

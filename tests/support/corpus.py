@@ -4,7 +4,7 @@ import json
 
 from xopen import xopen
 
-from shardwright.config.load import read_config
+from shardwright.config.files import read_config
 from support import ROOT
 
 GPT2 = "openai-community/gpt2"

@@ -2,14 +2,12 @@
 
 import contextlib
 import hashlib
-import importlib
 import json
 import os
 import re
 import signal
 import subprocess
 import sys
-import uuid
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,14 +15,9 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import yaml
 
-from shardwright.config.load import as_json, load_config, read_config
-from shardwright.config.stages import STAGES
-from shardwright.storage.build import Build, build_folder
-from shardwright.workflow.driver.host import Host
-from shardwright.workflow.driver.target import Target
-from shardwright.workflow.job import Job
 from support import ROOT
 from support.language import documents
+from support.scheduler import Scheduler
 from support.tables import INEXACT, read_table
 
 BIN = Path(sys.executable).parent
@@ -96,26 +89,15 @@ class Project:
         assert re.search(rf"killed in .* shardwright\.stages\.{rule}\.run ", done.stderr)
 
     def build(self, name="data", threads=1, gpus=0):
-        """Run the rules' own code in this process: the same result without the start-up costs.
+        """Run the driver and its jobs in this process: the same result without the start-up costs.
 
         A failure raises `BuildError`.
         """
         self.save()
-        jobs = Counter()
         with contextlib.chdir(self.folder), self._watch() as made:
-            raw = as_json(read_config(Path("config.yaml")))
-            for other in (config := load_config(raw)).datasets[name].upstream:
-                jobs += self.build(other, threads).jobs
-            target = Target(config, name)
-            if not target.up_to_date or target.unpublished:
-                build = Build(build_folder(target.cache.resolve(), uuid.uuid4().hex[:8]))
-                target.start(build, target.orders(raw, Host(2, cluster=False, gpu_limit=gpus)))
-                for stage in ["publish_version"] if target.up_to_date else STAGES:
-                    for number in range(len(build.jobs(stage)) if STAGES[stage].activity else 1):
-                        module = importlib.import_module(f"shardwright.workflow.stages.{stage}")
-                        module.run(Job(Build(build.folder), stage, number, threads))
-                        jobs[stage] += 1
-        return Outcome(0, "", jobs, made)
+            scheduler = Scheduler(threads, gpus)
+            scheduler.build(name)
+        return Outcome(0, "", scheduler.ran, made)
 
     @contextlib.contextmanager
     def _watch(self):

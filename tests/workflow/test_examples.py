@@ -12,7 +12,8 @@ import pytest
 import yaml
 
 from shardwright.cli import demo
-from shardwright.config.load import load_config, read_config
+from shardwright.config.files import read_config
+from shardwright.config.load import load_config
 from shardwright.storage.result.loading import loading_lines
 from support import ROOT
 from support.clip import use_tiny_clip

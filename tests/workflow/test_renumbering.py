@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from shardwright.config.load import read_config
+from shardwright.config.files import read_config
 from support.inputs import image, write
 
 PLAIN = ["cat", "dog"]

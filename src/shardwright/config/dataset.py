@@ -149,6 +149,10 @@ class Dataset(Settings):
         return [self.source, *(step.settings for step in self.steps), self.output]
 
     @property
+    def runs_user_code(self) -> bool:
+        return any(component.runs_user_code for component in self.converters)
+
+    @property
     def components(self) -> list[Component]:
         return self.converters + ([self.embed] if self.embed else [])
 

@@ -117,7 +117,9 @@ class SplitDetail(TypedDict, total=False):
 class SourceSettings(Format):
     outside_parts: ClassVar[tuple[str, ...]] = ("limit_files",)
     slow_survey: ClassVar[bool] = False
-    """Whether learning an input's types means reading all of it, which gets jobs of its own."""
+    """Whether inferring an input's schema means reading all of it."""
+    guesses_types: ClassVar[bool] = False
+    """Whether its code has `guess_schema` and `read_and_infer`, which spare that reading."""
 
     limit_files: Count | None = None
     """Use only the first N inputs of each split; of a `folder`, the first N images."""

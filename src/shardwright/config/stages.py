@@ -18,19 +18,16 @@ class Stage:
 STAGES = {
     stage.name: stage
     for stage in (
-        Stage("inventory", trivial=True),
         Stage("fetch", "download", "downloads"),
         Stage("fetch_model", "download models", "models", trivial=True),
-        Stage("survey", "survey", "surveys"),
+        Stage("survey", "survey", "schemas"),
         Stage("scan"),
         Stage("convert", "convert", "parts"),
         Stage("list_vectors", trivial=True),
         Stage("embed", "embed", "vectors"),
-        Stage("plan_shards"),
-        Stage("drop_to_factor", trivial=True),
+        Stage("drop_to_factor"),
         Stage("merge_remainders", "merge", "shards"),
         Stage("write_indexes"),
-        Stage("publish", trivial=True),
         Stage("publish_version"),
     )
 }

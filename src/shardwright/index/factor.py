@@ -1,4 +1,4 @@
-"""How many of a split's shards are published. Standard library only."""
+"""How many of a split's shards are published."""
 
 from shardwright.config.output import OutputSettings
 from shardwright.util.errors import BuildError

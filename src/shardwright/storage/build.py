@@ -31,7 +31,6 @@ from shardwright.util.files import (
     digest,
     finish_removals,
     read_json,
-    read_json_object,
     remove,
     write_json,
 )
@@ -62,6 +61,8 @@ class JobSize(NamedTuple):
     tasks: int
     bytes: int
     largest: int
+    peers: int
+    """How many jobs share the work with it, itself included."""
 
 
 def build_folder(cache: Path, build_id: str) -> Path:
@@ -77,10 +78,6 @@ def remove_builds(cache: Path) -> None:
     finish_removals(cache)
     for folder in build_folders(cache.parent, cache.name):
         remove(folder)
-    # Release 0.1 kept its builds in `runs/`, where a user may keep runs of their own.
-    for file in list(cache.glob("runs/*/settings.json")):
-        if {"fingerprint", "needs_inventory"} <= (read_json_object(file) or {}).keys():
-            remove(file.parent)
 
 
 class Build:
@@ -90,6 +87,8 @@ class Build:
         self.orders_file = folder / "orders.json"
         self.found_damage = folder / "found-damage"
         """It exists if the build failed for a cause that the next one mends."""
+        self.scan_again = folder / "scan-again"
+        """It exists if `scan` needs a second round, as some inputs' types were not yet known."""
         self.cache = Cache(folder.parent, self.scratch)
         self.id = folder.stem.removeprefix("build-")
 
@@ -133,20 +132,33 @@ class Build:
         """Where `scan` leaves the table rows of a part that is to be made."""
         return self.scratch / f"slice-{digest(part)}.arrow"
 
-    def schedule(self, kind: Tasks[T], tasks: Sequence[Task[T]], jobs: int | None = None) -> None:
-        """Share out the tasks whose entries are missing among a stage's jobs."""
+    def schedule(
+        self,
+        kind: Tasks[T],
+        tasks: Sequence[Task[T]],
+        jobs: int | None = None,
+        least_bytes: float = 0,
+        again: bool = False,
+    ) -> None:
+        """Share out the tasks whose entries are missing among a stage's jobs.
+
+        Less work than `least_bytes` is not worth a job of its own. The second round of `scan`
+        schedules `again`: its jobs come after those of the first.
+        """
         unique = {task.entry: task for task in tasks}.values()
         missing = [task for task in unique if self.cache.lookup(task.entry) is None]
-        groups = self._group(missing, jobs)
-        for number, group in enumerate(groups):
+        groups = self._group(missing, jobs, least_bytes)
+        earlier = self._job_list(kind.stage, again=False) if again else []
+        sizes: list[JobSize] = []
+        for group, label in zip(groups, _labels(groups, again), strict=True):
+            number, loads = len(earlier) + len(sizes), [task.bytes for task in group]
             write_json(self.scratch / f"{kind.stage}-{number}.json", group, private=True)
-        sizes = [
-            JobSize(label, len(group), sum(t.bytes for t in group), max(t.bytes for t in group))
-            for label, group in zip(_labels(groups), groups, strict=True)
-        ]
-        write_json(self.folder / "jobs" / f"{kind.stage}.json", sizes)
+            sizes.append(JobSize(label, len(group), sum(loads), max(loads), len(groups)))
+        write_json(self._job_file(kind.stage, again), sizes)
 
-    def _group(self, tasks: list[Task[T]], jobs: int | None) -> list[list[Task[T]]]:
+    def _group(
+        self, tasks: list[Task[T]], jobs: int | None, least_bytes: float
+    ) -> list[list[Task[T]]]:
         """Starting a job costs more than a small task, so many tasks share a few jobs.
 
         A few tasks get a job each, as they are too few for fixed shares to come out even.
@@ -158,6 +170,9 @@ class Build:
             jobs = min(jobs or self.orders["jobs"], math.ceil(total / SUBMISSION_BYTES))
         elif jobs is None:
             jobs = len(tasks) if len(tasks) < FEW * self.orders["jobs"] else self.orders["jobs"]
+        if least_bytes:
+            data = sum(task.bytes + TASK_BYTES // 20 for task in tasks)
+            jobs = min(jobs, math.ceil(data / least_bytes))
         jobs = max(jobs, math.ceil(total / JOB_BYTES))
         groups: list[list[Task[T]]] = [[] for _ in range(min(jobs, len(tasks)))]
         loads = [(0, number) for number in range(len(groups))]
@@ -167,8 +182,17 @@ class Build:
             heapq.heapreplace(loads, (load + task.bytes + TASK_BYTES, lightest))
         return groups
 
-    def jobs(self, stage: str) -> list[JobSize]:
-        return [JobSize(*size) for size in read_json(self.folder / "jobs" / f"{stage}.json")]
+    def jobs(self, stage: str, again: bool = True) -> list[JobSize]:
+        """Those that are scheduled so far. A job's number is its place in this list."""
+        second_round = self._job_list(stage, again=True) if again else []
+        return self._job_list(stage, again=False) + second_round
+
+    def _job_list(self, stage: str, again: bool) -> list[JobSize]:
+        file = self._job_file(stage, again)
+        return [JobSize(*size) for size in read_json(file)] if file.exists() else []
+
+    def _job_file(self, stage: str, again: bool) -> Path:
+        return self.folder / "jobs" / (f"{stage}-again.json" if again else f"{stage}.json")
 
     def tasks(self, kind: Tasks[T], job: int) -> list[Task[T]]:
         return [Task(*task) for task in read_json(self.scratch / f"{kind.stage}-{job}.json")]
@@ -189,11 +213,13 @@ class Build:
         return {entry: int(size) for entry, size in lines} if texts else None
 
 
-def _labels(groups: Sequence[Sequence[Task[Any]]]) -> Iterator[str]:
+def _labels(groups: Sequence[Sequence[Task[Any]]], again: bool) -> Iterator[str]:
     seen: Counter[str] = Counter()
     for group in groups:
         first = min(task.label or Path(task.entry).name.rpartition("-")[0] for task in group)
         label = (safe_label(first) or "_") + (f"+{len(group) - 1}" if len(group) > 1 else "")
+        if again:
+            label += "~again"
         seen[label.lower()] += 1
         # Snakemake takes a wildcard that ends in many repeats for a rule that feeds itself.
         plain = seen[label.lower()] == 1 and not re.search(r"(.+)\1{9}$", label)

@@ -39,7 +39,6 @@ class Orders(TypedDict):
     """The version of each dataset that it reads."""
     libraries: dict[str, str]
     """The version of each library in Snakemake's own environment."""
-    needs_inventory: bool
     inputs: int
     input_bytes: int
     table_bytes: int
@@ -105,17 +104,15 @@ LISTING = Handover[list[list[InputJson]]]("listing")
 SCHEMAS = Handover[list[str]]("schemas")
 SCAN = Handover[Scan]("scan")
 PARTS = Handover[list[PartFacts]]("parts")
-PLAN = Handover[dict[str, PlannedSplit]]("plan")
 CURATION = Handover[Any]("curation")
 """The manifest's entry of that name, or None."""
 KEPT = Handover[Kept]("kept")
-STAGED = Handover[int]("staged")
-"""The inode of the folder that is to be published."""
 
 DOWNLOADS = Tasks[FileJson]("fetch")
 MODELS = Tasks[tuple[str, str | None, bool, bool]]("fetch_model")
 SURVEYS = Tasks[InputJson]("survey")
-CONVERSIONS = Tasks[InputJson]("convert")
+CONVERSIONS = Tasks[tuple[InputJson, str | None]]("convert")
+"""Each is told its input and, if the types are a guess, the entry for that input's true schema."""
 EMBEDDINGS = Tasks[str]("embed")
 """Each is told its part's entry."""
 MERGES = Tasks[tuple[int, int]]("merge_remainders")

@@ -79,7 +79,7 @@ def main(stage: str) -> None:
     # Libraries size their pools when they are imported, so the stage is imported after this.
     os.environ.update(dict.fromkeys(THREAD_LIMITS, str(arguments.threads)))
     _keep_freed_memory()
-    gc.set_threshold(100_000)  # a batch makes many lists, which die with it
+    gc.disable()  # imports make no garbage
     _start_log(arguments.log)
     job = Job(Build(arguments.build.resolve()), stage, arguments.job, arguments.threads)
     cause = job.build.folder / "errors" / f"{stage}-{job.number}"
@@ -89,6 +89,8 @@ def main(stage: str) -> None:
         module = importlib.import_module(f"shardwright.workflow.stages.{stage}")
         _spare_pandas()
         gc.freeze()  # what imports made lives until the end, so no collection need look at it
+        gc.set_threshold(100_000)  # a batch makes many lists, which die with it
+        gc.enable()
         module.run(job)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -21,11 +21,11 @@ from shardwright.index.curate import Columns
 from shardwright.index.drop_reasons import Verdicts, summary
 from shardwright.index.dropped import LATE_FILE, Tally, drops_by_input, joined, late_drops
 from shardwright.index.planner import Census, InputShape, make_plan
+from shardwright.storage.build import Build
 from shardwright.storage.cache.entries import entry_name
 from shardwright.storage.inputs.bad_files import allow_bad
 from shardwright.storage.stage_files import (
     CURATION,
-    PLAN,
     SCAN,
     SCHEMAS,
     PlannedShard,
@@ -36,11 +36,10 @@ from shardwright.util.files import digest
 from shardwright.util.words import one_line
 from shardwright.workflow.convert.pipeline import Schemas
 from shardwright.workflow.convert.warnings import part_warnings
-from shardwright.workflow.job import Job
 
 
-def run(job: Job) -> None:
-    build, dataset = job.build, job.build.dataset
+def plan_shards(build: Build, threads: int) -> dict[str, PlannedSplit]:
+    dataset = build.dataset
     output = open_output(dataset, Schemas.from_json(build.load(SCHEMAS)).final)
     parts = gather_parts(build)
     for item, part in zip(build.listing.inputs, parts, strict=True):
@@ -51,7 +50,7 @@ def run(job: Job) -> None:
     if dataset.decontaminate and dataset.decontaminate.near:
         check_sizes(own, tests.values(), dataset.decontaminate.column)
     indexes = Indexes(parts, dataset, own, tests)
-    plan = make_plan(indexes.census, dataset, output.bounds, job.threads)
+    plan = make_plan(indexes.census, dataset, output.bounds, threads)
     verdicts = Verdicts(dataset, parts, indexes.positions, own, tests)
     late = joined([indexes.undecodable, *verdicts.drops(plan)])
     build.save(CURATION, summary(plan) if dataset.curates else None)
@@ -75,7 +74,7 @@ def run(job: Job) -> None:
                 described.append(shard)
                 file.write(recipe.tobytes())
             splits[name] = {"shards": described, "rest": len(layout.rest)}
-    build.save(PLAN, splits)
+    return splits
 
 
 def _hash_keys(keys: pa.ChunkedArray) -> Hashes:

@@ -119,10 +119,10 @@ def test_a_fitting_file_costs_itself_and_a_widening_one_is_named(project):
     write_tfrecord(project / "raw/1", {"tags": "a", "n": 1})
     build(project)
     write_tfrecord(project / "raw/2", {"tags": "b"})
-    assert project.build().made == {"surveys": 1, "parts": 1, "shards": 1}
+    assert project.build().made == {"schemas": 1, "parts": 1, "shards": 1}
     write_tfrecord(project / "raw/3", {"tags": ["c", "d"]})
     outcome = project.snakemake()
-    assert outcome.made == {"surveys": 1, "parts": 3, "shards": 1}
+    assert outcome.made == {"schemas": 1, "parts": 3, "shards": 1}
     assert "the column 'tags' was string and is now list" in outcome.text
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from shardwright.cli import demo
 from shardwright.cli.demo import datacomp, photos
-from shardwright.config.load import read_config
+from shardwright.config.files import read_config
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("siglip")]
 

@@ -156,7 +156,7 @@ def test_only_what_changed_is_embedded(project):
         write_images(project, number, pngs(number, -number))
     configure(project).build()
     write_images(project, 3, pngs(3))
-    assert project.build().made == {"surveys": 1, "parts": 1, "vectors": 1, "shards": 1}
+    assert project.build().made == {"schemas": 1, "parts": 1, "vectors": 1, "shards": 1}
     (project / "raw/1.zip").unlink()
     assert project.build().made == {"shards": 1}
     assert read_table(project)["image"].to_pylist() == pngs(2, -2, 3)

@@ -10,7 +10,8 @@ from typing import Any
 from shardwright.cli.api.command import config_copy, snakemake_command
 from shardwright.cli.api.process import BuildProcess
 from shardwright.cli.api.result import Result
-from shardwright.config.load import as_json, default_config, load_config, read_config
+from shardwright.config.files import default_config, read_config
+from shardwright.config.load import as_json, load_config
 from shardwright.util.errors import BuildError
 
 # With these, Snakemake would build something other than what is opened afterwards.

@@ -47,7 +47,7 @@ def _with_config_copy(arguments: list[str]) -> list[str]:
     a traceback.
     """
     from shardwright.cli.api.command import config_copy
-    from shardwright.config.load import merged_config
+    from shardwright.config.files import merged_config
 
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     spellings = ["--configfiles"[:length] for length in range(len("--configf"), 14)]

@@ -24,7 +24,8 @@ def _in_own_workflow() -> bool:
 
 def chosen(configfile: Path | None, names: list[str] | None) -> "tuple[Config, list[str]]":
     """The config, and the names of the datasets to work on."""
-    from shardwright.config.load import default_config, load_config, our_keys, read_config
+    from shardwright.config.files import default_config, our_keys, read_config
+    from shardwright.config.load import load_config
 
     raw = read_config(configfile or default_config())
     config = load_config(our_keys(raw) if _in_own_workflow() else raw)

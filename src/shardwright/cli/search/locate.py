@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from shardwright.config.base import ModelRef
-from shardwright.config.load import DEFAULT_FILES, load_config, read_config
+from shardwright.config.files import DEFAULT_FILES, read_config
+from shardwright.config.load import load_config
 from shardwright.storage.cache.entries import Cache
 from shardwright.storage.cache.models import download, folder_revision
 from shardwright.storage.result.manifest import Manifest

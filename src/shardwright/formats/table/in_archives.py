@@ -21,7 +21,7 @@ def unpack_tables(tables: Sequence[Input], cache: Cache) -> tuple[list[Input], l
         if not table.detail:
             files.append(table)
             continue
-        entries.append(entry := entry_name("surveys", table.name, table.identity, "tables"))
+        entries.append(entry := entry_name("schemas", table.name, table.identity, "tables"))
         if cache.lookup(entry) is None:
             with cache.create(entry) as draft, table.unchanged():
                 _copy(table, draft)

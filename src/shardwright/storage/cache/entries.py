@@ -14,7 +14,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from shardwright.config.stages import STAGES
 from shardwright.util.files import (
     digest,
     finish_removals,
@@ -26,8 +25,7 @@ from shardwright.util.files import (
 )
 
 # Raise this when a change to shared code alters what any entry holds.
-CACHE_VERSION = 5
-KINDS = tuple(stage.makes for stage in STAGES.values() if stage.makes)
+CACHE_VERSION = 6
 LISTING = "entry.json"
 ENTRY_NAME = re.compile(r"-[0-9a-f]{16}$")
 
@@ -96,8 +94,10 @@ class Cache:
         finally:
             remove(draft.folder)
 
-    def sweep(self, keep: Set[str], kinds: Iterable[str] = KINDS) -> None:
+    def sweep(self, keep: Set[str], kinds: Iterable[str] | None = None) -> None:
         """Delete every entry not in `keep`. Its name and its list show that a folder is one."""
+        if kinds is None:
+            kinds = [folder.name for folder in self.root.glob("[a-z]*/") if folder.name.isalpha()]
         for kind in kinds:
             finish_removals(self.root / kind)
             for folder in list((self.root / kind).glob("*")):

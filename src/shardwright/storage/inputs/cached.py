@@ -15,7 +15,7 @@ def survey_entries(dataset: Dataset, inputs: Sequence[Input]) -> list[str]:
     reader = digest(
         source.code_version, source.shaping(*source.outside_parts), source.library_versions()
     )
-    return [entry_name("surveys", item.name, item.identity, reader) for item in inputs]
+    return [entry_name("schemas", item.name, item.identity, reader) for item in inputs]
 
 
 def vectors_entry(part: Meta, embedding: str | None) -> str | None:

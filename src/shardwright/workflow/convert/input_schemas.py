@@ -1,4 +1,4 @@
-"""Caches what each input holds, from which the schema is settled and the table is matched."""
+"""Caches what each input holds, from which the schema is unified and the table is matched."""
 
 from pathlib import Path
 from typing import Any
@@ -15,14 +15,15 @@ from shardwright.storage.inputs.input import Input
 MEMBERS = "members.arrow"
 
 
-def make_survey(
+def cache_input_schema(
     cache: Cache, entry: str, item: Input, source: Source[Any], dataset: Dataset
 ) -> None:
+    """Read the input for its schema, and keep that as `entry`."""
     with cache.create(entry) as draft, reading(item, dataset, draft):
-        survey = source.survey(item)
-        draft.meta["facts"] = survey.facts
+        inferred = source.infer_schema(item)
+        draft.meta["types"] = inferred.types
         if dataset.table or dataset.source.templates:
-            paths = pa.array(survey.members or [], pa.string())
+            paths = pa.array(inferred.members or [], pa.string())
             write_arrow(draft.folder / MEMBERS, pa.table({"path": paths}))
 
 

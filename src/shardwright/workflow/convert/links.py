@@ -82,7 +82,7 @@ class Links:
         table = rows.select(joined) if rows is not None and joined else None
         shape = columns.schema_to_text(asked), table and slice_digest(table)
         entry = self.entries[item.split, item.identity] = entry_name(
-            "surveys", item.name, survey, texts, shape
+            "schemas", item.name, survey, texts, shape
         )
         if self._cache.lookup(entry) is not None:
             return

@@ -27,6 +27,7 @@ from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile, BuildError
 from shardwright.workflow.convert.split_by import own_split, values_of
 
+Read = Callable[[Input, pa.Schema, Ledger], Iterator[pa.RecordBatch]]
 Sample = Callable[[], Iterable[tuple[Input, pa.RecordBatch | None]]]
 """Gives the inputs in order, each with its slice of the table and its files to load, if any."""
 
@@ -110,23 +111,31 @@ class Pipeline:
                     yield item.name, batch
 
     def run(
-        self, item: Input, rows: pa.RecordBatch | None, schemas: Schemas, ledger: Ledger
+        self,
+        item: Input,
+        rows: pa.RecordBatch | None,
+        schemas: Schemas,
+        ledger: Ledger,
+        read: Read | None = None,
     ) -> Iterator[pa.RecordBatch]:
-        """Stream one input through the steps that `schemas` covers. No batch is empty."""
-        batches = self._read(item, rows, schemas, ledger)
+        """Stream one input through the steps that `schemas` covers. No batch is empty.
+
+        `read` stands in for the source's own.
+        """
+        batches = self._read(item, rows, schemas, ledger, read or self.source.read)
         for step, schema in zip(self.steps, schemas.stream[1:], strict=False):
             step.schema = schema
             batches = (batch for batch in step.run(batches, ledger) if len(batch))
         return batches
 
     def _read(
-        self, item: Input, rows: pa.RecordBatch | None, schemas: Schemas, ledger: Ledger
+        self, item: Input, rows: pa.RecordBatch | None, schemas: Schemas, ledger: Ledger, read: Read
     ) -> Iterator[pa.RecordBatch]:
         schema, settings = schemas.source, self.dataset.source
         media = [field for field in schema if columns.medium(field) and field.type == pa.binary()]
         # Under `split_by`, the first split alone accounts for the samples that are in none.
         shared = Ledger(item.name) if settings.sorting and item.detail["split"] else ledger
-        for batch in self.source.read(item, schema, shared):
+        for batch in read(item, schema, shared):
             shared.read += len(batch)
             if prefix := self.dataset.key_prefix(item.split):
                 keys = pc.binary_join_element_wise(prefix, batch[KEY], "")

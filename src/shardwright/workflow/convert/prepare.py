@@ -1,5 +1,7 @@
-"""Settles everything that a dataset's conversions share: surveys, table, links and schemas."""
+"""Works out all that a dataset's conversions share: schemas, side table and files to load."""
 
+import json
+import math
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -17,10 +19,13 @@ from shardwright.storage.inputs.cached import survey_entries
 from shardwright.storage.inputs.input import Input
 from shardwright.storage.inputs.listing import Listing
 from shardwright.util.errors import BuildError
-from shardwright.workflow.convert.input_schemas import make_survey, read_members
+from shardwright.workflow.convert.input_schemas import cache_input_schema, read_members
 from shardwright.workflow.convert.links import Links
 from shardwright.workflow.convert.pipeline import Pipeline
 from shardwright.workflow.convert.warnings import doubts
+
+HEADS = 16
+"""A guess at the types looks at the heads of so many inputs."""
 
 
 def open_pipeline(dataset: Dataset, cache: Cache, threads: int) -> Pipeline:
@@ -29,24 +34,29 @@ def open_pipeline(dataset: Dataset, cache: Cache, threads: int) -> Pipeline:
 
 
 class Prepared:
-    def __init__(self, dataset: Dataset, listing: Listing, cache: Cache, threads: int) -> None:
+    def __init__(
+        self, dataset: Dataset, listing: Listing, cache: Cache, threads: int, guess: bool = False
+    ) -> None:
+        """With `guess`, inputs whose schemas are not cached are judged by a few of their heads."""
         self.pipeline = open_pipeline(dataset, cache, threads)
         self.inputs = listing.inputs
         self.entries = survey_entries(dataset, self.inputs)
-        self.surveys = []
-        for item, entry in zip(self.inputs, self.entries, strict=True):
-            if (survey := cache.lookup(entry)) is None:
-                make_survey(cache, entry, item, self.pipeline.source, dataset)
-                survey = cache.meta(entry)
-            if "bad" in survey:
-                allow_bad(item, survey["bad"], dataset)
-            self.surveys.append(survey)
-
-        pairs = zip(self.inputs, self.surveys, strict=True)
-        facts = [(item, survey["facts"]) for item, survey in pairs if "bad" not in survey]
-        if not facts:
+        self.inferred = [cache.lookup(entry) or {} for entry in self.entries]
+        """For each input: its `types`, or why it is `bad`, or nothing if the guess passed it by."""
+        self.unknown = [number for number, meta in enumerate(self.inferred) if not meta]
+        if guess:
+            self._guess_schemas()
+        else:
+            self._infer_schemas(cache)
+        types_of = []
+        for item, meta in zip(self.inputs, self.inferred, strict=True):
+            if "bad" in meta:
+                allow_bad(item, meta["bad"], dataset)
+            elif meta:
+                types_of.append((item, meta["types"]))
+        if not types_of:
             raise BuildError(
-                f"No input can be read. {self.inputs[0].origin}: {self.surveys[0]['bad']}. "
+                f"No input can be read. {self.inputs[0].origin}: {self.inferred[0]['bad']}. "
                 "Check `source.format` and `source.files`."
             )
         self._cache, self.links = cache, Links(self.pipeline, cache)
@@ -55,8 +65,11 @@ class Prepared:
             name not in dataset.source.templates and (wanted is None or name in wanted)
         )
         wider = wanted and wanted | self.links.asks_for
-        source = self.pipeline.source.settle(facts, wider)
-        self.warnings = [*doubts(dataset, self.inputs), *self.pipeline.source.doubts(facts)]
+        source = self.pipeline.source.settle(types_of, wider)
+        self.warnings = [
+            *doubts(dataset, self.inputs),
+            *self.pipeline.source.schema_warnings(types_of),
+        ]
 
         self.table, (tables, unpacked) = None, unpack_tables(listing.tables, cache)
         if isinstance(dataset.table, Table):
@@ -77,18 +90,30 @@ class Prepared:
         try:
             self.schemas = self.pipeline.settle(source, extra, self.readable)
         except BuildError as error:
-            files = [facts[0][0].origin, *(table.origin for table in listing.tables[:1])]
+            files = [types_of[0][0].origin, *(table.origin for table in listing.tables[:1])]
             raise BuildError(
                 f"{error}\n  (The columns are those of {' and '.join(files)}.)"
             ) from None
 
+    def _infer_schemas(self, cache: Cache) -> None:
+        source, dataset = self.pipeline.source, self.pipeline.dataset
+        for number in self.unknown:
+            cache_input_schema(cache, self.entries[number], self.inputs[number], source, dataset)
+            self.inferred[number] = cache.meta(self.entries[number])
+        self.unknown = []
+
+    def _guess_schemas(self) -> None:
+        for number in self.unknown[:: math.ceil(len(self.unknown) / HEADS)]:
+            types = self.pipeline.source.guess_schema(self.inputs[number])
+            self.inferred[number] = {"types": json.loads(json.dumps(types))}  # as if it were cached
+
     def _members(self, number: int) -> pa.Array:
-        return read_members(self._cache.root / self.entries[number], self.surveys[number])
+        return read_members(self._cache.root / self.entries[number], self.inferred[number])
 
     def _find_links(self, offered: pa.Schema) -> None:
         self.links.check(offered)
         for number, item in enumerate(self.inputs if self.links.asks_for else ()):
-            if "bad" not in self.surveys[number]:
+            if "bad" not in self.inferred[number]:
                 names = self._members(number).to_pylist()
                 names = [file.name for file in item.files[: len(names)]] if item.loose else names
                 self.links.find(
@@ -109,5 +134,5 @@ class Prepared:
     def readable(self) -> Iterator[tuple[Input, pa.RecordBatch | None]]:
         """The inputs that were not skipped, each with its slice of the table."""
         for number, item in enumerate(self.inputs):
-            if "bad" not in self.surveys[number]:
+            if "bad" not in self.inferred[number]:
                 yield item, self.slice(number)

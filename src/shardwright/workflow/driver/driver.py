@@ -45,6 +45,7 @@ class Driver:
                 for clash in registry.clashes():
                     say(f"warning: {clash}")
             self.paths.make_link()
+            atexit.register(self.goals.locks.close)
             atexit.register(self._last_words, Path.cwd())
 
     def rule_name(self, wanted: str) -> str:
@@ -85,7 +86,7 @@ class Driver:
             except BuildError as error:
                 causes.append(str(error))
             for name, target in self.goals.targets.items():
-                built = target.up_to_date or self._done("publish", name)
+                built = name in self.goals.built
                 sent = not target.unpublished or self._done("publish_version", name)
                 if built:
                     place = str(target.history.place) if target.history and sent else None

@@ -7,6 +7,7 @@ Snakemake's own: a checkpoint's `get` raises until that has run, and then we are
 
 import os
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 from shardwright.config.load import Raw
@@ -20,6 +21,7 @@ from shardwright.storage.versions.history import History
 from shardwright.util.errors import BuildError, PluginError, explain
 from shardwright.util.locations import say, stop
 from shardwright.workflow.driver import lock
+from shardwright.workflow.driver.install import install
 from shardwright.workflow.driver.invocation import Invocation
 from shardwright.workflow.driver.paths import Paths, local
 from shardwright.workflow.driver.target import Target
@@ -40,7 +42,10 @@ class Goals:
         """Of the targets that have jobs to run."""
         self.refused: dict[str, str] = {}
         """Why each of these datasets cannot be built."""
+        self.built: set[str] = set()
+        """The datasets whose results are up to date by now."""
         self.waiting: set[str] = set()
+        self.locks = ExitStack()
         self._lacks_plugin = False
         self._wanted: set[str] = set()
         self._place_tried: set[str] = set()
@@ -112,11 +117,20 @@ class Goals:
                 if (message := explain(error)) is None:
                     raise
                 self._refuse(name, message)
-        if name in self.refused:
-            return [self._paths.refusal(name)]
-        if not self.targets[name].up_to_date:
-            self._checkpoint("publish").get(dataset=name)
-        return []
+        if name not in self.refused and name not in self.built:
+            if not self.targets[name].up_to_date:
+                self._checkpoint("write_indexes").get(dataset=name)
+                self._install(name)
+            else:
+                self.built.add(name)
+        return [self._paths.refusal(name)] if name in self.refused else []
+
+    def _install(self, name: str) -> None:
+        try:
+            install(Build(self._paths.build(name).resolve()))
+            self.built.add(name)
+        except (BuildError, OSError) as error:
+            self.refused[name] = f"{name}: {explain(error) or error}"
 
     def _lacks(self, name: str, cause: str) -> None:
         self._lacks_plugin = True
@@ -143,7 +157,7 @@ class Goals:
             orders = target.orders(self._raw, self._invocation.host)
             if self._invocation.executes:
                 self._try_places(name)
-                lock.hold_for_build(target.cache, target.result)
+                self.locks.enter_context(lock.for_build(target.cache, target.result))
                 target.start(Build(self._paths.build(name)), orders)
             elif self._invocation.dry_run and (work := target.forecast()):
                 say(work)

@@ -1,17 +1,22 @@
-"""Swaps the finished dataset in, frees what nothing refers to, and records the build."""
+"""Swaps the finished dataset in, frees what nothing refers to, and records the build.
 
+The driver does this, and no job: it holds the lock, and on a network file system it is the one
+process that must see the new folder at once.
+"""
+
+from shardwright.storage.build import Build
 from shardwright.storage.cache.step_code import Loaded
 from shardwright.storage.result.guards import check_ours, foreign_files
 from shardwright.storage.result.last_build import LastBuild, identities, write_last_build
 from shardwright.storage.result.manifest import find_manifest, version_of
-from shardwright.storage.result.swap import finalise, set_aside, staging_folder, swap_in, tidy
-from shardwright.storage.stage_files import KEPT, PARTS, SCAN, STAGED
+from shardwright.storage.result.swap import set_aside, staging_folder, swap_in, tidy
+from shardwright.storage.stage_files import KEPT, PARTS, SCAN
 from shardwright.util.files import remove
-from shardwright.workflow.job import Job
+from shardwright.util.locations import say
+from shardwright.util.words import one_line
 
 
-def run(job: Job) -> None:
-    build = job.build
+def install(build: Build) -> None:
     scan, kept = build.load(SCAN), build.load(KEPT)
     libraries = [name for part in build.dataset.components for name in part.libraries]
     old = find_manifest(build.result)
@@ -25,9 +30,7 @@ def run(job: Job) -> None:
         tables=[table.identity for table in build.listing.tables],
         watched=Loaded(build.cache.root).close(libraries, build.orders["libraries"]),
     )
-    # A retry of this job must not swap the old dataset back in.
-    if not (build.result.exists() and build.result.stat().st_ino == build.load(STAGED)):
-        _swap(job)
+    _swap(build)
     tidy(build.result)
 
     in_use = {*scan["parts"], *(part["vector_entry"] or "" for part in build.load(PARTS))}
@@ -37,14 +40,14 @@ def run(job: Job) -> None:
     write_last_build(build.cache.root, build.result, record)
 
 
-def _swap(job: Job) -> None:
-    result, cache, build_id = job.build.result, job.build.cache.root, job.build.id
+def _swap(build: Build) -> None:
+    result, cache, build_id = build.result, build.cache.root, build.id
     staged = staging_folder(result, build_id)
-    finalise(staged, result)
     check_ours(result, cache)
     if foreign := foreign_files(result, cache, staged):
         aside = set_aside(result, foreign, build_id)
-        job.tell(
+        warning = (
             f"warning: files that are not the dataset's, like {foreign[0]}, are now in {aside}"
         )
+        say(f"{build.name}: {one_line(warning)}")
     swap_in(staged, result)

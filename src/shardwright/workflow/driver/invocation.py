@@ -11,7 +11,8 @@ from typing import Any
 from snakemake.exceptions import WorkflowError
 from snakemake.settings.types import DeploymentMethod
 
-from shardwright.config.load import Raw, embedded_config, merged_config
+from shardwright.config.files import embedded_config, merged_config
+from shardwright.config.load import Raw
 from shardwright.config.top import Config
 from shardwright.workflow.driver.host import Host
 

@@ -28,40 +28,47 @@ class Jobs:
         self._config, self._invocation, self._paths = config, invocation, paths
         self._goals, self._checkpoints = goals, checkpoints
         self._build = functools.cache(lambda name: Build(paths.build(name)))
-        self._listed = functools.cache(self._read_list)
+        self._by_label: dict[tuple[str, str, str], tuple[int, JobSize]] = {}
 
     def orders(self, wildcards: Wildcards) -> Orders:
         """A cluster job reads them from the build's folder, which a dry run does not have."""
         name = wildcards.dataset
         return self._goals.orders.get(name) or self._build(name).orders
 
-    def of(self, *stages: str, listed_by: str | None = None) -> InputFunction:
-        """The stamps of all jobs of these stages, once the checkpoint has listed them."""
+    def inputs(self, stage: str) -> InputFunction:
+        """The stamps of the jobs that a stage waits for."""
+        return lambda wildcards: self._inputs(stage, wildcards)
 
-        def stamps(wildcards: Wildcards) -> list[str]:
-            name, lists = wildcards.dataset, []
-            if listed_by:
-                lists = (
-                    getattr(self._checkpoints, rule_name(listed_by, self._config.names))
-                    .get(dataset=name)
-                    .output
-                )
-            jobs = (f"{stage}/{label}" for stage in stages for label in self._listed(name, stage))
-            return [*lists, *(self._paths.done(job, name) for job in jobs)]
+    def _inputs(self, stage: str, wildcards: Wildcards) -> list[str]:
+        name = wildcards.dataset
+        if stage == "scan" and wildcards.round == "1":
+            return self._stamps(name, "fetch", "fetch_model")
+        if stage == "scan":
+            return [
+                *self._after("scan", name, round="1"),
+                *self._stamps(name, "survey", "convert", again=False),
+            ]
+        if stage == "write_indexes":
+            return [*self._after("drop_to_factor", name), *self._stamps(name, "merge_remainders")]
+        if stage == "drop_to_factor" and self._config.datasets[name].embed:
+            return [*self._after("list_vectors", name), *self._stamps(name, "embed")]
+        scan = self._after("scan", name, round="1")
+        if self._build(name).scan_again.exists():
+            scan = self._after("scan", name, round="2")
+        return [*scan, *self._stamps(name, "convert")]
 
-        return stamps
+    def _after(self, checkpoint: str, name: str, **wildcards: str) -> list[str]:
+        """The checkpoint's stamp. Until that has run, this raises, and Snakemake asks again."""
+        rule = getattr(self._checkpoints, rule_name(checkpoint, self._config.names))
+        return list(rule.get(dataset=name, **wildcards).output)
 
-    def preparations(self, wildcards: Wildcards) -> list[str]:
-        """Local files that store their types need none, which saves a job."""
-        if not self.orders(wildcards)["needs_inventory"]:
-            return []
-        return self.of("fetch", "fetch_model", "survey", listed_by="inventory")(wildcards)
-
-    def parts(self, wildcards: Wildcards) -> list[str]:
-        """All jobs that make parts and their vectors."""
-        if self._config.datasets[wildcards.dataset].embed:
-            return self.of("embed", listed_by="list_vectors")(wildcards)
-        return self.of("convert", listed_by="scan")(wildcards)
+    def _stamps(self, name: str, *stages: str, again: bool = True) -> list[str]:
+        """The stamps of these stages' jobs, by default with those of a second round."""
+        return [
+            self._paths.done(f"{stage}/{job.label}", name)
+            for stage in stages
+            for job in self._build(name).jobs(stage, again)
+        ]
 
     def command(self, stage: str) -> Callable[[Wildcards], list[str]]:
         def command(wildcards: Wildcards) -> list[str]:
@@ -69,8 +76,7 @@ class Jobs:
             if self._invocation.uses_conda:
                 python = ["env", f"PYTHONPATH={folder}/code", "python"]
             script = workflow_folder() / "scripts" / f"{stage}.py"
-            number = self._job(stage, wildcards)[0] if STAGES[stage].activity else 0
-            return [*python, "-P", str(script), str(folder), str(number)]
+            return [*python, "-P", str(script), str(folder), str(self._number(stage, wildcards))]
 
         return command
 
@@ -86,12 +92,18 @@ class Jobs:
     def gpus(self, stage: str) -> Callable[[Wildcards], int]:
         return lambda wildcards: self._estimate(stage, wildcards).gpus
 
-    def _read_list(self, name: str, stage: str) -> dict[str, tuple[int, JobSize]]:
-        return {job.label: (n, job) for n, job in enumerate(self._build(name).jobs(stage))}
+    def _number(self, stage: str, wildcards: Wildcards) -> int:
+        if stage == "scan":
+            return int(wildcards.round) - 1
+        return self._job(stage, wildcards)[0] if STAGES[stage].activity else 0
 
     def _job(self, stage: str, wildcards: Wildcards) -> tuple[int, JobSize]:
+        name = wildcards.dataset
         (label,) = (value for key, value in wildcards.items() if key != "dataset")
-        return self._listed(wildcards.dataset, stage)[label]
+        if (name, stage, label) not in self._by_label:
+            for number, job in enumerate(self._build(name).jobs(stage)):
+                self._by_label[name, stage, job.label] = number, job
+        return self._by_label[name, stage, label]
 
     def _estimate(self, stage: str, wildcards: Wildcards) -> resources.Estimate:
         if STAGES[stage].trivial:
@@ -99,5 +111,4 @@ class Jobs:
         dataset, orders = self._config.datasets[wildcards.dataset], self.orders(wildcards)
         if not STAGES[stage].activity:
             return resources.for_dataset(stage, dataset, orders)
-        peers = len(self._listed(wildcards.dataset, stage))
-        return resources.for_job(stage, self._job(stage, wildcards)[1], peers, dataset, orders)
+        return resources.for_job(stage, self._job(stage, wildcards)[1], dataset, orders)

@@ -5,14 +5,13 @@
 lock: a file that it keeps rewriting. A claim that stands still was left by a build that died.
 """
 
-import atexit
 import fcntl
 import os
 import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from shardwright.storage.cache.entries import safe_label
@@ -28,13 +27,12 @@ def cache_lock(cache: Path) -> Path:
     return cache / "lock"
 
 
-def hold_for_build(cache: Path, result: Path) -> None:
-    """Take a build's locks until this process ends. Two configs may share only their result."""
+@contextmanager
+def for_build(cache: Path, result: Path) -> Iterator[None]:
+    """Hold a build's locks. Two configs may share a result without sharing its cache."""
     of_result = Path(".snakemake/shardwright", f"{digest(str(result.resolve()))}.lock")
-    with ExitStack() as locks:
-        locks.enter_context(acquire(cache_lock(cache)))
-        locks.enter_context(acquire(of_result))
-        atexit.register(locks.pop_all().close)
+    with acquire(cache_lock(cache)), acquire(of_result):
+        yield
 
 
 @contextmanager

@@ -3,13 +3,12 @@
 Rules reach `work_dir` through a link, because Snakemake takes braces in a path for wildcards.
 """
 
-import os
 import re
 import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from snakemake.io import flag
+from snakemake.io import ancient, flag
 
 from shardwright.config.top import Config
 from shardwright.storage.build import build_folder
@@ -72,7 +71,7 @@ class Paths:
         path = MARKERS / f"{self.link.name}-{name}"
         if fresh:
             path.write_text(uuid.uuid4().hex)
-        elif not path.exists():
+            return local(path)
+        if not path.exists():
             path.touch()
-            os.utime(path, (1, 1))
-        return local(path)
+        return ancient(local(path))

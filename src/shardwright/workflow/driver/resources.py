@@ -31,8 +31,9 @@ class Estimate:
         return 10 + math.ceil(self.seconds / 60) << attempt - 1
 
 
-def for_job(stage: str, size: JobSize, peers: int, dataset: Dataset, orders: Orders) -> Estimate:
-    """For one of the `peers` jobs among which a stage's tasks are shared."""
+def for_job(stage: str, size: JobSize, dataset: Dataset, orders: Orders) -> Estimate:
+    """For one of the jobs among which a stage's tasks are shared."""
+    peers = size.peers
     steps_on_gpu = stage in dataset.gpu_stages and orders["step_gpus"]
     if stage == "embed":  # there may be more jobs than can run at once
         peers = min(peers, orders["embed_jobs"] or 1)
@@ -64,7 +65,7 @@ def for_dataset(stage: str, dataset: Dataset, orders: Orders) -> Estimate:
         return Estimate(1, 2000, seconds + data / 5)
     memory = 1000 + min(data / 10, 7000)
     threads = CLUSTER_THREADS if orders["cluster"] else orders["cores"]
-    if stage == "plan_shards" and any(c.kind == "vector" for c in dataset.criteria.values()):
+    if stage == "drop_to_factor" and any(c.kind == "vector" for c in dataset.criteria.values()):
         # The vectors should fit in memory, and may be all that the inputs hold.
         return Estimate(
             threads, memory + min(data, MOST_VECTORS), seconds + min(data, MOST_VECTORS)

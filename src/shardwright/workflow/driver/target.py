@@ -9,20 +9,20 @@ from shardwright.config.base import Component
 from shardwright.config.load import Raw
 from shardwright.config.stages import STAGES
 from shardwright.config.top import Config
-from shardwright.storage.build import Build, remove_builds
+from shardwright.storage.build import Build, Task, remove_builds
 from shardwright.storage.cache import step_code as loaded
 from shardwright.storage.cache.entries import CACHE_VERSION, Cache
 from shardwright.storage.cache.forecast import finished_inputs
 from shardwright.storage.cache.models import model_entry
-from shardwright.storage.inputs.cached import remote_files
-from shardwright.storage.inputs.input import Input
+from shardwright.storage.inputs.cached import download_entry, remote_files
+from shardwright.storage.inputs.input import FileJson, Input
 from shardwright.storage.inputs.listing import list_inputs
 from shardwright.storage.inputs.upstream import datasets_read
 from shardwright.storage.result import last_build
 from shardwright.storage.result.guards import check_ours
 from shardwright.storage.result.manifest import find_manifest, read_manifest, version_of
 from shardwright.storage.result.swap import tidy
-from shardwright.storage.stage_files import Orders
+from shardwright.storage.stage_files import DOWNLOADS, MODELS, Orders
 from shardwright.storage.versions.history import History
 from shardwright.util import libraries
 from shardwright.util.errors import BuildError
@@ -172,11 +172,6 @@ class Target:
             "libraries": libraries.versions(),
             "shaping": digest(self.dataset.shaping()),
             "settings_of": self._settings_of,
-            "needs_inventory": bool(
-                self.dataset.source.slow_survey
-                or self.dataset.models()
-                or remote_files(self.listing)
-            ),
             "inputs": len(inputs),
             "input_bytes": sum(item.size for item in inputs),
             "table_bytes": sum(table.size for table in self.listing.tables),
@@ -196,6 +191,7 @@ class Target:
             last_build.expire(self.cache)  # so that a forced build which is killed goes on
             build.cache.sweep(set(), filter(None, (STAGES[name].makes for name in self._forced)))
         build.start(orders, self.listing)
+        self._schedule_downloads(build)
         # A conda environment gets the package from here, without the rest of site-packages.
         (build.folder / "code").mkdir()
         (build.folder / "code" / PACKAGE.name).symlink_to(PACKAGE)
@@ -203,6 +199,18 @@ class Target:
             say(f"{self.name}: `device: auto` chose {orders['device']}")
         if self.dataset.gpu_stages and not orders["step_gpus"]:
             say(f"{self.name}: no GPU is on offer, so the step with `gpu: true` runs on the CPU")
+
+    def _schedule_downloads(self, build: Build) -> None:
+        files: list[Task[FileJson]] = [
+            Task(download_entry(file), file.size, file) for file in remote_files(self.listing)
+        ]
+        # A job for each file, unless the files are samples: then there may be millions.
+        build.schedule(DOWNLOADS, files, None if self.listing.inputs[0].loose else len(files))
+        models = [
+            Task(model_entry(model), 0, (model.name, model.revision, model.weights, model.as_saved))
+            for model in self.dataset.models()
+        ]
+        build.schedule(MODELS, models, jobs=1)
 
 
 def _named(title: str, items: Sequence[Input]) -> list[str]:

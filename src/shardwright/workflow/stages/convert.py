@@ -1,6 +1,7 @@
 """Streams inputs through the steps into their parts."""
 
 import gc
+from collections.abc import Iterator
 
 import pyarrow as pa
 
@@ -8,40 +9,75 @@ from shardwright.core.ledger import Ledger
 from shardwright.core.output import open_output
 from shardwright.core.parts.writer import PartWriter, read_arrow
 from shardwright.storage.build import Build
+from shardwright.storage.cache.entries import Draft, Meta
 from shardwright.storage.inputs.bad_files import reading
 from shardwright.storage.inputs.input import Input
 from shardwright.storage.stage_files import CONVERSIONS, SCHEMAS
 from shardwright.util.errors import BuildError
 from shardwright.util.files import input_stamp
-from shardwright.workflow.convert.pipeline import Schemas
+from shardwright.workflow.convert.input_schemas import cache_input_schema
+from shardwright.workflow.convert.pipeline import Read, Schemas
 from shardwright.workflow.convert.prepare import open_pipeline
 from shardwright.workflow.gpus import card_for_steps
-from shardwright.workflow.job import Job
+from shardwright.workflow.job import Job, log
 
 
 def run(job: Job) -> None:
     with card_for_steps(job):
-        _convert(job)
+        converter = Converter(job)
+        for task in job.tasks(CONVERSIONS):
+            details, schema_entry = task.details
+            item = Input.from_json(details)
+            if schema_entry:
+                converter.convert_and_infer(item, task.entry, schema_entry)
+            else:
+                converter.convert(item, task.entry)
 
 
-def _convert(job: Job) -> None:
-    build, dataset = job.build, job.build.dataset
-    schemas = Schemas.from_json(build.load(SCHEMAS))
-    pipeline = open_pipeline(dataset, build.cache, job.threads)
-    output = open_output(dataset, schemas.final)
-    for task in job.tasks(CONVERSIONS):
-        item = Input.from_json(task.details)
-        sliced = build.slice_file(task.entry)
+class Converter:
+    def __init__(self, job: Job) -> None:
+        self._build, self._dataset = job.build, job.build.dataset
+        self._schemas = Schemas.from_json(job.build.load(SCHEMAS))
+        self._pipeline = open_pipeline(self._dataset, job.build.cache, job.threads)
+        self._output = open_output(self._dataset, self._schemas.final)
+
+    def convert(self, item: Input, entry: str) -> None:
+        """Make the input's part."""
+        with self._build.cache.create(entry) as draft, reading(item, self._dataset, draft):
+            self._write(item, entry, draft, self._pipeline.source.read)
+
+    def convert_and_infer(self, item: Input, entry: str, schema_entry: str) -> None:
+        """Cache the input's true schema, and make its part if it fits the guessed one.
+
+        If it does not, or fails for another cause, the second round of `scan` takes it up.
+        """
+        cache, source = self._build.cache, self._pipeline.source
+        found: Meta = {}
+
+        def read(item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
+            found["types"] = yield from source.read_and_infer(item, schema, ledger)
+
+        try:
+            with cache.create(entry) as draft, item.unchanged():
+                self._write(item, entry, draft, read)
+        except Exception as error:  # each reader and step has its own for a type that is wrong
+            log.info("%s does not fit the guessed types: %r", item.name, error)
+            cache_input_schema(cache, schema_entry, item, source, self._dataset)
+        else:
+            with cache.create(schema_entry) as draft:
+                draft.meta["types"] = found["types"]
+
+    def _write(self, item: Input, entry: str, draft: Draft, read: Read) -> None:
+        sliced = self._build.slice_file(entry)
         rows = _one_batch(read_arrow(sliced)) if sliced.exists() else None
-        ledger = Ledger(item.name)
-        pipeline.source.places.clear()
-        with build.cache.create(task.entry) as draft, reading(item, dataset, draft):
-            writer = PartWriter(draft, output, ledger, item.size, pipeline.source.places)
-            for batch in pipeline.run(item, rows, schemas, ledger):
-                writer.write(batch)
-                gc.collect(1)  # jobs collect rarely, and a user's step may leave large cycles
-            writer.finish()
-            _check_companions(build)
+        ledger, places = Ledger(item.name), self._pipeline.source.places
+        places.clear()
+        writer = PartWriter(draft, self._output, ledger, item.size, places)
+        for batch in self._pipeline.run(item, rows, self._schemas, ledger, read):
+            writer.write(batch)
+            gc.collect(1)  # jobs collect rarely, and a user's step may leave large cycles
+        writer.finish()
+        _check_companions(self._build)
 
 
 def _check_companions(build: Build) -> None:

@@ -1,4 +1,9 @@
-"""Names each input's part by all that shapes it, and schedules the parts that are missing."""
+"""Names each input's part by all that shapes it, and schedules the parts that are missing.
+
+That needs the dataset's schema, which in text is known only once all of it is read. So a first
+round guesses it, and `convert` finds the true types on its way. A second round then names the
+parts by those: if the guess was right, they are all there.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from shardwright.config.base import Component
+from shardwright.config.dataset import Dataset
 from shardwright.core.parts.writer import write_arrow
 from shardwright.core.samples.columns import class_names, describe
 from shardwright.index.criteria import open_test_sets
@@ -16,35 +22,74 @@ from shardwright.storage.cache.entries import entry_name
 from shardwright.storage.cache.forecast import note_entries
 from shardwright.storage.cache.models import model_entry, model_revision
 from shardwright.storage.cache.step_code import Loaded
-from shardwright.storage.inputs.cached import download_entry, remote_files
+from shardwright.storage.inputs.cached import download_entry, remote_files, survey_entries
+from shardwright.storage.inputs.input import InputJson
 from shardwright.storage.result import manifest
 from shardwright.storage.result.last_build import read_last_build
-from shardwright.storage.stage_files import CONVERSIONS, SCAN, SCHEMAS, Scan
+from shardwright.storage.stage_files import CONVERSIONS, SCAN, SCHEMAS, SURVEYS, Scan
+from shardwright.util.errors import BuildError
 from shardwright.util.files import content_of, digest, read_json_object
 from shardwright.workflow.convert.pipeline import Schemas
 from shardwright.workflow.convert.prepare import Prepared
 from shardwright.workflow.convert.renumbering import renumbering_warnings
 from shardwright.workflow.gpus import card_for_steps
-from shardwright.workflow.job import Job
+from shardwright.workflow.job import Job, log
+
+QUICK_BYTES = 16 * 10**6
+"""Reading so much for its types takes less time than a second round."""
 
 
 def run(job: Job) -> None:
+    with card_for_steps(job):
+        unread = [] if job.number else _unread_inputs(job.build)
+        if sum(task.bytes for task in unread) <= QUICK_BYTES:
+            _scan(job, guess=False)
+            return
+        job.build.scan_again.touch()
+        if not _scan_on_a_guess(job):
+            job.build.schedule(SURVEYS, unread)
+
+
+def _unread_inputs(build: Build) -> list[Task[InputJson]]:
+    """Those whose types are unknown until all of them is read."""
+    inputs = build.listing.inputs if build.dataset.source.slow_survey else []
+    return [
+        Task(entry, item.size, item.to_json())
+        for entry, item in zip(survey_entries(build.dataset, inputs), inputs, strict=True)
+        if build.cache.lookup(entry) is None
+    ]
+
+
+def _scan_on_a_guess(job: Job) -> bool:
+    dataset = job.build.dataset
+    # A wrong guess converts twice, and the user's own code may be a paid service.
+    if not dataset.source.guesses_types or dataset.source.templates or dataset.runs_user_code:
+        return False
+    try:
+        _scan(job, guess=True)
+    except BuildError as error:  # such as a column that only later rows have
+        log.info("The heads of the inputs do not fit the config: %s", error)
+        return False
+    return True
+
+
+def _scan(job: Job, guess: bool) -> None:
     build, dataset = job.build, job.build.dataset
     generation = _generation(build)
-    with card_for_steps(job):
-        prepared = Prepared(dataset, build.listing, build.cache, job.threads)
+    prepared = Prepared(dataset, build.listing, build.cache, job.threads, guess)
     open_test_sets(build, prepared.schemas.final)  # one that does not suit converts nothing
     types = {field.name: describe(field) for field in prepared.schemas.stream[0]}
-    _tell_of_new_types(job, types)
-    _tell_of_renumbered_classes(job, prepared.schemas)
+    if not guess:
+        _tell_of_new_types(job, types)
+        _tell_of_renumbered_classes(job, prepared.schemas)
     conversion, embedding = (
         _conversion(build, prepared.schemas, generation),
         _embedding(build, prepared.schemas),
     )
 
-    parts, converts = [], []
+    parts, converts, unknown = [], [], set(prepared.unknown)
     for number, item in enumerate(prepared.inputs):
-        if "bad" in prepared.surveys[number]:  # the survey stands in for the part
+        if "bad" in prepared.inferred[number]:  # that entry stands in for the part
             parts.append(prepared.entries[number])
             continue
         rows = prepared.slice(number)
@@ -54,7 +99,8 @@ def run(job: Job) -> None:
         if build.cache.lookup(part) is None:
             if rows is not None:
                 write_arrow(build.slice_file(part), pa.table(rows))
-            converts.append(Task(part, item.size, item.to_json()))
+            to_infer = prepared.entries[number] if number in unknown else None
+            converts.append(Task(part, item.size, (item.to_json(), to_infer)))
         parts.append(part)
 
     build.save(SCHEMAS, prepared.schemas.to_json())
@@ -76,7 +122,15 @@ def run(job: Job) -> None:
     )
     noted = {item.identity: part for item, part in zip(prepared.inputs, parts, strict=True)}
     note_entries(build.cache, "convert", build.orders["settings_of"]["convert"], noted)
-    build.schedule(CONVERSIONS, converts, jobs=build.orders["step_gpus"] or None)
+    jobs, least = build.orders["step_gpus"] or None, _least_job_bytes(dataset)
+    build.schedule(CONVERSIONS, converts, jobs, least, again=job.number > 0)
+
+
+def _least_job_bytes(dataset: Dataset) -> float:
+    """How much input takes about as long to convert as a job takes to start."""
+    if dataset.runs_user_code:
+        return 0
+    return 10**6 * min(component.mb_per_second for component in dataset.converters)
 
 
 def _generation(build: Build) -> str | None:

@@ -3,7 +3,7 @@
 from shardwright.core.context import Context
 from shardwright.storage.inputs.input import Input
 from shardwright.storage.stage_files import SURVEYS
-from shardwright.workflow.convert.input_schemas import make_survey
+from shardwright.workflow.convert.input_schemas import cache_input_schema
 from shardwright.workflow.job import Job
 
 
@@ -11,4 +11,6 @@ def run(job: Job) -> None:
     dataset = job.build.dataset
     source = dataset.source.implementation()(dataset.source, Context(dataset.seed, job.threads))
     for task in job.tasks(SURVEYS):
-        make_survey(job.build.cache, task.entry, Input.from_json(task.details), source, dataset)
+        cache_input_schema(
+            job.build.cache, task.entry, Input.from_json(task.details), source, dataset
+        )

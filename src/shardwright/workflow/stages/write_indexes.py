@@ -43,8 +43,8 @@ from shardwright.storage.result.manifest import (
     write_manifest,
 )
 from shardwright.storage.result.private import FULL_REASONS, remove_private, save_details
-from shardwright.storage.result.swap import staging_folder
-from shardwright.storage.stage_files import CURATION, KEPT, SCAN, SCHEMAS, STAGED, PlannedShard
+from shardwright.storage.result.swap import finalise, staging_folder
+from shardwright.storage.stage_files import CURATION, KEPT, SCAN, SCHEMAS, PlannedShard
 from shardwright.util.files import remove
 from shardwright.workflow.convert.pipeline import Schemas
 from shardwright.workflow.convert.warnings import fault_of, part_warnings
@@ -122,7 +122,7 @@ def run(job: Job) -> None:
     write_reports(folder, manifest, full, Stock(build, parts, output, columns), late)
     save_details(build.cache.root, full)
     write_manifest(folder, manifest)
-    build.save(STAGED, folder.stat().st_ino)
+    finalise(folder, build.result)
 
 
 def _shard(build: Build, planned: PlannedShard, chunks: Sequence[DataFile]) -> DataFile:
