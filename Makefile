@@ -10,7 +10,7 @@ PYTEST := $(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup
 # Without cached bytecode, every job would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-trainers test-slurm bench bench-tokens docs lint
+.PHONY: demo test test-slow test-plugin test-trainers test-slurm bench bench-tokens docs lint
 
 demo: .venv/has-demo
 	$(BIN)/python -m shardwright.cli.demo raw
@@ -21,6 +21,10 @@ test: .venv/has-dev
 
 test-slow: .venv/has-dev
 	$(PYTEST) -m slow
+
+test-plugin: .venv/has-dev
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/plugins examples/shardwright-lines
+	PYTHONPATH=$(CURDIR)/.venv/plugins $(PYTEST) examples/shardwright-lines
 
 test-trainers: .venv/has-dev $(TRAINERS)
 	$(BIN)/pytest tests/trainers

@@ -27,7 +27,7 @@ class TextStream:
     Blocks of a file that is UTF-8 are passed on unchecked, so that a damaged line costs one row.
     """
 
-    def __init__(self, path: str, encoding: str | None, line_end: str | None = None) -> None:
+    def __init__(self, path: str, encoding: str | None = None, line_end: str | None = None) -> None:
         self.path, self.encoding, self.line_end = path, encoding, line_end
         self.warning: str | None = None
 
