@@ -32,16 +32,50 @@ if TYPE_CHECKING:
         row_key,
     )
     from shardwright.core.sink import Sink
-    from shardwright.core.source import Source, Survey
+    from shardwright.core.source import InputSchema, Source
     from shardwright.core.step import Step
     from shardwright.core.text_stream import TextStream
 
 __all__ = [
-    "BATCH_BYTES", "KEY", "POSITION", "BadFile", "BuildError", "ChunkFile", "Context", "Count",
-    "DataFile", "Encoded", "File", "FileFacts", "FileSource", "Input", "Ledger", "Local",
-    "Manifest", "Name", "Names", "Origin", "Output", "OutputSettings", "Recipe", "Settings",
-    "ShardEntry", "Sink", "Size", "Source", "Split", "Step", "StepSettings", "Survey",
-    "TextStream", "Wanted", "field_of", "link_shard", "make_batch", "mistake", "replace_column",
+    "BATCH_BYTES",
+    "KEY",
+    "POSITION",
+    "BadFile",
+    "BuildError",
+    "ChunkFile",
+    "Context",
+    "Count",
+    "DataFile",
+    "Encoded",
+    "File",
+    "FileFacts",
+    "FileSource",
+    "Input",
+    "InputSchema",
+    "Ledger",
+    "Local",
+    "Manifest",
+    "Name",
+    "Names",
+    "Origin",
+    "Output",
+    "OutputSettings",
+    "Recipe",
+    "Settings",
+    "ShardEntry",
+    "Sink",
+    "Size",
+    "Source",
+    "Split",
+    "Step",
+    "StepSettings",
+    "TextStream",
+    "Wanted",
+    "field_of",
+    "link_shard",
+    "make_batch",
+    "mistake",
+    "replace_column",
     "row_key",
 ]  # fmt: skip
 

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from shardwright.cli.api.building import build
 from shardwright.core.verify import verify
 from shardwright.storage.result.manifest import Manifest, read_manifest, version_of
-from shardwright.storage.versions.location import open_place
+from shardwright.storage.versions.location import open_location
 
 WriteInput = Callable[[Path, int], int]
 """Given the folder `raw` and a number, writes that input and returns how many samples it holds.
@@ -33,7 +33,7 @@ def check_accounting(folder: Path, dataset: Mapping[str, Any], write_input: Writ
     result = folder / "results" / NAME
     listed = pq.read_metadata(result / "dropped.parquet").num_rows
     _expect(counts["written"] + listed == samples, f"{listed} are listed as dropped, but {counts=}")
-    faults = verify(open_place(str(result)), deep=False, threads=1)
+    faults = verify(open_location(str(result)), deep=False, threads=1)
     _expect(not faults, f"the result does not match its manifest: {faults}")
 
 

@@ -45,7 +45,7 @@ def passing(**comparison):
     schema = table.schema.set(len(TABLE), columns.label_field("label", ["cat", "dog"]))
     batch = columns.make_batch(schema, table.columns, list("abcd"), range(4))
     step = FilterStep(Filter(columns=comparison), Context())
-    step.settle(batch.schema, iter(()))
+    step.output_schema(batch.schema, iter(()))
     return step.apply(batch, Ledger())[columns.POSITION].to_pylist()
 
 
@@ -123,7 +123,7 @@ def kept(batch, **comparison):
     """The rows that pass, and the reasons of those that are rejected."""
     batch = columns.make_batch(batch.schema, batch.columns, ["k"] * len(batch), range(len(batch)))
     step, ledger = FilterStep(Filter(columns=comparison), Context()), Ledger()
-    step.settle(batch.schema, iter(()))
+    step.output_schema(batch.schema, iter(()))
     rows = step.apply(batch, ledger)[columns.POSITION].to_pylist()
     return rows, [d["reason"] for d in ledger.drops().to_pylist() if d["outcome"] == "rejected"]
 

@@ -83,7 +83,7 @@ def test_only_jobs_that_run_the_step_ask_for_a_gpu_and_they_share_the_cores(
     context = {"cores": 16, "cluster": False, "step_gpus": 2}
     context |= {"inputs": 1, "input_bytes": 1, "table_bytes": 0}
     size = JobSize("a", 1, 1, 1, 9)
-    jobs = {s: resources.for_dataset(s, dataset, orders) for s in ("scan", "drop_to_factor")}
-    jobs |= {s: resources.for_job(s, size, dataset, orders) for s in ("survey", "convert")}
+    jobs = {s: resources.for_dataset(s, dataset, context) for s in ("scan", "drop_to_factor")}
+    jobs |= {s: resources.for_job(s, size, dataset, context) for s in ("survey", "convert")}
     assert [stage for stage, job in jobs.items() if job.gpus] == stages
     assert jobs["convert"].threads == (8 if stages else 1)

@@ -4,7 +4,7 @@ import pytest
 
 from kinds import all_kinds
 from shardwright.core.verify import verify
-from shardwright.storage.versions.location import open_place
+from shardwright.storage.versions.location import open_location
 from support.inputs import write
 from support.scenario import Scenario
 
@@ -12,7 +12,7 @@ BY_HAND = "__module__: mine\n__class__: Samples\n"
 
 
 def problems(project):
-    return verify(open_place(str(project.result())), deep=False, threads=1)
+    return verify(open_location(str(project.result())), deep=False, threads=1)
 
 
 def replace(path, content):

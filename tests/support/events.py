@@ -1,6 +1,6 @@
 """What may happen to a scenario between two builds. Each takes it and a `random.Random`."""
 
-from shardwright.storage.result.ignored import is_guest
+from shardwright.storage.result.ignored import is_ignored
 from support.scenario import cut_short, delete
 
 
@@ -8,7 +8,7 @@ def _some_path(folder, chance, action, files_only=False):
     paths = [path for path in sorted(folder.rglob("*")) if ".shardwright" not in str(path)]
     paths = [p for p in paths if not p.is_symlink() and (p.is_file() or not files_only)]
     if files_only:  # a reader's index of another size is taken for the reader's own
-        paths = [path for path in paths if not is_guest(str(path.relative_to(folder)))]
+        paths = [path for path in paths if not is_ignored(str(path.relative_to(folder)))]
     if paths:
         action(chance.choice(paths))
 

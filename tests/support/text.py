@@ -39,7 +39,9 @@ def read_text(*contents, suffix="csv", wanted=None, threads=1, **settings):
     with tempfile.TemporaryDirectory() as folder:
         paths = [write(Path(folder, f"{n}.{suffix}"), text) for n, text in enumerate(contents)]
         items = list(map(as_input, paths))
-        schema = source.settle([(item, source.survey(item).types) for item in items], wanted)
+        schema = source.unify_schemas(
+            [(item, source.infer_schema(item).types) for item in items], wanted
+        )
         schema = pa.schema(field for field in schema if wanted is None or field.name in wanted)
         batches = [batch for item in items for batch in source.read(item, schema, ledger)]
     for batch in batches:

@@ -2,7 +2,7 @@
 
 from shardwright.core.verify import verify
 from shardwright.storage.result.loading import loading_lines
-from shardwright.storage.versions.location import open_place
+from shardwright.storage.versions.location import open_location
 from support.corpus import gpt2_ids, pretraining, stored_ids
 
 REWRITE = """
@@ -53,7 +53,7 @@ def test_megatron_reads_the_documents_and_cuts_its_windows(project, run):
 
     assert list(project.result().glob("train/*/cache/*/*.npy"))
     assert not project.build().jobs
-    assert verify(open_place(str(project.result())), deep=True, threads=1) == []
+    assert verify(open_location(str(project.result())), deep=True, threads=1) == []
 
 
 def test_megatron_reads_a_version_from_a_store(project, run, bucket):

@@ -7,7 +7,7 @@ import pytest
 
 from shardwright.core.verify import verify
 from shardwright.storage.result.loading import loading_lines
-from shardwright.storage.versions.location import open_place
+from shardwright.storage.versions.location import open_location
 from support.inputs import image, write_parquet
 from support.ranks import keys_by_rank
 
@@ -73,7 +73,7 @@ def test_energon_prepare_writes_the_same_offsets_and_causes_no_build(project, be
     for path, (content, inode) in ours.items():
         assert path.read_bytes() == content and path.stat().st_ino != inode
     assert not project.build(name).jobs
-    assert verify(open_place(str(folder)), deep=True, threads=1) == []
+    assert verify(open_location(str(folder)), deep=True, threads=1) == []
 
 
 @pytest.mark.parametrize("names", ["numbered", "content"])

@@ -41,7 +41,7 @@ class Settings(BaseModel):
                 raise mistake(str(key), f"unknown key. {suggest(key, cls.model_fields)}")
         return data
 
-    def shaping(self, *leave_out: str) -> Any:
+    def cache_key_fields(self, *leave_out: str) -> Any:
         """The settings that shape the data, as JSON values."""
         shaped = {}
         for name, info in type(self).model_fields.items():
@@ -50,19 +50,19 @@ class Settings(BaseModel):
                 continue
             local = next((note for note in info.metadata if isinstance(note, Local)), None)
             if local is None:
-                shaped[name] = _shaping(value)
+                shaped[name] = _key_value(value)
             elif local.portable:
                 shaped[name] = local.portable(value)
         return shaped
 
 
-def _shaping(value: Any) -> Any:
+def _key_value(value: Any) -> Any:
     if isinstance(value, Settings):
-        return value.shaping()
+        return value.cache_key_fields()
     if isinstance(value, dict):
-        return {key: _shaping(item) for key, item in value.items()}
+        return {key: _key_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_shaping(item) for item in value]
+        return [_key_value(item) for item in value]
     return value
 
 
@@ -132,12 +132,12 @@ class Component(Settings):
         """Models to fetch before any conversion."""
         return []
 
-    def companions(self, input_folders: Iterable[str]) -> list[str]:
+    def sidecars(self, input_folders: Iterable[str]) -> list[str]:
         """Small files besides the inputs whose content shapes the data. They may be absent."""
         return []
 
-    def companion_name(self, path: str) -> str:
-        """Companions with one name and one content count as one."""
+    def sidecar_name(self, path: str) -> str:
+        """Sidecars with one name and one content count as one."""
         return path
 
 

@@ -22,8 +22,8 @@ class Step(Settings):
     name: str
     settings: StepSettings
 
-    def shaping(self, *leave_out: str) -> Any:
-        return {self.name: self.settings.shaping()}
+    def cache_key_fields(self, *leave_out: str) -> Any:
+        return {self.name: self.settings.cache_key_fields()}
 
 
 def source_settings(value: Any) -> SourceSettings:

@@ -54,7 +54,7 @@ class Dataset(Settings):
     split: dict[SplitName, Annotated[float, Field(gt=0, lt=1)]] | None = None
     """Moves shares of `train` to other splits by a hash of the key: `{validation: 0.01}`."""
     shuffle: bool = False
-    """Orders each whole split by a seeded hash of the key."""
+    """BuildContext each whole split by a seeded hash of the key."""
     publish: Annotated[Publish | None, Local()] = None
     """Where its versions go, after each build."""
 

@@ -29,7 +29,7 @@ class OutputSettings(Format):
     """Whether it can take the columns that `embed` adds."""
     opened_whole: ClassVar[bool] = False
     """Whether its reader needs all the files of a dataset, and cannot read a shard alone."""
-    guests: ClassVar[tuple[str, ...]] = ()
+    ignored_files: ClassVar[tuple[str, ...]] = ()
     """Globs of the files that its readers may write in a result. A `*` spans folders."""
 
     shard_names: Literal["numbered", "content"] = "numbered"

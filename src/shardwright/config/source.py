@@ -116,7 +116,7 @@ class SplitDetail(TypedDict, total=False):
 
 class SourceSettings(Format):
     outside_parts: ClassVar[tuple[str, ...]] = ("limit_files",)
-    slow_survey: ClassVar[bool] = False
+    infers_by_reading: ClassVar[bool] = False
     """Whether inferring an input's schema means reading all of it."""
     guesses_types: ClassVar[bool] = False
     """Whether its code has `guess_schema` and `read_and_infer`, which spare that reading."""
@@ -139,7 +139,7 @@ class SourceSettings(Format):
         return getattr(self, "load", None) or {}
 
     @property
-    def sorting(self) -> SplitBy | None:
+    def split_rule(self) -> SplitBy | None:
         return getattr(self, "split_by", None)
 
     @property

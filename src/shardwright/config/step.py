@@ -63,8 +63,8 @@ class Shorthand(StepSettings):
 
     columns: Any
 
-    def shaping(self, *leave_out: str) -> Any:
-        return super().shaping()["columns"]
+    def cache_key_fields(self, *leave_out: str) -> Any:
+        return super().cache_key_fields()["columns"]
 
 
 class Tensor(Settings):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from shardwright.config.base import ModelRef
-from shardwright.storage.cache.step_code import Loaded
+from shardwright.storage.cache.step_code import StepCode
 
 
 @dataclass(frozen=True)
@@ -14,5 +14,5 @@ class Context:
     """May change the speed, and never a byte."""
     models: Mapping[ModelRef, str] = field(default_factory=dict)
     """The local folder of each model that the settings asked for."""
-    loaded: Loaded | None = None
+    loaded: StepCode | None = None
     """Where a step that runs the user's code records what that loaded."""

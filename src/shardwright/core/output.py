@@ -18,7 +18,7 @@ from shardwright.core.errors import about
 from shardwright.core.ledger import Ledger
 from shardwright.core.recipes import Recipe
 from shardwright.core.samples.columns import Wanted, user_fields
-from shardwright.storage.cache.byte_ranges import Places
+from shardwright.storage.cache.byte_ranges import ByteRanges
 from shardwright.storage.cache.data_file import DataFile, FileFacts
 from shardwright.storage.result.manifest import FileEntry, Manifest, ShardEntry, Split
 from shardwright.util.files import link_or_copy
@@ -54,7 +54,7 @@ class Origin:
     """The input that a part's first file comes from. It may guide how the file is stored."""
 
     bytes: int
-    places: Places
+    places: ByteRanges
     """It grows as the source reads."""
     first: Encoded
 

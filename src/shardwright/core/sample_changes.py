@@ -15,13 +15,13 @@ from shardwright.storage.result.manifest import FILE, Manifest, ShardEntry, file
 from shardwright.storage.versions.changes import shards_by_content
 from shardwright.storage.versions.downloads import downloaded, local_folder
 from shardwright.storage.versions.history import manifest_at
-from shardwright.storage.versions.location import Place
+from shardwright.storage.versions.location import Location
 from shardwright.util.errors import BuildError
 
 SAMPLES = pa.schema({"split": pa.string(), "key": pa.large_string(), "content": pa.uint64()})
 
 
-def sample_changes(old: Place, new: Place) -> Iterator[tuple[str, str, str]]:
+def sample_changes(old: Location, new: Location) -> Iterator[tuple[str, str, str]]:
     """`+`, `-` or `~`, the split and the key, in the order of those two."""
     earlier, later = manifest_at(old), manifest_at(new)
     before = pa.Table.from_batches(_samples(old, earlier, later), SAMPLES)
@@ -34,7 +34,7 @@ def sample_changes(old: Place, new: Place) -> Iterator[tuple[str, str, str]]:
         yield from zip(*(batch[name].to_pylist() for name in ("sign", "split", "key")), strict=True)
 
 
-def _samples(place: Place, manifest: Manifest, other: Manifest) -> Iterator[pa.RecordBatch]:
+def _samples(place: Location, manifest: Manifest, other: Manifest) -> Iterator[pa.RecordBatch]:
     if "schema" not in manifest:
         raise BuildError(f"{place} is of release 0.1, which listed no keys. Leave out --keys.")
     shards = [shard for split in manifest["splits"].values() for shard in split["shards"]]

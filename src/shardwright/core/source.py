@@ -12,7 +12,7 @@ from shardwright.config.source import SourceSettings
 from shardwright.core.context import Context
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples.columns import Wanted
-from shardwright.storage.cache.byte_ranges import Places
+from shardwright.storage.cache.byte_ranges import ByteRanges
 from shardwright.storage.inputs.input import Input
 
 S = TypeVar("S", bound=SourceSettings)
@@ -21,7 +21,7 @@ T = TypeVar("T", default=Any)
 
 
 @dataclass(frozen=True)
-class Survey(Generic[T]):
+class InputSchema(Generic[T]):
     """What one input holds. It is cached, so a new input is the only one that is looked at."""
 
     types: T
@@ -35,12 +35,12 @@ class Source(ABC, Generic[S, T]):
     def __init__(self, settings: S, context: Context) -> None:
         self.settings = settings
         self.context = context
-        self.places: Places = {}
+        self.byte_ranges: ByteRanges = {}
         """`read` may note here where samples lie unchanged in the input's one file."""
 
-    def infer_schema(self, item: Input) -> Survey[T]:
+    def infer_schema(self, item: Input) -> InputSchema[T]:
         """Find the types in one input. A source whose columns are fixed need not."""
-        return Survey(cast(T, None))
+        return InputSchema(cast(T, None))
 
     @abstractmethod
     def unify_schemas(self, inferred: Sequence[tuple[Input, T]], wanted: Wanted) -> pa.Schema:

@@ -39,7 +39,9 @@ class Step(Generic[S]):
         """The columns needed before this step, given those wanted after it."""
         return None if wanted is None else wanted | set(self.reads())
 
-    def settle(self, schema: pa.Schema, sample: Iterator[tuple[str, pa.RecordBatch]]) -> pa.Schema:
+    def output_schema(
+        self, schema: pa.Schema, sample: Iterator[tuple[str, pa.RecordBatch]]
+    ) -> pa.Schema:
         """The schema after this step, found once a build and before any conversion.
 
         `sample` streams the dataset from its start, as (input name, batch), for a step that

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from shardwright.config.components import output_named
 from shardwright.storage.result import manifest as manifests
-from shardwright.storage.result.ignored import is_guest, is_rewritten
+from shardwright.storage.result.ignored import is_ignored, is_rewritten
 from shardwright.storage.result.manifest import OUTCOMES, FileEntry, Manifest, files_of
 from shardwright.storage.versions.downloads import downloaded, local_folder
 from shardwright.storage.versions.history import VERSION
-from shardwright.storage.versions.location import Place
+from shardwright.storage.versions.location import Location
 from shardwright.util.errors import BuildError
 from shardwright.util.remote_calls import is_url
 from shardwright.util.words import plural
@@ -27,7 +27,7 @@ class Problem(NamedTuple):
     text: str
 
 
-def verify(place: Place, deep: bool, threads: int) -> list[Problem]:
+def verify(place: Location, deep: bool, threads: int) -> list[Problem]:
     content = place.read(manifests.FILE)
     if content is not None and not manifests.is_as_written(content):
         return [Problem(manifests.FILE, "does not match its own checksum")]
@@ -39,7 +39,7 @@ def verify(place: Place, deep: bool, threads: int) -> list[Problem]:
         found = pool.map(lambda entry: _check_file(place, entry, sizes), entries)
         problems = list(filter(None, found))
     listed = {manifests.FILE, *(entry["file"] for entry in entries)}
-    strays = (name for name in sizes if name not in listed and not is_guest(name))
+    strays = (name for name in sizes if name not in listed and not is_ignored(name))
     problems += [Problem(name, "is not part of the dataset") for name in strays]
     return problems or [
         *_check_counts(place, manifest),
@@ -47,7 +47,7 @@ def verify(place: Place, deep: bool, threads: int) -> list[Problem]:
     ]
 
 
-def is_version(place: Place) -> bool:
+def is_version(place: Location) -> bool:
     return is_url(place.address) or bool(VERSION.fullmatch(Path(place.address).resolve().name))
 
 
@@ -63,7 +63,7 @@ def mark_for_repair(folder: Path, problems: list[Problem]) -> bool:
     return True
 
 
-def _check_file(place: Place, entry: FileEntry, sizes: dict[str, int]) -> Problem | None:
+def _check_file(place: Location, entry: FileEntry, sizes: dict[str, int]) -> Problem | None:
     if (size := sizes.get(entry["file"])) is None:
         return Problem(entry["file"], "is missing")
     if size != entry["bytes"]:
@@ -76,7 +76,7 @@ def _check_file(place: Place, entry: FileEntry, sizes: dict[str, int]) -> Proble
     return None
 
 
-def _check_counts(place: Place, manifest: Manifest) -> Iterator[Problem]:
+def _check_counts(place: Location, manifest: Manifest) -> Iterator[Problem]:
     import pyarrow.parquet as pq
 
     counts = manifest["counts"]
@@ -96,7 +96,7 @@ def _check_counts(place: Place, manifest: Manifest) -> Iterator[Problem]:
             yield Problem("dropped.parquet", text)
 
 
-def _read(place: Place, manifest: Manifest) -> Iterator[Problem]:
+def _read(place: Location, manifest: Manifest) -> Iterator[Problem]:
     """Files in a store are downloaded: a shard at a time, unless the reader opens them as one."""
     kind = output_named(manifest["config"]["output"]["format"])
     count_with_reader = kind.model_construct().implementation().count_with_reader

@@ -16,7 +16,7 @@ from shardwright.index.planner import Plan
 from shardwright.storage.result.manifest import Curation
 
 
-class Verdicts:
+class DropReasons:
     def __init__(
         self,
         dataset: Dataset,

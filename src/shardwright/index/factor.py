@@ -32,11 +32,11 @@ def _too_few(samples: int, factor: int, output: OutputSettings) -> str:
         if factor > 1:
             need += f", which takes {factor * per_shard:,}"
     if factor == 1:
-        cure = "`output.remainder: keep`"
+        hint = "`output.remainder: keep`"
     elif samples >= factor:
-        cure = f"`output.samples_per_shard: {samples // factor}` or `output.remainder: spread`"
+        hint = f"`output.samples_per_shard: {samples // factor}` or `output.remainder: spread`"
     else:
-        cure = "`output.factor: 1` and `output.remainder: keep`"
+        hint = "`output.factor: 1` and `output.remainder: keep`"
     return (
-        f"`train` has {plural(samples, 'sample')}, too few to fill {need}. Set {cure}, or add data."
+        f"`train` has {plural(samples, 'sample')}, too few to fill {need}. Set {hint}, or add data."
     )

@@ -17,7 +17,7 @@ from shardwright.index.criteria import OwnColumns, TestSet
 from shardwright.index.dropped import MATCH, kinds_of
 from shardwright.report.cards import Card, card_of
 from shardwright.report.charts import Histogram, histogram
-from shardwright.report.sample_reader import Stock
+from shardwright.report.sample_reader import SampleReader
 from shardwright.storage.result.manifest import Manifest, Reason
 
 SHOWN, REASONS_SHOWN, PARTS_ASKED = 6, 12, 12
@@ -43,22 +43,22 @@ class Threshold:
     below: list[Exhibit]
 
 
-def exhibits(stock: Stock, manifest: Manifest, late: pa.Table) -> dict[Kind, list[Exhibit]]:
+def exhibits(reader: SampleReader, manifest: Manifest, late: pa.Table) -> dict[Kind, list[Exhibit]]:
     """A sample that was too broken to become a row has none."""
     reasons = manifest["reasons"][:REASONS_SHOWN]
-    return _before_storing(stock, reasons) | _after_storing(stock, reasons, late)
+    return _before_storing(reader, reasons) | _after_storing(reader, reasons, late)
 
 
-def _before_storing(stock: Stock, reasons: Sequence[Reason]) -> dict[Kind, list[Exhibit]]:
+def _before_storing(reader: SampleReader, reasons: Sequence[Reason]) -> dict[Kind, list[Exhibit]]:
     """From some inputs by chance, and from the first with each reason, as that may be rare."""
-    having = np.flatnonzero(["examples" in part.meta for part in stock.parts])
+    having = np.flatnonzero(["examples" in part.meta for part in reader.parts])
     firsts = {(r["examples"][0]["input"], r["examples"][0]["split"]) for r in reasons}
-    known = (n for n in having.tolist() if (stock.parts[n].name, stock.parts[n].split) in firsts)
-    asked = dict.fromkeys([*stock.draw(having, PARTS_ASKED).tolist(), *known])
+    known = (n for n in having.tolist() if (reader.parts[n].name, reader.parts[n].split) in firsts)
+    asked = dict.fromkeys([*reader.draw(having, PARTS_ASKED).tolist(), *known])
     found: dict[Kind, list[list[examples.Example]]] = defaultdict(list)
     wanted = {(reason["outcome"], reason["kind"]) for reason in reasons}
     for number in asked:
-        own = list(examples.from_table(stock.parts[number].table("examples")))
+        own = list(examples.from_table(reader.parts[number].table("examples")))
         for kind in wanted.intersection(example.kind for example in own):
             if len(found[kind]) < SHOWN:
                 found[kind].append([example for example in own if example.kind == kind])
@@ -70,26 +70,26 @@ def _before_storing(stock: Stock, reasons: Sequence[Reason]) -> dict[Kind, list[
 
 
 def _after_storing(
-    stock: Stock, reasons: Sequence[Reason], late: pa.Table
+    reader: SampleReader, reasons: Sequence[Reason], late: pa.Table
 ) -> dict[Kind, list[Exhibit]]:
     kinds, drawn = kinds_of(late["reason"]), {}
     for reason in reasons:
         alike = pc.and_(
             pc.equal(kinds, reason["kind"]), pc.equal(late["outcome"], reason["outcome"])
         )
-        if len(rows := stock.draw(np.flatnonzero(as_mask(alike.combine_chunks())), SHOWN)):
+        if len(rows := reader.draw(np.flatnonzero(as_mask(alike.combine_chunks())), SHOWN)):
             drops = (late.slice(row, 1).to_pylist()[0] for row in rows)
             by_cosine = sorted(drops, key=lambda drop: drop.get("cosine") or 0)
             drawn[reason["outcome"], reason["kind"]] = by_cosine
 
     def test_set(drop: dict[str, str]) -> str | None:
         name = drop.get("match_dataset")
-        return None if name == stock.build.name else name
+        return None if name == reader.build.name else name
 
     everything = list(chain(*drawn.values()))
     matches = (drop.get(MATCH) for drop in everything if not test_set(drop))
-    cards = _cards(stock, [*(drop["sample"] for drop in everything), *matches])
-    open_test_set = cache(lambda name: TestSet(stock.build, name))
+    cards = _cards(reader, [*(drop["sample"] for drop in everything), *matches])
+    open_test_set = cache(lambda name: TestSet(reader.build, name))
 
     def exhibit(drop: dict[str, Any]) -> Exhibit:
         if name := test_set(drop):
@@ -105,19 +105,19 @@ def _after_storing(
     }
 
 
-def threshold(stock: Stock, manifest: Manifest, late: pa.Table) -> Threshold | None:
+def threshold(reader: SampleReader, manifest: Manifest, late: pa.Table) -> Threshold | None:
     """For `top`, if it made a cut."""
     facts = manifest["curation"].get("top") if "curation" in manifest else None
-    if not (top := stock.build.dataset.top) or not facts or (cut := facts["cut"]) is None:
+    if not (top := reader.build.dataset.top) or not facts or (cut := facts["cut"]) is None:
         return None
-    scores = OwnColumns(stock.build, stock.parts, stock.output).scores(top.column)
-    kept = np.flatnonzero(stock.written_to("train"))
+    scores = OwnColumns(reader.build, reader.parts, reader.output).scores(top.column)
+    kept = np.flatnonzero(reader.written_to("train"))
     lost = late.filter(late["score"].is_valid())["sample"].to_numpy()
     if not len(kept):
         return None
     above = kept[np.argsort(scores[kept], kind="stable")[:SHOWN]]
     below = lost[np.argsort(-scores[lost], kind="stable")[:SHOWN]]
-    cards = _cards(stock, [*above, *below])
+    cards = _cards(reader, [*above, *below])
 
     def shown(samples: Iterable[int]) -> list[Exhibit]:
         return [Exhibit(cards[n], f"{top.column} {scores[n]:.6g}") for n in samples if n in cards]
@@ -126,10 +126,10 @@ def threshold(stock: Stock, manifest: Manifest, late: pa.Table) -> Threshold | N
     return Threshold(top.column, cut, chart, shown(above), shown(below))
 
 
-def _cards(stock: Stock, samples: Iterable[int | None]) -> dict[int, Card]:
+def _cards(reader: SampleReader, samples: Iterable[int | None]) -> dict[int, Card]:
     wanted = np.array([number for number in samples if number is not None], np.int64)
     return {
         number: card_of(batch.slice(row, 1))
-        for numbers, batch in stock.fetch(wanted)
+        for numbers, batch in reader.fetch(wanted)
         for row, number in enumerate(numbers.tolist())
     }

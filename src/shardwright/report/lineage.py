@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from shardwright.config.top import Config
 from shardwright.config.upstream import Upstream
-from shardwright.report.sample_reader import Stock
+from shardwright.report.sample_reader import SampleReader
 from shardwright.storage.result.manifest import Manifest, read_manifest
 
 
@@ -40,14 +40,14 @@ def ancestors(config: Config, manifest: Manifest) -> list[Ancestor]:
     return found
 
 
-def shares(stock: Stock, manifest: Manifest) -> list[Share]:
+def shares(reader: SampleReader, manifest: Manifest) -> list[Share]:
     """Of `train`, in a mix."""
-    source = stock.build.dataset.source
+    source = reader.build.dataset.source
     if not (isinstance(source, Upstream) and source.mixes) or "train" not in manifest["splits"]:
         return []
     counts: Counter[str] = Counter()
-    written = stock.by_part(stock.written_to("train"))
-    for item, own in zip(stock.build.listing.inputs, written, strict=True):
+    written = reader.by_part(reader.written_to("train"))
+    for item, own in zip(reader.build.listing.inputs, written, strict=True):
         assert item.upstream
         counts[item.upstream["dataset"]] += int(own.sum())
     return [Share(name, weight, counts[name]) for name, weight in source.weights.items()]

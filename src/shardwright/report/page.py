@@ -12,7 +12,7 @@ import yaml
 
 from shardwright.report import left_out, lineage
 from shardwright.report.charts import figure
-from shardwright.report.sample_reader import Stock
+from shardwright.report.sample_reader import SampleReader
 from shardwright.report.splits import portrait
 from shardwright.storage.result import summary
 from shardwright.storage.result.guards import GENERATOR
@@ -32,7 +32,7 @@ SHARD_BARS, MOST_SPLITS = 120, 8
 
 
 def write_reports(
-    folder: Path, manifest: Manifest, full: Manifest, stock: Stock, late: pa.Table
+    folder: Path, manifest: Manifest, full: Manifest, reader: SampleReader, late: pa.Table
 ) -> None:
     """Write the result's report, and into the cache the full one, which shows dropped samples too.
 
@@ -55,18 +55,18 @@ def write_reports(
     )
     filled = [(name, split) for name, split in manifest["splits"].items() if split["samples"]]
     portraits = {
-        name: portrait(stock, name, sum(shard["bytes"] for shard in split["shards"]), not number)
+        name: portrait(reader, name, sum(shard["bytes"] for shard in split["shards"]), not number)
         for number, (name, split) in enumerate(filled[:MOST_SPLITS])
     }
-    threshold = left_out.threshold(stock, manifest, late)
+    threshold = left_out.threshold(reader, manifest, late)
     render = partial(
         environment.get_template("report.html.j2").render,
         generator=GENERATOR,
         outcomes=OUTCOMES,
         size=sum(entry["bytes"] for entry in shard_entries(manifest)),
         portraits=portraits,
-        ancestors=lineage.ancestors(stock.build.config, manifest),
-        shares=lineage.shares(stock, manifest),
+        ancestors=lineage.ancestors(reader.build.config, manifest),
+        shares=lineage.shares(reader, manifest),
         bars={name: _bars(split["shards"]) for name, split in manifest["splits"].items()},
         # The default place, since no byte of a result may depend on the real one.
         loading=loading_lines(f"results/{manifest['name']}", manifest),
@@ -75,9 +75,9 @@ def write_reports(
     cut = threshold and replace(threshold, above=[], below=[])
     page = render(manifest=manifest, exhibits={}, threshold=cut, private=False)
     (folder / REPORT).write_text(page, encoding="utf-8")
-    exhibits = left_out.exhibits(stock, full, late)
+    exhibits = left_out.exhibits(reader, full, late)
     page = render(manifest=full, exhibits=exhibits, threshold=threshold, private=True)
-    (stock.build.cache.root / FULL_REPORT).write_text(page, encoding="utf-8")
+    (reader.build.cache.root / FULL_REPORT).write_text(page, encoding="utf-8")
 
 
 def _bars(shards: list[ShardEntry]) -> list[dict[str, Any]]:

@@ -24,7 +24,7 @@ LARGEST = 64 << 20
 """A larger sample is not fetched."""
 
 
-class Stock:
+class SampleReader:
     def __init__(
         self, build: Build, parts: Sequence[Part], output: Output[Any], columns: pa.Schema
     ) -> None:
@@ -74,7 +74,7 @@ class Stock:
                     own = slice(start, start := start + len(batch))
                     arrays = [recast(batch[field.name], field.type) for field in self.columns]
                     yield samples[own], make_batch(self.columns, arrays, keys[own], samples[own])
-            except Exception:  # rot is the likely cause, and has a cure
+            except Exception:  # rot is the likely cause, and has a hint
                 Inspector(self.build, self._chunks).check(self._chunks[n] for n in recipe["chunk"])
                 raise
 

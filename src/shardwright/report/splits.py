@@ -16,7 +16,7 @@ from shardwright.core.samples.measures import RANK, ROW, WORDS
 from shardwright.core.samples.notes import Notes
 from shardwright.report.cards import Card, card_of, files_in
 from shardwright.report.charts import Balance, Floats, Histogram, balance, histogram
-from shardwright.report.sample_reader import Stock
+from shardwright.report.sample_reader import SampleReader
 
 MOST_MEASURED = 200_000
 MOST_OPENED, BYTES_OPENED = 500, 24 << 20
@@ -49,20 +49,20 @@ class Portrait:
     cards: list[Card]
 
 
-def portrait(stock: Stock, split: str, size: int, first: bool) -> Portrait:
+def portrait(reader: SampleReader, split: str, size: int, first: bool) -> Portrait:
     """`size` is that of the split's shards."""
-    written, shown = stock.written_to(split), CARDS if first else CARDS_OF_OTHERS
-    stored = set(stock.output.content_columns())
+    written, shown = reader.written_to(split), CARDS if first else CARDS_OF_OTHERS
+    stored = set(reader.output.content_columns())
     # What `embed` adds is not there when the parts are measured.
-    added = [f for f in stock.columns if f.name not in stored and columns.is_number(f.type)]
-    opened = added + [f for f in stock.columns if columns.medium(f)]
+    added = [f for f in reader.columns if f.name not in stored and columns.is_number(f.type)]
+    opened = added + [f for f in reader.columns if columns.medium(f)]
     samples = np.flatnonzero(written)
     affordable = min(MOST_OPENED, BYTES_OPENED * len(samples) // max(size, 1))
-    drawn = stock.draw(samples, max(shown, affordable) if opened else shown)
+    drawn = reader.draw(samples, max(shown, affordable) if opened else shown)
 
     cards, fetched = {}, 0
     found: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for numbers, batch in stock.fetch(drawn):
+    for numbers, batch in reader.fetch(drawn):
         fetched += len(batch)
         for row in np.flatnonzero(np.isin(numbers, drawn[:shown])):
             cards[numbers[row]] = card_of(batch.slice(row, 1))
@@ -70,7 +70,7 @@ def portrait(stock: Stock, split: str, size: int, first: bool) -> Portrait:
             for unit, value in _from_files(field, batch[field.name], "duration" in stored):
                 found[field.name, unit].append(value)
     spreads = [_numbers(*about, np.array(values), fetched) for about, values in found.items()]
-    spreads += _measured(stock, written)
+    spreads += _measured(reader, written)
     spreads.sort(key=lambda spread: not isinstance(spread.chart, Balance))
     return Portrait(spreads, [cards[number] for number in drawn[:shown] if number in cards])
 
@@ -91,10 +91,10 @@ def _from_files(field: pa.Field, cells: pa.Array, timed: bool) -> Iterator[tuple
                 yield "duration, in seconds", soundfile.info(io.BytesIO(data)).duration
 
 
-def _measured(stock: Stock, written: np.ndarray) -> Iterator[Spread]:
+def _measured(reader: SampleReader, written: np.ndarray) -> Iterator[Spread]:
     """Each sample has the same chance to count, however large its input."""
     pairs = [
-        pair for pair in zip(stock.parts, stock.by_part(written), strict=True) if pair[1].any()
+        pair for pair in zip(reader.parts, reader.by_part(written), strict=True) if pair[1].any()
     ]
     times = max(measures.halvings(part.samples) for part, _ in pairs)
     times = max(times, measures.halvings(int(written.sum()), MOST_MEASURED))
@@ -105,7 +105,7 @@ def _measured(stock: Stock, written: np.ndarray) -> Iterator[Spread]:
         tables.append(table if kept.all() else table.filter(kept))
     if not len(table := pa.concat_tables(tables).combine_chunks()):
         return
-    stored = map(stock.output.schema.field, stock.output.content_columns())
+    stored = map(reader.output.schema.field, reader.output.content_columns())
     for number, (path, field) in enumerate(measures.measured_fields(stored)):
         name, values = ".".join(path), table[str(number)].fill_null(np.nan).to_numpy()
         words = table[f"{WORDS} {number}"] if field.type == pa.string() else None

@@ -1,7 +1,7 @@
 """One build of one dataset: the folder through which its jobs talk. Standard library only.
 
     work/<name>/build-<id>.shardwright/
-        orders.json          the config as it was when the build started, and what the driver found
+        context.json          the config as it was when the build started, and what the driver found
         jobs/<stage>.json    the label and size of each job of a stage; Snakemake reads these
         done/, logs/         one stamp and one log a job
         progress/            the tasks that each job has finished
@@ -26,7 +26,7 @@ from shardwright.config.load import load_config
 from shardwright.config.top import Config
 from shardwright.storage.cache.entries import Cache, safe_label
 from shardwright.storage.inputs.listing import Listing
-from shardwright.storage.stage_files import LISTING, Handover, Orders, T, Tasks
+from shardwright.storage.stage_files import LISTING, BuildContext, StageFile, T, Tasks
 from shardwright.util.files import (
     digest,
     finish_removals,
@@ -84,7 +84,7 @@ class Build:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.scratch = folder / "scratch"
-        self.orders_file = folder / "orders.json"
+        self.context_file = folder / "context.json"
         self.found_damage = folder / "found-damage"
         """It exists if the build failed for a cause that the next one mends."""
         self.scan_again = folder / "scan-again"
@@ -92,23 +92,23 @@ class Build:
         self.cache = Cache(folder.parent, self.scratch)
         self.id = folder.stem.removeprefix("build-")
 
-    def start(self, orders: Orders, listing: Listing) -> None:
+    def start(self, context: BuildContext, listing: Listing) -> None:
         for name in ("jobs", "errors", "progress", "scratch"):
             (self.folder / name).mkdir(parents=True)
         self.save(LISTING, listing.to_json())
-        write_json(self.orders_file, orders, private=True)
+        write_json(self.context_file, context, private=True)
 
     @cached_property
-    def orders(self) -> Orders:
-        return read_json(self.orders_file)
+    def context(self) -> BuildContext:
+        return read_json(self.context_file)
 
     @property
     def name(self) -> str:
-        return self.orders["name"]
+        return self.context["name"]
 
     @cached_property
     def config(self) -> Config:
-        return load_config(self.orders["config"])
+        return load_config(self.context["config"])
 
     @property
     def dataset(self) -> Dataset:
@@ -122,11 +122,11 @@ class Build:
     def listing(self) -> Listing:
         return Listing.from_json(self.load(LISTING))
 
-    def save(self, handover: Handover[T], value: T) -> None:
-        write_json(self.scratch / f"{handover.name}.json", value, private=True)
+    def save(self, file: StageFile[T], value: T) -> None:
+        write_json(self.scratch / f"{file.name}.json", value, private=True)
 
-    def load(self, handover: Handover[T]) -> T:
-        return read_json(self.scratch / f"{handover.name}.json")
+    def load(self, file: StageFile[T]) -> T:
+        return read_json(self.scratch / f"{file.name}.json")
 
     def slice_file(self, part: str) -> Path:
         """Where `scan` leaves the table rows of a part that is to be made."""
@@ -166,10 +166,10 @@ class Build:
         if jobs is None and (size := self.config.inputs_per_job):
             return [tasks[start : start + size] for start in range(0, len(tasks), size)]
         total = sum(task.bytes + TASK_BYTES for task in tasks)
-        if self.orders["cluster"]:
-            jobs = min(jobs or self.orders["jobs"], math.ceil(total / SUBMISSION_BYTES))
+        if self.context["cluster"]:
+            jobs = min(jobs or self.context["jobs"], math.ceil(total / SUBMISSION_BYTES))
         elif jobs is None:
-            jobs = len(tasks) if len(tasks) < FEW * self.orders["jobs"] else self.orders["jobs"]
+            jobs = len(tasks) if len(tasks) < FEW * self.context["jobs"] else self.context["jobs"]
         if least_bytes:
             data = sum(task.bytes + TASK_BYTES // 20 for task in tasks)
             jobs = min(jobs, math.ceil(data / least_bytes))

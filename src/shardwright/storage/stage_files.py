@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Handover(Generic[T]):
+class StageFile(Generic[T]):
     """Names a value of type T, which one stage saves and later ones load."""
 
     name: str
@@ -22,18 +22,18 @@ class Tasks(Generic[T]):
     stage: str
 
 
-class Orders(TypedDict):
+class BuildContext(TypedDict):
     """From the driver. Jobs decide nothing from the machine that they land on."""
 
     name: str
     config: dict[str, Any]
     """As the user wrote it."""
     fingerprint: str
-    shaping: str
+    settings: str
     """A digest of the dataset's settings alone."""
     settings_of: dict[str, str]
     """By stage, the digest under which it notes its entries for dry runs."""
-    companions: dict[str, list[int] | None]
+    sidecars: dict[str, list[int] | None]
     """The stamp of each file that shapes the data besides the inputs."""
     upstream: dict[str, str]
     """The version of each dataset that it reads."""
@@ -82,7 +82,7 @@ class PlannedSplit(TypedDict):
     """The samples of the last shard, if that is not full."""
 
 
-class Kept(TypedDict):
+class KeptShards(TypedDict):
     splits: dict[str, list[PlannedShard]]
     held: list[PlannedShard]
     written: int
@@ -100,13 +100,13 @@ class PartFacts(TypedDict):
     vector_meta: dict[str, Any]
 
 
-LISTING = Handover[list[list[InputJson]]]("listing")
-SCHEMAS = Handover[list[str]]("schemas")
-SCAN = Handover[Scan]("scan")
-PARTS = Handover[list[PartFacts]]("parts")
-CURATION = Handover[Any]("curation")
+LISTING = StageFile[list[list[InputJson]]]("listing")
+SCHEMAS = StageFile[list[str]]("schemas")
+SCAN = StageFile[Scan]("scan")
+PARTS = StageFile[list[PartFacts]]("parts")
+CURATION = StageFile[Any]("curation")
 """The manifest's entry of that name, or None."""
-KEPT = Handover[Kept]("kept")
+KEPT = StageFile[KeptShards]("kept")
 
 DOWNLOADS = Tasks[FileJson]("fetch")
 MODELS = Tasks[tuple[str, str | None, bool, bool]]("fetch_model")

@@ -19,7 +19,7 @@ def without_secrets(message: str) -> str:
 
 
 class BuildError(Exception):
-    """Something that the user can put right. The message names the place and the cure."""
+    """Something that the user can put right. The message names the place and the hint."""
 
     def __init__(self, message: str) -> None:
         super().__init__(without_secrets(message))

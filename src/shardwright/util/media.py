@@ -16,7 +16,7 @@ SAMPLE_EXTENSIONS = MEDIA | {"text": ("txt", "md")}
 NOUNS = {"image": "image", "audio": "sound file", "video": "video", "text": "document"}
 CAPTION_EXTENSIONS = ("txt", "caption", "tags", "lab")
 TEXT_EXTENSIONS = (*CAPTION_EXTENSIONS, "md", "json", "xml", "html", "csv", "tsv", "srt", "vtt")
-COMPANION_EXTENSIONS = ("txt", "json")
+SIDECAR_EXTENSIONS = ("txt", "json")
 SAME_FORMAT = {"jpeg": "jpg", "jfif": "jpg", "tif": "tiff"}
 JUNK_NAMES = frozenset(("", ".DS_Store", "Thumbs.db", "desktop.ini"))
 JUNK_FOLDERS = ("/__MACOSX/", "/.ipynb_checkpoints/")
@@ -38,7 +38,7 @@ def medium_of(extension: str) -> str | None:
 
 
 def other_media(extensions: Iterable[str]) -> str:
-    """The cure for a source that finds no samples, but files with these extensions."""
+    """The hint for a source that finds no samples, but files with these extensions."""
     kinds = {one: kind for kind, own in SAMPLE_EXTENSIONS.items() for one in own}
     found = Counter(kinds[extension] for extension in extensions if extension in kinds)
     if found.keys() - {"text"}:

@@ -1,4 +1,4 @@
-"""Sorts named files into samples, their same-named companions, and the rest.
+"""Sorts named files into samples, their same-named sidecars, and the rest.
 
 Listing a folder needs this too, so it uses the standard library only.
 """
@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from unicodedata import normalize
 
-from shardwright.util.media import COMPANION_EXTENSIONS, IMAGE_EXTENSIONS, is_junk, split_extension
+from shardwright.util.media import IMAGE_EXTENSIONS, SIDECAR_EXTENSIONS, is_junk, split_extension
 
 
 class Roles(NamedTuple):
     """The extensions of the files that play each part."""
 
     samples: Collection[str] = IMAGE_EXTENSIONS
-    companions: Sequence[str] = COMPANION_EXTENSIONS
+    sidecars: Sequence[str] = SIDECAR_EXTENSIONS
     ignored: Collection[str] = ()
 
 
@@ -24,15 +24,15 @@ class Pairing:
     """Each file is given by its number among the names. Junk is in none of these."""
 
     samples: list[int]
-    companions: dict[str, list[int | None]]
-    """By extension, the companion of each sample. An extension that no sample has is absent."""
+    sidecars: dict[str, list[int | None]]
+    """By extension, the sidecar of each sample. An extension that no sample has is absent."""
     others: list[int]
 
 
 def pair(names: Sequence[str], roles: Roles) -> Pairing:
     """`a.jpg` takes `a.jpg.txt` or else `a.txt`, in any Unicode normal form."""
     samples, others = [], []
-    offered: dict[str, dict[str, int]] = {extension: {} for extension in roles.companions}
+    offered: dict[str, dict[str, int]] = {extension: {} for extension in roles.sidecars}
     for number, name in enumerate(names):
         if is_junk(name):
             continue
@@ -45,7 +45,7 @@ def pair(names: Sequence[str], roles: Roles) -> Pairing:
         elif extension not in roles.ignored:
             others.append(number)
 
-    companions = {}
+    sidecars = {}
     for extension, by_stem in offered.items():
         if by_stem:
             whole_names = (normalize("NFC", names[sample]) for sample in samples)
@@ -53,5 +53,5 @@ def pair(names: Sequence[str], roles: Roles) -> Pairing:
             unused = set(by_stem.values()).difference(found)
             others += unused
             if len(unused) < len(by_stem):
-                companions[extension] = found
-    return Pairing(samples, companions, sorted(others))
+                sidecars[extension] = found
+    return Pairing(samples, sidecars, sorted(others))

@@ -12,7 +12,7 @@ from shardwright.util.locations import say
 T = TypeVar("T")
 
 MOST_WAITS, LONGEST_WAIT = 10, 600
-CURES = {
+HINTS = {
     "s3": "Check the URL, and set AWS_PROFILE or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY "
     "(FSSPEC_S3_ANON=true for a public bucket, AWS_ENDPOINT_URL for a store other than Amazon's).",
     "hf": "Check the URL, and for a private or gated dataset set HF_TOKEN.",
@@ -23,7 +23,7 @@ def is_url(place: str) -> bool:
     return bool(re.match(r"[A-Za-z][A-Za-z0-9+]+://", place))
 
 
-def patiently(request: Callable[..., T], *arguments: Any) -> T:
+def with_retries(request: Callable[..., T], *arguments: Any) -> T:
     """Wait for as long as a server asks that has had too many requests."""
     for attempt in range(MOST_WAITS):
         try:
@@ -61,14 +61,14 @@ def explained(verb: str, url: str) -> Iterator[None]:
         raise BuildError(f"{url}: {explain(error.__cause__ or error) or error}") from None
     except Exception as error:  # each store has its own
         if (status := refusal(error)[0]) and status != 404:
-            cure = CURES.get(url.partition("://")[0], "Check the URL, and that it needs no login.")
-            cure = "Try again later." if status == 429 or status >= 500 else cure
-            raise BuildError(f"Cannot {verb} {url}: the server answers {status}. {cure}") from None
+            hint = HINTS.get(url.partition("://")[0], "Check the URL, and that it needs no login.")
+            hint = "Try again later." if status == 429 or status >= 500 else hint
+            raise BuildError(f"Cannot {verb} {url}: the server answers {status}. {hint}") from None
         if isinstance(error, OSError) and error.errno and not isinstance(error, FileNotFoundError):
             raise BuildError(f"Cannot {verb} {url}: {explain(error)}") from None
         # fsspec calls a web server that it cannot reach a file that is not found.
         first = (error.__cause__ or error) if url.startswith("http") else error
         missing = status or isinstance(first, FileNotFoundError)
         cause = "it was not found" if missing else str(first) or type(first).__name__
-        cure = CURES.get(url.partition("://")[0], "Check the URL and your credentials.")
-        raise BuildError(f"Cannot {verb} {url}: {cause.rstrip('.')}. {cure}") from None
+        hint = HINTS.get(url.partition("://")[0], "Check the URL and your credentials.")
+        raise BuildError(f"Cannot {verb} {url}: {cause.rstrip('.')}. {hint}") from None

@@ -15,7 +15,7 @@ RETRY_SECONDS = 1
 
 
 @contextmanager
-def own_card(on_wait: Callable[[], None]) -> Iterator[None]:
+def own_gpu(on_wait: Callable[[], None]) -> Iterator[None]:
     """Leave one free card visible to this process. Enter it before importing torch."""
     cards = local_gpus()
     if len(cards) < 2:  # nothing to choose; and under Slurm, every job's one card may be "0"
@@ -27,12 +27,12 @@ def own_card(on_wait: Callable[[], None]) -> Iterator[None]:
 
 
 @contextmanager
-def card_for_steps(job: Job) -> Iterator[None]:
+def gpu_for_steps(job: Job) -> Iterator[None]:
     """A step that wants a GPU sees the job's own card, or none if the job was given none."""
     if job.stage not in job.build.dataset.gpu_stages:
         yield
-    elif job.build.orders["step_gpus"]:
-        with own_card(lambda: job.tell(f"every GPU is in use, so a {job.stage} job waits for one")):
+    elif job.build.context["step_gpus"]:
+        with own_gpu(lambda: job.tell(f"every GPU is in use, so a {job.stage} job waits for one")):
             yield
     else:
         if local_gpus():

@@ -18,7 +18,7 @@ from shardwright.core.samples.families import family_keys
 from shardwright.core.samples.hashing import Hashes, hash_bytes
 from shardwright.index.criteria import OwnColumns, check_sizes, open_test_sets
 from shardwright.index.curate import Columns
-from shardwright.index.drop_reasons import Verdicts, summary
+from shardwright.index.drop_reasons import DropReasons, summary
 from shardwright.index.dropped import LATE_FILE, Tally, drops_by_input, joined, late_drops
 from shardwright.index.planner import Census, InputShape, make_plan
 from shardwright.storage.build import Build
@@ -51,8 +51,8 @@ def plan_shards(build: Build, threads: int) -> dict[str, PlannedSplit]:
         check_sizes(own, tests.values(), dataset.decontaminate.column)
     indexes = Indexes(parts, dataset, own, tests)
     plan = make_plan(indexes.census, dataset, output.bounds, threads)
-    verdicts = Verdicts(dataset, parts, indexes.positions, own, tests)
-    late = joined([indexes.undecodable, *verdicts.drops(plan)])
+    drop_reasons = DropReasons(dataset, parts, indexes.positions, own, tests)
+    late = joined([indexes.undecodable, *drop_reasons.drops(plan)])
     build.save(CURATION, summary(plan) if dataset.curates else None)
     tally = Tally()
     for drops in drops_by_input(build, parts, late):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from shardwright.storage.build import Build
-from shardwright.storage.cache.step_code import Loaded
+from shardwright.storage.cache.step_code import StepCode
 from shardwright.storage.result.manifest import Ingredient, Provenance
 from shardwright.util.files import content_of
 
@@ -14,12 +14,12 @@ def provenance(build: Build) -> Provenance:
     for table in build.listing.tables:
         with table.unchanged():
             tables += [(file.name, content_of(file.path)) for file in table.files]
-    files = {path: content_of(path) for path in build.orders["companions"]}
-    files |= Loaded(build.cache.root).files()
+    files = {path: content_of(path) for path in build.context["sidecars"]}
+    files |= StepCode(build.cache.root).files()
     return {
         "tables": _listed(tables),
         "files": _listed((os.path.basename(path), content) for path, content in files.items()),
-        "datasets": build.orders["upstream"],
+        "datasets": build.context["upstream"],
     }
 
 

@@ -322,7 +322,7 @@ def test_what_a_csv_writer_wrote_comes_back_wherever_blocks_end(grid, delimiter,
 @example(['"a', 'b"'])
 @example(['"a', "b", '1" a'])
 def test_an_unquoted_tsv_never_loses_a_row_silently(captions):
-    """It may be refused only if a cell starts with a quote, and then the cure has to work."""
+    """It may be refused only if a cell starts with a quote, and then the hint has to work."""
     assert read_text(tsv(*captions), quoting="none", trim=False).column("caption") == captions
     could_be_quoted = any(text.startswith('"') for text in captions)
     try:

@@ -17,7 +17,7 @@ from huggingface_hub import DatasetCard
 
 from shardwright.core.verify import verify
 from shardwright.formats.parquet import writer as files
-from shardwright.storage.versions.location import open_place
+from shardwright.storage.versions.location import open_location
 from shardwright.util.errors import BuildError
 from support.archives import write_folder
 from support.inputs import image, write, write_parquet
@@ -52,7 +52,7 @@ def test_every_split_loads_with_its_features_and_the_card_is_true(project, caplo
     written = DatasetCard.load(project.result() / "README.md")
     assert written.data.license == "cc-by-4.0" and card["description"] in written.text
     assert f"| train | {counts['train']} | 1 |" in written.text
-    assert verify(open_place(str(project.result())), deep=True, threads=1) == []
+    assert verify(open_location(str(project.result())), deep=True, threads=1) == []
 
     pattern = f"{project.result()}/train/*.parquet"
     by_duckdb = [row[0] for row in duckdb.read_parquet(pattern).select("image.bytes").fetchall()]

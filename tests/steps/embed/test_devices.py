@@ -71,7 +71,7 @@ def test_jobs_take_different_cards_and_wait_when_there_is_none(two_cards, tmp_pa
 
     third = threading.Thread(target=third_job, daemon=True)
     with cards.claim(["0", "1"], tmp_path, pytest.fail) as first:
-        with cards.own_card(pytest.fail):
+        with cards.own_gpu(pytest.fail):
             assert (first, os.environ["CUDA_VISIBLE_DEVICES"]) == ("0", "1")
             third.start()
             assert waiting.wait(60) and not got
@@ -81,7 +81,7 @@ def test_jobs_take_different_cards_and_wait_when_there_is_none(two_cards, tmp_pa
 
 def test_jobs_that_slurm_gave_a_card_do_not_wait_for_each_other(two_cards, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
-    with cards.own_card(pytest.fail), cards.own_card(pytest.fail):
+    with cards.own_gpu(pytest.fail), cards.own_gpu(pytest.fail):
         assert os.environ["CUDA_VISIBLE_DEVICES"] == "0"
 
 

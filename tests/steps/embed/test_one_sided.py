@@ -149,7 +149,7 @@ def test_text_alone_is_never_embedded_by_mistake(project):
 
 
 def test_minilm_finds_text_by_its_meaning(project):
-    texts = ["The stock market fell.", "A kitten sleeps on the sofa.", "Bake for an hour."]
+    texts = ["The reader market fell.", "A kitten sleeps on the sofa.", "Bake for an hour."]
     build(project, {"text": texts}, model="sentence-transformers/all-MiniLM-L6-v2", text="text")
     assert hits(project.folder, "results/data", "a napping cat")[0]["text"] == texts[1]
 

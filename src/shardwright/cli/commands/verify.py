@@ -41,12 +41,12 @@ def verify(
             for problem in problems:
                 echo(f"{folder.of(problem.file)} {problem.text}")
             if checks.is_version(folder):
-                cure = "Delete the damaged files. A build that gives this version sends them anew."
+                hint = "Delete the damaged files. A build that gives this version sends them anew."
             elif checks.mark_for_repair(Path(folder.address), problems):
-                cure = "The next build repairs it."
+                hint = "The next build repairs it."
             else:
-                cure = "Its owner must run this command."
-            echo(f"{folder} is damaged. {cure}")
+                hint = "Its owner must run this command."
+            echo(f"{folder} is damaged. {hint}")
         else:
             stored = sum(split["samples"] for split in manifest_at(folder)["splits"].values())
             how = "checksums, counts and a full read" if deep else "checksums and counts"

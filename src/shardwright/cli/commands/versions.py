@@ -11,7 +11,7 @@ from shardwright.util.words import one_line, size_text
 
 if TYPE_CHECKING:
     from shardwright.storage.versions.history import History
-    from shardwright.storage.versions.location import Place
+    from shardwright.storage.versions.location import Location
 
 Name = Annotated[
     str, typer.Argument(help="A dataset with `publish`, or the path or URL of <to>/<name>.")
@@ -85,7 +85,7 @@ def _history(name: str, configfile: ConfigFile) -> "History":
     return History(publish.place_of(name))
 
 
-def _version(name: str, wanted: str, configfile: ConfigFile) -> "Place":
+def _version(name: str, wanted: str, configfile: ConfigFile) -> "Location":
     from shardwright.storage.versions.history import open_dataset
 
     return open_dataset(wanted) if "/" in wanted else _history(name, configfile).find(wanted)

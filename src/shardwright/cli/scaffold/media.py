@@ -53,8 +53,8 @@ class _Drafter:
         self.draft.paths = [path for own in self.layout.splits.values() for path in own]
 
         others = free.difference(paths)
-        self.companions = self._companions(sorted(others))
-        others = others.difference(*self.companions.values()) | helpers
+        self.sidecars = self._sidecars(sorted(others))
+        others = others.difference(*self.sidecars.values()) | helpers
         self.classes = find_classes(self.layout, False, [])
         self.selections = {split: self._select(split) for split in self.layout.splits}
         self.loads = self._loads(Namesakes(sorted(others), self.draft.paths))
@@ -62,11 +62,11 @@ class _Drafter:
         self.loaded = {f for own in self.loads.values() for one in own.values() for f in one.files}
         self.others = sorted(others - self.loaded)
 
-    def _companions(self, others: list[str]) -> dict[str, list[str]]:
+    def _sidecars(self, others: list[str]) -> dict[str, list[str]]:
         """The same-named files beside the samples, by extension: `json`, and one for captions."""
         kinds = ["json", *(CAPTION_EXTENSIONS if self.medium != "text" else ())]
         names = [*self.draft.paths, *(path for path in others if split_extension(path)[1] in kinds)]
-        paired = pair(names, Roles(SAMPLE_EXTENSIONS[self.medium], kinds)).companions
+        paired = pair(names, Roles(SAMPLE_EXTENSIONS[self.medium], kinds)).sidecars
         found = {kind: [names[n] for n in own if n is not None] for kind, own in paired.items()}
         captions = sorted(found.keys() - {"json"}, key=lambda kind: (len(found[kind]), kind))
         return {kind: found[kind] for kind in (*captions[-1:], "json") if kind in found}
@@ -80,9 +80,7 @@ class _Drafter:
             )
             named = None if self.layout.depth is None else split
             for column, load in namesakes.loads(dict(zip(paths, own, strict=True)), named).items():
-                taken = column in (self.medium, "label") or (
-                    column == "caption" and self.companions
-                )
+                taken = column in (self.medium, "label") or (column == "caption" and self.sidecars)
                 loads.setdefault(f"{column}_file" if taken else column, {})[split] = load
         return loads
 
@@ -92,13 +90,13 @@ class _Drafter:
 
     def finish(self) -> Draft:
         draft, layout = self.draft, self.layout
-        described = 2 * max(map(len, self.companions.values()), default=0) > len(draft.paths)
+        described = 2 * max(map(len, self.sidecars.values()), default=0) > len(draft.paths)
         others = [] if described else self.others
         candidates = find_candidates(self.tree, others, self.media, draft.doubts)
         self.classes = self._classes(bool(candidates), described)
         table = None
         if candidates:
-            self.companions = {}  # a table makes the source ignore them
+            self.sidecars = {}  # a table makes the source ignore them
             names = {name for classes in self.classes.values() for name in classes.names}
             labelled = {path for split in self.classes for path in layout.splits[split]}
             table = Chooser(candidates, draft.paths, names, labelled).choose()
@@ -122,7 +120,7 @@ class _Drafter:
                 selections
             ):
                 draft.source["class_folders"] = False
-        self._add_companions()
+        self._add_sidecars()
         self._add_loads()
         if table and listed:
             self._add_lists(table)
@@ -167,9 +165,9 @@ class _Drafter:
                     patterns.add(next(folders, "*" + glob.escape(load.template.rpartition("}")[2])))
         return sorted(patterns)
 
-    def _add_companions(self) -> None:
+    def _add_sidecars(self) -> None:
         draft, noun = self.draft, NOUNS[self.medium]
-        for extension, files in self.companions.items():
+        for extension, files in self.sidecars.items():
             draft.also_reads.update(files)
             what = "fields" if extension == "json" else "captions"
             draft.facts.append(f"{what}: from .{extension} files, for {plural(len(files), noun)}")

@@ -1,4 +1,4 @@
-"""Signs that a draft's settings miss something. Each is a doubt that names its cure."""
+"""Signs that a draft's settings miss something. Each is a doubt that names its hint."""
 
 import filecmp
 import os

@@ -81,7 +81,9 @@ def _sizes(config: Config, name: str, draft: Draft) -> dict[str, str]:
             for split, own in by_split.items()
         }
     source, rows = settings.implementation()(settings, Context()), Counter[str]()
-    schema = source.settle([(item, source.survey(item).types) for item in inputs], None)
+    schema = source.unify_schemas(
+        [(item, source.infer_schema(item).types) for item in inputs], None
+    )
     for item in inputs:
         rows[item.split] += sum(map(len, source.read(item, schema, Ledger())))
     return {split: f"{rows[split]:,}" for split in by_split}

@@ -37,7 +37,7 @@ class Inspector:
     def check_linked(self, shards: Sequence[DataFile]) -> None:
         """Before publishing what earlier builds wrote. A large dataset is spared the files that
         are published already: those keep their first checksum, so `verify` sees their rot."""
-        started = self._build.orders_file.stat().st_mtime_ns
+        started = self._build.context_file.stat().st_mtime_ns
         small = sum(shard.bytes for shard in shards) < QUICK_TO_READ
 
         def wanted(file: DataFile) -> bool:

@@ -16,7 +16,7 @@ from shardwright.core.samples.columns import KEY, PACKED, POSITION, joined_bytes
 from shardwright.core.samples.hashing import Hashes, hash_rows
 from shardwright.core.samples.measures import Measurer
 from shardwright.core.sink import Sink
-from shardwright.storage.cache.byte_ranges import Places
+from shardwright.storage.cache.byte_ranges import ByteRanges
 from shardwright.storage.cache.data_file import FileFacts
 from shardwright.storage.cache.entries import Draft
 from shardwright.util.files import digest
@@ -78,7 +78,7 @@ class PartWriter:
         output: Output[Any],
         ledger: Ledger,
         input_bytes: int,
-        places: Places,
+        places: ByteRanges,
     ) -> None:
         """The source fills `places` as it reads."""
         self._input_bytes, self._places = input_bytes, places

@@ -144,7 +144,7 @@ def as_blank(field: pa.Field) -> pa.Field:
 def unify(
     schemas: Iterable[tuple[str, pa.Schema]],
     wanted: Wanted,
-    cure: str = "Rewrite or `exclude` one of the files",
+    hint: str = "Rewrite or `exclude` one of the files",
 ) -> pa.Schema:
     """The narrowest schema that holds every file's columns. `schemas` pairs each with its path."""
     found: dict[str, list[tuple[str, pa.Field]]] = {}
@@ -152,12 +152,12 @@ def unify(
         for field in user_fields(schema):
             found.setdefault(field.name, []).append((path, field))
     return pa.schema(
-        _unify_column(fields, wanted is None or name in wanted, cure)
+        _unify_column(fields, wanted is None or name in wanted, hint)
         for name, fields in found.items()
     )
 
 
-def _unify_column(fields: list[tuple[str, pa.Field]], wanted: bool, cure: str) -> pa.Field:
+def _unify_column(fields: list[tuple[str, pa.Field]], wanted: bool, hint: str) -> pa.Field:
     typed = [(path, field) for path, field in fields if not pa.types.is_null(field.type)]
     filled = [(path, field) for path, field in typed if not Notes.of(field).blank]
     if not filled:
@@ -168,20 +168,20 @@ def _unify_column(fields: list[tuple[str, pa.Field]], wanted: bool, cure: str) -
         wider = _widen(settled, field)
         if wider is None and wanted:
             rival = next((pair for pair in filled if _widen(pair[1], field) is None), filled[0])
-            raise _conflict(*rival, path, field, cure)
+            raise _conflict(*rival, path, field, hint)
         settled = wider or settled
     return settled
 
 
 def _conflict(
-    path: str, field: pa.Field, other_path: str, other: pa.Field, cure: str
+    path: str, field: pa.Field, other_path: str, other: pa.Field, hint: str
 ) -> BuildError:
     one, two = (
         f"labelled {reprlib.repr(class_names(f))}" if class_names(f) else describe(f)
         for f in (field, other)
     )
     return BuildError(
-        f"The column '{field.name}' is {one} in {path} but {two} in {other_path}. {cure}, "
+        f"The column '{field.name}' is {one} in {path} but {two} in {other_path}. {hint}, "
         "or leave the column out with the step `select`."
     )
 

@@ -67,7 +67,7 @@ class DelimitedFile(TextFile):
         self.kinds: Kinds = {name: [] for name in self.names}
         """What `learn` has seen in each column."""
 
-    def survey(self) -> Kinds:
+    def infer_schema(self) -> Kinds:
         for rows in self.read_text(self.names):
             self.learn(self.names, rows)
         return self.learnt()
@@ -88,7 +88,7 @@ class DelimitedFile(TextFile):
         }
 
     @classmethod
-    def settle(
+    def unify_schemas(
         cls, surveys: Sequence[tuple[str, Any]], wanted: Wanted, key: str | None
     ) -> pa.Schema:
         spellings = agree((list(kinds) for _, kinds in surveys), configured(wanted, key))

@@ -70,7 +70,7 @@ class Csv(DelimitedSettings, FileSource):
 
     code = "shardwright.formats.csv.read:CsvSource"
     version = 2
-    slow_survey = True
+    infers_by_reading = True
     parallel = True
     mb_per_second = 20
     format: Literal["csv"]

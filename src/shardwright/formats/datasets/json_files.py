@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from shardwright.core.context import Context
 from shardwright.core.ledger import Ledger
-from shardwright.core.source import Survey
+from shardwright.core.source import InputSchema
 from shardwright.core.text_stream import TextStream
 from shardwright.formats.datasets.settings import Datasets
 from shardwright.formats.jsonl.read import JsonlSource
@@ -36,9 +36,9 @@ class JsonSource(JsonlSource):
             context,
         )
 
-    def survey(self, item: Input) -> Survey:
+    def infer_schema(self, item: Input) -> InputSchema:
         with self._as_lines(item, Ledger()) as lines:
-            return super().survey(lines)
+            return super().infer_schema(lines)
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
         with self._as_lines(item, ledger) as lines:

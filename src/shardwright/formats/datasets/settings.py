@@ -37,7 +37,7 @@ class Datasets(TextSettings, FileSource):
     code = "shardwright.formats.datasets.read:open_source"
     version = 2
     libraries = ("datasets", "pandas", "pyarrow")
-    slow_survey = True
+    infers_by_reading = True
     mb_per_second = 5
     format: Literal["datasets"]
     builder: Annotated[str, AfterValidator(_known_builder)]

@@ -15,7 +15,7 @@ from shardwright.core.samples.schemas import (
     plain_field,
     unify,
 )
-from shardwright.core.source import Source, Survey
+from shardwright.core.source import InputSchema, Source
 from shardwright.formats.datasets import csv_text
 from shardwright.formats.datasets.settings import Datasets
 from shardwright.storage.inputs.input import Input
@@ -31,12 +31,14 @@ class LoaderSource(Source[Datasets]):
             return csv_text.tables(loader, item.path, text_columns)
         return loader.tables(item.path)
 
-    def survey(self, item: Input) -> Survey:
+    def infer_schema(self, item: Input) -> InputSchema:
         text = set(self.settings.text_columns or ())
         schemas = (_plain_schema(table.schema) for table in self._tables(item, text))
-        return Survey(list(dict.fromkeys(map(columns.schema_to_text, schemas))))
+        return InputSchema(list(dict.fromkeys(map(columns.schema_to_text, schemas))))
 
-    def settle(self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted) -> pa.Schema:
+    def unify_schemas(
+        self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted
+    ) -> pa.Schema:
         first_with: dict[str, str] = {}
         for item, texts in facts:
             for text in texts:

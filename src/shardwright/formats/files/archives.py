@@ -37,7 +37,7 @@ class ArchiveSource(SampleFileSource[ArchiveSettings]):
         if self.settings.format != "zip":
             return open_tar_files(item.path, self.settings.encoding)
         roles = self.settings.roles
-        read = {*roles.samples, *roles.companions, *roles.ignored}
+        read = {*roles.samples, *roles.sidecars, *roles.ignored}
         return _open_zip(item.path, self.settings.encoding, lambda n: split_extension(n)[1] in read)
 
     def chosen(self, item: Input, names: list[str]) -> list[str]:

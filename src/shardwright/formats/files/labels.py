@@ -35,7 +35,7 @@ class Labels:
         self.from_path = "label" in settings.path_columns
         self.asked_for = self.from_path or settings.class_folders is True
 
-    def survey(
+    def infer_schema(
         self, names: list[str], values: list[dict[str, str]], described: bool
     ) -> dict[str, Any]:
         """`classes` and the folder that holds them, unless there are plainly none."""

@@ -31,16 +31,16 @@ def gather(files: Sequence[File], split: str, source: SampleFileSettings) -> lis
     samples = paired.samples[: source.limit_files]
     if not samples:
         only = f", only files like {files[0].origin}" if files else ""
-        cure = other_media(split_extension(name)[1] for name in names)
-        raise BuildError(f"source.files: `{split}` has no {source.noun}{only}. {cure}")
+        hint = other_media(split_extension(name)[1] for name in names)
+        raise BuildError(f"source.files: `{split}` has no {source.noun}{only}. {hint}")
     starts = [at for at, sample in enumerate(samples) if not at or starts_input(names[sample])]
     end = paired.samples[len(samples)] if len(samples) < len(paired.samples) else len(files)
     others = [number for number in reversed(paired.others) if number < end]
 
     inputs = []
     for start, stop in pairwise([*starts, len(samples)]):
-        companions = (n for found in paired.companions.values() for n in found[start:stop])
-        extras = {n: files[n] for n in companions if n is not None}
+        sidecars = (n for found in paired.sidecars.values() for n in found[start:stop])
+        extras = {n: files[n] for n in sidecars if n is not None}
         while others and (stop == len(samples) or others[-1] < samples[stop]):
             other = others.pop()
             extras[other] = files[other].name_only()

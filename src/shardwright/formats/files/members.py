@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from shardwright.core.ledger import Ledger
 from shardwright.formats.files.settings import SampleFileSettings
-from shardwright.storage.cache.byte_ranges import Place
+from shardwright.storage.cache.byte_ranges import ByteRange
 from shardwright.util.media import CAPTION_EXTENSIONS, split_extension
 from shardwright.util.text import decode, is_utf8
 
@@ -33,7 +33,7 @@ class Members(Protocol):
     sizes: list[int]
     warnings: Counter[str]
 
-    def read_into(self, member: int, target: memoryview) -> Place | None:
+    def read_into(self, member: int, target: memoryview) -> ByteRange | None:
         """Fill `target`, which has the member's size, or raise `BadMember`.
 
         Returns the place of a member that its archive holds uncompressed.
@@ -115,10 +115,10 @@ def count_kinds(names: Iterable[str]) -> Counter[str]:
 
 
 def warn_of_others(names: Iterable[str], settings: SampleFileSettings, ledger: Ledger) -> None:
-    companions = [f".{extension} files" for extension in settings.roles.companions]
+    sidecars = [f".{extension} files" for extension in settings.roles.sidecars]
     for kind, count in count_kinds(names).items():
         why = f"<it is|they are> not in a known {settings.media} format"
-        if kind in companions:
+        if kind in sidecars:
             why = f"no {settings.noun} has the same name"
         elif (extension := kind[1:].partition(" ")[0]) in CAPTION_EXTENSIONS[1:]:
             why = f"for captions, set `caption_extension: {extension}`"

@@ -16,8 +16,8 @@ from shardwright.core.bounds import Bounds
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
 from shardwright.core.samples.notes import Notes
-from shardwright.core.source import Source, Survey
-from shardwright.formats.files import sidecars as companions
+from shardwright.core.source import InputSchema, Source
+from shardwright.formats.files import sidecars
 from shardwright.formats.files.labels import Facts, Labels, own_folder, path_values
 from shardwright.formats.files.members import (
     MOST_ROWS,
@@ -31,7 +31,7 @@ from shardwright.formats.files.members import (
 )
 from shardwright.formats.files.settings import SampleFileSettings
 from shardwright.formats.jsonl.inference import to_array
-from shardwright.storage.cache.byte_ranges import SMALLEST_LOAN
+from shardwright.storage.cache.byte_ranges import SMALLEST_RANGE
 from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BuildError
 from shardwright.util.media import image_format, other_media, split_extension
@@ -72,7 +72,7 @@ class SampleFileSource(Source[S]):
 
     # ---- What there is
 
-    def survey(self, item: Input) -> Survey:
+    def infer_schema(self, item: Input) -> InputSchema:
         with self.open(item) as members:
             paired = self._pair(item, members)
             names = [members.names[sample] for sample in paired.samples]
@@ -85,39 +85,39 @@ class SampleFileSource(Source[S]):
                 "formats": sorted(
                     {image_format(extension) or extension for extension in extensions}
                 ),
-                "companions": list(paired.companions),
+                "sidecars": list(paired.sidecars),
                 "others": count_kinds(members.names[other] for other in paired.others),
-                **self._labels.survey(
-                    names, values, bool(paired.companions or self.settings.table)
+                **self._labels.infer_schema(
+                    names, values, bool(paired.sidecars or self.settings.table)
                 ),
             }
-            if "json" in paired.companions and self.settings.json_files == "columns":
-                facts["records"] = self._survey_records(members, paired.companions["json"])
-        return Survey(facts, self.table_paths(item, names))
+            if "json" in paired.sidecars and self.settings.json_files == "columns":
+                facts["records"] = self._survey_records(members, paired.sidecars["json"])
+        return InputSchema(facts, self.table_paths(item, names))
 
     def _pair(self, item: Input, members: Members) -> Pairing:
         paired = pair(self.chosen(item, members.names), self.settings.roles)
         if self.settings.json_files == "ignore":
-            paired.companions.pop("json", None)
+            paired.sidecars.pop("json", None)
         return paired
 
     def _survey_records(self, members: Members, found: list[int | None]) -> list[Any]:
-        survey = companions.RecordSurvey()
+        survey = sidecars.RecordSurvey()
         files = sorted({member for member in found if member is not None})
         for start, stop in self._batches(self._sizes(members, files)):
             records = {}
             for member in files[start:stop]:
                 with suppress(BadMember):  # `read` rejects its sample
                     text = self._text(members, member, Ledger())
-                    records[members.names[member]] = companions.parse_record(text)
+                    records[members.names[member]] = sidecars.parse_record(text)
             survey.learn(records)
         return list(survey.columns.items())
 
-    def settle(self, facts: Facts, wanted: columns.Wanted) -> pa.Schema:
+    def unify_schemas(self, facts: Facts, wanted: columns.Wanted) -> pa.Schema:
         self._check_found(facts)
         media = self.settings.media
         formats = {kind for _, found in facts for kind in found["formats"]}
-        present = {extension for _, found in facts for extension in found["companions"]}
+        present = {extension for _, found in facts for extension in found["sidecars"]}
         if media == "text":
             fields = [pa.field(media, pa.string())]
         else:
@@ -133,7 +133,7 @@ class SampleFileSource(Source[S]):
             fields.append(Notes(member="json").field("json", pa.string()))
         records = [(self.message_prefix(i), f["records"]) for i, f in facts if "records" in f]
         taken, text = [field.name for field in fields], self.settings.text_columns or ()
-        fields += companions.record_fields(records, taken, wanted, text)
+        fields += sidecars.record_fields(records, taken, wanted, text)
         return pa.schema(fields)
 
     def _check_found(self, facts: Facts) -> None:
@@ -162,10 +162,10 @@ class SampleFileSource(Source[S]):
                 f"{count:,} {kind.replace('files', 'file', count == 1)}"
                 for kind, count in others.most_common(3)
             )
-            cure = other_media(kind[1:].partition(" ")[0] for kind in others)
+            hint = other_media(kind[1:].partition(" ")[0] for kind in others)
             raise BuildError(
                 f"No input holds {'an' if noun == 'image' else 'a'} {noun}"
-                f"{held and f', only {held}'}. The first is {facts[0][0].origin}. {cure}"
+                f"{held and f', only {held}'}. The first is {facts[0][0].origin}. {hint}"
             )
 
     def _classes(self, facts: Facts) -> list[str]:
@@ -173,7 +173,7 @@ class SampleFileSource(Source[S]):
         names = self._labels.found(facts)
         return names if names and (self._labels.asked_for or self.side_by_side(facts)) else []
 
-    def doubts(self, facts: Facts) -> Iterator[str]:
+    def schema_warnings(self, facts: Facts) -> Iterator[str]:
         for item, found in facts:
             if found["splits"] and not item.loose:
                 yield mixed_splits(item.split, found["splits"], "inside")
@@ -229,7 +229,7 @@ class SampleFileSource(Source[S]):
         for kind in sorted(set(map(self._kind_of_file, schema)) - {""}):
             files[kind] = paired.samples
             if extension := extensions.get(kind):
-                files[kind] = paired.companions.get(extension, [None] * len(paired.samples))
+                files[kind] = paired.sidecars.get(extension, [None] * len(paired.samples))
                 ledger.warn(
                     f"{{n}} <{noun} has|{noun}s have> no .{extension} file.",
                     files[kind].count(None),
@@ -256,13 +256,13 @@ class SampleFileSource(Source[S]):
         """Add to `rows` only once nothing can fail."""
         own = {kind: member for kind in files if (member := files[kind][at]) is not None}
         texts = {kind: self._text(members, own[kind], ledger) for kind in own if kind != "media"}
-        record = companions.parse_record(texts["json"]) if "json" in texts else {}
+        record = sidecars.parse_record(texts["json"]) if "json" in texts else {}
         end = rows.offsets[-1]
         if "media" in own:
             end += self._size(members, own["media"])
             place = members.read_into(own["media"], rows.view[rows.offsets[-1] : end])
-            if place and place.length >= SMALLEST_LOAN:
-                self.places[at] = place
+            if place and place.length >= SMALLEST_RANGE:
+                self.byte_ranges[at] = place
         rows.offsets.append(end)
         rows.positions.append(at)
         rows.texts.append(texts)
@@ -271,7 +271,7 @@ class SampleFileSource(Source[S]):
     def _text(self, members: Members, member: int, ledger: Ledger) -> str:
         self._size(members, member)  # one that is too large is refused unread
         try:
-            return companions.decode_text(
+            return sidecars.decode_text(
                 read_member(members, member), self.settings.encoding, ledger
             )
         except BadMember as error:

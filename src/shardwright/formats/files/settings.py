@@ -18,7 +18,7 @@ from shardwright.config.source import (
 from shardwright.formats.table.settings import Table
 from shardwright.formats.text.settings import TextSettings
 from shardwright.util.globs import FIELD
-from shardwright.util.media import COMPANION_EXTENSIONS, SAMPLE_EXTENSIONS
+from shardwright.util.media import SAMPLE_EXTENSIONS, SIDECAR_EXTENSIONS
 from shardwright.util.pairing import Roles
 
 
@@ -65,7 +65,7 @@ class SampleFileSettings(MemberSourceSettings, TextSettings):
     @property
     def roles(self) -> Roles:
         samples, beside = SAMPLE_EXTENSIONS[self.media], (self.caption_extension, "json")
-        return Roles(samples, (), COMPANION_EXTENSIONS) if self.table else Roles(samples, beside)
+        return Roles(samples, (), SIDECAR_EXTENSIONS) if self.table else Roles(samples, beside)
 
     @property
     def path_columns(self) -> list[str]:
@@ -127,7 +127,7 @@ class PlainTar(ArchiveSettings):
     counts as a folder."""
 
     code = "shardwright.formats.files.archives:ArchiveSource"
-    slow_survey = True
+    infers_by_reading = True
     format: Literal["plain_tar"]
 
 

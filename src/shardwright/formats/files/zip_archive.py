@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from isal import igzip_lib, isal_zlib
 
 from shardwright.formats.files.members import BadMember, NameDecoder
-from shardwright.storage.cache.byte_ranges import Place
+from shardwright.storage.cache.byte_ranges import ByteRange
 from shardwright.util.errors import BadFile
 
 LOCAL_HEADER = struct.Struct("<4s22xHH")
@@ -68,7 +68,7 @@ class ZipArchive:
                 "a zip bomb, or a part of it is missing"
             )
 
-    def read_into(self, member: int, target: memoryview) -> Place | None:
+    def read_into(self, member: int, target: memoryview) -> ByteRange | None:
         """Fill `target`, which has the member's declared size. Nothing inflates past that."""
         info = self._infos[member]
         if info.flag_bits & ENCRYPTED or info.compress_type not in METHODS:
@@ -88,7 +88,9 @@ class ZipArchive:
             raise BadMember(f"damaged member: {length} bytes of {info.file_size}")
         if isal_zlib.crc32(target) != info.CRC:
             raise BadMember("bad CRC: the member's bytes differ from those that were zipped")
-        return Place(start, length, info.CRC) if info.compress_type == zipfile.ZIP_STORED else None
+        return (
+            ByteRange(start, length, info.CRC) if info.compress_type == zipfile.ZIP_STORED else None
+        )
 
     def _inflate(self, method: int, start: int, stop: int, target: memoryview) -> int:
         filled = 0

@@ -35,7 +35,9 @@ class GoogleTnSource(Source[GoogleTn]):
     An instance's position is its token's line number.
     """
 
-    def settle(self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted) -> pa.Schema:
+    def unify_schemas(
+        self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted
+    ) -> pa.Schema:
         return pa.schema(
             [
                 pa.field("input", pa.string()),

@@ -12,7 +12,7 @@ class Huggingface(OutputSettings):
 
     code = "shardwright.formats.huggingface.write:HuggingfaceOutput"
     opened_whole = True
-    guests = ("*/cache-*.arrow",)  # the results of `map`
+    ignored_files = ("*/cache-*.arrow",)  # the results of `map`
     format: Literal["huggingface"]
 
     samples_per_shard: Count | None = None

@@ -57,7 +57,7 @@ class JsonlFile(TextFile):
     ) -> None:
         super().__init__(TextStream(path, settings.encoding), settings, key, threads)
 
-    def survey(self) -> list[Any]:
+    def infer_schema(self) -> list[Any]:
         columns: dict[str, shapes.Column] = {}
         first_fault, found = None, False
         for records in self._records(lambda table: True):
@@ -75,7 +75,7 @@ class JsonlFile(TextFile):
         return list(columns.items())
 
     @classmethod
-    def settle(
+    def unify_schemas(
         cls, surveys: Sequence[tuple[str, Any]], wanted: Wanted, key: str | None
     ) -> pa.Schema:
         headers = [[name for name, _ in fields] for _, fields in surveys]

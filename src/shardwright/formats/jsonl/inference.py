@@ -52,13 +52,13 @@ def merge(column: Column, later: Column) -> None:
         column[family] = first, _join(known, shape)
 
 
-def settled_field(name: str, column: Column, cure: str = "") -> pa.Field:
+def settled_field(name: str, column: Column, hint: str = "") -> pa.Field:
     """Each place in `column` is spelt for a message."""
     if len(column) > 1:
         one, other, *_ = (f"{family} in {place}" for family, (place, _) in column.items())
         raise BuildError(
             f"The field '{name}' is {one} but {other}. Mend one of them, or keep the column as "
-            f"text with `text_columns: [{name}]`.{cure}"
+            f"text with `text_columns: [{name}]`.{hint}"
         )
     shape = next((shape for _, shape in column.values()), None)
     return Notes(free_json=shape == FREE).field(name, _arrow_type(shape))

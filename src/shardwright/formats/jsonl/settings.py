@@ -13,7 +13,7 @@ class Jsonl(TextSettings, FileSource):
 
     code = "shardwright.formats.jsonl.read:JsonlSource"
     version = 2
-    slow_survey = True
+    infers_by_reading = True
     parallel = True
     mb_per_second = 5
     format: Literal["jsonl"]

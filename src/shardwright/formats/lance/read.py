@@ -21,7 +21,7 @@ from shardwright.core.samples.schemas import (
     unify,
     with_own_keys,
 )
-from shardwright.core.source import Source, Survey
+from shardwright.core.source import InputSchema, Source
 from shardwright.formats.lance.settings import LanceTables
 from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile
@@ -31,15 +31,17 @@ ROWS_LOOKED_AT = 16
 
 
 class LanceSource(Source[LanceTables]):
-    def survey(self, item: Input) -> Survey:
+    def infer_schema(self, item: Input) -> InputSchema:
         with _opened(item) as table:
             first = next(_batches(table, None, limit=ROWS_LOOKED_AT), None)
             schema = table.schema if first is None else first.schema
             features = hub_features(table.schema)
             fields = (_field(field, features.get(field.name), first) for field in schema)
-            return Survey(columns.schema_to_text(pa.schema(fields)))
+            return InputSchema(columns.schema_to_text(pa.schema(fields)))
 
-    def settle(self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted) -> pa.Schema:
+    def unify_schemas(
+        self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted
+    ) -> pa.Schema:
         return unify(((i.origin, columns.schema_from_text(text)) for i, text in facts), wanted)
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:

@@ -25,7 +25,7 @@ class Megatron(OutputSettings):
     code = "shardwright.formats.megatron.write:MegatronOutput"
     gathers_large = True  # or a tiny input between two large ones would be too short to train on
     can_be_read = False
-    guests = ("*/cache/*Dataset_indices/*",)
+    ignored_files = ("*/cache/*Dataset_indices/*",)
     format: Literal["megatron"]
 
     column: Name = IDS

@@ -68,12 +68,12 @@ class MegatronOutput(Output[Megatron]):
 
     def __init__(self, dataset: Dataset, schema: pa.Schema) -> None:
         super().__init__(dataset, schema)
-        cure = "Add the step `tokenize: {documents: true}`, or name the ids in `column`."
+        hint = "Add the step `tokenize: {documents: true}`, or name the ids in `column`."
         if (name := self.settings.column) == IDS and name not in schema.names:
-            raise BuildError(f"there is no column '{name}'. {cure}")
+            raise BuildError(f"there is no column '{name}'. {hint}")
         field = columns.field_of(schema, name)
         if not columns.is_list(field.type) or not pa.types.is_integer(field.type.value_type):
-            raise BuildError(f"'{name}' is {columns.describe(field)}, not a list of ids. {cure}")
+            raise BuildError(f"'{name}' is {columns.describe(field)}, not a list of ids. {hint}")
         self._dtype = np.dtype("<u2" if field.type.value_type == pa.uint16() else "<i4")
 
     @staticmethod

@@ -18,7 +18,7 @@ from shardwright.core.samples.schemas import (
     unify,
     with_own_keys,
 )
-from shardwright.core.source import Source, Survey
+from shardwright.core.source import InputSchema, Source
 from shardwright.formats.parquet.reader import open_parquet
 from shardwright.formats.parquet.schema import counted_index, parquet_schema
 from shardwright.formats.parquet.settings import ParquetFiles
@@ -31,11 +31,13 @@ MOST_ROWS = 16_384
 
 
 class ParquetSource(Source[ParquetFiles]):
-    def survey(self, item: Input) -> Survey:
+    def infer_schema(self, item: Input) -> InputSchema:
         with open_parquet(item.path) as file:
-            return Survey(columns.schema_to_text(parquet_schema(file)))
+            return InputSchema(columns.schema_to_text(parquet_schema(file)))
 
-    def settle(self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted) -> pa.Schema:
+    def unify_schemas(
+        self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted
+    ) -> pa.Schema:
         first_with = {text: item.origin for item, text in reversed(facts)}
         distinct = dict.fromkeys(text for _, text in facts)
         schemas = [(first_with[text], columns.schema_from_text(text)) for text in distinct]

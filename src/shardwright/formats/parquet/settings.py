@@ -15,7 +15,7 @@ class Parquet(OutputSettings):
     gathers_large = True  # every shard is a copy in any case
     libraries = ("pyarrow",)
     outside_parts = (*OutputSettings.outside_parts, "license", "description")
-    guests = ("*/index.json",)  # litdata's
+    ignored_files = ("*/index.json",)  # litdata's
     format: Literal["parquet"]
 
     samples_per_shard: Count | None = None

@@ -121,8 +121,8 @@ class TableReader:
         surveys = []
         for file, text in zip(files, opened, strict=True):
             with _reading(file):
-                surveys.append((file.origin, text.survey()))
-        schema = JsonlFile.settle(surveys, self.needed, self.key)
+                surveys.append((file.origin, text.infer_schema()))
+        schema = JsonlFile.unify_schemas(surveys, self.needed, self.key)
         for file, text, (_, fields) in zip(files, opened, surveys, strict=True):
             own = _fields_among(schema, [name for name, _ in fields])
             kept = pa.schema(field for field in own if self._needs(field.name))
@@ -145,7 +145,7 @@ class TableReader:
                 text.learn(names, part)
             held.append((file.origin, text, names, [part.arrays for part in parts]))
         surveys = [(path, text.learnt()) for path, text, _, _ in held]
-        schema = DelimitedFile.settle(surveys, self.needed, self.key)
+        schema = DelimitedFile.unify_schemas(surveys, self.needed, self.key)
         for path, text, names, chunks in held:
             own = _fields_among(schema, list(text.learnt()))
             spelt = respell(text.names, schema.names)

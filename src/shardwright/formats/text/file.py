@@ -37,12 +37,12 @@ class TextFile(ABC):
         self._warnings: Counter[str] = Counter()
 
     @abstractmethod
-    def survey(self) -> Any:
+    def infer_schema(self) -> Any:
         """What the whole file holds, as JSON values."""
 
     @classmethod
     @abstractmethod
-    def settle(
+    def unify_schemas(
         cls, surveys: Sequence[tuple[str, Any]], wanted: Wanted, key: str | None
     ) -> pa.Schema:
         """One schema for the files, each given by its path and survey."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
 from shardwright.core.samples.schemas import numbered_batch, with_own_keys
-from shardwright.core.source import S, Source, Survey
+from shardwright.core.source import InputSchema, S, Source
 from shardwright.formats.text.file import TextFile
 from shardwright.storage.inputs.input import Input
 
@@ -25,12 +25,14 @@ class TextSource(Source[S]):
             item.path, item.name, self.settings, self.settings.key_column, self.context.threads
         )
 
-    def survey(self, item: Input) -> Survey:
-        return Survey(self._open(item).survey())
+    def infer_schema(self, item: Input) -> InputSchema:
+        return InputSchema(self._open(item).infer_schema())
 
-    def settle(self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted) -> pa.Schema:
+    def unify_schemas(
+        self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted
+    ) -> pa.Schema:
         surveys = [(item.origin, survey) for item, survey in facts]
-        settled = self.reader.settle(surveys, wanted, self.settings.key_column)
+        settled = self.reader.unify_schemas(surveys, wanted, self.settings.key_column)
         return pa.schema(columns.user_fields(settled))
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:

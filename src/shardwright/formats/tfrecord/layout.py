@@ -67,10 +67,10 @@ def settle_field(name: str, feature: tuple[str, bool], seen: Seen, given: Featur
     layout = Layout(*feature, dtype, shape, (given.compression or "bytes") if is_raw else None)
     if seen.kinds and not seen.kinds.keys() & set(layout.kinds):
         kind, place = next(iter(seen.kinds.items()))
-        cure = "For raw arrays give a `shape` too. " if kind == BYTES else ""
+        hint = "For raw arrays give a `shape` too. " if kind == BYTES else ""
         raise BuildError(
             f"The feature '{name}' is {KIND_NAMES[kind]} in {place}, so it cannot be read as "
-            f"{dtype}. {cure}Correct it under `source.features`; the step `cast` converts between "
+            f"{dtype}. {hint}Correct it under `source.features`; the step `cast` converts between "
             "text and numbers."
         )
     field = _field(name, layout, names, seen)

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
-from shardwright.core.source import Source, Survey
+from shardwright.core.source import InputSchema, Source
 from shardwright.formats.tfrecord.arrays import ArrayBuilder
 from shardwright.formats.tfrecord.decoder import decode
 from shardwright.formats.tfrecord.framing import read_blocks
@@ -29,10 +29,12 @@ from shardwright.util.words import counted
 
 
 class TfrecordSource(Source[Tfrecord]):
-    def survey(self, item: Input) -> Survey:
-        return Survey(survey_file(item.path))
+    def infer_schema(self, item: Input) -> InputSchema:
+        return InputSchema(survey_file(item.path))
 
-    def settle(self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted) -> pa.Schema:
+    def unify_schemas(
+        self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted
+    ) -> pa.Schema:
         seen = join_surveys(facts)
         features = _by_column_name(list(seen))
         overrides = self.settings.features or {}
@@ -53,7 +55,7 @@ class TfrecordSource(Source[Tfrecord]):
         return pa.schema(fields)
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
-        for path in map(Path, self.settings.companions([str(Path(item.path).parent)])):
+        for path in map(Path, self.settings.sidecars([str(Path(item.path).parent)])):
             with suppress(UnicodeError):  # where its names are needed, `settle` has refused it
                 if warning := text.decode(path.read_bytes()).warning:
                     ledger.warn(

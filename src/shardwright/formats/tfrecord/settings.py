@@ -71,14 +71,14 @@ class Tfrecord(FileSource):
     """TFRecord files of `Example` or `SequenceExample`: plain, gzip or zlib."""
 
     code = "shardwright.formats.tfrecord.read:TfrecordSource"
-    slow_survey = True
+    infers_by_reading = True
     mb_per_second = 1  # gzip packs records of numbers more than tenfold
     format: Literal["tfrecord"]
     features: dict[Name, FeatureOrType] | None = None
     """Overrides inferred types: a map from feature to a `dtype`, or to its settings. An entry
     also replaces what a TFDS `features.json` beside the inputs says about that feature."""
 
-    def companions(self, input_folders: Iterable[str]) -> list[str]:
+    def sidecars(self, input_folders: Iterable[str]) -> list[str]:
         given = [feature.names_file for feature in (self.features or {}).values()]
         files = [os.path.expanduser(path) for path in given if path]
         for folder in map(Path, input_folders):
@@ -86,7 +86,7 @@ class Tfrecord(FileSource):
                 files += map(str, [folder / "features.json", *sorted(folder.glob("*.labels.txt"))])
         return files
 
-    def companion_name(self, path: str) -> str:
+    def sidecar_name(self, path: str) -> str:
         """So that another folder with the same `features.json` converts nothing again."""
         given = (feature.names_file or "" for feature in (self.features or {}).values())
         return path if path in map(os.path.expanduser, given) else os.path.basename(path)

@@ -34,7 +34,7 @@ class UpstreamSource(Source[Upstream]):
             lambda name, folder: StoredDataset(settings.datasets[name], Path(folder))
         )
 
-    def settle(self, facts: Sequence[tuple[Input, Any]], wanted: Wanted) -> pa.Schema:
+    def unify_schemas(self, facts: Sequence[tuple[Input, Any]], wanted: Wanted) -> pa.Schema:
         folders = {_use(item)["dataset"]: _use(item)["folder"] for item, _ in facts}
         schemas = {name: self._stored(name, folder).schema for name, folder in folders.items()}
         if not self._mixes:
@@ -44,9 +44,9 @@ class UpstreamSource(Source[Upstream]):
                 f"`mix` adds the column '{ORIGIN.name}', which the dataset '{name}' has already. "
                 "Change it there with the step `rename`."
             )
-        cure = "Make them agree with a step in one of them"
+        hint = "Make them agree with a step in one of them"
         named = ((f"the dataset '{name}'", schema) for name, schema in schemas.items())
-        return unify(named, wanted, cure).append(ORIGIN)
+        return unify(named, wanted, hint).append(ORIGIN)
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
         use = _use(item)

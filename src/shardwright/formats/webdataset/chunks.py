@@ -17,7 +17,7 @@ from shardwright.core.samples.columns import POSITION
 from shardwright.core.sink import Bytes, Sink, write_file
 from shardwright.formats.webdataset import ustar
 from shardwright.formats.webdataset.offsets import Offsets
-from shardwright.storage.cache.byte_ranges import Places
+from shardwright.storage.cache.byte_ranges import ByteRanges
 from shardwright.storage.cache.data_file import FileFacts
 
 DALI, ENERGON, EXTENTS = "index", "energon", "extents"
@@ -45,7 +45,7 @@ class Tar:
 
 
 class Chunk:
-    def __init__(self, path: Path, final: bool, places: Places) -> None:
+    def __init__(self, path: Path, final: bool, places: ByteRanges) -> None:
         """Unless it is `final`, it borrows each member that is still what `places` describes."""
         self._path, self._tar = path, Tar(path, final)
         self._places = {} if final else places

@@ -247,9 +247,9 @@ def _check(member: Member) -> None:
     if member.is_dict and member.encoding not in DICTS:
         raise BuildError(f"holds one column. For several, use one of: {', '.join(DICTS)}.")
     for field in member.fields:
-        if cure := _misfit(member, field.type):
+        if hint := _misfit(member, field.type):
             raise BuildError(
-                f"cannot hold '{field.name}', which is {columns.describe(field)}. {cure}"
+                f"cannot hold '{field.name}', which is {columns.describe(field)}. {hint}"
             )
 
 

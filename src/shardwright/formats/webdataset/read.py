@@ -12,7 +12,7 @@ import pyarrow as pa
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
 from shardwright.core.samples.notes import Notes
-from shardwright.core.source import Source, Survey
+from shardwright.core.source import InputSchema, Source
 from shardwright.formats.files.members import (
     MOST_ROWS,
     BadMember,
@@ -46,7 +46,7 @@ class Sample:
 
 
 class TarSource(Source[Tars]):
-    def survey(self, item: Input) -> Survey:
+    def infer_schema(self, item: Input) -> InputSchema:
         is_integer: dict[str, bool] = {}  # by extension: whether all its members are
         paths, most_images = [], 0
         with open_tar(item.path) as archive:
@@ -63,9 +63,11 @@ class TarSource(Source[Tars]):
                 most_images = max(most_images, len(images))
                 if self.settings.table or self.settings.load:
                     paths.append(".".join([sample.key, *images[:1]]))
-        return Survey({"extensions": is_integer, "most_images": most_images}, paths)
+        return InputSchema({"extensions": is_integer, "most_images": most_images}, paths)
 
-    def settle(self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted) -> pa.Schema:
+    def unify_schemas(
+        self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted
+    ) -> pa.Schema:
         is_integer: dict[str, bool] = {}
         for _, found in facts:
             for extension, plain in found["extensions"].items():
@@ -80,7 +82,7 @@ class TarSource(Source[Tars]):
         image = Notes(image="", alternatives=" ".join(images)).field("image", pa.binary())
         return pa.schema([image, *(fields[name] for name in fields if name not in images)])
 
-    def doubts(self, facts: Sequence[tuple[Input, Any]]) -> Iterator[str]:
+    def schema_warnings(self, facts: Sequence[tuple[Input, Any]]) -> Iterator[str]:
         extensions = {name for _, found in facts for name in found["extensions"]}
         if dotted := sorted(name for name in extensions if re.fullmatch(r"\d+\.\w+", name)):
             yield (

@@ -35,7 +35,7 @@ class Webdataset(OutputSettings):
     version = 3
     merges_remainders = True
     outside_parts = (*OutputSettings.outside_parts, "factor", "remainder")
-    guests = (f"{trainers.ENERGON_FOLDER}/*", "*.tar.idx.tmp", "*.tar.lock")
+    ignored_files = (f"{trainers.ENERGON_FOLDER}/*", "*.tar.idx.tmp", "*.tar.lock")
     format: Literal["webdataset"]
 
     members: Annotated[Members, Field(min_length=1)] | None = None
@@ -113,7 +113,7 @@ class Tars(MemberSourceSettings):
 
     code = "shardwright.formats.webdataset.read:TarSource"
     version = 2
-    slow_survey = True
+    infers_by_reading = True
     format: Literal["tar"]
     encoding: Encoding | None = None
     """Of the names and the text members, such as `gbk`. Text is passed on as UTF-8."""

@@ -21,12 +21,12 @@ def text_field(schema: pa.Schema, name: str) -> pa.Field:
     if field.type in (pa.string(), pa.null()):
         return field
     if columns.is_list(field.type) and field.type.value_type == pa.string():
-        cure = "`explode` it first, or join its items in a `python` step."
+        hint = "`explode` it first, or join its items in a `python` step."
     elif pa.types.is_nested(field.type) or columns.medium(field):
-        cure = "Name a column of text, or make one in a `python` step."
+        hint = "Name a column of text, or make one in a `python` step."
     else:
-        cure = "`cast` it to string first."
-    raise BuildError(f"'{name}' is {columns.describe(field)}. {cure}")
+        hint = "`cast` it to string first."
+    raise BuildError(f"'{name}' is {columns.describe(field)}. {hint}")
 
 
 def named_field(name: str, type_name: str) -> pa.Field:

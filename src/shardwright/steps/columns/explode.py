@@ -26,7 +26,7 @@ class ExplodeStep(Step[Explode]):
     def reads(self) -> list[str]:
         return self.settings.columns
 
-    def settle(self, schema: pa.Schema, sample: object) -> pa.Schema:
+    def output_schema(self, schema: pa.Schema, sample: object) -> pa.Schema:
         for name in self.settings.columns:
             field = _item_field(columns.field_of(schema, name))
             schema = schema.set(schema.get_field_index(name), field)

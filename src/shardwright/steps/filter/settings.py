@@ -53,12 +53,12 @@ class Comparison(Settings):
         elif self.other_column and self.op not in ORDERINGS:
             raise mistake("other_column", f"works only with {', '.join(ORDERINGS)}.")
         elif self.op in ("in", "not in") and not isinstance(self.value, list):
-            raise mistake("value", f"`{self.op}` takes a list. {self._cure()}")
+            raise mistake("value", f"`{self.op}` takes a list. {self._hint()}")
         elif self.op not in ("in", "not in") and isinstance(self.value, list):
             raise mistake("value", "a list needs `op: in` or `op: not in`.")
         return self
 
-    def _cure(self) -> str:
+    def _hint(self) -> str:
         text = str(self.value)
         if os.path.isfile(text) or text.endswith((".txt", ".csv", ".npy", ".parquet")):
             return f"For the values in that file, write `values_file: {text}` in its place."
@@ -80,5 +80,5 @@ class Filter(Shorthand):
         BeforeValidator(_one_or_many, json_schema_input_type=Comparison | list[Comparison]),
     ]
 
-    def companions(self, input_folders: Iterable[str]) -> list[str]:
+    def sidecars(self, input_folders: Iterable[str]) -> list[str]:
         return [os.path.expanduser(test.values_file) for test in self.columns if test.values_file]

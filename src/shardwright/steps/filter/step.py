@@ -129,10 +129,10 @@ def _compare_columns(one: pa.Field, values: pa.Array, op: str, right: nested.Fou
         return _compare(values, op, right.values)
     except pa.ArrowException:
         plain = not (pa.types.is_nested(one.type) or pa.types.is_nested(other.type))
-        cure = "`cast` one of them first" if plain else "Compare them in a `python` step"
+        hint = "`cast` one of them first" if plain else "Compare them in a `python` step"
         raise BuildError(
             f"'{one.name}' is {describe(one)} and '{other.name}' is {describe(other)}, which "
-            f"cannot be compared. {cure}."
+            f"cannot be compared. {hint}."
         ) from None
 
 

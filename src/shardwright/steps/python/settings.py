@@ -81,7 +81,7 @@ class Python(StepSettings):
     def function_name(self) -> str:
         return self.function.rpartition(":")[2]
 
-    def companions(self, input_folders: Iterable[str]) -> list[str]:
+    def sidecars(self, input_folders: Iterable[str]) -> list[str]:
         return [str(self.file), *(file for entry in self.depends_on for file in files_of(entry))]
 
 

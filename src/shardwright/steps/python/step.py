@@ -31,7 +31,7 @@ ROWS_AT_ONCE, BLOCK_ROWS = 1024, 256
 # Types are settled on the first samples: until there are so many results, calls or bytes.
 ENOUGH_RESULTS, ENOUGH_CALLS, ENOUGH_BYTES = 256, 20_000, 256 << 20
 DECLARE = "Give the type of each column that it adds under the step's `types`"
-CURES = {
+HINTS = {
     "PIL": "Return its encoded bytes: `image.save(file := io.BytesIO(), 'PNG')`, then "
     "`file.getvalue()`.",
     "torch": "Return a NumPy array: `tensor.detach().cpu().numpy()`.",
@@ -42,7 +42,9 @@ class PythonStep(Step[Python]):
     def needs(self, wanted: Wanted) -> Wanted:
         return None
 
-    def settle(self, schema: pa.Schema, sample: Iterator[tuple[str, pa.RecordBatch]]) -> pa.Schema:
+    def output_schema(
+        self, schema: pa.Schema, sample: Iterator[tuple[str, pa.RecordBatch]]
+    ) -> pa.Schema:
         for path in self.settings.depends_on:
             if not files_of(path):
                 raise BuildError(f"there is no file {path}, which `depends_on` lists.")
@@ -208,8 +210,8 @@ class PythonStep(Step[Python]):
         value, place = values[row], results[row].place
         problem = f"returned {_shown(value)} for '{field.name}'"
         item = value[0] if isinstance(value, list) and value else value
-        if cure := CURES.get(type(item).__module__.partition(".")[0]):
-            raise self._caller.error(place, f"{problem}. {cure}")
+        if hint := HINTS.get(type(item).__module__.partition(".")[0]):
+            raise self._caller.error(place, f"{problem}. {hint}")
         origin = "the dataset's first samples" if self.triable else "its input"
         origin = "`types`" if field.name in self.settings.types else origin
         raise self._caller.error(

@@ -42,7 +42,7 @@ class TokenizeStep(Step[Tokenize]):
         made = {*FROM_INPUT, *(FROM_TARGET if self.settings.target else ())}
         return wanted - made | {self.settings.input or "input"} | ({target} if target else set())
 
-    def settle(self, schema: pa.Schema, sample: object) -> pa.Schema:
+    def output_schema(self, schema: pa.Schema, sample: object) -> pa.Schema:
         texts = self._texts(schema)
         for name in texts.values():
             text_field(schema, name)

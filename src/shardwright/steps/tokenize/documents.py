@@ -29,7 +29,7 @@ class DocumentsStep(Step[Tokenize]):
     def needs(self, wanted: Wanted) -> Wanted:
         return None if wanted is None else wanted - {IDS} | {self._text}
 
-    def settle(self, schema: pa.Schema, sample: object) -> pa.Schema:
+    def output_schema(self, schema: pa.Schema, sample: object) -> pa.Schema:
         text_field(schema, self._text)
         if IDS in schema.names:
             raise BuildError(f"it makes a column '{IDS}'. `rename` the one that is there first.")

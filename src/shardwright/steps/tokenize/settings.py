@@ -60,8 +60,10 @@ class Tokenize(StepSettings):
     def models(self) -> list[ModelRef]:
         return [ModelRef(self.model, self.revision, weights=False, as_saved=self.documents)]
 
-    def shaping(self, *leave_out: str) -> Any:
-        return super().shaping(*leave_out, *(FOR_BATCHES if self.documents else ["documents"]))
+    def cache_key_fields(self, *leave_out: str) -> Any:
+        return super().cache_key_fields(
+            *leave_out, *(FOR_BATCHES if self.documents else ["documents"])
+        )
 
     @model_validator(mode="after")
     def _keys_agree(self) -> "Tokenize":

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-SMALLEST_LOAN = 4096
+SMALLEST_RANGE = 4096
 """A smaller file costs less to copy than to note."""
 
 
-class Place(NamedTuple):
+class ByteRange(NamedTuple):
     """Where a sample's file lies in its input, byte for byte."""
 
     offset: int
@@ -14,5 +14,5 @@ class Place(NamedTuple):
     crc: int
 
 
-Places = dict[int, Place]
+ByteRanges = dict[int, ByteRange]
 """By position."""

@@ -34,7 +34,7 @@ class Watched(TypedDict):
     """As Snakemake's own environment has them, which need not be that of the jobs."""
 
 
-class Loaded:
+class StepCode:
     def __init__(self, cache: Path) -> None:
         self._folder = cache / FOLDER
 

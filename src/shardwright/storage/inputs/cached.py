@@ -10,10 +10,12 @@ from shardwright.storage.inputs.listing import Listing
 from shardwright.util.files import digest
 
 
-def survey_entries(dataset: Dataset, inputs: Sequence[Input]) -> list[str]:
+def schema_entries(dataset: Dataset, inputs: Sequence[Input]) -> list[str]:
     source = dataset.source
     reader = digest(
-        source.code_version, source.shaping(*source.outside_parts), source.library_versions()
+        source.code_version,
+        source.cache_key_fields(*source.outside_parts),
+        source.library_versions(),
     )
     return [entry_name("schemas", item.name, item.identity, reader) for item in inputs]
 

@@ -32,21 +32,21 @@ def find_files(
     exclude: Sequence[str],
     cache: Path,
     setting: str,
-    with_companions: bool = False,
+    with_sidecars: bool = False,
     own_folders: Sequence[Path] = (),
 ) -> list[File]:
     """The files that `patterns` match, each once, in natural order of name.
 
-    `with_companions` adds the same-named captions and `.json` files of those. Wildcards pass
+    `with_sidecars` adds the same-named captions and `.json` files of those. Wildcards pass
     over `own_folders` unless they start right beside them: `files: .` takes in no result, and
     `results/*/train/*.tar` does.
     """
 
     def expand(pattern: str) -> tuple[str, list[File]]:
         if is_remote(pattern):
-            prefix, files = expand_remote(pattern, cache, with_companions)
+            prefix, files = expand_remote(pattern, cache, with_sidecars)
         else:
-            prefix, files = local_files(pattern, with_companions, own_folders)
+            prefix, files = local_files(pattern, with_sidecars, own_folders)
         if not files and BRACES.search(pattern):
             raise BuildError(
                 f"{setting}: '{pattern}' matches no file, and braces are not wildcards here. Use "
@@ -69,9 +69,9 @@ def find_files(
 
 
 def local_files(
-    pattern: str, with_companions: bool, own_folders: Sequence[Path]
+    pattern: str, with_sidecars: bool, own_folders: Sequence[Path]
 ) -> tuple[str, list[File]]:
-    prefix, files = expand_local(pattern, with_companions)
+    prefix, files = expand_local(pattern, with_sidecars)
     places = (os.path.relpath(own, prefix or ".") for own in own_folders)
     below = tuple(f"{place}/" for place in places if "/" in place)
     return prefix, [file for file in files if not file.name.startswith(below)]

@@ -12,7 +12,7 @@ from shardwright.util.errors import BuildError
 READABLE_BY_ALL = 0o444
 
 
-def expand_local(pattern: str, with_companions: bool) -> tuple[str, list[File]]:
+def expand_local(pattern: str, with_sidecars: bool) -> tuple[str, list[File]]:
     """The pattern's fixed prefix, and its files named by their path below that."""
     prefix, rest = _fixed_prefix(os.path.expanduser(pattern))
     whole = os.path.join(prefix, rest)
@@ -21,7 +21,7 @@ def expand_local(pattern: str, with_companions: bool) -> tuple[str, list[File]]:
     elif os.path.lexists(whole):
         rest = glob.escape(rest)
     top = os.path.join(prefix, "")
-    names = matching(rest, lambda folder: _list_folder(top, folder), with_companions)
+    names = matching(rest, lambda folder: _list_folder(top, folder), with_sidecars)
     return prefix, [file for name in names if (file := _file(name, top + name))]
 
 

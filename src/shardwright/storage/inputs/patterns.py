@@ -19,11 +19,11 @@ ListFolder = Callable[[str], tuple[list[str], list[str]]]
 """Gives the sub-folders and the files of a folder: "" for the top one, or else `a/b/`."""
 
 
-def matching(pattern: str, list_folder: ListFolder, with_companions: bool) -> Iterator[str]:
+def matching(pattern: str, list_folder: ListFolder, with_sidecars: bool) -> Iterator[str]:
     """The paths that match, by the rules of a shell: wildcards pass over hidden names.
     They pass over `BOOKKEEPING` too.
 
-    `with_companions` adds the same-named captions and `.json` files of the media among them.
+    `with_sidecars` adds the same-named captions and `.json` files of the media among them.
     """
     *steps, last = re.sub(r"(^|/)\*\*$", r"\1**/*", pattern).split("/")
     pending = [("", {0})]  # each folder, with how many steps its path may have used up
@@ -35,8 +35,8 @@ def matching(pattern: str, list_folder: ListFolder, with_companions: bool) -> It
         folders, files = list_folder(folder)
         if len(steps) in places:
             chosen = _select(last, files)
-            if with_companions and len(chosen) < len(files):
-                chosen += _companions(chosen, files)
+            if with_sidecars and len(chosen) < len(files):
+                chosen += _sidecars(chosen, files)
             yield from (folder + name for name in chosen)
 
         below: dict[str, set[int]] = {}
@@ -56,8 +56,8 @@ def _select(step: str, names: list[str]) -> list[str]:
     return [name for name in visible if matches(name) or name == step]
 
 
-def _companions(chosen: list[str], files: list[str]) -> list[str]:
+def _sidecars(chosen: list[str], files: list[str]) -> list[str]:
     rest = set(files).difference(chosen)
-    names = chosen + sorted(n for n in rest if split_extension(n)[1] in ANY_SAMPLE.companions)
-    paired = {number for found in pair(names, ANY_SAMPLE).companions.values() for number in found}
+    names = chosen + sorted(n for n in rest if split_extension(n)[1] in ANY_SAMPLE.sidecars)
+    paired = {number for found in pair(names, ANY_SAMPLE).sidecars.values() for number in found}
     return [names[number] for number in range(len(chosen), len(names)) if number in paired]

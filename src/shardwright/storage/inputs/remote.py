@@ -10,7 +10,7 @@ from shardwright.storage.inputs.input import File
 from shardwright.storage.inputs.patterns import matching
 from shardwright.storage.inputs.stores import Hub, Info, Store, open_store
 from shardwright.util.errors import BuildError
-from shardwright.util.remote_calls import explained, patiently, refusal
+from shardwright.util.remote_calls import explained, refusal, with_retries
 
 # What changes with an object's content: on S3 and the web, the Hugging Face hub, Google Cloud
 # Storage and Azure. A time is the last resort.
@@ -20,12 +20,12 @@ VERSION_FIELDS = (
 )  # fmt: skip
 
 
-def expand_remote(pattern: str, cache: Path, with_companions: bool) -> tuple[str, list[File]]:
+def expand_remote(pattern: str, cache: Path, with_sidecars: bool) -> tuple[str, list[File]]:
     """The pattern's fixed prefix, and its files, whose paths lie in their future cache entries."""
     infos: dict[str, Info] = {}
 
     def list_folder(folder: str) -> tuple[list[str], list[str]]:
-        folders, files = patiently(store.folder, f"{prefix}/{folder}".rstrip("/"))
+        folders, files = with_retries(store.folder, f"{prefix}/{folder}".rstrip("/"))
         infos.update((folder + name, info) for name, info in files.items())
         return folders, list(files)
 
@@ -33,14 +33,14 @@ def expand_remote(pattern: str, cache: Path, with_companions: bool) -> tuple[str
     with explained("list", pattern):
         prefix, rest = _fixed_prefix(pattern)
         store = open_store(prefix)
-        if not rest and not pattern.endswith("/") and (own := patiently(store.file, prefix)):
+        if not rest and not pattern.endswith("/") and (own := with_retries(store.file, prefix)):
             prefix, _, name = _without_query(prefix).rpartition("/")
             # This needs no right to list its folder.
-            if not with_companions or own["url"] != f"{prefix}/{name}":
+            if not with_sidecars or own["url"] != f"{prefix}/{name}":
                 return prefix, [_file(name, own, cache)]
             rest = name
-        names = list(matching(rest or "**", list_folder, with_companions))
-        return prefix, [_file(n, patiently(store.complete, infos[n]), cache) for n in names]
+        names = list(matching(rest or "**", list_folder, with_sidecars))
+        return prefix, [_file(n, with_retries(store.complete, infos[n]), cache) for n in names]
 
 
 def download(file: File, folder: Path) -> None:
@@ -49,7 +49,7 @@ def download(file: File, folder: Path) -> None:
     with explained("download", file.address):
         store = open_store(file.address)
         try:
-            patiently(store.download, file.address, file.commit, target)
+            with_retries(store.download, file.address, file.commit, target)
         finally:  # a change outranks any error that it caused
             _check_unchanged(store, file)
     if (size := target.stat().st_size) != file.size:
@@ -61,7 +61,7 @@ def download(file: File, folder: Path) -> None:
 
 def _check_unchanged(store: Store | Hub, file: File) -> None:
     try:
-        info = patiently(store.now, file.address)
+        info = with_retries(store.now, file.address)
         if not info or (info["size"], _version(file.address, info)) == (file.size, file.version):
             return
     except FileNotFoundError as error:

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from shardwright.storage.result.ignored import is_guest
+from shardwright.storage.result.ignored import is_ignored
 from shardwright.storage.result.last_build import published_files, read_last_build
 from shardwright.storage.result.manifest import FILE, all_entries, find_manifest, is_intact
 from shardwright.util.errors import BuildError
@@ -77,7 +77,7 @@ def foreign_files(result: Path, cache: Path, staged: Path) -> list[str]:
         ours |= {entry["file"] for entry in all_entries(manifest)}
         for entry in manifest["files"]:
             name = entry["file"]
-            if is_guest(name) and content_of(str(result / name)) != entry["sha256"]:
+            if is_ignored(name) and content_of(str(result / name)) != entry["sha256"]:
                 ours.discard(name)  # it may hold the user's work
 
     def comes_again(name: str) -> bool:

@@ -13,10 +13,13 @@ HIDDEN = (".*", "*/.*")
 
 @functools.cache
 def _patterns() -> list[str]:
-    return [*HIDDEN, *(pattern for kind in OUTPUTS.usable().values() for pattern in kind.guests)]
+    return [
+        *HIDDEN,
+        *(pattern for kind in OUTPUTS.usable().values() for pattern in kind.ignored_files),
+    ]
 
 
-def is_guest(name: str) -> bool:
+def is_ignored(name: str) -> bool:
     return any(fnmatch(name, pattern) for pattern in _patterns())
 
 
@@ -26,7 +29,7 @@ def is_rewritten(result: Path, entry: FileEntry, manifest: Manifest) -> bool:
     One that still has our size is held to our checksum, so that corruption shows.
     """
     path = result / entry["file"]
-    if not (is_guest(entry["file"]) and path.is_file()) or path.stat().st_size == entry["bytes"]:
+    if not (is_ignored(entry["file"]) and path.is_file()) or path.stat().st_size == entry["bytes"]:
         return False
     output = output_named(manifest["config"]["output"]["format"])
     return output.accepts_rewritten(path, manifest["splits"])

@@ -13,7 +13,7 @@ from shardwright.storage.cache.models import model_entry
 from shardwright.storage.cache.step_code import Watched
 from shardwright.storage.inputs.listing import Listing
 from shardwright.storage.result import manifest
-from shardwright.storage.result.ignored import is_guest, is_rewritten
+from shardwright.storage.result.ignored import is_ignored, is_rewritten
 from shardwright.util.files import (
     Stamp,
     digest,
@@ -49,21 +49,21 @@ def fingerprint(name: str, dataset: Dataset, listing: Listing) -> str:
         __version__,
         CACHE_VERSION,
         name,
-        dataset.shaping(),
+        dataset.cache_key_fields(),
         dataset.splits,
         dataset.max_rejected,
         [component.code_version for component in dataset.components],
         [(item.split, item.identity) for item in (*listing.inputs, *listing.tables)],
         listing.loadable,
-        companion_stamps(dataset, listing),
+        sidecar_stamps(dataset, listing),
         [model_entry(model) for model in dataset.models()],
     )
 
 
-def companion_stamps(dataset: Dataset, listing: Listing) -> dict[str, Stamp]:
+def sidecar_stamps(dataset: Dataset, listing: Listing) -> dict[str, Stamp]:
     folders = listing.folders()
     return {
-        path: input_stamp(path) for part in dataset.components for path in part.companions(folders)
+        path: input_stamp(path) for part in dataset.components for path in part.sidecars(folders)
     }
 
 
@@ -85,7 +85,7 @@ def published_files(result: Path, ours: Container[str] = ()) -> dict[str, Stamp]
     files = stamps(result)
     with suppress(OSError):
         files[manifest.FILE] = [zlib.crc32((result / manifest.FILE).read_bytes())]
-    return {name: was for name, was in files.items() if name in ours or not is_guest(name)}
+    return {name: was for name, was in files.items() if name in ours or not is_ignored(name)}
 
 
 def is_as_built(result: Path, last: LastBuild, allow_rewritten: bool) -> bool:

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from shardwright.storage.result.manifest import FILE
-from shardwright.storage.versions.location import Place
+from shardwright.storage.versions.location import Location
 from shardwright.util.errors import BuildError
 from shardwright.util.remote_calls import explained, is_url
 
 
 @contextmanager
-def local_folder(place: Place) -> Iterator[Path]:
+def local_folder(place: Location) -> Iterator[Path]:
     """The place itself, or for a store a temporary folder to download to."""
     if is_url(place.address):
         with tempfile.TemporaryDirectory() as scratch:
@@ -23,7 +23,7 @@ def local_folder(place: Place) -> Iterator[Path]:
 
 
 @contextmanager
-def downloaded(place: Place, names: Sequence[str], folder: Path) -> Iterator[None]:
+def downloaded(place: Location, names: Sequence[str], folder: Path) -> Iterator[None]:
     """Files in a store are downloaded, and take room only for as long as they are needed."""
     copies = {name: folder / name for name in names if is_url(place.address)}
     for name, path in copies.items():

@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict
 
 from shardwright.storage.result.manifest import FILE, Manifest, parse_manifest
-from shardwright.storage.versions.location import RECORDS, Place, open_place
+from shardwright.storage.versions.location import RECORDS, Location, open_location
 from shardwright.util.errors import BuildError
 from shardwright.util.files import digest
 
@@ -74,7 +74,7 @@ def others_claim(record: Record, owner: str) -> Claim | None:
 
 class History:
     def __init__(self, address: str) -> None:
-        self.place = open_place(address)
+        self.place = open_location(address)
 
     def latest(self) -> str | None:
         return self.version_in(self.place.read(LATEST))
@@ -158,7 +158,7 @@ class History:
         unfinished = [record for record in others if not record["time"]]
         return [record for record in old + unfinished if not others_claim(record, owner)]
 
-    def find(self, wanted: str) -> Place:
+    def find(self, wanted: str) -> Location:
         """The version that is `latest`, or whose name starts so."""
         whole = [record["version"] for record in self.versions()]
         start = self.latest() if wanted.upper() == LATEST else wanted
@@ -189,7 +189,7 @@ def _record_file(version: str) -> str:
     return f"{RECORDS}/{version}.json"
 
 
-def open_dataset(address: str) -> Place:
+def open_dataset(address: str) -> Location:
     """A result, a version, or through its `LATEST` the place of a dataset's versions."""
     history = History(address)
     if history.place.read(FILE) is None and (version := history.latest()):
@@ -197,5 +197,5 @@ def open_dataset(address: str) -> Place:
     return history.place
 
 
-def manifest_at(place: Place) -> Manifest:
+def manifest_at(place: Location) -> Manifest:
     return parse_manifest(place.read(FILE), str(place))

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from shardwright.util.files import link_or_copy, sync
-from shardwright.util.remote_calls import explained, is_url, patiently
+from shardwright.util.remote_calls import explained, is_url, with_retries
 
 T = TypeVar("T")
 
@@ -32,19 +32,19 @@ class Stat(NamedTuple):
     """Changes whenever the file is written: an ETag, or else a modification time."""
 
 
-def open_place(address: str) -> "Place":
+def open_location(address: str) -> "Location":
     address = address.removeprefix("file://")
     return Bucket(address) if is_url(address) else Folder(address)
 
 
-class Place(ABC):
+class Location(ABC):
     """Names are relative to it. A file appears whole or not at all, or else has another size."""
 
     def __init__(self, address: str) -> None:
         self.address = address.rstrip("/") or "/"
 
-    def __truediv__(self, name: str) -> "Place":
-        return open_place(self.of(name))
+    def __truediv__(self, name: str) -> "Location":
+        return open_location(self.of(name))
 
     def __str__(self) -> str:
         return self.address
@@ -99,7 +99,7 @@ class Place(ABC):
         """If it exists."""
 
 
-class Folder(Place):
+class Folder(Location):
     """Files are hard links where they can be, and on the disk when a call returns."""
 
     def open(self, name: str) -> BufferedIOBase:
@@ -167,7 +167,7 @@ def _draft(path: Path) -> Path:
     return path.with_name(f".{path.name}.shardwright-draft")
 
 
-class Bucket(Place):
+class Bucket(Location):
     """Any file system of fsspec's. `s3fs` sends and copies a large file in parts."""
 
     def __init__(self, address: str) -> None:
@@ -246,9 +246,9 @@ def _stat(info: dict[str, Any]) -> Stat:
 def _retried(request: Callable[..., T], *arguments: Any) -> T:
     for seconds in RETRY_SECONDS:
         try:
-            return patiently(request, *arguments)
+            return with_retries(request, *arguments)
         except (FileNotFoundError, PermissionError, NotImplementedError):
             raise
         except Exception:  # each store has its own
             time.sleep(seconds)
-    return patiently(request, *arguments)
+    return with_retries(request, *arguments)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from shardwright.storage.result.guards import check_not_shrinking
-from shardwright.storage.result.ignored import is_guest
+from shardwright.storage.result.ignored import is_ignored
 from shardwright.storage.result.manifest import (
     FILE,
     FileEntry,
@@ -236,7 +236,7 @@ def _is_written(entry: FileEntry) -> bool:
     Another build of this version may have other bytes for a file that is not sealed, and a reader
     that rewrites an index file of the result must not change the version's.
     """
-    special = not entry.get("sealed", True) or is_guest(entry["file"])
+    special = not entry.get("sealed", True) or is_ignored(entry["file"])
     return special and entry["bytes"] <= SMALL_BYTES
 
 

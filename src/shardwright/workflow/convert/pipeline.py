@@ -72,29 +72,31 @@ class Pipeline:
             wanted = _including(wanted, criterion.column)
         for step in reversed(self.steps):
             wanted = step.needs(wanted)
-        sorting = self.dataset.source.sorting
-        wanted = _including(wanted, sorting.column if sorting else None)
+        split_rule = self.dataset.source.split_rule
+        wanted = _including(wanted, split_rule.column if split_rule else None)
         return _including(wanted, self.dataset.source.key_column)
 
-    def settle(self, source: pa.Schema, table: pa.Schema, sample: Sample) -> Schemas:
+    def resolve_schemas(self, source: pa.Schema, table: pa.Schema, sample: Sample) -> Schemas:
         """Check the settings against the columns on offer, and fix the types of those in use."""
         wanted = self.wanted()
         if wanted is not None and not wanted <= {*source.names, *table.names, KEY}:
-            self._settle(source, table, lambda: ())  # fails, with every column to suggest from
+            self._resolve(source, table, lambda: ())  # fails, with every column to suggest from
         if wanted is not None:
             source, table = (pa.schema(f for f in s if f.name in wanted) for s in (source, table))
-        return self._settle(source, table, sample)
+        return self._resolve(source, table, sample)
 
-    def _settle(self, source: pa.Schema, table: pa.Schema, sample: Sample) -> Schemas:
+    def _resolve(self, source: pa.Schema, table: pa.Schema, sample: Sample) -> Schemas:
         schemas = Schemas(source, [columns.with_bookkeeping([*source, *table])])
-        if sorting := self.dataset.source.sorting:
+        if split_rule := self.dataset.source.split_rule:
             with about("source.split_by.column"):
-                values_of(columns.empty_batch(schemas.final), sorting.column)
+                values_of(columns.empty_batch(schemas.final), split_rule.column)
         with about("source.key_column"):
             self._choose_key(columns.empty_batch(schemas.final), Ledger())
         for number, step in enumerate(self.steps):
             with about(self._setting(number)):
-                schemas.stream.append(step.settle(schemas.final, self._sample(sample, schemas)))
+                schemas.stream.append(
+                    step.output_schema(schemas.final, self._sample(sample, schemas))
+                )
         open_output(self.dataset, schemas.final)
         if self.dataset.embed:
             with about("output"):
@@ -134,7 +136,7 @@ class Pipeline:
         schema, settings = schemas.source, self.dataset.source
         media = [field for field in schema if columns.medium(field) and field.type == pa.binary()]
         # Under `split_by`, the first split alone accounts for the samples that are in none.
-        shared = Ledger(item.name) if settings.sorting and item.detail["split"] else ledger
+        shared = Ledger(item.name) if settings.split_rule and item.detail["split"] else ledger
         for batch in read(item, schema, shared):
             shared.read += len(batch)
             if prefix := self.dataset.key_prefix(item.split):
@@ -144,8 +146,8 @@ class Pipeline:
                 batch = reject_broken(batch, field, shared)
             if rows is not None and self.dataset.table:
                 batch = join_slice(batch, rows, self.dataset.table, shared, settings.noun)
-            if settings.sorting:
-                batch = own_split(batch, settings.sorting, item.split, shared, ledger)
+            if settings.split_rule:
+                batch = own_split(batch, settings.split_rule, item.split, shared, ledger)
             pieces: Iterable[pa.RecordBatch] = [batch]
             if rows is not None and settings.templates:
                 pieces = self.loader.load(batch, rows, schemas.stream[0], item.split, ledger)

@@ -13,9 +13,9 @@ from shardwright.formats.table.settings import Table
 from shardwright.index.join.slices import LABEL, MATCHED, SlicedTable
 from shardwright.storage.cache.entries import Cache
 from shardwright.storage.cache.models import model_folder
-from shardwright.storage.cache.step_code import Loaded
+from shardwright.storage.cache.step_code import StepCode
 from shardwright.storage.inputs.bad_files import allow_bad
-from shardwright.storage.inputs.cached import survey_entries
+from shardwright.storage.inputs.cached import schema_entries
 from shardwright.storage.inputs.input import Input
 from shardwright.storage.inputs.listing import Listing
 from shardwright.util.errors import BuildError
@@ -30,7 +30,7 @@ HEADS = 16
 
 def open_pipeline(dataset: Dataset, cache: Cache, threads: int) -> Pipeline:
     models = {model: model_folder(cache, model) for model in dataset.models()}
-    return Pipeline(dataset, Context(dataset.seed, threads, models, Loaded(cache.root)))
+    return Pipeline(dataset, Context(dataset.seed, threads, models, StepCode(cache.root)))
 
 
 class Prepared:
@@ -40,7 +40,7 @@ class Prepared:
         """With `guess`, inputs whose schemas are not cached are judged by a few of their heads."""
         self.pipeline = open_pipeline(dataset, cache, threads)
         self.inputs = listing.inputs
-        self.entries = survey_entries(dataset, self.inputs)
+        self.entries = schema_entries(dataset, self.inputs)
         self.inferred = [cache.lookup(entry) or {} for entry in self.entries]
         """For each input: its `types`, or why it is `bad`, or nothing if the guess passed it by."""
         self.unknown = [number for number, meta in enumerate(self.inferred) if not meta]
@@ -65,7 +65,7 @@ class Prepared:
             name not in dataset.source.templates and (wanted is None or name in wanted)
         )
         wider = wanted and wanted | self.links.asks_for
-        source = self.pipeline.source.settle(types_of, wider)
+        source = self.pipeline.source.unify_schemas(types_of, wider)
         self.warnings = [
             *doubts(dataset, self.inputs),
             *self.pipeline.source.schema_warnings(types_of),
@@ -88,7 +88,7 @@ class Prepared:
         )
         extra = pa.schema([*joined, *self.links.fields()])
         try:
-            self.schemas = self.pipeline.settle(source, extra, self.readable)
+            self.schemas = self.pipeline.resolve_schemas(source, extra, self.readable)
         except BuildError as error:
             files = [types_of[0][0].origin, *(table.origin for table in listing.tables[:1])]
             raise BuildError(

@@ -62,7 +62,7 @@ def _few(dataset: Dataset, inputs: list[Input]) -> list[Input]:
     listed by now, so all of them count unless that means reading their `.json` files."""
     if inputs[0].files[0].url:
         return inputs[:1]
-    if dataset.source.slow_survey and sum(item.size for item in inputs) > QUICK_BYTES:
+    if dataset.source.infers_by_reading and sum(item.size for item in inputs) > QUICK_BYTES:
         return inputs[:1]
     names = (file.name for item in inputs for file in item.files)
     if inputs[0].loose and not any(name.endswith(".json") for name in names):

@@ -22,7 +22,7 @@ def doubts(dataset: Dataset, inputs: Sequence[Input]) -> Iterator[str]:
     listed = (
         table and table.unmatched in ("filter", "rest") and EVERY_SPLIT not in table.files_by_split
     )
-    if listed or dataset.source.sorting:  # the names of the inputs say nothing of splits
+    if listed or dataset.source.split_rule:  # the names of the inputs say nothing of splits
         return
     yield from _shared(inputs)
     if dataset.source.upstream:

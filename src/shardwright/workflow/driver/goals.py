@@ -16,7 +16,7 @@ from shardwright.config.top import Config
 from shardwright.storage.build import Build
 from shardwright.storage.inputs.upstream import datasets_read
 from shardwright.storage.result.guards import ready_for_snakemake
-from shardwright.storage.stage_files import Orders
+from shardwright.storage.stage_files import BuildContext
 from shardwright.storage.versions.history import History
 from shardwright.util.errors import BuildError, PluginError, explain
 from shardwright.util.locations import say, stop
@@ -38,7 +38,7 @@ class Goals:
         self._upstream = {name: datasets_read(config, name) for name in config.datasets}
         self._upstream |= {name: set() for name in config.unavailable}
         self.targets: dict[str, Target] = {}
-        self.orders: dict[str, Orders] = {}
+        self.context: dict[str, BuildContext] = {}
         """Of the targets that have jobs to run."""
         self.refused: dict[str, str] = {}
         """Why each of these datasets cannot be built."""
@@ -154,14 +154,14 @@ class Goals:
                         component.implementation()
             if self._invocation.touches:
                 raise BuildError("--touch cannot stand in for a build. Run without it.")
-            orders = target.orders(self._raw, self._invocation.host)
+            context = target.context(self._raw, self._invocation.host)
             if self._invocation.executes:
                 self._try_places(name)
                 self.locks.enter_context(lock.for_build(target.cache, target.result))
-                target.start(Build(self._paths.build(name)), orders)
+                target.start(Build(self._paths.build(name)), context)
             elif self._invocation.dry_run and (work := target.forecast()):
                 say(work)
-            self.orders[name] = orders
+            self.context[name] = context
         self.targets[name] = target
         return True
 
@@ -186,7 +186,7 @@ class Goals:
     def _refuse(self, name: str, cause: str, looking_at: str | None = None) -> None:
         """Once jobs may be running, or are to go on regardless, only a job can fail."""
         at = looking_at or name
-        waited = self._config.datasets[at].needs or self._upstream[at] & self.orders.keys()
+        waited = self._config.datasets[at].needs or self._upstream[at] & self.context.keys()
         if not (self._invocation.executes and (waited or self._invocation.keeps_going)):
             stop(f"{name}: {cause}")
         self.refused[name] = f"{name}: {cause}"

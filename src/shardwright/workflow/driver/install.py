@@ -5,7 +5,7 @@ process that must see the new folder at once.
 """
 
 from shardwright.storage.build import Build
-from shardwright.storage.cache.step_code import Loaded
+from shardwright.storage.cache.step_code import StepCode
 from shardwright.storage.result.guards import check_ours, foreign_files
 from shardwright.storage.result.last_build import LastBuild, identities, write_last_build
 from shardwright.storage.result.manifest import find_manifest, version_of
@@ -21,14 +21,14 @@ def install(build: Build) -> None:
     libraries = [name for part in build.dataset.components for name in part.libraries]
     old = find_manifest(build.result)
     record = LastBuild(
-        fingerprint=build.orders["fingerprint"],
-        config=build.orders["shaping"],
+        fingerprint=build.context["fingerprint"],
+        config=build.context["settings"],
         types=scan["types"],
         read=sum(part["meta"].get("read", 0) for part in build.load(PARTS)),
         replaced=version_of(old) if old and "sha256" in old else None,
         inputs=identities(build.listing),
         tables=[table.identity for table in build.listing.tables],
-        watched=Loaded(build.cache.root).close(libraries, build.orders["libraries"]),
+        watched=StepCode(build.cache.root).close(libraries, build.context["libraries"]),
     )
     _swap(build)
     tidy(build.result)

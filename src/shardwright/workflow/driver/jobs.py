@@ -8,7 +8,7 @@ from typing import Any
 from shardwright.config.stages import STAGES, rule_name
 from shardwright.config.top import Config
 from shardwright.storage.build import Build, JobSize
-from shardwright.storage.stage_files import Orders
+from shardwright.storage.stage_files import BuildContext
 from shardwright.util.locations import workflow_folder
 from shardwright.workflow.driver import resources
 from shardwright.workflow.driver.goals import Goals, InputFunction
@@ -30,10 +30,10 @@ class Jobs:
         self._build = functools.cache(lambda name: Build(paths.build(name)))
         self._by_label: dict[tuple[str, str, str], tuple[int, JobSize]] = {}
 
-    def orders(self, wildcards: Wildcards) -> Orders:
+    def context(self, wildcards: Wildcards) -> BuildContext:
         """A cluster job reads them from the build's folder, which a dry run does not have."""
         name = wildcards.dataset
-        return self._goals.orders.get(name) or self._build(name).orders
+        return self._goals.context.get(name) or self._build(name).context
 
     def inputs(self, stage: str) -> InputFunction:
         """The stamps of the jobs that a stage waits for."""
@@ -108,7 +108,7 @@ class Jobs:
     def _estimate(self, stage: str, wildcards: Wildcards) -> resources.Estimate:
         if STAGES[stage].trivial:
             return resources.TRIVIAL
-        dataset, orders = self._config.datasets[wildcards.dataset], self.orders(wildcards)
+        dataset, context = self._config.datasets[wildcards.dataset], self.context(wildcards)
         if not STAGES[stage].activity:
-            return resources.for_dataset(stage, dataset, orders)
-        return resources.for_job(stage, self._job(stage, wildcards)[1], dataset, orders)
+            return resources.for_dataset(stage, dataset, context)
+        return resources.for_job(stage, self._job(stage, wildcards)[1], dataset, context)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from shardwright.config.dataset import Dataset
 from shardwright.storage.build import JobSize
-from shardwright.storage.stage_files import Orders
+from shardwright.storage.stage_files import BuildContext
 
 MB = 10**6
 CLUSTER_THREADS = 8
@@ -31,18 +31,18 @@ class Estimate:
         return 10 + math.ceil(self.seconds / 60) << attempt - 1
 
 
-def for_job(stage: str, size: JobSize, dataset: Dataset, orders: Orders) -> Estimate:
+def for_job(stage: str, size: JobSize, dataset: Dataset, context: BuildContext) -> Estimate:
     """For one of the jobs among which a stage's tasks are shared."""
     peers = size.peers
-    steps_on_gpu = stage in dataset.gpu_stages and orders["step_gpus"]
+    steps_on_gpu = stage in dataset.gpu_stages and context["step_gpus"]
     if stage == "embed":  # there may be more jobs than can run at once
-        peers = min(peers, orders["embed_jobs"] or 1)
+        peers = min(peers, context["embed_jobs"] or 1)
     elif steps_on_gpu:
-        peers = min(peers, orders["step_gpus"])
-    share = CLUSTER_THREADS if orders["cluster"] else max(1, orders["cores"] // peers)
+        peers = min(peers, context["step_gpus"])
+    share = CLUSTER_THREADS if context["cluster"] else max(1, context["cores"] // peers)
     data, largest = size.bytes / MB, size.largest / MB
     if stage == "embed":
-        if orders["device"] == "cuda":
+        if context["device"] == "cuda":
             return Estimate(share, 2 * MODEL_MB, 300 + data / 20, gpus=1)
         return Estimate(share, MODEL_MB, 300 + data / 0.2)
     if stage in ("survey", "convert"):
@@ -50,21 +50,21 @@ def for_job(stage: str, size: JobSize, dataset: Dataset, orders: Orders) -> Esti
         threads = share if steps_on_gpu or any(part.parallel for part in working) else 1
         seconds = size.tasks + sum(data / component.mb_per_second for component in working)
         memory = 1000 + 250 * threads + min(2 * largest, 3000)
-        return _with_model(Estimate(threads, memory, seconds), stage, dataset, orders)
+        return _with_model(Estimate(threads, memory, seconds), stage, dataset, context)
     return Estimate(1, 2000, size.tasks + data / 20)
 
 
-def for_dataset(stage: str, dataset: Dataset, orders: Orders) -> Estimate:
+def for_dataset(stage: str, dataset: Dataset, context: BuildContext) -> Estimate:
     """For a stage that is one job. Sample counts are unknown, so bytes stand in for them."""
-    data, table = orders["input_bytes"] / MB, orders["table_bytes"] / MB
-    seconds = orders["inputs"] / 10 + data / 200
+    data, table = context["input_bytes"] / MB, context["table_bytes"] / MB
+    seconds = context["inputs"] / 10 + data / 200
     if stage == "scan":
         estimate = Estimate(1, 1000 + 8 * table + min(data / 100, 2000), seconds + table / 2)
-        return _with_model(estimate, stage, dataset, orders)
+        return _with_model(estimate, stage, dataset, context)
     if stage == "publish_version":
         return Estimate(1, 2000, seconds + data / 5)
     memory = 1000 + min(data / 10, 7000)
-    threads = CLUSTER_THREADS if orders["cluster"] else orders["cores"]
+    threads = CLUSTER_THREADS if context["cluster"] else context["cores"]
     if stage == "drop_to_factor" and any(c.kind == "vector" for c in dataset.criteria.values()):
         # The vectors should fit in memory, and may be all that the inputs hold.
         return Estimate(
@@ -75,12 +75,14 @@ def for_dataset(stage: str, dataset: Dataset, orders: Orders) -> Estimate:
     return Estimate(1, memory, seconds)
 
 
-def _with_model(estimate: Estimate, stage: str, dataset: Dataset, orders: Orders) -> Estimate:
+def _with_model(
+    estimate: Estimate, stage: str, dataset: Dataset, context: BuildContext
+) -> Estimate:
     """With room for the user's model, if the stage runs a step that wants a GPU."""
     if stage not in dataset.gpu_stages:
         return estimate
     memory, seconds = estimate.mem_mb + 2 * MODEL_MB, estimate.seconds + 300
-    return Estimate(estimate.threads, memory, seconds, gpus=min(orders["step_gpus"], 1))
+    return Estimate(estimate.threads, memory, seconds, gpus=min(context["step_gpus"], 1))
 
 
 TRIVIAL = Estimate(1, 500, 0)

@@ -22,7 +22,7 @@ from shardwright.storage.result import last_build
 from shardwright.storage.result.guards import check_ours
 from shardwright.storage.result.manifest import find_manifest, read_manifest, version_of
 from shardwright.storage.result.swap import tidy
-from shardwright.storage.stage_files import DOWNLOADS, MODELS, Orders
+from shardwright.storage.stage_files import DOWNLOADS, MODELS, BuildContext
 from shardwright.storage.versions.history import History
 from shardwright.util import libraries
 from shardwright.util.errors import BuildError
@@ -104,7 +104,7 @@ class Target:
             return line
         if not self._intact:
             return f"{line}; files in {self.result} are missing or altered"
-        if self._last["config"] != digest(self.dataset.shaping()):
+        if self._last["config"] != digest(self.dataset.cache_key_fields()):
             return f"{line}; the config changed"
         if new or changed or gone:
             return line
@@ -137,11 +137,14 @@ class Target:
         def settings(components: Sequence[Component]) -> str:
             return digest(
                 CACHE_VERSION,
-                [(part.code_version, part.shaping(*part.outside_parts)) for part in components],
+                [
+                    (part.code_version, part.cache_key_fields(*part.outside_parts))
+                    for part in components
+                ],
                 [self.dataset.seed for part in components if part.seeded],
                 [model_entry(model) for part in components for model in part.models()],
                 self.dataset.part_criteria or None,
-                last_build.companion_stamps(self.dataset, self.listing),
+                last_build.sidecar_stamps(self.dataset, self.listing),
             )
 
         dataset = self.dataset
@@ -158,7 +161,7 @@ class Target:
             return [f"{self.name}: {self.cache} has no space left. Make room, and run this again."]
         return []
 
-    def orders(self, raw: Raw, host: Host) -> Orders:
+    def context(self, raw: Raw, host: Host) -> BuildContext:
         embed, inputs = self.dataset.embed, self.listing.inputs
         lineage = [self.name]  # jobs import the settings of these alone
         for name in lineage:
@@ -167,10 +170,10 @@ class Target:
             "name": self.name,
             "config": raw | {"datasets": {name: raw["datasets"][name] for name in lineage}},
             "fingerprint": self.fingerprint,
-            "companions": last_build.companion_stamps(self.dataset, self.listing),
+            "sidecars": last_build.sidecar_stamps(self.dataset, self.listing),
             "upstream": self._upstream,
             "libraries": libraries.versions(),
-            "shaping": digest(self.dataset.shaping()),
+            "settings": digest(self.dataset.cache_key_fields()),
             "settings_of": self._settings_of,
             "inputs": len(inputs),
             "input_bytes": sum(item.size for item in inputs),
@@ -183,21 +186,21 @@ class Target:
             "step_gpus": host.gpus if self.dataset.gpu_stages else 0,
         }
 
-    def start(self, build: Build, orders: Orders) -> None:
+    def start(self, build: Build, context: BuildContext) -> None:
         """Clear away what earlier builds left, and set up this one's folder."""
         remove_builds(self.cache)
         tidy(self.result.resolve())
         if self._forced:
             last_build.expire(self.cache)  # so that a forced build which is killed goes on
             build.cache.sweep(set(), filter(None, (STAGES[name].makes for name in self._forced)))
-        build.start(orders, self.listing)
+        build.start(context, self.listing)
         self._schedule_downloads(build)
         # A conda environment gets the package from here, without the rest of site-packages.
         (build.folder / "code").mkdir()
         (build.folder / "code" / PACKAGE.name).symlink_to(PACKAGE)
         if self.dataset.embed and self.dataset.embed.device == "auto":
-            say(f"{self.name}: `device: auto` chose {orders['device']}")
-        if self.dataset.gpu_stages and not orders["step_gpus"]:
+            say(f"{self.name}: `device: auto` chose {context['device']}")
+        if self.dataset.gpu_stages and not context["step_gpus"]:
             say(f"{self.name}: no GPU is on offer, so the step with `gpu: true` runs on the CPU")
 
     def _schedule_downloads(self, build: Build) -> None:

@@ -18,12 +18,12 @@ from shardwright.util.files import input_stamp
 from shardwright.workflow.convert.input_schemas import cache_input_schema
 from shardwright.workflow.convert.pipeline import Read, Schemas
 from shardwright.workflow.convert.prepare import open_pipeline
-from shardwright.workflow.gpus import card_for_steps
+from shardwright.workflow.gpus import gpu_for_steps
 from shardwright.workflow.job import Job, log
 
 
 def run(job: Job) -> None:
-    with card_for_steps(job):
+    with gpu_for_steps(job):
         converter = Converter(job)
         for task in job.tasks(CONVERSIONS):
             details, schema_entry = task.details
@@ -70,19 +70,19 @@ class Converter:
     def _write(self, item: Input, entry: str, draft: Draft, read: Read) -> None:
         sliced = self._build.slice_file(entry)
         rows = _one_batch(read_arrow(sliced)) if sliced.exists() else None
-        ledger, places = Ledger(item.name), self._pipeline.source.places
+        ledger, places = Ledger(item.name), self._pipeline.source.byte_ranges
         places.clear()
         writer = PartWriter(draft, self._output, ledger, item.size, places)
         for batch in self._pipeline.run(item, rows, self._schemas, ledger, read):
             writer.write(batch)
             gc.collect(1)  # jobs collect rarely, and a user's step may leave large cycles
         writer.finish()
-        _check_companions(self._build)
+        _check_sidecars(self._build)
 
 
-def _check_companions(build: Build) -> None:
+def _check_sidecars(build: Build) -> None:
     """The part is named by what these files held at the start, so it must be made from that."""
-    for path, was in build.orders["companions"].items():
+    for path, was in build.context["sidecars"].items():
         if input_stamp(path) != was:
             raise BuildError(f"{path} changed during the build. Run the same command again.")
 

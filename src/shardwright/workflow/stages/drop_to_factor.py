@@ -4,7 +4,7 @@ from shardwright.index.factor import shards_kept
 from shardwright.storage.build import Build, Task
 from shardwright.storage.result.guards import check_not_shrinking, samples_read
 from shardwright.storage.result.last_build import read_last_build
-from shardwright.storage.stage_files import KEPT, MERGES, PARTS, Kept
+from shardwright.storage.stage_files import KEPT, MERGES, PARTS, KeptShards
 from shardwright.workflow.job import Job
 from shardwright.workflow.plan_shards import plan_shards
 
@@ -26,12 +26,12 @@ def run(job: Job) -> None:
     if not (build.config.allow_shrink or _only_follows(build)):
         read = sum(part["meta"].get("read", 0) for part in build.load(PARTS))
         check_not_shrinking(read, samples_read(build.result, build.cache.root), str(build.result))
-    build.save(KEPT, Kept(splits=kept, held=held, written=written))
+    build.save(KEPT, KeptShards(splits=kept, held=held, written=written))
     merges = [Task(s["entry"], s["bytes"], s["recipe"]) for s in published if "entry" in s]
     build.schedule(MERGES, merges, least_bytes=LEAST_MERGE_BYTES)
 
 
 def _only_follows(build: Build) -> bool:
     """Whether its own settings are as they were, and it reads datasets that passed the guard."""
-    unchanged = read_last_build(build.cache.root).get("config") == build.orders["shaping"]
+    unchanged = read_last_build(build.cache.root).get("config") == build.context["settings"]
     return unchanged and bool(build.dataset.source.upstream)

@@ -16,7 +16,7 @@ from shardwright.storage.cache.models import model_folder
 from shardwright.storage.stage_files import EMBEDDINGS, SCHEMAS
 from shardwright.util.errors import BuildError
 from shardwright.workflow.convert.pipeline import Schemas
-from shardwright.workflow.gpus import own_card
+from shardwright.workflow.gpus import own_gpu
 from shardwright.workflow.job import Job, log
 
 if TYPE_CHECKING:
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
 
 def run(job: Job) -> None:
-    device = job.build.orders["device"] or "cpu"
-    card = own_card(lambda: job.tell("every GPU is in use, so an embed job waits for one"))
+    device = job.build.context["device"] or "cpu"
+    card = own_gpu(lambda: job.tell("every GPU is in use, so an embed job waits for one"))
     with card if device == "cuda" else nullcontext():
         _run_on(device, job)
 

@@ -15,5 +15,5 @@ def run(job: Job) -> None:
         entries[item.identity] = vectors or part
         if vectors:
             tasks.append(Task(vectors, item.size, part, item.name))
-    note_entries(build.cache, "embed", build.orders["settings_of"]["embed"], entries)
-    build.schedule(EMBEDDINGS, tasks, jobs=build.orders["embed_jobs"])
+    note_entries(build.cache, "embed", build.context["settings_of"]["embed"], entries)
+    build.schedule(EMBEDDINGS, tasks, jobs=build.context["embed_jobs"])

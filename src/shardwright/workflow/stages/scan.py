@@ -21,8 +21,8 @@ from shardwright.storage.build import Build, Task
 from shardwright.storage.cache.entries import entry_name
 from shardwright.storage.cache.forecast import note_entries
 from shardwright.storage.cache.models import model_entry, model_revision
-from shardwright.storage.cache.step_code import Loaded
-from shardwright.storage.inputs.cached import download_entry, remote_files, survey_entries
+from shardwright.storage.cache.step_code import StepCode
+from shardwright.storage.inputs.cached import download_entry, remote_files, schema_entries
 from shardwright.storage.inputs.input import InputJson
 from shardwright.storage.result import manifest
 from shardwright.storage.result.last_build import read_last_build
@@ -32,7 +32,7 @@ from shardwright.util.files import content_of, digest, read_json_object
 from shardwright.workflow.convert.pipeline import Schemas
 from shardwright.workflow.convert.prepare import Prepared
 from shardwright.workflow.convert.renumbering import renumbering_warnings
-from shardwright.workflow.gpus import card_for_steps
+from shardwright.workflow.gpus import gpu_for_steps
 from shardwright.workflow.job import Job, log
 
 QUICK_BYTES = 16 * 10**6
@@ -40,7 +40,7 @@ QUICK_BYTES = 16 * 10**6
 
 
 def run(job: Job) -> None:
-    with card_for_steps(job):
+    with gpu_for_steps(job):
         unread = [] if job.number else _unread_inputs(job.build)
         if sum(task.bytes for task in unread) <= QUICK_BYTES:
             _scan(job, guess=False)
@@ -52,10 +52,10 @@ def run(job: Job) -> None:
 
 def _unread_inputs(build: Build) -> list[Task[InputJson]]:
     """Those whose types are unknown until all of them is read."""
-    inputs = build.listing.inputs if build.dataset.source.slow_survey else []
+    inputs = build.listing.inputs if build.dataset.source.infers_by_reading else []
     return [
         Task(entry, item.size, item.to_json())
-        for entry, item in zip(survey_entries(build.dataset, inputs), inputs, strict=True)
+        for entry, item in zip(schema_entries(build.dataset, inputs), inputs, strict=True)
         if build.cache.lookup(entry) is None
     ]
 
@@ -121,8 +121,8 @@ def _scan(job: Job, guess: bool) -> None:
         ),
     )
     noted = {item.identity: part for item, part in zip(prepared.inputs, parts, strict=True)}
-    note_entries(build.cache, "convert", build.orders["settings_of"]["convert"], noted)
-    jobs, least = build.orders["step_gpus"] or None, _least_job_bytes(dataset)
+    note_entries(build.cache, "convert", build.context["settings_of"]["convert"], noted)
+    jobs, least = build.context["step_gpus"] or None, _least_job_bytes(dataset)
     build.schedule(CONVERSIONS, converts, jobs, least, again=job.number > 0)
 
 
@@ -135,8 +135,8 @@ def _least_job_bytes(dataset: Dataset) -> float:
 
 def _generation(build: Build) -> str | None:
     """Stands for all that the user's steps load."""
-    steps = [step.shaping() for step in build.dataset.converters if step.runs_user_code]
-    generation = Loaded(build.cache.root).choose_generation(steps)
+    steps = [step.cache_key_fields() for step in build.dataset.converters if step.runs_user_code]
+    generation = StepCode(build.cache.root).choose_generation(steps)
     return generation if steps else None
 
 
@@ -147,7 +147,7 @@ def _conversion(build: Build, schemas: Schemas, generation: str | None) -> str:
         [
             type(component).__name__,
             component.code_version,
-            component.shaping(*component.outside_parts),
+            component.cache_key_fields(*component.outside_parts),
             dataset.seed if component.seeded else None,
             component.library_versions(),
             [model_revision(build.cache, model) for model in component.models()],
@@ -159,8 +159,8 @@ def _conversion(build: Build, schemas: Schemas, generation: str | None) -> str:
 
 
 def _contents(component: Component, folders: Iterable[str]) -> list[tuple[str, str | None]]:
-    paths = component.companions(folders)
-    return list(dict.fromkeys((component.companion_name(path), content_of(path)) for path in paths))
+    paths = component.sidecars(folders)
+    return list(dict.fromkeys((component.sidecar_name(path), content_of(path)) for path in paths))
 
 
 def _embedding(build: Build, schemas: Schemas) -> str | None:
@@ -171,14 +171,18 @@ def _embedding(build: Build, schemas: Schemas) -> str | None:
     check_fit(embed, schemas.final.names, build.cache.meta(model_entry(model))["lacks"])
     revision = model_revision(build.cache, model)
     return digest(
-        embed.version, embed.shaping(), revision, embed.library_versions(), schemas.final.names
+        embed.version,
+        embed.cache_key_fields(),
+        revision,
+        embed.library_versions(),
+        schemas.final.names,
     )
 
 
 def _tell_of_new_types(job: Job, types: dict[str, str]) -> None:
     """This depends on the last build, so it has no place in the manifest."""
     last = read_last_build(job.build.cache.root)
-    if last.get("config") != job.build.orders["shaping"]:
+    if last.get("config") != job.build.context["settings"]:
         return
     before = last["types"]
     for name in sorted(types.keys() | before.keys()):

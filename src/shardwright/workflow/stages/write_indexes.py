@@ -29,7 +29,7 @@ from shardwright.index.dropped import (
     shortened,
 )
 from shardwright.report.page import write_reports
-from shardwright.report.sample_reader import Stock
+from shardwright.report.sample_reader import SampleReader
 from shardwright.storage.build import Build
 from shardwright.storage.cache.data_file import DataFile
 from shardwright.storage.cache.models import model_revision
@@ -91,7 +91,7 @@ def run(job: Job) -> None:
     manifest: Manifest = {
         "format_version": FORMAT_VERSION,
         "name": build.name,
-        "config": dataset.shaping(),
+        "config": dataset.cache_key_fields(),
         "models": {
             portable_model_name(model.name): model_revision(build.cache, model)
             for model in dataset.models()
@@ -119,7 +119,7 @@ def run(job: Job) -> None:
     seal(folder, manifest, dataset.output.varying_files)
     columns = pa.schema(output.restored_fields(folder, manifest))
     full = manifest | {"reasons": tally.reasons(), "warnings": [*part_warnings(parts), *warnings]}
-    write_reports(folder, manifest, full, Stock(build, parts, output, columns), late)
+    write_reports(folder, manifest, full, SampleReader(build, parts, output, columns), late)
     save_details(build.cache.root, full)
     write_manifest(folder, manifest)
     finalise(folder, build.result)
