@@ -14,7 +14,7 @@ from shardwright.core.bounds import Bounds
 from shardwright.core.samples.hashing import hash_bytes, hash_rows
 from shardwright.index import cosines, near
 from shardwright.index.layout import NONE
-from shardwright.index.planner import Census, InputShape, make_plan
+from shardwright.index.planner import InputShape, PlanInput, make_plan
 
 
 class InMemory:
@@ -92,7 +92,7 @@ def test_the_three_choices_equal_brute_force(seed, sizes, threshold, top, most_p
     )
     inputs = [InputShape("a", "train", [(train, False)]), InputShape("b", "test", [(held, False)])]
     hashes, lengths = hash_bytes(key.encode() for key in keys), np.ones(total, np.int64)
-    census = Census(inputs, own, lengths, hashes, None, NONE, tests={"other": test})
+    stored = PlanInput(inputs, own, lengths, hashes, None, NONE, tests={"other": test})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(near, "MOST_PAIRS", most_pairs)
         for module, name, value in [
@@ -101,7 +101,7 @@ def test_the_three_choices_equal_brute_force(seed, sizes, threshold, top, most_p
             (cosines, "COLUMNS", 5),
         ]:
             patch.setattr(module, name, value)
-        plan = make_plan(census, dataset, Bounds(1000, None))
+        plan = make_plan(stored, dataset, Bounds(1000, None))
 
     found = dict.fromkeys(plan.outranked.samples, "top")
     for kind, (samples, others, _), _ in plan.matched:

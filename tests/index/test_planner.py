@@ -12,7 +12,7 @@ from shardwright.core.bounds import Bounds
 from shardwright.core.recipes import Locator, expand
 from shardwright.core.samples.hashing import hash_bytes
 from shardwright.index.layout import NONE, cut
-from shardwright.index.planner import Census, InputShape, make_plan
+from shardwright.index.planner import InputShape, PlanInput, make_plan
 
 
 def plan(inputs, output, **options):
@@ -31,8 +31,8 @@ def plan(inputs, output, **options):
     samples = [sample for own in inputs.values() for sample in own]
     keys, contents = (hash_bytes(str(s[at]).encode() for s in samples) for at in (0, 2))
     lengths = np.array([length for _, length, _ in samples], np.int64)
-    census = Census(shapes, None, lengths, keys, contents if dataset.dedup else None, NONE)
-    return make_plan(census, dataset, bounds), census, samples
+    stored = PlanInput(shapes, None, lengths, keys, contents if dataset.dedup else None, NONE)
+    return make_plan(stored, dataset, bounds), stored, samples
 
 
 def distinct(sizes):
@@ -67,7 +67,7 @@ options = st.fixed_dictionaries(
 @settings(max_examples=300)
 @given(inputs, outputs, options)
 def test_no_sample_is_lost_or_repeated_and_every_bound_holds(inputs, output, options):
-    made, census, samples = plan(inputs, output, **options)
+    made, stored, samples = plan(inputs, output, **options)
     shards = [s for layout in made.splits.values() for s in layout.shards]
     kept = [n for s in shards + [layout.rest for layout in made.splits.values()] for n in s]
     dropped = [n for found in made.matched for n in found.matches.samples]
@@ -78,10 +78,10 @@ def test_no_sample_is_lost_or_repeated_and_every_bound_holds(inputs, output, opt
     contents = [samples[n][2] for n in first_with_key.values()]
     assert len(kept) == len(set(contents) if options["dedup"] else contents)
 
-    locator = Locator([n for item in census.inputs for n, _ in item.chunks], census.lengths)
+    locator = Locator([n for item in stored.inputs for n, _ in item.chunks], stored.lengths)
     for shard in shards:
         assert 1 <= len(shard) <= output.get("samples_per_shard", math.inf)
-        size = census.lengths[shard].sum()
+        size = stored.lengths[shard].sum()
         assert len(shard) == 1 or size <= output.get("bytes_per_shard", math.inf)
         recipe = locator.recipe(shard)
         chunks, rows = expand(recipe)

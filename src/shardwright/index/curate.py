@@ -20,7 +20,7 @@ from shardwright.index.cosines import Floats, Matches, Vectors, closest
 from shardwright.index.near import near_duplicates
 
 DROPPED = -1
-Homes = NDArray[np.int16]
+SplitIds = NDArray[np.int16]
 """The number of each sample's split, or DROPPED."""
 
 
@@ -60,10 +60,10 @@ class Outranked(NamedTuple):
 
 @dataclass(frozen=True)
 class Curator:
-    """Each method marks what it leaves out in `homes`."""
+    """Each method marks what it leaves out in `split_ids`."""
 
     dataset: Dataset
-    homes: Homes
+    split_ids: SplitIds
     columns: Columns
     threads: int = 1
 
@@ -107,21 +107,21 @@ class Curator:
             kept, tied = scores > cut, np.flatnonzero(scores == cut)
             by_key = pc.sort_indices(self.columns.keys(samples[tied])).to_numpy()
             kept[tied[by_key[: count - kept.sum()]]] = True
-        self.homes[samples[~kept]] = DROPPED
+        self.split_ids[samples[~kept]] = DROPPED
         return Outranked(samples[~kept], scores[~kept], cut, len(samples))
 
     def _in_train(self) -> NDArray[np.bool_]:
         splits = self.dataset.splits
-        return np.isin(self.homes, [n for n, name in enumerate(splits) if name == "train"])
+        return np.isin(self.split_ids, [n for n, name in enumerate(splits) if name == "train"])
 
     def _by_priority(self, prefer: str | None) -> Samples:
         """`train` goes last, so that nothing leaks from it into evaluation."""
-        samples = np.flatnonzero(self.homes != DROPPED)
+        samples = np.flatnonzero(self.split_ids != DROPPED)
         if prefer:  # NaN sorts last
             samples = samples[np.argsort(-self.columns.scores(prefer)[samples], kind="stable")]
         in_train = self._in_train()[samples]
         return np.concatenate([samples[~in_train], samples[in_train]])
 
     def _drop(self, matched: Matched) -> Matched:
-        self.homes[matched.matches.samples] = DROPPED
+        self.split_ids[matched.matches.samples] = DROPPED
         return matched

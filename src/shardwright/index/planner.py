@@ -1,4 +1,4 @@
-"""From all parts' indexes to the ordered shards of each split."""
+"""Plans the ordered shards of each split from the indexes of all parts."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,11 +14,13 @@ from shardwright.core.recipes import Samples
 from shardwright.core.samples.hashing import Hashes
 from shardwright.index import choose
 from shardwright.index.cosines import Matches
-from shardwright.index.curate import DROPPED, Columns, Curator, Homes, Matched, Outranked
+from shardwright.index.curate import DROPPED, Columns, Curator, Matched, Outranked, SplitIds
 from shardwright.index.layout import Layout, Piece, cut, gather, merge_up, spread
 
 
 class InputShape(NamedTuple):
+    """An input, as far as the planner needs to know it."""
+
     name: str
     split: str
     chunks: Sequence[tuple[int, bool]]
@@ -26,7 +28,7 @@ class InputShape(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Census:
+class PlanInput:
     """Everything that the planner knows. The arrays have one row a stored sample."""
 
     inputs: Sequence[InputShape]
@@ -45,78 +47,89 @@ class Census:
 
 @dataclass(frozen=True)
 class Plan:
+    """The shards of each split, and the samples that were left out."""
+
     splits: dict[str, Layout]
-    assigned: Homes
-    """Before any sample was left out for another."""
+    assigned: SplitIds
+    """Each sample's split, before duplicates and curation left any out."""
     matched: list[Matched]
     outranked: Outranked | None
 
 
-def make_plan(census: Census, dataset: Dataset, bounds: Bounds, threads: int = 1) -> Plan:
-    assigned = _assign_splits(census, dataset)
-    homes = assigned.copy()
-    matched = list(_drop_repeated_keys(census, dataset, homes))
-    curator = Curator(dataset, homes, census.columns, threads)
+def make_plan(stored: PlanInput, dataset: Dataset, bounds: Bounds, threads: int = 1) -> Plan:
+    """Assign splits, drop repeated keys, curate, and lay out what is left in shards."""
+    assigned = _assign_splits(stored, dataset)
+    split_ids = assigned.copy()
+    matched = list(_drop_repeated_keys(stored, dataset, split_ids))
+    curator = Curator(dataset, split_ids, stored.columns, threads)
     if dataset.decontaminate:
-        matched += curator.decontaminate(dataset.decontaminate, census.tests)
-    if census.contents is not None:
-        matched.append(curator.dedup_content(census.contents))
+        matched += curator.decontaminate(dataset.decontaminate, stored.tests)
+    if stored.contents is not None:
+        matched.append(curator.dedup_content(stored.contents))
     if isinstance(dataset.dedup, DedupColumn):
         matched.append(curator.dedup_column(dataset.dedup))
     outranked = curator.top(dataset.top) if dataset.top else None
     splits = {
-        name: _lay_out(np.flatnonzero(homes == number), name, census, dataset, bounds)
+        name: _lay_out(np.flatnonzero(split_ids == number), name, stored, dataset, bounds)
         for number, name in enumerate(dataset.splits)
     }
     return Plan(splits, assigned, matched, outranked)
 
 
-def _assign_splits(census: Census, dataset: Dataset) -> Homes:
+def _assign_splits(stored: PlanInput, dataset: Dataset) -> SplitIds:
     names = dataset.splits
-    homes = np.repeat(
-        np.array([names.index(item.split) for item in census.inputs], np.int16),
-        [sum(count for count, _ in item.chunks) for item in census.inputs],
+    split_ids = np.repeat(
+        np.array([names.index(item.split) for item in stored.inputs], np.int16),
+        [sum(count for count, _ in item.chunks) for item in stored.inputs],
     )
     if dataset.split:
-        in_train = homes == names.index("train")
-        keys = census.keys if census.families is None else census.families
+        in_train = split_ids == names.index("train")
+        keys = stored.keys if stored.families is None else stored.families
         shares = choose.shares(keys, dataset.seed, dataset.split, dataset.source.earlier_splits)
         for name, chosen in shares.items():
-            homes[in_train & chosen] = names.index(name)
-    homes[census.rejected] = DROPPED
-    return homes
+            split_ids[in_train & chosen] = names.index(name)
+    split_ids[stored.rejected] = DROPPED
+    return split_ids
 
 
-def _drop_repeated_keys(census: Census, dataset: Dataset, homes: Homes) -> Iterator[Matched]:
+def _drop_repeated_keys(
+    stored: PlanInput, dataset: Dataset, split_ids: SplitIds
+) -> Iterator[Matched]:
     for number in range(len(dataset.splits)):
-        matches = Matches(*choose.repeats(np.flatnonzero(homes == number), census.keys))
-        homes[matches.samples] = DROPPED
+        matches = Matches(*choose.repeats(np.flatnonzero(split_ids == number), stored.keys))
+        split_ids[matches.samples] = DROPPED
         yield Matched("repeated key", matches)
 
 
 def _lay_out(
-    samples: Samples, split: str, census: Census, dataset: Dataset, bounds: Bounds
+    samples: Samples, split: str, stored: PlanInput, dataset: Dataset, bounds: Bounds
 ) -> Layout:
+    """Divide one split's samples into shards, in the way that the output asks for."""
     factor, remainder = dataset.output.evenness()
     if dataset.shuffle:
-        samples = choose.shuffled(samples, census.keys, dataset.seed)
+        samples = choose.shuffled(samples, stored.keys, dataset.seed)
     if remainder == "spread" and split == "train":
         assert bounds.samples is not None
         return spread(samples, bounds.samples, factor)
     if dataset.shuffle:
-        return cut(samples, census.lengths, bounds)
-    inputs = list(_pieces(samples, census))
+        return cut(samples, stored.lengths, bounds)
+    inputs = list(_pieces(samples, stored))
     if dataset.output.merges_remainders:
-        return merge_up(inputs, census.lengths, bounds)
+        return merge_up(inputs, stored.lengths, bounds)
     size = dataset.output.gathered_bytes() or bounds.bytes
     return gather(
-        inputs, census.lengths, Bounds(bounds.samples, size), dataset.output.gathers_large
+        inputs, stored.lengths, Bounds(bounds.samples, size), dataset.output.gathers_large
     )
 
 
-def _pieces(samples: Samples, census: Census) -> Iterator[tuple[str, list[Piece]]]:
-    ends = np.cumsum([count for item in census.inputs for count, _ in item.chunks])
+def _pieces(samples: Samples, stored: PlanInput) -> Iterator[tuple[str, list[Piece]]]:
+    """Yield each input's name, and what `samples` takes from each file of its part."""
+    ends = np.cumsum([count for item in stored.inputs for count, _ in item.chunks])
     by_chunk = iter(np.split(samples, np.searchsorted(samples, ends)))
-    for item in census.inputs:
-        taken = [(next(by_chunk), count, full) for count, full in item.chunks]
-        yield item.name, [Piece(own, full and len(own) == n) for own, n, full in taken if len(own)]
+    for item in stored.inputs:
+        pieces = []
+        for count, full in item.chunks:
+            taken = next(by_chunk)
+            if len(taken):
+                pieces.append(Piece(taken, full and len(taken) == count))
+        yield item.name, pieces

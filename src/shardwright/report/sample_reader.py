@@ -1,4 +1,4 @@
-"""All of a build's stored samples, written or not, by their number in input order."""
+"""Reads any of a build's stored samples, written or not, by its number in input order."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -20,44 +20,52 @@ from shardwright.storage.build import Build
 from shardwright.storage.result.manifest import ShardEntry
 from shardwright.storage.stage_files import KEPT
 
-LARGEST = 64 << 20
+MAX_SAMPLE_BYTES = 64 << 20
 """A larger sample is not fetched."""
 
 
 class SampleReader:
+    """`columns` are those that the output gives back."""
+
     def __init__(
         self, build: Build, parts: Sequence[Part], output: Output[Any], columns: pa.Schema
     ) -> None:
-        """`columns` are those that the output gives back."""
         self.build, self.parts, self.output, self.columns = build, parts, output, columns
         self._chunks = all_chunks(parts)
         self._chunk_starts = np.cumsum([0, *(chunk.samples for chunk in self._chunks)])
         self.starts = np.cumsum([0, *(part.samples for part in parts)])
-        """Of each part."""
+        """The number of each part's first sample, and then the total."""
         splits = build.load(KEPT)["splits"]
         self._names = list(splits)
-        self._homes = np.full(self.starts[-1], -1, np.int16)
+        self._split_ids = np.full(self.starts[-1], -1, np.int16)
         for number, shards in enumerate(splits.values()):
             for shard in shards:
                 chunk, row = expand(read_recipe(build.scratch, *shard["recipe"]))
-                self._homes[self._chunk_starts[chunk] + row] = number
+                self._split_ids[self._chunk_starts[chunk] + row] = number
 
     def written_to(self, split: str) -> NDArray[np.bool_]:
-        return self._homes == self._names.index(split)
+        """Return a mask of the samples that are in the shards of `split`."""
+        return self._split_ids == self._names.index(split)
 
     def by_part(self, flags: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
+        """Split a mask over all samples into one for each part."""
         return np.split(flags, self.starts[1:-1])
 
     def draw(self, among: Samples, count: int) -> Samples:
-        """By the dataset's seed, and in a random order."""
+        """Draw up to `count` samples at random, by the dataset's seed."""
         numbers = np.arange(min(len(among), 8 * count), dtype=np.uint64)[:, None]
         hashes = seeded(numbers, self.build.dataset.seed, "report")
-        few = len(numbers) == len(among)
-        places = np.argsort(hashes) if few else (hashes % np.uint64(len(among))).astype(np.int64)
+        if len(numbers) == len(among):  # few enough to shuffle them all
+            places = np.argsort(hashes)
+        else:
+            places = (hashes % np.uint64(len(among))).astype(np.int64)
         return among[list(dict.fromkeys(places.tolist()))[:count]]
 
     def fetch(self, wanted: Samples) -> Iterator[tuple[Samples, pa.RecordBatch]]:
-        """Any output can merge samples into a shard, and read a shard back."""
+        """Yield the wanted samples in batches, each with the numbers of its rows.
+
+        They go through a temporary shard, since any output can merge one and read it back.
+        """
         samples, keys, lengths = self._look_up(np.unique(wanted))
         if not len(samples):
             return
@@ -68,22 +76,24 @@ class SampleReader:
         with tempfile.TemporaryDirectory(dir=self.build.scratch) as scratch:
             try:
                 path, start = Path(scratch, f"drawn{self.output.suffix}"), 0
-                facts = self.output.merge(recipe, self._chunks, path)
-                shard = cast(ShardEntry, {"file": facts["file"], **facts["beside"]})
+                written = self.output.merge(recipe, self._chunks, path)
+                shard = cast(ShardEntry, {"file": written["file"], **written["beside"]})
                 for batch in self.output.restore(path.parent, shard, self.columns):
-                    own = slice(start, start := start + len(batch))
+                    own = slice(start, start + len(batch))
+                    start = own.stop
                     arrays = [recast(batch[field.name], field.type) for field in self.columns]
                     yield samples[own], make_batch(self.columns, arrays, keys[own], samples[own])
-            except Exception:  # rot is the likely cause, and has a hint
+            except Exception:  # a corrupt file is the likely cause, and has its own message
                 Inspector(self.build, self._chunks).check(self._chunks[n] for n in recipe["chunk"])
                 raise
 
     def _look_up(self, samples: Samples) -> tuple[Samples, list[str], list[int]]:
+        """Return the samples that are small enough to fetch, with their keys and lengths."""
         keys, lengths = [], []
         for number, own in groups(np.searchsorted(self.starts, samples, side="right") - 1):
             index = self.parts[number].index(KEY, "length")
             for row in (samples[own] - self.starts[number]).tolist():  # `take` would copy it all
                 keys.append(index[KEY][row].as_py())
                 lengths.append(index["length"][row].as_py())
-        fit = [place for place, length in enumerate(lengths) if length <= LARGEST]
+        fit = [place for place, length in enumerate(lengths) if length <= MAX_SAMPLE_BYTES]
         return samples[fit], [keys[place] for place in fit], [lengths[place] for place in fit]

@@ -20,7 +20,7 @@ from shardwright.index.criteria import OwnColumns, check_sizes, open_test_sets
 from shardwright.index.curate import Columns
 from shardwright.index.drop_reasons import DropReasons, summary
 from shardwright.index.dropped import LATE_FILE, Tally, drops_by_input, joined, late_drops
-from shardwright.index.planner import Census, InputShape, make_plan
+from shardwright.index.planner import InputShape, PlanInput, make_plan
 from shardwright.storage.build import Build
 from shardwright.storage.cache.entries import entry_name
 from shardwright.storage.inputs.bad_files import allow_bad
@@ -50,7 +50,7 @@ def plan_shards(build: Build, threads: int) -> dict[str, PlannedSplit]:
     if dataset.decontaminate and dataset.decontaminate.near:
         check_sizes(own, tests.values(), dataset.decontaminate.column)
     indexes = Indexes(parts, dataset, own, tests)
-    plan = make_plan(indexes.census, dataset, output.bounds, threads)
+    plan = make_plan(indexes.plan_input, dataset, output.bounds, threads)
     drop_reasons = DropReasons(dataset, parts, indexes.positions, own, tests)
     late = joined([indexes.undecodable, *drop_reasons.drops(plan)])
     build.save(CURATION, summary(plan) if dataset.curates else None)
@@ -127,7 +127,9 @@ class Indexes:
         by_family = keys.copy() if families else keys
         for own, hashes in families:
             by_family[own] = hashes
-        self.census = Census(shapes, columns, lengths, keys, contents, numbers, by_family, tests)
+        self.plan_input = PlanInput(
+            shapes, columns, lengths, keys, contents, numbers, by_family, tests
+        )
 
 
 class Shards:
@@ -135,7 +137,9 @@ class Shards:
 
     def __init__(self, parts: Sequence[Part], indexes: Indexes, encoding: str) -> None:
         self._chunks = all_chunks(parts)
-        self._locator = Locator([chunk.samples for chunk in self._chunks], indexes.census.lengths)
+        self._locator = Locator(
+            [chunk.samples for chunk in self._chunks], indexes.plan_input.lengths
+        )
         self._weights = indexes.weights
         self._encoding = encoding
         # By content, not by entry: an input that was only touched causes no merge.
