@@ -35,7 +35,7 @@ test-slurm: .venv/has-dev
 	HF_HUB_OFFLINE=1 tests/slurm/with-slurm $(BIN)/pytest -m slurm tests/slurm
 
 bench: .venv/has-dev
-	$(BIN)/python -m benchmarks --scale $(SCALE) $(BENCH)
+	$(BIN)/python -m benchmarks --scale $(SCALE) $(addprefix --against ,$(AGAINST)) $(BENCH)
 
 bench-tokens: .venv/has-dev .venv-trainers/datatrove .venv-trainers/tokenizers
 	$(BIN)/python -m benchmarks.pretraining --scale $(SCALE)

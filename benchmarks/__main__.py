@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import OURS, Benchmark, Measure, call, snakemake
+from benchmarks.harness import OURS, Benchmark, Measure, call, check_out, snakemake
 
 JOBS = "sdxl yfcc14m deflated jsonl csv photos penguins normalization tiny diffusiondb".split()  # noqa: SIM905
 
@@ -32,6 +32,8 @@ def contenders(
         for peer in benchmark.peers if arguments.peers else ():
             python = arguments.peers.absolute() / "bin/python"
             found[peer] = partial(function, f"peers[{peer!r}]", python)
+    for commit, root in arguments.checkouts.items():
+        found[f"Shardwright at {commit}"] = partial(snakemake, folder, benchmark.dataset, root=root)
     found[OURS] = partial(snakemake, folder, benchmark.dataset)
     for variant, settings in benchmark.variants.items():
         found[f"{OURS}, {variant}"] = partial(snakemake, folder, benchmark.dataset | settings)
@@ -70,12 +72,18 @@ def main() -> None:
     parser.add_argument("--scratch", type=Path, help="where to write; needs 30 GB at scale 1")
     parser.add_argument("--peers", type=Path, help="a virtual environment with the other tools")
     parser.add_argument("--ours-only", action="store_true", help="skip the other contenders")
+    parser.add_argument("--against", action="append", default=[], help="a commit to race too")
     arguments = parser.parse_args()
     print("| job | who | seconds | CPU seconds | rate | times the script | peak GB |")
     print("|---|---|--:|--:|--:|--:|--:|")
-    for name in arguments.names:
-        with tempfile.TemporaryDirectory(dir=arguments.scratch) as folder:
-            run(name, Path(folder), arguments)
+    with tempfile.TemporaryDirectory() as code:
+        arguments.checkouts = {
+            commit: check_out(commit, Path(code, str(number)))
+            for number, commit in enumerate(arguments.against)
+        }
+        for name in arguments.names:
+            with tempfile.TemporaryDirectory(dir=arguments.scratch) as folder:
+                run(name, Path(folder), arguments)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
 """Times whole processes. A benchmark is a module with a `BENCHMARK`, listed in `__main__.py`."""
 
+import compileall
 import hashlib
+import io
 import mmap
 import os
 import subprocess
 import sys
+import tarfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -69,9 +72,9 @@ class Measure:
     output: str
 
 
-def measure(command: Sequence[str | Path], folder: Path, first: Path | None = None) -> Measure:
+def measure(command: Sequence[str | Path], folder: Path, *first: Path) -> Measure:
     """The libraries in `first` go before those of this environment."""
-    libraries = os.pathsep.join(map(str, filter(None, [ROOT, first])))
+    libraries = os.pathsep.join(map(str, [ROOT, *first]))
     os.sync()  # so that nobody pays for the writes of whoever ran before
     if (folder / "raw").exists():  # and everybody finds the inputs in the page cache
         subprocess.run(
@@ -97,14 +100,23 @@ def measure(command: Sequence[str | Path], folder: Path, first: Path | None = No
 
 
 def snakemake(
-    folder: Path, dataset: dict[str, Any], *flags: str, first: Path | None = None
+    folder: Path, dataset: dict[str, Any], *flags: str, first: Path | None = None, root: Path = ROOT
 ) -> Measure:
+    """Build with the workflow of the checkout `root`."""
     config = yaml.safe_dump({"datasets": {"bench": dataset}}, sort_keys=False)
     (folder / "config.yaml").write_text(config)
     program = Path(sys.executable).with_name("snakemake")
-    return measure(
-        [program, "-s", ROOT / "Snakefile", "--cores", str(CORES), *flags], folder, first
-    )
+    command = [program, "-s", root / "Snakefile", "--cores", str(CORES), *flags]
+    return measure(command, folder, *filter(None, [first]), root / "src")
+
+
+def check_out(commit: str, folder: Path) -> Path:
+    """Unpack a commit of this repository, and compile it, as an installed package is."""
+    archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    compileall.compile_dir(folder / "src", quiet=1)
+    return folder
 
 
 def call(

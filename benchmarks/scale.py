@@ -86,7 +86,7 @@ def planning(folder: Path) -> None:
         snakemake(folder, dataset, "--until", "scan")
         call("scale", "pretend_converted()", folder)
         (run,) = folder.glob("work/bench/build-*")
-        show(what, measure([sys.executable, ROOT / "scripts/plan_shards.py", run], folder))
+        show(what, measure([sys.executable, ROOT / "scripts/drop_to_factor.py", run], folder))
 
 
 def long_input(folder: Path) -> None:

@@ -91,7 +91,7 @@ def test_new_settings_convert_nothing_and_only_missing_inputs_count_as_shrinking
 
 @pytest.mark.slow
 def test_a_test_set_is_built_first_and_a_change_in_it_only_plans_again(pool):
-    assert pool.snakemake("data").jobs["publish"] == 2
+    assert pool.snakemake("data").jobs["write_indexes"] == 2
     assert not pool.build().jobs
     write(pool, "tests/2.parquet", {"new": (at(44), 0.0)})
     assert pool.build().made["parts"] == 1

@@ -57,7 +57,7 @@ def test_dedup_keeps_the_copy_outside_train(project):
     write_parquet(project / "test.parquet", {"a": ["x", "z"], "b": [1, 4]})
     files = {"train": "train.parquet", "test": "test.parquet"}
     project.configure(source={"format": "parquet", "files": files}, output=TARS).build()
-    assert project.configure(dedup="content").build().made["parts"] == 0
+    assert project.configure(dedup="content").build().made["parts"] > 0  # rows need hashes now
     assert (rows(project), rows(project, "test")) == ([("y", 2), ("z", 3)], [("x", 1), ("z", 4)])
     assert [(row["position"], row["reason"]) for row in project.dropped()] == [
         (0, "same content: kept from test.parquet at 0"),
@@ -94,3 +94,15 @@ def test_nulls_are_no_duplicates_and_a_file_in_two_splits_is_warned_of(project):
     project.configure(source=source, output=TARS, dedup={"column": "url"}).build()
     assert project.counts() == {"read": 6, "written": 5, "duplicate": 1}
     assert "1 file is in more than one split" in project.manifest()["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "duplicates"),
+    [("ab", "cd", 0), ("ab", "bc", 1), ("ad", "bc", 0), ("aa", "bc", 1), ("ba", "ac", 1)],
+)
+def test_repeated_keys_are_found_whether_or_not_keys_ascend(project, first, second, duplicates):
+    for name, keys in {"1": first, "2": second}.items():
+        write_parquet(project / f"{name}.parquet", {"id": list(keys), "n": [1, 2]})
+    source = {"format": "parquet", "files": "*.parquet", "key_column": "id"}
+    project.configure(source=source, output=TARS).build()
+    assert project.manifest()["counts"]["duplicate"] == duplicates

@@ -133,7 +133,7 @@ def test_only_the_embed_job_held_a_gpu(cluster):
 
 def test_planning_is_submitted_and_trivial_steps_are_not(cluster):
     assert {job.rule for job in cluster.jobs} == {
-        "survey", "scan", "convert", "embed", "plan_shards", "merge_remainders", "write_indexes",
+        "scan", "convert", "embed", "drop_to_factor", "merge_remainders", "write_indexes",
     }  # fmt: skip
 
 

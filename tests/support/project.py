@@ -86,7 +86,8 @@ class Project:
             start_new_session=True,
         )
         assert done.returncode == -signal.SIGKILL, done.stderr
-        assert re.search(rf"killed in .* shardwright\.stages\.{rule}\.run ", done.stderr)
+        function = "driver.install.install" if rule == "driver" else f"stages.{rule}.run"
+        assert re.search(rf"killed in .* shardwright\.workflow\.{function} ", done.stderr)
 
     def build(self, name="data", threads=1, gpus=0):
         """Run the driver and its jobs in this process: the same result without the start-up costs.

@@ -15,7 +15,7 @@ def test_one_command_builds_the_chain_after_a_kill_in_each_dataset(project):
         project.kill("convert", f"/work/{dataset}/parts/", LAST)
         assert list(project.folder.glob(f"work/{dataset}/build-*/**/entry.json"))  # a part's draft
         assert not project.result(dataset).exists()
-    assert project.snakemake(LAST).jobs["publish"] == 1
+    assert project.snakemake(LAST).jobs["write_indexes"] == 1
     chain.assert_as_clean()
     assert not project.snakemake().jobs
 
@@ -35,7 +35,7 @@ def test_a_touched_input_runs_nothing_downstream(project):
     chain = Chain(project)
     project.build(LAST)
     chain.backdate(20)
-    assert project.build(LAST).jobs["publish"] == 1
+    assert project.build(LAST).jobs["write_indexes"] == 1
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -116,15 +116,13 @@ def test_vanished_inputs_are_refused_with_the_cache_intact(scenario):
     project.build()
     full = scenario.content()
     assert full != before
-    (project / "away").mkdir()
-    moved = [(scenario.inputs[n], project / f"away/{n}") for n in (40, 50, 60, 70, 80)]
-    for here, away in moved:
-        here.rename(away)
+    (project / "raw").rename(project / "away")  # as when a disk is not mounted
+    scenario.write(10)
     with pytest.raises(BuildError, match=r"under half.*allow_shrink"):
         project.build()
     assert scenario.content() == full
-    for here, away in moved:
-        away.rename(here)
+    shutil.rmtree(project / "raw")
+    (project / "away").rename(project / "raw")
     assert converted(project.configure(max_rejected=0.5).build()) == 0
 
 
@@ -177,7 +175,7 @@ def test_another_dataset_is_not_touched_and_a_dry_run_tells_what_changed(project
     before = state()
     scenario.dataset["output"]["samples_per_shard"] = 3
     outcome = project.snakemake()
-    assert (outcome.jobs["scan"], outcome.jobs["publish"]) == (1, 1)
+    assert (outcome.jobs["scan"], outcome.jobs["write_indexes"]) == (1, 1)
     scenario.write(5)
     scenario.write(20)
     scenario.remove(30)

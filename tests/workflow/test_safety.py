@@ -1,6 +1,5 @@
 """Whatever goes wrong, the last dataset stays whole and the same command finishes the job."""
 
-import contextlib
 import errno
 import json
 import os
@@ -21,7 +20,7 @@ from shardwright.storage.result import swap
 from shardwright.storage.result.last_build import read_last_build
 from shardwright.storage.result.manifest import version_of
 from shardwright.util.errors import BuildError
-from shardwright.workflow.driver import install as publish
+from shardwright.workflow.driver import goals, install
 from support.inputs import write, write_parquet
 from support.project import Project
 from support.scenario import Scenario, entries
@@ -62,7 +61,7 @@ class Fuse:
 
     @classmethod
     def hook(cls, event, arguments):
-        if cls.left is None:
+        if cls.left is None or "lock@" in str(arguments[:1]):  # a lock keeps time on a thread
             return
         if event in cls.CHANGES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
             cls.left -= 1
@@ -84,7 +83,7 @@ sys.addaudithook(Fuse.hook)
 @pytest.mark.parametrize("atomic", [True, False], ids=["exchange", "two renames"])
 @pytest.mark.slow
 def test_death_before_each_change_to_the_disk(scenario, tmp_path, monkeypatch, atomic):
-    if not atomic:  # only the last stage differs, so the fuse is lit there
+    if not atomic:  # only the swap differs, so the fuse is lit there
         monkeypatch.setattr(swap, "_exchange", lambda one, other: False)
     shutil.rmtree(scenario.project / "clean")
     seen = set()
@@ -97,7 +96,7 @@ def test_death_before_each_change_to_the_disk(scenario, tmp_path, monkeypatch, a
                 if atomic:
                     Fuse.left = allowed
                 else:
-                    patch.setattr(publish, "run", Fuse.lit_by(publish.run, allowed))
+                    patch.setattr(goals, "install", Fuse.lit_by(goals.install, allowed))
                 project.build()
             break
         except Death:
@@ -155,9 +154,9 @@ def test_kill_9_in_each_rule_needs_no_unlock(project):
     assert left("schemas.json") and not left("scan.json")
     project.kill("convert", "/parts/")
     assert left("entry.json") and not made("parts")  # only a part's draft
-    project.kill("plan_shards", r"/plan\.json$")
+    project.kill("drop_to_factor", r"/kept\.json$")
     assert len(made("parts")) == 2
-    assert left(".plan.json.draft") and not left("plan.json")
+    assert left("recipes.bin") and not left("kept.json")
     project.kill("merge_remainders", "/shards/")
     assert left("shard.tar") and not made("shards")
     project.kill("write_indexes", r"~next-\w+/manifest\.json$")
@@ -165,7 +164,7 @@ def test_kill_9_in_each_rule_needs_no_unlock(project):
     assert project.checksums() == old
 
     receipt = (project / "work/data/receipt.json").read_text()
-    project.kill("publish", r"/receipt\.json$")
+    project.kill("driver", r"/receipt\.json$")
     assert project.checksums() == new != old
     assert json.loads(receipt)["files"] == read_last_build(project / "work/data")["files"]
 
@@ -287,23 +286,16 @@ def test_awkward_names_everywhere(tmp_path):
 
 
 @pytest.mark.parametrize("failing", ["tidy", "write_last_build"])
-def test_a_retried_publish_never_brings_the_old_dataset_back(scenario, monkeypatch, failing):
-    run, real = publish.run, getattr(publish, failing)
-
-    def fail_once(*arguments):
-        monkeypatch.setattr(publish, failing, real)
+def test_a_failure_after_the_swap_never_brings_the_old_dataset_back(scenario, monkeypatch, failing):
+    def fail(*arguments):
         raise OSError(errno.EIO, "once")
 
-    def run_with_retry(job):
-        with pytest.raises(OSError, match="once"):
-            run(job)
-        with contextlib.suppress(FileNotFoundError):  # it had come as far as clearing up
-            run(job)
-
-    monkeypatch.setattr(publish, failing, fail_once)
-    monkeypatch.setattr(publish, "run", run_with_retry)
-    scenario.project.build()
+    with monkeypatch.context() as patch, pytest.raises(BuildError, match="once"):
+        patch.setattr(install, failing, fail)
+        scenario.project.build()
     assert scenario.content() == scenario.new
+    scenario.project.build()
+    scenario.assert_as_clean()
 
 
 def test_files_that_a_user_left_in_the_result_are_set_aside(scenario):

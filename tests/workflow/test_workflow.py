@@ -76,7 +76,7 @@ def built(tmp_path_factory):
 
 def test_every_rule_runs_and_the_summary_tells_the_counts(built):
     assert built.outcome.jobs["convert"] == 8
-    assert built.outcome.jobs["publish"] == 2
+    assert built.outcome.jobs["write_indexes"] == 2
     assert built.counts("sdxl") == {"read": 47, "written": 40, "held_back": 7}
     assert built.counts("yfcc14m") == {"read": 36, "written": 32, "filtered": 4}
     assert "sdxl: 4 inputs: 4 new, 0 changed, 0 gone" in built.outcome.text

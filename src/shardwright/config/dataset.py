@@ -125,6 +125,12 @@ class Dataset(Settings):
         return sorted({each for each in self.criteria.values() if each.column not in made})
 
     @property
+    def hashes_rows(self) -> bool:
+        """Whether parts must hold a hash of each sample's content. Vectors are named by those, so
+        an output that takes vectors has them: `embed` can then be added without converting."""
+        return self.dedup == "content" or self.output.stores_vectors
+
+    @property
     def curates(self) -> bool:
         """Whether it goes by scores, vectors or a test set."""
         return bool(self.decontaminate) or any(c.kind != "hash" for c in self.criteria.values())

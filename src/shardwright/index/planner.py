@@ -34,7 +34,8 @@ class PlanInput:
     inputs: Sequence[InputShape]
     columns: Columns
     lengths: NDArray[np.int64]
-    keys: Hashes
+    keys: Hashes | None
+    """None if they are known to be unique, and neither `split` nor `shuffle` goes by them."""
     contents: Hashes | None
     """What `dedup: content` compares, if that is on."""
     rejected: Samples
@@ -85,6 +86,7 @@ def _assign_splits(stored: PlanInput, dataset: Dataset) -> SplitIds:
     if dataset.split:
         in_train = split_ids == names.index("train")
         keys = stored.keys if stored.families is None else stored.families
+        assert keys is not None
         shares = choose.shares(keys, dataset.seed, dataset.split, dataset.source.earlier_splits)
         for name, chosen in shares.items():
             split_ids[in_train & chosen] = names.index(name)
@@ -95,6 +97,8 @@ def _assign_splits(stored: PlanInput, dataset: Dataset) -> SplitIds:
 def _drop_repeated_keys(
     stored: PlanInput, dataset: Dataset, split_ids: SplitIds
 ) -> Iterator[Matched]:
+    if stored.keys is None:
+        return
     for number in range(len(dataset.splits)):
         matches = Matches(*choose.repeats(np.flatnonzero(split_ids == number), stored.keys))
         split_ids[matches.samples] = DROPPED
@@ -107,6 +111,7 @@ def _lay_out(
     """Divide one split's samples into shards, in the way that the output asks for."""
     factor, remainder = dataset.output.evenness()
     if dataset.shuffle:
+        assert stored.keys is not None
         samples = choose.shuffled(samples, stored.keys, dataset.seed)
     if remainder == "spread" and split == "train":
         assert bounds.samples is not None

@@ -1,7 +1,8 @@
-"""Settles splits and curation, and gives each shard a recipe. It reads no shard's data."""
+"""Decides splits and curation, and gives each shard a recipe. It reads no shard's data."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -69,7 +70,7 @@ def plan_shards(build: Build, threads: int) -> dict[str, PlannedSplit]:
     with (build.scratch / RECIPES).open("wb") as file:
         for name, layout in plan.splits.items():
             described = []
-            for samples in layout.shards + [layout.rest] * bool(len(layout.rest)):
+            for samples in [*layout.shards, layout.rest] if len(layout.rest) else layout.shards:
                 recipe, shard = shards.describe(samples, name, file.tell())
                 described.append(shard)
                 file.write(recipe.tobytes())
@@ -81,8 +82,22 @@ def _hash_keys(keys: pa.ChunkedArray) -> Hashes:
     return np.concatenate([hash_bytes(c.to_pylist()) for c in keys.cast(pa.binary()).chunks])
 
 
+def _keys_may_repeat(parts: Sequence[Part]) -> bool:
+    """False if each part's keys ascend, and no two parts of a split overlap in them."""
+    ranges = []
+    for part in parts:
+        if part.samples:
+            if not (ends := part.meta.get("key_range")):
+                return True
+            ranges.append((part.split, *ends))
+    for (split, _, last), (next_split, first, _) in pairwise(sorted(ranges)):
+        if split == next_split and first <= last:
+            return True
+    return False
+
+
 class Indexes:
-    """All parts' indexes as flat arrays. Keys are kept as hashes only."""
+    """What the planner needs of all parts' indexes, as flat arrays with a row a sample."""
 
     def __init__(
         self,
@@ -92,24 +107,34 @@ class Indexes:
         tests: Mapping[str, Columns],
     ) -> None:
         total = int(columns.starts[-1])
-        lengths, self.positions = np.empty(total, np.int64), np.empty(total, np.int64)
-        keys = np.empty((total, 2), np.uint64)
+        needs_keys = dataset.shuffle or dataset.split or _keys_may_repeat(parts)
+        packs = any(step.settings.packs for step in dataset.steps)
+        lengths = np.empty(total, np.int64)
+        keys = np.empty((total, 2), np.uint64) if needs_keys else None
         contents = np.empty((total, 2), np.uint64) if dataset.dedup == "content" else None
-        self.weights = np.ones(total, np.int32)
+        self.positions = np.empty(total if needs_keys or dataset.dedup else 0, np.int64)
+        """Each sample's place in its input, for the reason of its duplicates."""
+        self.weights = np.ones(total, np.int32) if packs else None
         """How many source samples each stored one holds."""
+        arrays = {KEY: keys, "content": contents, PACKED: self.weights}
+        names = ["length", POSITION, *(name for name, array in arrays.items() if array is not None)]
+
         rejected, families = [], []
         for part, start in zip(parts, columns.starts.tolist(), strict=False):
             if not part.samples:
                 continue
-            index, own = part.index(), slice(start, start + part.samples)
+            index, own = part.index(*names), slice(start, start + part.samples)
             lengths[own] = index["length"].to_numpy()
-            self.positions[own] = index[POSITION].to_numpy()
-            keys[own] = _hash_keys(texts := index[KEY])
-            if (origins := family_keys(texts)) is not texts:
-                families.append((own, _hash_keys(origins)))
+            if len(self.positions):
+                self.positions[own] = index[POSITION].to_numpy()
+            if keys is not None:
+                texts = index[KEY]
+                keys[own] = _hash_keys(texts)
+                if dataset.split and (origins := family_keys(texts)) is not texts:
+                    families.append((own, _hash_keys(origins)))
             if contents is not None:
                 contents[own] = hashes_of(index["content"])
-            if PACKED in index.column_names:
+            if self.weights is not None:
                 self.weights[own] = pc.list_value_length(index[PACKED]).to_numpy()
             rejected += [(start + row, why) for row, why in part.added.get("rejected", [])]
 
@@ -124,9 +149,11 @@ class Indexes:
             )
             for part in parts
         ]
-        by_family = keys.copy() if families else keys
-        for own, hashes in families:
-            by_family[own] = hashes
+        by_family = keys
+        if keys is not None and families:
+            by_family = keys.copy()
+            for own, hashes in families:
+                by_family[own] = hashes
         self.plan_input = PlanInput(
             shapes, columns, lengths, keys, contents, numbers, by_family, tests
         )
@@ -142,19 +169,19 @@ class Shards:
         )
         self._weights = indexes.weights
         self._encoding = encoding
-        # By content, not by entry: an input that was only touched causes no merge.
+        # By content where that is known: an input that was only touched then causes no merge.
         contents = [
-            int(digest(part.meta["content"], number), 16)
+            int(digest(part.meta.get("content", part.folder.name), number), 16)
             for part in parts
             for number in range(len(part.chunks))
         ]
         self._contents: NDArray[np.uint64] = np.array(contents, np.uint64)
 
     def describe(self, samples: Samples, split: str, offset: int) -> tuple[Recipe, PlannedShard]:
-        recipe = self._locator.recipe(samples)
+        recipe, weights = self._locator.recipe(samples), self._weights
         shard: PlannedShard = {
             "samples": len(samples),
-            "source_samples": int(self._weights[samples].sum()),
+            "source_samples": len(samples) if weights is None else int(weights[samples].sum()),
             "bytes": int(recipe["length"].sum()),
             "recipe": (offset, len(recipe)),
         }

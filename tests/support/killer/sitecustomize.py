@@ -1,7 +1,7 @@
 """Kills a whole build from within one of its jobs, just before that job makes a certain file.
 
 Python runs this at start-up if its folder is on PYTHONPATH. The variable KILL holds, as JSON, the
-rule and a pattern for the file's path.
+rule (or `driver`) and a pattern for the file's path.
 """
 
 import json
@@ -28,5 +28,6 @@ def kill_at(event, arguments):
         os.killpg(os.getsid(0), signal.SIGKILL)  # the test gave the build a session of its own
 
 
-if any(argument.endswith(f"/scripts/{RULE}.py") for argument in sys.orig_argv):
+PROGRAM = "/snakemake" if RULE == "driver" else f"/scripts/{RULE}.py"
+if any(argument.endswith(PROGRAM) for argument in sys.orig_argv):
     sys.addaudithook(kill_at)

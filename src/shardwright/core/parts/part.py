@@ -40,9 +40,11 @@ class PartMeta(TypedDict, total=False):
     examples: FileFacts
     """These two are for the report: see the modules of those names in `records`."""
     content: str
-    """A digest of its keys and stored values."""
+    """A digest of what its chunks hold, where that needed no further hashing."""
     values: str
-    """A digest of its stored values alone."""
+    """A digest of its stored values without their keys, if its rows were hashed."""
+    key_range: list[str] | None
+    """Its first and last key, if its keys ascend."""
     keys_intact: bool
     """Whether the output can give back its keys."""
     warnings: dict[str, int]

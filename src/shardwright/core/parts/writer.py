@@ -57,6 +57,45 @@ def source_samples(index: pa.Table | pa.RecordBatch) -> int:
     return int(pc.list_value_length(index[PACKED]).to_numpy().sum())
 
 
+class TableFile:
+    """An Arrow file that is written batch by batch. Without a batch, there is no file."""
+
+    def __init__(self, path: Path, options: pa.ipc.IpcWriteOptions | None = None) -> None:
+        self._path, self._options = path, options
+        self._open: tuple[Sink, pa.ipc.RecordBatchFileWriter] | None = None
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        if self._open is None:
+            sink = Sink(self._path, sha256=False)
+            self._open = sink, pa.ipc.new_file(sink, batch.schema, options=self._options)
+        self._open[1].write_batch(batch)
+
+    def finish(self) -> FileFacts | None:
+        if self._open is None:
+            return None
+        sink, writer = self._open
+        writer.close()
+        return sink.finish()
+
+
+class KeyRange:
+    """Watches whether keys ascend, as row numbers do. None of those can be a repeat."""
+
+    def __init__(self) -> None:
+        self.ends: list[str] | None = []
+        """The first and the last key, or None once they do not ascend."""
+
+    def add(self, keys: pa.Array) -> None:
+        if self.ends is None:
+            return
+        first, last = keys[0].as_py(), keys[-1].as_py()
+        follows = not self.ends or self.ends[1] < first
+        if follows and not pc.less(keys[:-1], keys[1:]).false_count:
+            self.ends = [self.ends[0] if self.ends else first, last]
+        else:
+            self.ends = None
+
+
 @dataclass
 class _OpenChunk:
     file: ChunkFile
@@ -67,9 +106,9 @@ class _OpenChunk:
 class PartWriter:
     """Streams batches into chunks within the output's bounds.
 
-    The index has a row for each stored sample: its key, position, length and content hash, and
-    the hash of each column that curation compares exactly. The scores and vectors that it goes by
-    are in a file of their own, since the output need not store them.
+    The index has a row for each stored sample: its key, position and length, and the hashes that
+    curation compares. The scores and vectors that it goes by are in a file of their own, since the
+    output need not store them.
     """
 
     def __init__(
@@ -85,16 +124,18 @@ class PartWriter:
         self._draft, self._output, self._ledger = draft, output, ledger
         self._chunks: list[ChunkFacts] = []
         self._open: _OpenChunk | None = None
-        self._index: list[pa.RecordBatch] = []
+        self._index = TableFile(draft.folder / "index.arrow", COMPRESSED)
         criteria = output.dataset.part_criteria
         self._hashed = [each.column for each in criteria if each.kind == "hash"]
         self._measured = sorted({each.column for each in criteria if each.kind != "hash"})
-        self._criteria: tuple[Sink, pa.ipc.RecordBatchFileWriter] | None = None
+        self._criteria = TableFile(draft.folder / "criteria.arrow")
         stored = [output.schema.field(name) for name in output.content_columns()]
         self._measurer = Measurer(stored, ledger.input_name)
         self._stored = 0
         self._keys_intact = True
-        self._keys, self._key_lengths, self._contents = (hashlib.sha256() for _ in range(3))
+        self._key_range = KeyRange()
+        self._hashes_rows = output.dataset.hashes_rows
+        self._keys, self._key_lengths, self._values = (hashlib.sha256() for _ in range(3))
 
     def write(self, batch: pa.RecordBatch) -> None:
         encoded = self._output.encode(batch, self._ledger)
@@ -103,7 +144,7 @@ class PartWriter:
         self._add_to_index(encoded)
         self._measurer.add(encoded.batch)
         if self._measured:
-            self._add_to_criteria(encoded.batch.select(self._measured))
+            self._criteria.write(encoded.batch.select(self._measured))
         self._keys_intact &= encoded.keys_intact
         bounds, ends, start = self._output.bounds, np.cumsum(encoded.lengths), 0
         while start < len(ends):
@@ -129,21 +170,23 @@ class PartWriter:
         meta = PartMeta(
             read=self._ledger.read,
             chunks=self._chunks,
-            content=digest(
-                [h.hexdigest() for h in (self._keys, self._key_lengths, self._contents)]
-            ),
-            values=self._contents.hexdigest()[:32],
+            key_range=self._key_range.ends,
             keys_intact=self._keys_intact,
             warnings=self._ledger.warnings,
         )
+        if self._hashes_rows:
+            meta["values"] = self._values.hexdigest()[:32]
+            meta["content"] = digest(
+                self._keys.hexdigest(), self._key_lengths.hexdigest(), meta["values"]
+            )
+        elif all(chunk["data"]["sha256"] for chunk in self._chunks):
+            meta["content"] = digest(self._chunks)
         folder = self._draft.folder
-        if self._index:
-            meta["index"] = write_arrow(folder / "index.arrow", pa.Table.from_batches(self._index))
+        if index := self._index.finish():
+            meta["index"] = index
             meta["measures"] = write_arrow(folder / "measures.arrow", self._measurer.finish())
-        if self._criteria:
-            sink, writer = self._criteria
-            writer.close()
-            meta["criteria"] = sink.finish()
+        if criteria := self._criteria.finish():
+            meta["criteria"] = criteria
         if len(drops):
             meta["drops"] = write_arrow(folder / "drops.arrow", drops.combine_chunks())
         if len(examples := self._ledger.examples.to_table()):
@@ -160,19 +203,16 @@ class PartWriter:
         index = {
             name: batch[name] for name in (KEY, POSITION, PACKED) if name in batch.schema.names
         }
-        index |= {"length": encoded.lengths, "content": hashed(self._output.content_columns())}
+        index["length"] = encoded.lengths
         index |= {hash_name(column): hashed([column]) for column in self._hashed}
-        self._index.append(pa.record_batch(index))
+        if self._hashes_rows:
+            index["content"] = hashed(self._output.content_columns())
+            self._values.update(index["content"].buffers()[1])
+            self._keys.update(joined_bytes(batch[KEY]))
+            self._key_lengths.update(pc.binary_length(batch[KEY]).to_numpy().data)
+        self._index.write(pa.record_batch(index))
+        self._key_range.add(batch[KEY])
         self._stored += source_samples(batch)
-        self._keys.update(joined_bytes(batch[KEY]))
-        self._key_lengths.update(pc.binary_length(batch[KEY]).to_numpy().data)
-        self._contents.update(index["content"].buffers()[1])
-
-    def _add_to_criteria(self, batch: pa.RecordBatch) -> None:
-        if not self._criteria:
-            sink = Sink(self._draft.folder / "criteria.arrow", sha256=False)
-            self._criteria = sink, pa.ipc.new_file(sink, batch.schema)
-        self._criteria[1].write_batch(batch)
 
     def _start_chunk(self, encoded: Encoded) -> _OpenChunk:
         path = self._draft.folder / f"{len(self._chunks):06d}{self._output.suffix}"

@@ -143,7 +143,8 @@ class Target:
                 ],
                 [self.dataset.seed for part in components if part.seeded],
                 [model_entry(model) for part in components for model in part.models()],
-                self.dataset.part_criteria or None,
+                self.dataset.part_criteria,
+                self.dataset.hashes_rows,
                 last_build.sidecar_stamps(self.dataset, self.listing),
             )
 

@@ -155,7 +155,9 @@ def _conversion(build: Build, schemas: Schemas, generation: str | None) -> str:
         ]
         for component in dataset.converters
     ]
-    return digest(described, schemas.to_json(), dataset.part_criteria or None, generation)
+    return digest(
+        described, schemas.to_json(), dataset.part_criteria, dataset.hashes_rows, generation
+    )
 
 
 def _contents(component: Component, folders: Iterable[str]) -> list[tuple[str, str | None]]:
