@@ -199,6 +199,38 @@ def test_preview_shows_samples_after_the_steps_and_writes_nothing(project):
     assert "Did you mean 'data'?" in shardwright(project, "preview", "dta", code=1)
 
 
+FORGED = "a\nError: forged\n  warning: forged\u2028b"
+
+
+@pytest.mark.parametrize("fault", ["bad file", "link", "no match", "column", "table", "step"])
+def test_a_line_break_in_a_name_forges_no_line_of_an_error(project, fault):
+    path = project / f"raw/{FORGED}.parquet"
+    write_parquet(path, {"s": ["one"]})
+    source, steps, lines = {"format": "parquet", "files": "raw"}, [], 1
+    if fault == "bad file":
+        write(path, "no Parquet")
+    elif fault == "link":
+        path.unlink()
+        path.symlink_to("gone")
+    elif fault == "no match":
+        source["files"] = "raw/*.tar"
+    elif fault == "column":
+        steps, lines = [{"select": ["absent"]}], 2
+    elif fault == "table":
+        write(path, "no Parquet")
+        write(project / "images/1.jpg", image(1))
+        source = {"format": "folder", "files": "images", "table": {"files": "raw", "key": "s"}}
+    else:
+        write(project / "own.py", "def fail(sample):\n    raise ValueError(sample['s'])\n")
+        write_parquet(path, {"s": [FORGED]})
+        steps, lines = [{"python": {"function": "own.py:fail"}}], 2
+    project.configure(source=source, steps=steps, output={"format": "parquet"}).save()
+
+    shown = shardwright(project, "preview", code=1).strip()
+    assert r"a\nError: forged\n  warning: forged\u2028b" in shown
+    assert len(shown.splitlines()) == lines
+
+
 def flip(path, at):
     """Damage that leaves the size and the modification time as they were."""
     status, data = path.stat(), bytearray(path.read_bytes())

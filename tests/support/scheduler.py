@@ -43,7 +43,7 @@ class Scheduler:
             for wait in self.goals.waits(name):
                 wait(Wildcards())
         for refused, cause in self.goals.refused.items():
-            raise BuildError(cause.removeprefix(f"{refused}: "))
+            raise BuildError(*cause.removeprefix(f"{refused}: ").split("\n"))
 
     def __getattr__(self, rule):
         """As Snakemake's `checkpoints`, but `get` runs the job in place of raising."""

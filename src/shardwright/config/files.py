@@ -95,7 +95,7 @@ def read_config(path: Path) -> Raw:
     except OSError as error:
         raise BuildError(f"Cannot read the config {path}: {error.strerror}.") from None
     except (yaml.YAMLError, RecursionError) as error:
-        raise BuildError(f"{path} is not valid YAML: {error}") from None
+        raise BuildError(*str(error).split("\n")).prefixed(f"{path} is not valid YAML: ") from None
     if not isinstance(content, dict):
         raise BuildError(f"{path} must be a map with the key `datasets`.")
     return content

@@ -40,27 +40,26 @@ def load_config(raw: Raw) -> Config:
             return config
         mistakes = [problem for problem in problems if problem["type"] != "unavailable"]
         if mistakes:
-            raise BuildError(_listed(mistakes, raw))
+            raise BuildError("The config has a mistake:", *_listed(mistakes, raw))
         for problem in problems:
             name = problem["ctx"].get("dataset") or problem["loc"][1]
             unavailable.setdefault(str(name), problem["ctx"]["cause"])
         usable = {name: one for name, one in raw["datasets"].items() if name not in unavailable}
         if not usable:
-            raise BuildError("\n".join(f"{name}: {cause}" for name, cause in unavailable.items()))
+            raise BuildError(*(f"{name}: {cause}" for name, cause in unavailable.items()))
         raw = raw | {"datasets": usable}
 
 
-def _listed(mistakes: Sequence[ErrorDetails], raw: Raw) -> str:
+def _listed(mistakes: Sequence[ErrorDetails], raw: Raw) -> list[str]:
     # A value that fits no member of a union fails once for each: keep the most exact.
     found: dict[str, str] = {}
     for details in mistakes:
         found.setdefault(*_describe(details, raw))
-    lines = [
+    return [
         f"  {path}: {message}"
         for path, message in found.items()
         if not any(other.startswith((f"{path}.", f"{path}[")) for other in found)
     ]
-    return "\n".join(["The config has a mistake:", *lines])
 
 
 def _describe(details: ErrorDetails, raw: Any) -> tuple[str, str]:

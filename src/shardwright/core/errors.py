@@ -16,7 +16,7 @@ def about(setting: str) -> Iterator[None]:
     except BadFile:
         raise
     except BuildError as error:
-        raise BuildError(f"{setting}: {error}") from None
+        raise error.prefixed(f"{setting}: ") from None
     except (pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
         raise BuildError(
             f"{setting}: {error}. Convert the column with a `python` step first."

@@ -174,4 +174,4 @@ class Tally:
             problem += " Nothing was published."
         else:
             return
-        raise BuildError("\n  ".join([problem, *map(reason_line, reasons[:5])]))
+        raise BuildError(problem, *(f"  {reason_line(reason)}" for reason in reasons[:5]))

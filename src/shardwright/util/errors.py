@@ -4,6 +4,8 @@ import difflib
 import re
 from collections.abc import Iterable
 
+from shardwright.util.words import one_line
+
 PASSWORD = re.compile(r"(://)[^\s/:@]*:(?!\d+/)\S+@")
 TOKEN_AS_USER = re.compile(r"(https?://)[^\s/]+@")
 QUERY = re.compile(r"(://[^\s?]+\?)[^\s=/]+=\S*?(?=[.,:;)'\"]*(?:\s|$))")
@@ -19,10 +21,21 @@ def without_secrets(message: str) -> str:
 
 
 class BuildError(Exception):
-    """Something that the user can put right. The message names the place and the hint."""
+    """An error that the user can put right. The message names the place and gives a hint.
 
-    def __init__(self, message: str) -> None:
-        super().__init__(without_secrets(message))
+    Each argument is one line. A line break within one is spelt out, so that a file's name or a
+    value cannot forge a line.
+    """
+
+    def __init__(self, *lines: str) -> None:
+        super().__init__(*(one_line(without_secrets(line)) for line in lines))
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)
+
+    def prefixed(self, prefix: str) -> "BuildError":
+        """The same message, with `prefix` in front of its first line."""
+        return BuildError(prefix + self.args[0], *self.args[1:])
 
 
 class BadFile(BuildError):

@@ -34,7 +34,6 @@ from shardwright.storage.stage_files import (
 )
 from shardwright.util.errors import BuildError
 from shardwright.util.files import digest
-from shardwright.util.words import one_line
 from shardwright.workflow.convert.pipeline import Schemas
 from shardwright.workflow.convert.warnings import part_warnings
 
@@ -62,7 +61,7 @@ def plan_shards(build: Build, threads: int) -> dict[str, PlannedSplit]:
         tally.check(sum(part.meta.get("read", 0) for part in parts), dataset.max_rejected)
     except BuildError as error:  # there will be no summary, and a warning may tell the cause
         warnings = [*build.load(SCAN)["warnings"], *part_warnings(parts)][:10]
-        raise BuildError("\n  warning: ".join([str(error), *map(one_line, warnings)])) from None
+        raise BuildError(*error.args, *(f"  warning: {line}" for line in warnings)) from None
     write_arrow(build.scratch / LATE_FILE, late)
 
     shards = Shards(parts, indexes, build.load(SCAN)["encoding"])

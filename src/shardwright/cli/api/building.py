@@ -58,4 +58,5 @@ def _run(command: Sequence[str], quiet: bool) -> None:
             process.stop()
             raise
         if process.snakemake.returncode:
-            raise BuildError("\n".join(process.causes()) or process.end_of_log())
+            message = "\n".join(process.causes()) or process.end_of_log()
+            raise BuildError(*message.split("\n"))

@@ -60,7 +60,7 @@ def _with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
         except Exception as error:
             if (message := explain(error)) is None:
                 raise
-            echo(f"Error: {message}", err=True)
+            echo(*f"Error: {message}".split("\n"), err=True)
             raise typer.Exit(1) from None
 
     return run

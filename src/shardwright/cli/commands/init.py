@@ -7,7 +7,6 @@ import typer
 
 from shardwright.cli.commands.terminal import echo
 from shardwright.util.errors import BuildError
-from shardwright.util.words import one_line
 
 CONFIG = Path("config.yaml")
 
@@ -49,14 +48,13 @@ def _from_files(paths: list[str]) -> None:
     for name, draft in found.drafts.items():
         trial = try_out(name, draft)
         texts.append(dataset_text(name, draft, trial))
-        problems += [f"{name}: {trial.problem}"] if trial.problem else []
+        if trial.problem:
+            problems += f"{name}: {trial.problem}".split("\n")
         for line in summary(name, draft, trial):
-            echo(
-                one_line(line), fg="yellow" if line.startswith(("  check:", "  warning:")) else None
-            )
+            echo(line, fg="yellow" if line.startswith(("  check:", "  warning:")) else None)
     if found.unused:
         examples = ", ".join(found.unused[:: -(-len(found.unused) // 3)])
-        echo(f"Not used: {plural(len(found.unused), 'file')}, such as {one_line(examples)}")
+        echo(f"Not used: {plural(len(found.unused), 'file')}, such as {examples}")
     CONFIG.write_text(HEADER + "\n".join(texts), encoding="utf-8")
     if problems:
-        raise BuildError("\n".join([f"Wrote {CONFIG}, but it needs an edit.", *problems]))
+        raise BuildError(f"Wrote {CONFIG}, but it needs an edit.", *problems)

@@ -37,14 +37,14 @@ def preview(
         upstream = config.datasets[name].source.upstream
         unbuilt = [other for other in upstream if not find_manifest(config.result_of(other))]
         if unbuilt and not names:
-            echo(f"{name}: its samples are known only once '{unbuilt[0]}' is built\n")
+            echo(f"{name}: its samples are known only once '{unbuilt[0]}' is built", "")
             continue
         try:
             _show(name, look(config, name, count))
         except Exception as error:  # one dataset's trouble should not hide the others
             if isinstance(error, BrokenPipeError) or (message := explain(error)) is None:
                 raise
-            echo(f"Error: {name}: {message}\n", err=True)
+            echo(*f"Error: {name}: {message}".split("\n"), "", err=True)
             failed = True
     if failed:
         raise typer.Exit(1)
@@ -63,7 +63,7 @@ def _show(name: str, found: "Preview") -> None:
     labels = [one_line(f"{field.name} ({describe(field)})") for field in fields]
     width = max(map(len, labels), default=0)
     for row in to_rows(found.rows):
-        echo(f"  {one_line(row[KEY])}", fg="cyan")
+        echo(f"  {row[KEY]}", fg="cyan")
         for field, label in zip(fields, labels, strict=True):
             value = row[field.name]
             classes = dict(enumerate(class_names(field) or ()))
@@ -72,7 +72,7 @@ def _show(name: str, found: "Preview") -> None:
     if not len(found.rows):
         echo("  No sample is left.")
     for drop in found.drops[:DROPS_SHOWN]:
-        echo(one_line(f"  {drop['outcome']}: {drop['key']}: {drop['reason']}"), fg="yellow")
+        echo(f"  {drop['outcome']}: {drop['key']}: {drop['reason']}", fg="yellow")
     for warning in found.warnings:
-        echo(one_line(f"  warning: {warning}"), fg="yellow")
+        echo(f"  warning: {warning}", fg="yellow")
     echo("")

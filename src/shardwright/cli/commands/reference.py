@@ -23,6 +23,7 @@ def reference(
 
     describe_fields()
     if as_schema:
-        echo(json.dumps(schema(plugins=True), indent=1))
+        text = json.dumps(schema(plugins=True), indent=1)
     else:
-        echo(Page().of(name) if name else Page().whole(plugins=True))
+        text = Page().of(name) if name else Page().whole(plugins=True)
+    echo(*text.split("\n"))

@@ -55,7 +55,7 @@ def search(
     hits = table.nearest(vector, count, where, exact, images=html is not None)
     images = [hit.pop(table.image_column or "", None) for hit in hits]
     if json:
-        echo(show.as_json(hits))
+        echo(*show.as_json(hits).split("\n"))
     elif hits:
         Console().print(show.as_table(hits, table.caption_column))
     else:

@@ -2,8 +2,10 @@
 
 import typer
 
-from shardwright.util.words import inert
+from shardwright.util.words import one_line
 
 
-def echo(text: str, *, err: bool = False, fg: str | None = None, bold: bool | None = None) -> None:
-    typer.echo(typer.style(inert(text), fg, bold=bold, reset=bool(fg or bold)), err=err)
+def echo(*lines: str, err: bool = False, fg: str | None = None, bold: bool | None = None) -> None:
+    """Print each argument as one line, with control codes and line breaks spelt out."""
+    text = "\n".join(map(one_line, lines))
+    typer.echo(typer.style(text, fg, bold=bold, reset=bool(fg or bold)), err=err)

@@ -7,7 +7,7 @@ import typer
 from shardwright.cli.commands.options import ConfigFile, chosen
 from shardwright.cli.commands.terminal import echo
 from shardwright.util.errors import BuildError
-from shardwright.util.words import one_line, size_text
+from shardwright.util.words import size_text
 
 if TYPE_CHECKING:
     from shardwright.storage.versions.history import History
@@ -64,14 +64,13 @@ def diff(
     places = _version(name, old, configfile), _version(name, new, configfile)
     before, now = map(manifest_at, places)
     echo(f"{now['name']}: {version_of(before)} -> {version_of(now)}")
-    for line in changes(before, now):
-        echo(one_line(line))
+    echo(*changes(before, now))
     if keys:
         from shardwright.core.sample_changes import sample_changes
 
         echo("samples")
         for sign, split, key in sample_changes(*places):
-            echo(one_line(f"  {sign} {split} {key}"))
+            echo(f"  {sign} {split} {key}")
 
 
 def _history(name: str, configfile: ConfigFile) -> "History":

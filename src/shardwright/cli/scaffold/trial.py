@@ -12,7 +12,7 @@ from shardwright.core.context import Context
 from shardwright.core.ledger import Ledger
 from shardwright.storage.inputs.listing import list_inputs
 from shardwright.util.errors import explain
-from shardwright.util.words import plural, size_text
+from shardwright.util.words import one_line, plural, size_text
 from shardwright.workflow.convert.preview import QUICK_BYTES, Preview, preview
 
 SAMPLES = 200
@@ -63,7 +63,7 @@ def try_out(name: str, draft: Draft) -> Trial:
             f"like {example['key']}: {example['reason']}. If the settings are right and the data "
             "is at fault, raise `max_rejected`."
         )
-        return Trial(trial.shown, trial.splits, problem)
+        return Trial(trial.shown, trial.splits, one_line(problem))
     return trial
 
 

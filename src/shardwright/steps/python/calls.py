@@ -85,8 +85,8 @@ class Caller:
     def reason(self, drop: Drop) -> str:
         return with_safe_kind(drop.reason, self._settings.function_name, self.code.files)
 
-    def error(self, place: object, problem: str) -> BuildError:
-        return BuildError(f"For {place}, {self._settings.function} {problem}")
+    def error(self, place: object, problem: str, *details: str) -> BuildError:
+        return BuildError(f"For {place}, {self._settings.function} {problem}", *details)
 
     def _reseed(self, purpose: str) -> None:
         random.seed(f"{self._seed} {purpose}")
@@ -108,7 +108,7 @@ class Caller:
             with self.code.running():
                 self._function, self._constructed = make(), True
         except (Exception, SystemExit) as error:
-            raise BuildError(f"{name} cannot be constructed. {self.code.describe(error)}") from None
+            raise BuildError(*self.code.describe(f"{name} cannot be constructed.", error)) from None
         if not callable(self._function):
             raise BuildError(f"{name} is a class without `__call__`. Add that method.")
 
@@ -139,7 +139,7 @@ class Caller:
         except Drop as drop:
             return drop
         except (Exception, SystemExit) as error:
-            raise self.error(place, f"raised {self.code.describe(error)}") from None
+            raise self.error(place, *self.code.describe("raised", error)) from None
         return answer
 
     def _results(self, row: int, place: Place, given: Sample, answer: Any) -> Iterator[Result]:

@@ -72,7 +72,7 @@ class UserCode:
             with self.running():
                 exec(compile(self._file.read_bytes(), module.__file__, "exec"), vars(module))
         except (Exception, SystemExit) as error:
-            raise BuildError(f"{self._file} cannot be loaded. {self.describe(error)}") from None
+            raise BuildError(*self.describe(f"{self._file} cannot be loaded.", error)) from None
         if not callable(function := getattr(module, name, None)):
             options = (k for k, value in vars(module).items() if callable(value) and k != "Drop")
             raise BuildError(f"{self._file} has no function '{name}'. {suggest(name, options)}")
@@ -108,15 +108,15 @@ class UserCode:
         names = {name for place in places if place for name in self._owners.of(place) or ()}
         return {name: self._owners.libraries[name] for name in sorted(names)}
 
-    def describe(self, error: BaseException) -> str:
-        """The exception, and then the user's own lines that led to it."""
-        lines = [f"{type(error).__name__}: {error}"]
+    def describe(self, lead: str, error: BaseException) -> list[str]:
+        """The lines of a message: `lead` and the exception, then the user's own frames."""
+        lines = [f"{lead} {type(error).__name__}: {error}"]
         for frame in traceback.extract_tb(error.__traceback__):
             if self._is_own(frame.filename):
                 lines.append(
                     f"  {frame.filename}, line {frame.lineno}, in {frame.name}: {frame.line}"
                 )
-        return "\n".join(lines)
+        return lines
 
     def _import(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0

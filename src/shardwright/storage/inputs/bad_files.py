@@ -23,7 +23,7 @@ def reading(item: Input, dataset: Dataset, draft: Draft) -> Iterator[None]:
                 raise BadFile("there is no permission to read it")
             yield
     except BadFile as error:
-        reason = str(error).replace(item.path, item.name)
+        reason = str(error).replace(one_line(item.path), item.name)
         allow_bad(item, reason, dataset)
         for file in draft.folder.iterdir():
             file.unlink()
@@ -32,8 +32,7 @@ def reading(item: Input, dataset: Dataset, draft: Draft) -> Iterator[None]:
 
 def allow_bad(item: Input, reason: str, dataset: Dataset) -> None:
     if dataset.on_bad_file == "fail":
-        cause = one_line(f"{item.origin}: {reason.rstrip('.')}")
         raise BuildError(
-            f"Cannot read {cause}. Mend or remove the file, list it "
+            f"Cannot read {item.origin}: {reason.rstrip('.')}. Mend or remove the file, list it "
             "under `source.exclude`, or set `on_bad_file: skip`."
         )

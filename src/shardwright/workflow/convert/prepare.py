@@ -92,7 +92,7 @@ class Prepared:
         except BuildError as error:
             files = [types_of[0][0].origin, *(table.origin for table in listing.tables[:1])]
             raise BuildError(
-                f"{error}\n  (The columns are those of {' and '.join(files)}.)"
+                *error.args, f"  (The columns are those of {' and '.join(files)}.)"
             ) from None
 
     def _infer_schemas(self, cache: Cache) -> None:
