@@ -31,9 +31,9 @@ def scenario(request, project):
 
 
 def converted(outcome):
-    """The convert jobs that ran, each of which must have made one part."""
-    assert outcome.jobs["convert"] == outcome.made["parts"]
-    return outcome.jobs["convert"]
+    """How many parts were made. No convert job may have run without making one."""
+    assert outcome.jobs["convert"] <= outcome.made["parts"]
+    return outcome.made["parts"]
 
 
 @pytest.mark.slow

@@ -29,7 +29,10 @@ class Local:
 
 
 class Settings(BaseModel):
-    """The docstring below a field is its entry in the reference."""
+    """A map in the config, which refuses unknown keys.
+
+    The docstring below a field is its entry in the reference.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
@@ -120,7 +123,10 @@ class Component(Settings):
         return self.version, self.plugin
 
     def library_versions(self) -> list[str]:
-        """Only jobs may ask: Snakemake's own environment need not have the libraries."""
+        """Look up the versions of its `libraries`.
+
+        Only jobs may ask: Snakemake's own environment need not have the libraries.
+        """
         from importlib import metadata
 
         try:
@@ -137,7 +143,7 @@ class Component(Settings):
         return []
 
     def sidecar_name(self, path: str) -> str:
-        """Sidecars with one name and one content count as one."""
+        """The name of a sidecar file in cache keys. Two with one name and one content count as one."""
         return path
 
 
@@ -148,7 +154,7 @@ class Format(Component):
 
     @classmethod
     def format_name(cls) -> str | None:
-        """None for a class that only gathers what several formats share."""
+        """The value of `format`, or None for a class that only gathers what several formats share."""
         return next(iter(get_args(cls.model_fields["format"].annotation)), None)
 
 

@@ -16,7 +16,7 @@ from shardwright.util.errors import BuildError, PluginError, suggest
 F = TypeVar("F", bound=Format)
 
 
-class Step(Settings):
+class StepEntry(Settings):
     """One entry of `steps`: a single key that names the step."""
 
     name: str
@@ -39,7 +39,7 @@ def output_settings(value: Any) -> OutputSettings:
     return _format_settings(OUTPUTS, value)
 
 
-def step_settings(value: Any) -> Step:
+def step_settings(value: Any) -> StepEntry:
     """Validate one entry of `steps`, such as `images` or `{select: [text]}`."""
     if isinstance(value, str):
         value = {value: None}
@@ -56,7 +56,7 @@ def step_settings(value: Any) -> Step:
         given = {"columns": given}
     # Within a map, so that the path of a mistake has the step's name in it.
     checked = TypeAdapter(dict[str, step]).validate_python({name: given})  # type: ignore[valid-type]
-    return Step.model_construct(name=name, settings=checked[name])
+    return StepEntry.model_construct(name=name, settings=checked[name])
 
 
 def output_named(name: str) -> type[OutputSettings]:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from shardwright.config.base import Component, Local, ModelRef, Names, Settings, mistake
-from shardwright.config.components import Step, output_settings, source_settings, step_settings
+from shardwright.config.components import StepEntry, output_settings, source_settings, step_settings
 from shardwright.config.curation import Criterion, Decontaminate, DedupColumn, Top
 from shardwright.config.output import OutputSettings
 from shardwright.config.publish import Publish
@@ -32,7 +32,7 @@ class Dataset(Settings):
     """Files that must exist before the inputs are listed. Snakemake makes them with your rules."""
     source: Annotated[SourceSettings, PlainValidator(source_settings)]
     """Where the samples come from."""
-    steps: list[Annotated[Step, PlainValidator(step_settings)]] = Field(default=[])
+    steps: list[Annotated[StepEntry, PlainValidator(step_settings)]] = Field(default=[])
     """Applied in order to each sample."""
     embed: Embed | None = None
     """Adds vectors. Lance output only."""
@@ -66,11 +66,12 @@ class Dataset(Settings):
             if split not in (EVERY_SPLIT, *self.source.splits):
                 hint = suggest(split, self.source.splits)
                 raise mistake(f"source.table.files.{split}", f"is not in `source.files`. {hint}")
-        for key in ("top", "decontaminate") if not self.source.upstream else ():
-            if getattr(self, key) and "train" not in self.source.splits:
+        lacks_train = not self.source.upstream and "train" not in self.source.splits
+        for key in ("top", "decontaminate"):
+            if getattr(self, key) and lacks_train:
                 raise mistake(key, "chooses among `train`, which `source.files` does not have.")
         if self.split:
-            if not self.source.upstream and "train" not in self.source.splits:
+            if lacks_train:
                 raise mistake("split", "divides `train`, which `source.files` does not have.")
             if "train" in self.split or sum(self.split.values()) >= 1:
                 raise mistake("split", "list only the other splits, with shares that sum below 1.")
@@ -91,10 +92,10 @@ class Dataset(Settings):
             "source.key": self.source.key != "auto",
             "embed": self.embed,
         }
-        for key in (key for key, value in per_sample.items() if value):
-            raise mistake(
-                key, f"works on single samples, but `{step}` packs them into batches. Remove it."
-            )
+        for key, value in per_sample.items():
+            if value:
+                problem = f"works on single samples, but `{step}` packs them into batches."
+                raise mistake(key, f"{problem} Remove it.")
 
     @property
     def keeps_whole_samples(self) -> bool:
@@ -120,7 +121,7 @@ class Dataset(Settings):
 
     @property
     def part_criteria(self) -> list[Criterion]:
-        """Those that parts must hold for the planner: all that `embed` does not make."""
+        """The criteria that parts must hold for the planner: all that `embed` does not make."""
         made = self.embed.columns if self.embed else ()
         return sorted({each for each in self.criteria.values() if each.column not in made})
 
@@ -145,8 +146,11 @@ class Dataset(Settings):
         return list(dict.fromkeys([*self.source.splits, *(self.split or ())]))
 
     def key_prefix(self, split: str) -> str:
-        """Keeps automatic keys unique in a split that has both its own files and a share of
-        `train`, since inputs of two splits may have one name."""
+        """What goes before the automatic keys of a split's inputs.
+
+        It keeps keys unique in a split that has both its own files and a share of `train`, since
+        inputs of two splits may have one name.
+        """
         return f"{split}/" if split in (self.split or ()) and not self.source.chosen_key else ""
 
     @property
@@ -170,7 +174,7 @@ class Dataset(Settings):
 
     @property
     def gpu_stages(self) -> list[str]:
-        """Those that run a step which wants a GPU."""
+        """The stages that run a step which wants a GPU."""
         from_first = dropwhile(lambda step: not step.wants_gpu, self.triable_steps)
         if any(step.tries_samples for step in from_first):
             return ["scan", "convert"]

@@ -36,15 +36,22 @@ def default_config() -> Path:
 
 
 class _StrictLoader(yaml.SafeLoader):
-    """Keys stay as they are written: YAML would turn `no` into false and `010` into 8. It would
-    also keep the last of two equal keys, and so lose a dataset silently."""
+    """Reads YAML with its keys as they are written, and each only once.
+
+    YAML would turn `no` into false and `010` into 8. It would also keep the last of two equal keys,
+    and so lose a dataset silently.
+    """
 
     def construct_document(self, node: yaml.Node) -> Any:
-        """Aliases let a few lines stand for any number of values, or for themselves."""
+        """Refuse a document that is too large or too deep.
+
+        Aliases let a few lines stand for any number of values, or for themselves.
+        """
         pending, count = [(node, 0)], 0
         while pending:
             one, depth = pending.pop()
-            if (count := count + 1) > MOST_VALUES or depth > DEEPEST:
+            count += 1
+            if count > MOST_VALUES or depth > DEEPEST:
                 problem = (
                     f"with its aliases spelt out, it has over {MOST_VALUES:,} values or "
                     f"{DEEPEST} levels. Does an alias refer to itself?"
@@ -80,7 +87,10 @@ def _unique(pairs: list[tuple[str, Any]]) -> Raw:
 
 
 def _json_first(file: BinaryIO) -> Any:
-    """YAML would misread some JSON: `1e-06` as text, and an escaped emoji as two halves."""
+    """Read JSON, or else YAML.
+
+    YAML would misread some JSON: `1e-06` as text, and an escaped emoji as two halves.
+    """
     with suppress(ValueError):
         return json.load(file, object_pairs_hook=_unique)
     file.seek(0)
@@ -102,14 +112,14 @@ def read_config(path: Path) -> Raw:
 
 
 def merged_config(files: Sequence[Path], overrides: Raw) -> Raw:
-    """The `--config` values over the `--configfile`s or, without any, over the folder's own."""
+    """Lay the `--config` values over the `--configfile`s or, without any, over the folder's own."""
     if not files and ("datasets" not in overrides or find_config()):
         files = [default_config()]
     return as_json(reduce(_merged, [*map(read_config, map(Path, files)), overrides]))
 
 
 def embedded_config(given: Raw, overrides: Raw) -> Raw:
-    """Our keys of the config of a user's own workflow, under what a command line may set."""
+    """Take our keys from the config of a user's own workflow, with what a command line may set."""
     if "datasets" not in given:
         if not find_config():
             raise BuildError(

@@ -17,7 +17,7 @@ from pydantic import Field, create_model
 from pydantic.fields import FieldInfo
 
 from shardwright.config.base import Settings
-from shardwright.config.components import Step
+from shardwright.config.components import StepEntry
 from shardwright.config.dataset import Dataset
 from shardwright.config.output import OutputSettings
 from shardwright.config.registry import OUTPUTS, REGISTRIES, SOURCES, STEPS
@@ -45,7 +45,7 @@ def schema(plugins: bool) -> dict[str, Any]:
     """The JSON Schema of a config. It needs a model that spells out what the registry holds."""
     steps = STEPS.usable(plugins)
     step_fields: dict[str, Any] = {name: (step | None, None) for name, step in steps.items()}
-    step = create_model("Step", __base__=Settings, __doc__=Step.__doc__, **step_fields)
+    step = create_model("Step", __base__=Settings, __doc__=StepEntry.__doc__, **step_fields)
     dataset = _with_types(
         Dataset,
         source=_one_of(SOURCES.usable(plugins)),
@@ -80,7 +80,7 @@ class Page:
     """Sections of the reference, in Markdown. Each class of settings is described once."""
 
     def __init__(self) -> None:
-        self._shown: set[type[Settings]] = {Step, SourceSettings, OutputSettings, Dataset}
+        self._shown: set[type[Settings]] = {StepEntry, SourceSettings, OutputSettings, Dataset}
 
     def whole(self, plugins: bool) -> str:
         lines = [

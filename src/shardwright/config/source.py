@@ -30,7 +30,7 @@ FilesBySplit = Annotated[
 
 
 def by_split(kind: Any) -> BeforeValidator:
-    """For a setting that is one value for every split, or a map from split name to one."""
+    """Accept one value for every split, or a map from split name to one."""
     return BeforeValidator(
         lambda value: value if value is None or isinstance(value, dict) else {EVERY_SPLIT: value},
         json_schema_input_type=kind | dict[str, kind],
@@ -135,7 +135,7 @@ class SourceSettings(Format):
 
     @property
     def templates(self) -> dict[str, dict[str, str]]:
-        """Those of `load`, by column and split."""
+        """The templates of `load`, by column and split."""
         return getattr(self, "load", None) or {}
 
     @property

@@ -36,7 +36,7 @@ RULE_NAMES = ("all", *(STAGES.keys() - {"list_vectors", "publish_version"}), "re
 
 
 def rule_name(wanted: str, datasets: Container[str]) -> str:
-    """Any other rule gives way to a dataset of its name."""
+    """Name a rule so that it gives way to a dataset of the same name."""
     return rule_name(f"{wanted}_", datasets) if wanted in datasets else wanted
 
 

@@ -120,7 +120,10 @@ class Config(Settings):
         return self.datasets[name]
 
     def _check_test_set(self, name: str, reader: str) -> None:
-        """Vectors of two models may have one size, and would then never match."""
+        """Refuse a test set that another model embedded.
+
+        Vectors of two models may have one size, and would then never match.
+        """
         test, dataset = self._readable(name, reader, AGAINST), self.datasets[reader]
         column = dataset.criteria["decontaminate.column"].column
         ours, theirs = (_embedded_by(side, column) for side in (dataset, test))
@@ -139,7 +142,10 @@ class Config(Settings):
                 raise mistake("work_dir", "overlaps `output_dir`. Give each a folder of its own.")
             if publish := self.datasets[name].publish:
                 place = Path(publish.place_of(name)).resolve()
-                for own in (f(n) for n in self.datasets for f in (self.result_of, self.cache_of)):
+                for own in (
+                    *map(self.result_of, self.datasets),
+                    *map(self.cache_of, self.datasets),
+                ):
                     if place.is_relative_to(own.resolve()):
                         problem = f"leads into {own}, which builds replace. Choose another folder."
                         raise _about(name, "publish.to", problem)

@@ -26,7 +26,7 @@ class Upstream(SourceSettings):
 
     @property
     def datasets(self) -> dict[str, Dataset]:
-        """The settings of those that it reads. The config as a whole fills this in."""
+        """The settings of the datasets that it reads. The config as a whole fills this in."""
         return self._datasets
 
     @property

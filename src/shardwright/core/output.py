@@ -1,4 +1,4 @@
-"""What an output does."""
+"""The interface of an output, which encodes samples once and later only links or copies them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -65,7 +65,7 @@ class Output(ABC, Generic[S]):
     """The bytes of a file besides its samples."""
 
     def __init__(self, dataset: Dataset, schema: pa.Schema) -> None:
-        """Raises `BuildError` where the settings do not fit the columns."""
+        """Check that the settings fit the columns, or raise `BuildError`."""
         self.dataset = dataset
         self.settings: S = dataset.output  # type: ignore[assignment]
         self.schema = schema
@@ -121,7 +121,7 @@ class Output(ABC, Generic[S]):
         return names.numbered(len(shards), f"{name}-")
 
     def checksum(self, shard: DataFile) -> str:
-        """Of all that is published under the shard's name."""
+        """A checksum of all that is published under the shard's name."""
         assert shard.sha256 is not None
         return shard.sha256
 

@@ -1,4 +1,4 @@
-"""What a step does."""
+"""The interface of a step."""
 
 from collections.abc import Iterable, Iterator
 from typing import Generic, TypeVar
@@ -14,14 +14,17 @@ S = TypeVar("S", bound=StepSettings)
 
 
 class Step(Generic[S]):
-    """Most steps define only `reads` and `apply`. Rows leave through the ledger alone."""
+    """Changes or drops the rows of record batches.
+
+    Most steps define only `reads` and `apply`. Rows leave through the ledger alone.
+    """
 
     schema: pa.Schema
-    """What `settle` returned. It is set before `run`."""
+    """What `output_schema` returned. It is set before `run`."""
     repeat = 0
     """How many steps of its kind come before it, so that two need not draw the same numbers."""
     triable = True
-    """Whether `settle` may draw on its `sample`, which runs the steps before it."""
+    """Whether `output_schema` may draw on its `sample`, which runs the steps before it."""
 
     def __init__(self, settings: S, context: Context) -> None:
         self.settings = settings

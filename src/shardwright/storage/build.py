@@ -1,7 +1,7 @@
 """One build of one dataset: the folder through which its jobs talk. Standard library only.
 
     work/<name>/build-<id>.shardwright/
-        context.json          the config as it was when the build started, and what the driver found
+        context.json         the config as it was when the build started, and what the driver found
         jobs/<stage>.json    the label and size of each job of a stage; Snakemake reads these
         done/, logs/         one stamp and one log a job
         progress/            the tasks that each job has finished
@@ -66,7 +66,7 @@ class JobSize(NamedTuple):
 
 
 def build_folder(cache: Path, build_id: str) -> Path:
-    """Its name proves that it is ours."""
+    """The folder of one build. Its name proves that it is ours."""
     return cache / f"build-{build_id}.shardwright"
 
 
@@ -159,9 +159,10 @@ class Build:
     def _group(
         self, tasks: list[Task[T]], jobs: int | None, least_bytes: float
     ) -> list[list[Task[T]]]:
-        """Starting a job costs more than a small task, so many tasks share a few jobs.
+        """Deal the tasks out among jobs.
 
-        A few tasks get a job each, as they are too few for fixed shares to come out even.
+        Starting a job costs more than a small task, so many tasks share a few jobs. A few tasks get
+        a job each, as they are too few for fixed shares to come out even.
         """
         if jobs is None and (size := self.config.inputs_per_job):
             return [tasks[start : start + size] for start in range(0, len(tasks), size)]
@@ -183,7 +184,7 @@ class Build:
         return groups
 
     def jobs(self, stage: str, again: bool = True) -> list[JobSize]:
-        """Those that are scheduled so far. A job's number is its place in this list."""
+        """The stage's jobs that are scheduled so far. A job's number is its place in this list."""
         second_round = self._job_list(stage, again=True) if again else []
         return self._job_list(stage, again=False) + second_round
 

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Generic, NotRequired, TypedDict, TypeVar
 
+from shardwright.storage.cache.entries import Meta
 from shardwright.storage.inputs.input import FileJson, InputJson
+from shardwright.storage.result.manifest import Curation
+from shardwright.util.files import Stamp
 
 T = TypeVar("T")
 
@@ -23,7 +26,7 @@ class Tasks(Generic[T]):
 
 
 class BuildContext(TypedDict):
-    """From the driver. Jobs decide nothing from the machine that they land on."""
+    """What the driver found and decided. Jobs decide nothing from the machine that they land on."""
 
     name: str
     config: dict[str, Any]
@@ -33,7 +36,7 @@ class BuildContext(TypedDict):
     """A digest of the dataset's settings alone."""
     settings_of: dict[str, str]
     """By stage, the digest under which it notes its entries for dry runs."""
-    sidecars: dict[str, list[int] | None]
+    sidecars: dict[str, Stamp]
     """The stamp of each file that shapes the data besides the inputs."""
     upstream: dict[str, str]
     """The version of each dataset that it reads."""
@@ -65,7 +68,7 @@ class Scan(TypedDict):
 
 
 class PlannedShard(TypedDict):
-    """It is either the cache `entry` that a merge makes, or a link to a part's `chunk`."""
+    """A shard: either the cache `entry` that a merge makes, or a link to a part's `chunk`."""
 
     samples: int
     source_samples: int
@@ -95,17 +98,16 @@ class PartFacts(TypedDict):
     split: str
     path: str
     entry: str
-    meta: dict[str, Any]
+    meta: Meta
     vector_entry: str | None
-    vector_meta: dict[str, Any]
+    vector_meta: Meta
 
 
 LISTING = StageFile[list[list[InputJson]]]("listing")
 SCHEMAS = StageFile[list[str]]("schemas")
 SCAN = StageFile[Scan]("scan")
 PARTS = StageFile[list[PartFacts]]("parts")
-CURATION = StageFile[Any]("curation")
-"""The manifest's entry of that name, or None."""
+CURATION = StageFile[Curation | None]("curation")
 KEPT = StageFile[KeptShards]("kept")
 
 DOWNLOADS = Tasks[FileJson]("fetch")

@@ -16,19 +16,19 @@ RETRY_SECONDS = 1
 
 @contextmanager
 def own_gpu(on_wait: Callable[[], None]) -> Iterator[None]:
-    """Leave one free card visible to this process. Enter it before importing torch."""
-    cards = local_gpus()
-    if len(cards) < 2:  # nothing to choose; and under Slurm, every job's one card may be "0"
+    """Leave one free GPU visible to this process. Enter it before importing torch."""
+    gpus = local_gpus()
+    if len(gpus) < 2:  # nothing to choose; and under Slurm, every job's one GPU may be "0"
         yield
         return
-    with claim(cards, Path(tempfile.gettempdir()), on_wait) as card:
-        os.environ["CUDA_VISIBLE_DEVICES"] = card
+    with claim(gpus, Path(tempfile.gettempdir()), on_wait) as gpu:
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpu
         yield
 
 
 @contextmanager
 def gpu_for_steps(job: Job) -> Iterator[None]:
-    """A step that wants a GPU sees the job's own card, or none if the job was given none."""
+    """A step that wants a GPU sees the job's own GPU, or none if the job was given none."""
     if job.stage not in job.build.dataset.gpu_stages:
         yield
     elif job.build.context["step_gpus"]:
@@ -41,18 +41,18 @@ def gpu_for_steps(job: Job) -> Iterator[None]:
 
 
 @contextmanager
-def claim(cards: Sequence[str], folder: Path, on_wait: Callable[[], None]) -> Iterator[str]:
-    """Hold the first card that is free, or that becomes so. A killed job frees its card too."""
+def claim(gpus: Sequence[str], folder: Path, on_wait: Callable[[], None]) -> Iterator[str]:
+    """Hold the first GPU that is free, or that becomes so. A killed job frees its GPU too."""
     waiting = False
     while True:
-        for card in cards:
-            name = f"shardwright-{os.getuid()}-gpu-{card.replace('/', '-')}.lock"
+        for gpu in gpus:
+            name = f"shardwright-{os.getuid()}-gpu-{gpu.replace('/', '-')}.lock"
             with (folder / name).open("ab") as lock:
                 try:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 except BlockingIOError:
                     continue
-                yield card
+                yield gpu
                 return
         if not waiting:
             on_wait()

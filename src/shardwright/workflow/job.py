@@ -106,7 +106,10 @@ def main(stage: str) -> None:
 
 
 def _keep_freed_memory() -> None:
-    """Allocators would otherwise return each batch's buffers, and fault them in for the next."""
+    """Tell the allocators to keep freed memory.
+
+    Allocators would otherwise return each batch's buffers, and fault them in for the next.
+    """
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "-1")  # Arrow's
     with suppress(AttributeError):  # glibc's, for NumPy and bytes
         mallopt = ctypes.CDLL(None).mallopt
@@ -115,8 +118,11 @@ def _keep_freed_memory() -> None:
 
 
 def _spare_pandas() -> None:
-    """Arrow imports pandas on first use, which doubles a job's start-up, unless it has looked
-    before and not found it. It still imports pandas for a call that needs it."""
+    """Keep Arrow from importing pandas on first use.
+
+    That takes a third of a job's start-up. Arrow gives up once it has looked and not found it, but
+    still imports pandas for a call that needs it.
+    """
 
     class NoPandas:
         def find_spec(self, name: str, *_: object) -> None:

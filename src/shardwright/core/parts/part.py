@@ -112,9 +112,10 @@ class Part:
         return [self.table("drops")] if "drops" in self.meta else []
 
     def table(self, name: TableName, *columns: str) -> pa.Table:
-        """By default with all its columns."""
-        path = self.folder / (facts := self.meta[name])["file"]
-        if crc32(data := path.read_bytes()) != facts["crc32"]:
+        """Read and check one of the part's tables, by default with all its columns."""
+        path = self.folder / self.meta[name]["file"]
+        data = path.read_bytes()
+        if crc32(data) != self.meta[name]["crc32"]:
             others = (file for part in load_parts(self.build) for file in part.files())
             Inspector(self.build, others).discard([path])
         wanted = [*map(pa.ipc.open_file(data).schema.names.index, columns)]
@@ -127,7 +128,8 @@ def gather_parts(build: Build) -> list[Part]:
     records: list[PartFacts] = []
     scan = build.load(SCAN)
     for item, part in zip(build.listing.inputs, scan["parts"], strict=True):
-        vectors = vectors_entry(meta := build.cache.meta(part), scan["embedding"])
+        meta = build.cache.meta(part)
+        vectors = vectors_entry(meta, scan["embedding"])
         records.append(
             PartFacts(
                 name=item.name,
@@ -165,5 +167,5 @@ def _parts(build: Build, records: list[PartFacts]) -> list[Part]:
 
 
 def all_chunks(parts: Sequence[Part]) -> list[DataFile]:
-    """Recipes refer to chunks by their place in this list."""
+    """The chunks of all parts. Recipes refer to them by their place in this list."""
     return [chunk for part in parts for chunk in part.chunks]

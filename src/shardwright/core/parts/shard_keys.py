@@ -25,7 +25,10 @@ SCHEMA = pa.schema({KEY: pa.string()})
 def write_keys(
     folder: Path, parts: Sequence[Part], shards: Iterable[tuple[ShardEntry, Recipe]]
 ) -> None:
-    """Gives each such shard's entry `keys`, a digest by which the row group is found too."""
+    """Write the file, if any shard needs it.
+
+    Each such shard's entry gets `keys`, a digest by which its row group is found too.
+    """
     if all(part.meta.get("keys_intact", True) for part in parts):
         return
     finder, seen = _Finder(parts), set()
@@ -50,7 +53,7 @@ def write_keys(
 
 
 def read_keys(folder: Path, manifest: Manifest, shard: ShardEntry) -> pa.Array | None:
-    """None if the shard holds its own."""
+    """Read a shard's keys, or return None if the shard holds its own."""
     if "keys" not in shard:
         return None
     digests = (one.get("keys") for split in manifest["splits"].values() for one in split["shards"])

@@ -46,7 +46,7 @@ def hashes_of(column: pa.ChunkedArray) -> Hashes:
 
 
 def hash_name(column: str) -> str:
-    """In an index."""
+    """The index's column for the hashes of a column."""
     return f"hash of {column}"
 
 
@@ -189,7 +189,8 @@ class PartWriter:
             meta["criteria"] = criteria
         if len(drops):
             meta["drops"] = write_arrow(folder / "drops.arrow", drops.combine_chunks())
-        if len(examples := self._ledger.examples.to_table()):
+        examples = self._ledger.examples.to_table()
+        if len(examples):
             meta["examples"] = write_arrow(folder / "examples.arrow", examples)
         self._draft.meta.update(meta)
 

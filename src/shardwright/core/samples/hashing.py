@@ -35,7 +35,7 @@ def mix(values: Hashes) -> Hashes:
 
 
 def seeded(hashes: Hashes, seed: int, purpose: str) -> Hashes:
-    """One word a row, unrelated to that of any other seed or purpose."""
+    """Draw one word a row from its hash, unrelated to that of any other seed or purpose."""
     salt = hashlib.sha256(f"{purpose} {seed}".encode()).digest()[:8]
     return mix(hashes[:, 0] ^ np.frombuffer(salt, "<u8"))
 
@@ -100,7 +100,8 @@ def _hash_lists(column: pa.Array) -> Hashes:
         gaps = as_mask(items.is_null()).reshape(len(column), -1)
         return np.where(gaps.any(axis=1, keepdims=True), hashes ^ hash_bytes(gaps), hashes)
     lengths = pc.list_value_length(column).to_numpy().astype(np.int64)
-    if not numbers or not (long := lengths >= LONG_LIST).any():
+    long = lengths >= LONG_LIST
+    if not numbers or not long.any():
         return _hash_items(items, lengths)
     ends, width = np.cumsum(lengths), items.type.byte_width
     if items.null_count:

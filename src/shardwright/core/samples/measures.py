@@ -56,7 +56,10 @@ def survives(ranks: NDArray[np.uint32], times: int) -> NDArray[np.bool_]:
 
 
 class Measurer:
-    """Which rows it keeps depends on their number alone, and not on how they arrive."""
+    """Measures the cells of a sample of one input's rows.
+
+    Which rows it keeps depends on their number alone, and not on how they arrive.
+    """
 
     def __init__(self, fields: Sequence[pa.Field], input_name: str) -> None:
         self._fields = measured_fields(fields)

@@ -49,7 +49,7 @@ class Links:
         ]
 
     def check(self, offered: pa.Schema) -> None:
-        """`offered` holds the columns of the source and the table."""
+        """Check the templates against `offered`, the columns of the source and the table."""
         self._offered = offered
         known = [*offered.names, *(OF_A_NAME if self._pipeline.dataset.source.has_members else ())]
         for column in self._templates:
@@ -71,9 +71,9 @@ class Links:
         return {f.name for f in self._offered if f.name in own and columns.is_list(f.type)}
 
     def find(
-        self, item: Input, survey: str, members: Sequence[str], rows: pa.RecordBatch | None
+        self, item: Input, schema_entry: str, members: Sequence[str], rows: pa.RecordBatch | None
     ) -> None:
-        """It is cached, as it reads the input. `survey` is that input's entry."""
+        """Cache the names of the files that an input's samples load, which means reading it."""
         if not self._templates:
             return
         texts = {column: for_split(own, item.split) for column, own in self._templates.items()}
@@ -82,7 +82,7 @@ class Links:
         table = rows.select(joined) if rows is not None and joined else None
         shape = columns.schema_to_text(asked), table and slice_digest(table)
         entry = self.entries[item.split, item.identity] = entry_name(
-            "schemas", item.name, survey, texts, shape
+            "schemas", item.name, schema_entry, texts, shape
         )
         if self._cache.lookup(entry) is not None:
             return
@@ -103,7 +103,7 @@ class Links:
     def _values(
         self, item: Input, schema: pa.Schema, members: Sequence[str]
     ) -> dict[str, list[Any]]:
-        """Of the source's columns, by position."""
+        """Read the source's columns that the templates name, by position."""
         parts = self.asks_for.difference(self._offered.names)
         values: dict[str, list[Any]] = {part: list(map(OF_A_NAME[part], members)) for part in parts}
         values |= {name: [None] * len(members) for name in schema.names}
@@ -147,7 +147,9 @@ class Links:
         ]
 
     def of(self, item: Input) -> dict[str, pa.Array]:
-        """What `Loader` needs, by position. An edit to one of the files changes it."""
+        """The names and stamps of an input's files to load, by position. An edit to one changes
+        them.
+        """
         arrays = {}
         if self._templates:
             table = read_arrow(self._cache.root / self.entries[item.split, item.identity] / FILE)
@@ -166,7 +168,10 @@ def _names_files(field: pa.Field) -> bool:
 
 
 def _field(name: str, extensions: set[str], is_list: bool) -> pa.Field:
-    """Names with no known extension have no say, as a broken row may have one."""
+    """Type a loaded column by its files' extensions.
+
+    Names with no known extension have no say, as a broken row may have one.
+    """
     known = {image_format(e) or e for e in extensions if medium_of(e) or e in TEXT_EXTENSIONS}
     kinds, found = {medium_of(extension) or "text" for extension in known}, known or extensions
     extension = min(found) if len(found) == 1 else ""

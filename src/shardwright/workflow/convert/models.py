@@ -12,7 +12,7 @@ from shardwright.storage.cache.models import fetch_model, model_entry
 def make_model(
     cache: Cache, model: ModelRef, trial: Callable[[Path, str], dict[str, str]] | None = None
 ) -> None:
-    """`trial` tells what a model with weights lacks, or refuses it."""
+    """Fetch a model into the cache. `trial` tells what one with weights lacks, or refuses it."""
     with cache.create(model_entry(model)) as draft:
         fetch_model(model, draft)
         if not (model.weights or model.as_saved):

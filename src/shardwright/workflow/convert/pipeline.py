@@ -34,7 +34,7 @@ Sample = Callable[[], Iterable[tuple[Input, pa.RecordBatch | None]]]
 
 @dataclass(frozen=True)
 class Schemas:
-    """The types at each point of the pipeline. They are settled once, for all inputs."""
+    """The types at each point of the pipeline. They are the same for all inputs."""
 
     source: pa.Schema
     stream: list[pa.Schema]

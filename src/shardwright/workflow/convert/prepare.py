@@ -22,7 +22,7 @@ from shardwright.util.errors import BuildError
 from shardwright.workflow.convert.input_schemas import cache_input_schema, read_members
 from shardwright.workflow.convert.links import Links
 from shardwright.workflow.convert.pipeline import Pipeline
-from shardwright.workflow.convert.warnings import doubts
+from shardwright.workflow.convert.warnings import input_warnings
 
 HEADS = 16
 """A guess at the types looks at the heads of so many inputs."""
@@ -67,7 +67,7 @@ class Prepared:
         wider = wanted and wanted | self.links.asks_for
         source = self.pipeline.source.unify_schemas(types_of, wider)
         self.warnings = [
-            *doubts(dataset, self.inputs),
+            *input_warnings(dataset, self.inputs),
             *self.pipeline.source.schema_warnings(types_of),
         ]
 
@@ -121,7 +121,7 @@ class Prepared:
                 )
 
     def slice(self, number: int) -> pa.RecordBatch | None:
-        """By position: what the table adds to an input, and the files that `load` names for it."""
+        """What the table adds to an input, and the files that `load` names for it, by position."""
         links = self.links.of(self.inputs[number])
         if self.table is None:
             return pa.record_batch(links) if links else None

@@ -23,7 +23,7 @@ from shardwright.util.words import counted
 from shardwright.workflow.convert.models import make_model
 from shardwright.workflow.convert.prepare import Prepared
 
-QUICK_SURVEYS, QUICK_BYTES = 40, 10**7
+MOST_INPUTS, QUICK_BYTES = 40, 10**7
 
 
 @dataclass(frozen=True)
@@ -67,16 +67,17 @@ def _few(dataset: Dataset, inputs: list[Input]) -> list[Input]:
     names = (file.name for item in inputs for file in item.files)
     if inputs[0].loose and not any(name.endswith(".json") for name in names):
         return inputs
-    return inputs[:: -(-len(inputs) // QUICK_SURVEYS)]
+    return inputs[:: -(-len(inputs) // MOST_INPUTS)]
 
 
 def _fetch(dataset: Dataset, listing: Listing, cache: Cache) -> None:
-    """What conversion needs. Nothing is embedded, so that model is left where it is."""
+    """Download what conversion needs. Nothing is embedded, so that model is left where it is."""
     for file in remote_files(listing):
         with cache.create(download_entry(file)) as draft:
             download(file, draft.folder)
-    for model in (model for component in dataset.converters for model in component.models()):
-        make_model(cache, model)
+    for component in dataset.converters:
+        for model in component.models():
+            make_model(cache, model)
 
 
 def _first_rows(
@@ -90,7 +91,8 @@ def _first_rows(
         try:
             for batch in prepared.pipeline.run(item, rows, prepared.schemas, ledger):
                 batches.append(output.encode(batch, ledger).batch[:count])
-                if not (count := count - len(batches[-1])):
+                count -= len(batches[-1])
+                if not count:
                     last = max(batches[-1][POSITION].to_pylist())
                     break
         except BadFile as error:

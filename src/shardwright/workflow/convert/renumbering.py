@@ -18,7 +18,10 @@ Classes = dict[str, list[str]]
 def renumbering_warnings(
     dataset: Dataset, schemas: Schemas, before: Classes, now: Classes
 ) -> Iterator[str]:
-    """Only for classes that came or went. Another order of the same ones is the user's choice."""
+    """Say which classes moved because others came or went.
+
+    Another order of the same classes is the user's choice.
+    """
     settable = None  # the classes that `source.classes` numbers
     if "classes" in type(dataset.source).model_fields and "label" in schemas.source.names:
         settable = class_names(schemas.source.field("label"))

@@ -10,7 +10,7 @@ from shardwright.util.errors import BuildError
 
 
 def values_of(batch: pa.RecordBatch, name: str) -> pa.Array:
-    """As text. A class goes by its name."""
+    """A column's values as text. A class goes by its name."""
     field = field_of(batch.schema, name)
     if field.type not in (pa.string(), pa.bool_(), pa.null()) and not pa.types.is_integer(
         field.type
@@ -24,7 +24,10 @@ def values_of(batch: pa.RecordBatch, name: str) -> pa.Array:
 def own_split(
     batch: pa.RecordBatch, settings: SplitBy, split: str, shared: Ledger, own: Ledger
 ) -> pa.RecordBatch:
-    """The batch was counted in `shared`. What is returned is counted in `own`."""
+    """Keep the rows of one split, and filter those of none.
+
+    The batch was counted in `shared`. What is returned is counted in `own`.
+    """
     listed = pa.array([value for values in settings.values.values() for value in values])
     strays = ~as_mask(pc.is_in(values_of(batch, settings.column), listed))
     reason = f"in no split: `split_by` does not list its '{settings.column}'"

@@ -1,4 +1,4 @@
-"""A build's warnings: signs that a config reads its files as nobody meant."""
+"""Warnings that a config may read its files as nobody meant."""
 
 import os
 import re
@@ -16,8 +16,8 @@ from shardwright.util.words import counted
 AFTER_THE_FAULT = re.compile(r"[:.;] | \(|, as in | named '")
 
 
-def doubts(dataset: Dataset, inputs: Sequence[Input]) -> Iterator[str]:
-    """From the names of the inputs alone."""
+def input_warnings(dataset: Dataset, inputs: Sequence[Input]) -> Iterator[str]:
+    """Warn of splits that seem mixed up and of stray files, from the inputs' names alone."""
     table = dataset.table
     listed = (
         table and table.unmatched in ("filter", "rest") and EVERY_SPLIT not in table.files_by_split

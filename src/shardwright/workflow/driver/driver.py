@@ -24,7 +24,7 @@ class Driver:
     variable = BUILD_VARIABLE
 
     def __init__(self, workflow: Any, config: Raw, checkpoints: Any, snakefile: Path) -> None:
-        """The first three are the Snakefile's own objects."""
+        """Load the config. The first three arguments are the Snakefile's own objects."""
         self.invocation = invocation = Invocation(workflow, snakefile)
         if invocation.has_flag("--delete-all-output"):
             stop(
@@ -49,7 +49,7 @@ class Driver:
             atexit.register(self._last_words, Path.cwd())
 
     def rule_name(self, wanted: str) -> str:
-        """Within a user's workflow, the name `all` is left to them."""
+        """The name that one of our rules gets. Within a user's workflow, `all` is left to them."""
         if wanted == "all" and (self.invocation.standalone or self.invocation.renames_rules()):
             return wanted
         return rule_name("all_datasets" if wanted == "all" else wanted, self.config.names)
@@ -78,7 +78,7 @@ class Driver:
         return Path(self.paths.done(stage, name)).exists()
 
     def _last_words(self, folder: Path) -> None:
-        """Snakemake's own point to logs, so the summaries and the causes of failures follow."""
+        """Print the summaries and the causes of failures, after Snakemake's own last lines."""
         causes = list(self.goals.refused.values())
         with suppress(FileNotFoundError), chdir(folder):
             try:

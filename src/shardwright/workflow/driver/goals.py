@@ -38,7 +38,7 @@ class Goals:
         self._upstream = {name: datasets_read(config, name) for name in config.datasets}
         self._upstream |= {name: set() for name in config.unavailable}
         self.targets: dict[str, Target] = {}
-        self.context: dict[str, BuildContext] = {}
+        self.contexts: dict[str, BuildContext] = {}
         """Of the targets that have jobs to run."""
         self.refused: dict[str, str] = {}
         """Why each of these datasets cannot be built."""
@@ -78,7 +78,7 @@ class Goals:
         return self._paths.marker(f"{wildcards.dataset}.stale", fresh=True)
 
     def _finish(self, name: str, lineage: list[str]) -> list[str]:
-        """Datasets that read it need only `_reach` it, and do not wait for its upload."""
+        """Ask for the dataset and its published version. Returns the jobs that must fail, if any."""
         self._wanted.update(lineage)
         failing = self._complete(name)
         if failing and self._lacks_plugin:  # a failed job ends the build, so that one comes last
@@ -94,7 +94,10 @@ class Goals:
         return failing
 
     def _reach(self, name: str, readers: tuple[str, ...]) -> list[str]:
-        """Raises while there are jobs to wait for. Returns those that must fail, if any."""
+        """Ask for the dataset's result, after those that it reads, but not for its upload.
+
+        This raises while there are jobs to wait for. It returns those that must fail, if any.
+        """
         if name in readers:
             circle = " reads ".join([*readers[readers.index(name) :], name])
             self._refuse(name, f"datasets read each other's files: {circle}. Narrow a glob.")
@@ -140,7 +143,10 @@ class Goals:
         return getattr(self._checkpoints, rule_name(rule, self._config.names))
 
     def _look_at(self, name: str) -> bool:
-        """False if its inputs turn out to lie in another dataset, which must come first."""
+        """List the dataset's inputs and, if it is stale, set up its build.
+
+        Returns False if the inputs turn out to lie in another dataset, which must come first.
+        """
         ready_for_snakemake(self._config.result_of(name))
         target = Target(self._config, name, self._forced(name))
         if others := target.reads_from() - self._upstream[name]:
@@ -161,12 +167,12 @@ class Goals:
                 target.start(Build(self._paths.build(name)), context)
             elif self._invocation.dry_run and (work := target.forecast()):
                 say(work)
-            self.context[name] = context
+            self.contexts[name] = context
         self.targets[name] = target
         return True
 
     def _try_places(self, first: str) -> None:
-        """Before the first job, even where that belongs to a dataset further up a chain."""
+        """Check that every wanted dataset can be published, before the first job of any."""
         for name in sorted(self._config.datasets.keys() & self._wanted - self._place_tried):
             self._place_tried.add(name)
             if publish := self._config.datasets[name].publish:
@@ -184,9 +190,12 @@ class Goals:
         return stages_from(first) if first else []
 
     def _refuse(self, name: str, cause: str, looking_at: str | None = None) -> None:
-        """Once jobs may be running, or are to go on regardless, only a job can fail."""
+        """Stop Snakemake, or note that a job must fail for this dataset.
+
+        Once jobs may be running, or are to go on regardless, only a job can fail.
+        """
         at = looking_at or name
-        waited = self._config.datasets[at].needs or self._upstream[at] & self.context.keys()
+        waited = self._config.datasets[at].needs or self._upstream[at] & self.contexts.keys()
         if not (self._invocation.executes and (waited or self._invocation.keeps_going)):
             stop(f"{name}: {cause}")
         self.refused[name] = f"{name}: {cause}"

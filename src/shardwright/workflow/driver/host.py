@@ -30,7 +30,10 @@ class Host:
 
     @property
     def gpus(self) -> int:
-        """On a cluster the profile says what there is, because the login node cannot."""
+        """How many GPUs jobs may use.
+
+        On a cluster the profile says what there is, because the login node cannot.
+        """
         if self.cluster:
             return self.gpu_limit or 0
         present = len(local_gpus())
@@ -42,7 +45,10 @@ class Host:
         return "cuda" if self.gpus and (self.cluster or not _torch_is_cpu_only()) else "cpu"
 
     def embed_jobs(self, embed: Embed) -> int:
-        """Each loads the model, so there are only as many as can run at once."""
+        """How many jobs share the embedding.
+
+        Each loads the model, so there are only as many as can run at once.
+        """
         if self.device(embed) == "cuda":
             return max(self.gpus, 1)
         return self.jobs if self.cluster else 1

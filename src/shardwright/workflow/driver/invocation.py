@@ -22,12 +22,16 @@ BUILD_VARIABLE = "SHARDWRIGHT_BUILD"
 
 @functools.cache
 def _new_build_id() -> str:
-    """One for the process, which may use the workflow as several modules."""
+    """Make one id for the process, which may use the workflow as several modules."""
     return uuid.uuid4().hex[:8]
 
 
 class Invocation:
-    """Made while the Snakefile is parsed. Snakemake settles how it will run only after that."""
+    """One run of Snakemake.
+
+    This is made while the Snakefile is parsed, and Snakemake decides how it will run only after
+    that.
+    """
 
     def __init__(self, workflow: Any, snakefile: Path) -> None:
         self._workflow = workflow
@@ -40,7 +44,7 @@ class Invocation:
         self.build_id = os.environ.setdefault(BUILD_VARIABLE, "0")
 
     def config(self, given: Raw) -> Raw:
-        """`given` is the Snakefile's `config`."""
+        """Shardwright's config for this run. `given` is the Snakefile's `config`."""
         overrides = dict(self._workflow.config_settings.config or {})
         if self.standalone:
             return merged_config(self._workflow.overwrite_configfiles, overrides)
@@ -55,7 +59,7 @@ class Invocation:
         return self._scope.modify_rulename("all") != "all"
 
     def unknown_targets(self) -> list[str]:
-        """Those that are neither a rule nor a path, where all rules are ours."""
+        """The targets that are neither a rule nor a path, where all rules are ours."""
         settings = self._workflow.dag_settings
         named = sorted(settings.targets) if self.standalone and settings else []
         return [
@@ -69,7 +73,10 @@ class Invocation:
         return self._scope.modify_rulename(rule) in self._workflow.dag_settings.targets
 
     def has_flag(self, *flags: str) -> bool:
-        """For Snakemake's other actions, of which `workflow` says nothing."""
+        """Whether the command line has one of these flags.
+
+        Snakemake's `workflow` object does not say that it is making a report or deleting outputs.
+        """
         return any(word.partition("=")[0] in flags for word in sys.argv)
 
     @property

@@ -31,9 +31,9 @@ class Jobs:
         self._by_label: dict[tuple[str, str, str], tuple[int, JobSize]] = {}
 
     def context(self, wildcards: Wildcards) -> BuildContext:
-        """A cluster job reads them from the build's folder, which a dry run does not have."""
+        """The build's context. A cluster job reads it from the build's folder; a dry run has none."""
         name = wildcards.dataset
-        return self._goals.context.get(name) or self._build(name).context
+        return self._goals.contexts.get(name) or self._build(name).context
 
     def inputs(self, stage: str) -> InputFunction:
         """The stamps of the jobs that a stage waits for."""

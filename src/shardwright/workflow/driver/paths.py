@@ -20,7 +20,7 @@ MARKERS = Path(".snakemake/shardwright")
 
 
 def local(path: str | Path) -> str:
-    """As a path that neither a module's prefix nor a storage provider changes."""
+    """Mark a path so that neither a module's prefix nor a storage provider changes it."""
     return flag(str(path), "local")
 
 
@@ -49,15 +49,21 @@ class Paths:
         return local(self.link / "{dataset}" / "benchmarks" / f"{job}.tsv")
 
     def needs_met(self, dataset: str = "{dataset}") -> str:
-        """It outlives the build, so that Snakemake can tell when the needs change."""
+        """The stamp of the rule `needs`.
+
+        It outlives the build, so that Snakemake can tell when the needs change.
+        """
         return local(self.link / dataset / "needs-met")
 
     def refusal(self, dataset: str = "{dataset}") -> str:
-        """What a job that only fails is asked for."""
+        """The output of the job that fails for a dataset which cannot be built."""
         return local(MARKERS / f"{self.link.name}-{dataset}.refused")
 
     def of_result(self, dataset: str, file: str = FILE) -> list[str]:
-        """Nothing, if Snakemake would take part of the path for a wildcard or a variable."""
+        """A file of the result, in a list that is empty if Snakemake would misread its path.
+
+        It takes braces for a wildcard, and `<name>` for a variable.
+        """
         if re.search(r"[{}]|<\w+>", str(self._config.result_of(""))):
             return []
         return [local(self._config.result_of(dataset) / file)]

@@ -32,7 +32,7 @@ class Estimate:
 
 
 def for_job(stage: str, size: JobSize, dataset: Dataset, context: BuildContext) -> Estimate:
-    """For one of the jobs among which a stage's tasks are shared."""
+    """Estimate one of the jobs among which a stage's tasks are shared."""
     peers = size.peers
     steps_on_gpu = stage in dataset.gpu_stages and context["step_gpus"]
     if stage == "embed":  # there may be more jobs than can run at once
@@ -55,7 +55,7 @@ def for_job(stage: str, size: JobSize, dataset: Dataset, context: BuildContext) 
 
 
 def for_dataset(stage: str, dataset: Dataset, context: BuildContext) -> Estimate:
-    """For a stage that is one job. Sample counts are unknown, so bytes stand in for them."""
+    """Estimate a stage that is one job. Sample counts are unknown, so bytes stand in for them."""
     data, table = context["input_bytes"] / MB, context["table_bytes"] / MB
     seconds = context["inputs"] / 10 + data / 200
     if stage == "scan":
@@ -78,7 +78,7 @@ def for_dataset(stage: str, dataset: Dataset, context: BuildContext) -> Estimate
 def _with_model(
     estimate: Estimate, stage: str, dataset: Dataset, context: BuildContext
 ) -> Estimate:
-    """With room for the user's model, if the stage runs a step that wants a GPU."""
+    """Add room for the user's model, if the stage runs a step that wants a GPU."""
     if stage not in dataset.gpu_stages:
         return estimate
     memory, seconds = estimate.mem_mb + 2 * MODEL_MB, estimate.seconds + 300

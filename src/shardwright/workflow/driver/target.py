@@ -37,7 +37,7 @@ NO_ROOM = 1 << 20
 
 class Target:
     def __init__(self, config: Config, name: str, forced: Sequence[str] = ()) -> None:
-        """`forced` are the stages whose work is to be done again."""
+        """List the dataset's inputs. `forced` are the stages whose work is to be done again."""
         self._config, self._forced = config, forced
         self.name = name
         self.dataset = config.datasets[name]
@@ -55,7 +55,10 @@ class Target:
 
     @cached_property
     def _intact(self) -> bool:
-        """A version is made of the result's files, so then those must all be ours."""
+        """Whether the result's files are as they were built.
+
+        A reader may rewrite an index file, unless versions are made of these files.
+        """
         return last_build.is_as_built(self.result.resolve(), self._last, not self.dataset.publish)
 
     @cached_property
@@ -73,7 +76,10 @@ class Target:
 
     @cached_property
     def unpublished(self) -> bool:
-        """The store itself is asked, so a publish that failed or was undone is done again."""
+        """Whether the dataset has a version to publish.
+
+        The store itself is asked, so a publish that failed or was undone is done again.
+        """
         if not (self.history and self.dataset.publish):
             return False
         return not self.up_to_date or not self.history.is_current(
@@ -111,7 +117,7 @@ class Target:
         return f"{line}; a table, model, step, library, limit or dataset that it reads changed"
 
     def forecast(self) -> str:
-        """A dry run cannot see behind checkpoints, so this names the inputs that need work."""
+        """Name the inputs that need work, for a dry run, which cannot see behind checkpoints."""
         converted, lines = self._finished("convert"), []
         todo = {"convert": converted}
         if self.dataset.embed:

@@ -81,7 +81,10 @@ class Converter:
 
 
 def _check_sidecars(build: Build) -> None:
-    """The part is named by what these files held at the start, so it must be made from that."""
+    """Fail if a sidecar file has changed since the build began.
+
+    The part is named by what these files held at the start, so it must be made from that.
+    """
     for path, was in build.context["sidecars"].items():
         if input_stamp(path) != was:
             raise BuildError(f"{path} changed during the build. Run the same command again.")

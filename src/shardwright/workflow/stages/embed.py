@@ -25,13 +25,13 @@ if TYPE_CHECKING:
 
 def run(job: Job) -> None:
     device = job.build.context["device"] or "cpu"
-    card = own_gpu(lambda: job.tell("every GPU is in use, so an embed job waits for one"))
-    with card if device == "cuda" else nullcontext():
+    gpu = own_gpu(lambda: job.tell("every GPU is in use, so an embed job waits for one"))
+    with gpu if device == "cuda" else nullcontext():
         _run_on(device, job)
 
 
 def _run_on(device: str, job: Job) -> None:
-    # Only now: once a library has looked for GPUs, the choice of card is ignored.
+    # Only now: once a library has looked for GPUs, the choice of one is ignored.
     from shardwright.steps.embed.encoder import Encoder, why_no_cuda
     from shardwright.steps.embed.pretrained import Pretrained
     from shardwright.steps.embed.stream import Embedder
@@ -78,7 +78,9 @@ def _files(build: Build, task: Task[str]) -> list[DataFile]:
 
 
 def _checked(build: Build, files: list[DataFile]) -> Iterator[DataFile]:
-    """A vector of a damaged image would outlive the damage."""
+    """Yield the files, each after checking it: a vector of a damaged image would outlive the
+    damage.
+    """
     inspector = Inspector(build, files)
     for file in files:
         inspector.check([file])

@@ -51,7 +51,7 @@ def run(job: Job) -> None:
 
 
 def _unread_inputs(build: Build) -> list[Task[InputJson]]:
-    """Those whose types are unknown until all of them is read."""
+    """The inputs whose types are unknown until they are read whole."""
     inputs = build.listing.inputs if build.dataset.source.infers_by_reading else []
     return [
         Task(entry, item.size, item.to_json())
@@ -134,14 +134,14 @@ def _least_job_bytes(dataset: Dataset) -> float:
 
 
 def _generation(build: Build) -> str | None:
-    """Stands for all that the user's steps load."""
+    """Name the present state of all that the user's steps load, if there are such steps."""
     steps = [step.cache_key_fields() for step in build.dataset.converters if step.runs_user_code]
     generation = StepCode(build.cache.root).choose_generation(steps)
     return generation if steps else None
 
 
 def _conversion(build: Build, schemas: Schemas, generation: str | None) -> str:
-    """All that shapes a part besides its input. What only the planner uses is left out."""
+    """Digest all that shapes a part besides its input. What only the planner uses is left out."""
     dataset, folders = build.dataset, build.listing.folders()
     described: list[Any] = [
         [
@@ -182,7 +182,10 @@ def _embedding(build: Build, schemas: Schemas) -> str | None:
 
 
 def _tell_of_new_types(job: Job, types: dict[str, str]) -> None:
-    """This depends on the last build, so it has no place in the manifest."""
+    """Warn of columns whose types changed with the inputs.
+
+    This depends on the last build, so it has no place in the manifest.
+    """
     last = read_last_build(job.build.cache.root)
     if last.get("config") != job.build.context["settings"]:
         return
