@@ -75,7 +75,7 @@ def built(tmp_path_factory):
 
 
 def test_every_rule_runs_and_the_summary_tells_the_counts(built):
-    assert built.outcome.jobs["convert"] == 8
+    assert (built.outcome.jobs["convert"], built.outcome.made["parts"]) == (2, 8)
     assert built.outcome.jobs["write_indexes"] == 2
     assert built.counts("sdxl") == {"read": 47, "written": 40, "held_back": 7}
     assert built.counts("yfcc14m") == {"read": 36, "written": 32, "filtered": 4}

@@ -143,7 +143,7 @@ class Component(Settings):
         return []
 
     def sidecar_name(self, path: str) -> str:
-        """The name of a sidecar file in cache keys. Two with one name and one content count as one."""
+        """A sidecar file's name in cache keys. Two of one name and content count as one."""
         return path
 
 
@@ -154,7 +154,7 @@ class Format(Component):
 
     @classmethod
     def format_name(cls) -> str | None:
-        """The value of `format`, or None for a class that only gathers what several formats share."""
+        """The value of `format`, or None for a base class of several formats."""
         return next(iter(get_args(cls.model_fields["format"].annotation)), None)
 
 

@@ -78,7 +78,7 @@ class Goals:
         return self._paths.marker(f"{wildcards.dataset}.stale", fresh=True)
 
     def _finish(self, name: str, lineage: list[str]) -> list[str]:
-        """Ask for the dataset and its published version. Returns the jobs that must fail, if any."""
+        """Ask for the dataset and its published version. Returns the jobs that must fail."""
         self._wanted.update(lineage)
         failing = self._complete(name)
         if failing and self._lacks_plugin:  # a failed job ends the build, so that one comes last

@@ -31,7 +31,7 @@ class Jobs:
         self._by_label: dict[tuple[str, str, str], tuple[int, JobSize]] = {}
 
     def context(self, wildcards: Wildcards) -> BuildContext:
-        """The build's context. A cluster job reads it from the build's folder; a dry run has none."""
+        """The build's context. A cluster job reads it from a folder that a dry run lacks."""
         name = wildcards.dataset
         return self._goals.contexts.get(name) or self._build(name).context
 
