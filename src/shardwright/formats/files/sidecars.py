@@ -75,6 +75,6 @@ def record_fields(
         elif name in text or column in text:
             field = pa.field(column, pa.string())
         else:
-            field = shapes.settled_field(column, seen, AS_TEXT)
+            field = shapes.unified_field(column, seen, AS_TEXT)
         fields.append(replace(Notes.of(field), json_field=name).on(field))
     return fields

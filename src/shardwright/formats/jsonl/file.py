@@ -87,7 +87,7 @@ class JsonlFile(TextFile):
                 placed = {kind: (f"line {n:,} of {path}", s) for kind, (n, s) in seen.items()}
                 shapes.merge(columns.setdefault(spelt[name], {}), placed)
         return pa.schema(
-            shapes.settled_field(name, seen if wanted is None or name in wanted else {})
+            shapes.unified_field(name, seen if wanted is None or name in wanted else {})
             for name, seen in columns.items()
         )
 

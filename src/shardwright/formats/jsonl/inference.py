@@ -52,7 +52,7 @@ def merge(column: Column, later: Column) -> None:
         column[family] = first, _join(known, shape)
 
 
-def settled_field(name: str, column: Column, hint: str = "") -> pa.Field:
+def unified_field(name: str, column: Column, hint: str = "") -> pa.Field:
     """Each place in `column` is spelt for a message."""
     if len(column) > 1:
         one, other, *_ = (f"{family} in {place}" for family, (place, _) in column.items())
