@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardwright.config.dataset import Dataset
-from shardwright.core.output import open_output
 from shardwright.core.parts.part import Part, all_chunks, gather_parts
 from shardwright.core.parts.writer import hashes_of, write_arrow
 from shardwright.core.recipes import RECIPES, Locator, Recipe, Samples
@@ -28,19 +27,18 @@ from shardwright.storage.inputs.bad_files import allow_bad
 from shardwright.storage.stage_files import (
     CURATION,
     SCAN,
-    SCHEMAS,
     PlannedShard,
     PlannedSplit,
 )
 from shardwright.util.errors import BuildError
 from shardwright.util.files import digest
-from shardwright.workflow.convert.pipeline import Schemas
 from shardwright.workflow.convert.warnings import part_warnings
+from shardwright.workflow.schemas import output_of
 
 
 def plan_shards(build: Build, threads: int) -> dict[str, PlannedSplit]:
     dataset = build.dataset
-    output = open_output(dataset, Schemas.from_json(build.load(SCHEMAS)).final)
+    output = output_of(build)
     parts = gather_parts(build)
     for item, part in zip(build.listing.inputs, parts, strict=True):
         if "bad" in part.meta:

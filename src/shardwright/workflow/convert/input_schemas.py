@@ -1,6 +1,8 @@
 """Caches what each input holds, from which the schema is unified and the table is matched."""
 
-from pathlib import Path
+import json
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -8,11 +10,15 @@ import pyarrow as pa
 from shardwright.config.dataset import Dataset
 from shardwright.core.parts.writer import read_arrow, write_arrow
 from shardwright.core.source import Source
-from shardwright.storage.cache.entries import Cache, Meta
-from shardwright.storage.inputs.bad_files import reading
+from shardwright.storage.cache.entries import Cache
+from shardwright.storage.inputs.bad_files import allow_bad, reading
+from shardwright.storage.inputs.cached import schema_entries
 from shardwright.storage.inputs.input import Input
+from shardwright.util.errors import BuildError
 
 MEMBERS = "members.arrow"
+HEADS = 16
+"""A guess at the types looks at the heads of so many inputs."""
 
 
 def cache_input_schema(
@@ -27,7 +33,51 @@ def cache_input_schema(
             write_arrow(draft.folder / MEMBERS, pa.table({"path": paths}))
 
 
-def read_members(folder: Path, meta: Meta) -> pa.Array:
-    if "bad" in meta:
-        return pa.array([], pa.string())
-    return read_arrow(folder / MEMBERS)["path"].combine_chunks()
+class InputSchemas:
+    """What is known of the types in each of a dataset's inputs, at first from the cache alone."""
+
+    def __init__(self, dataset: Dataset, inputs: Sequence[Input], cache: Cache) -> None:
+        self._dataset, self._inputs, self._cache = dataset, inputs, cache
+        self.entries = schema_entries(dataset, inputs)
+        self._metas = [cache.lookup(entry) or {} for entry in self.entries]
+        self.unknown = {number for number, meta in enumerate(self._metas) if not meta}
+        """The inputs whose true types are yet to be found."""
+
+    def infer(self, source: Source[Any]) -> None:
+        """Find and cache the types of the unknown inputs."""
+        for number in sorted(self.unknown):
+            entry = self.entries[number]
+            cache_input_schema(self._cache, entry, self._inputs[number], source, self._dataset)
+            self._metas[number] = self._cache.meta(entry)
+        self.unknown = set()
+
+    def guess(self, source: Source[Any]) -> None:
+        """Let the heads of a few unknown inputs stand for them all."""
+        for number in sorted(self.unknown)[:: math.ceil(len(self.unknown) / HEADS)]:
+            types = source.guess_schema(self._inputs[number])
+            self._metas[number] = {"types": json.loads(json.dumps(types))}  # as if it were cached
+
+    def is_skipped(self, number: int) -> bool:
+        return "bad" in self._metas[number]
+
+    def types(self) -> list[tuple[Input, Any]]:
+        """The inputs that can be read, each with its types. Applies `on_bad_file` to the others."""
+        found = []
+        for item, meta in zip(self._inputs, self._metas, strict=True):
+            if "bad" in meta:
+                allow_bad(item, meta["bad"], self._dataset)
+            elif meta:
+                found.append((item, meta["types"]))
+        if not found:
+            raise BuildError(
+                f"No input can be read. {self._inputs[0].origin}: {self._metas[0]['bad']}. "
+                "Check `source.format` and `source.files`."
+            )
+        return found
+
+    def members(self, number: int) -> pa.Array:
+        """The path of each sample of an input, for a side table and for `load`."""
+        if self.is_skipped(number):
+            return pa.array([], pa.string())
+        path = self._cache.root / self.entries[number] / MEMBERS
+        return read_arrow(path)["path"].combine_chunks()

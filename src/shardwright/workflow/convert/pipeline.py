@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, cast
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,51 +19,40 @@ from shardwright.core.samples.columns import KEY, Wanted
 from shardwright.core.samples.media import reject_broken
 from shardwright.core.source import Source
 from shardwright.core.step import Step
-from shardwright.formats.files.load import Loader
 from shardwright.index.criteria_types import check_criterion, with_embedded
-from shardwright.index.join.slices import join_slice
 from shardwright.steps.embed.columns import check_embed
+from shardwright.storage.cache.entries import Cache
+from shardwright.storage.cache.models import model_folder
+from shardwright.storage.cache.step_code import StepCode
 from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile, BuildError
 from shardwright.workflow.convert.split_by import own_split, values_of
+from shardwright.workflow.schemas import Schemas
+
+if TYPE_CHECKING:
+    from shardwright.formats.files.load import Loader
 
 Read = Callable[[Input, pa.Schema, Ledger], Iterator[pa.RecordBatch]]
 Sample = Callable[[], Iterable[tuple[Input, pa.RecordBatch | None]]]
 """Gives the inputs in order, each with its slice of the table and its files to load, if any."""
 
 
-@dataclass(frozen=True)
-class Schemas:
-    """The types at each point of the pipeline. They are the same for all inputs."""
-
-    source: pa.Schema
-    stream: list[pa.Schema]
-    """Before the first step, then after each."""
-
-    @property
-    def final(self) -> pa.Schema:
-        return self.stream[-1]
-
-    def to_json(self) -> list[str]:
-        return [columns.schema_to_text(schema) for schema in (self.source, *self.stream)]
-
-    @classmethod
-    def from_json(cls, texts: list[str]) -> "Schemas":
-        source, *stream = map(columns.schema_from_text, texts)
-        return cls(source, stream)
-
-
 class Pipeline:
     def __init__(self, dataset: Dataset, context: Context) -> None:
         self.dataset = dataset
         self.source: Source[Any] = dataset.source.implementation()(dataset.source, context)
-        self.loader = Loader(cast(FileSource, dataset.source))
         self.steps: list[Step[Any]] = [
             step.settings.implementation()(step.settings, context) for step in dataset.steps
         ]
         for number, step in enumerate(self.steps):
             step.repeat = sum(type(other) is type(step) for other in self.steps[:number])
             step.triable = number < len(dataset.triable_steps)
+
+    @cached_property
+    def loader(self) -> "Loader":
+        from shardwright.formats.files.load import Loader  # most datasets can do without it
+
+        return Loader(cast(FileSource, self.dataset.source))
 
     def wanted(self) -> Wanted:
         """The columns to read from the source and the table."""
@@ -145,6 +134,8 @@ class Pipeline:
             for field in media:
                 batch = reject_broken(batch, field, shared)
             if rows is not None and self.dataset.table:
+                from shardwright.index.join.slices import join_slice
+
                 batch = join_slice(batch, rows, self.dataset.table, shared, settings.noun)
             if settings.split_rule:
                 batch = own_split(batch, settings.split_rule, item.split, shared, ledger)
@@ -169,6 +160,11 @@ class Pipeline:
 
     def _setting(self, number: int) -> str:
         return f"steps[{number}].{self.dataset.steps[number].name}"
+
+
+def open_pipeline(dataset: Dataset, cache: Cache, threads: int) -> Pipeline:
+    models = {model: model_folder(cache, model) for model in dataset.models()}
+    return Pipeline(dataset, Context(dataset.seed, threads, models, StepCode(cache.root)))
 
 
 def _including(wanted: Wanted, name: str | None) -> Wanted:

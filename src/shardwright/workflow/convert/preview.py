@@ -51,7 +51,7 @@ def preview(config: Config, name: str, count: int) -> Preview:
     warnings = [
         w
         for w in prepared.warnings
-        if not (partial and w in getattr(prepared.table, "warnings", ()))
+        if not (partial and w in getattr(prepared.extra, "warnings", ()))
     ]
     warnings += [counted(message, number) for message, number in sorted(noted.items())]
     return Preview(rows, drops, len(listing.inputs), len(few.inputs), warnings)

@@ -7,7 +7,7 @@ import yaml
 
 from shardwright.config.dataset import Dataset
 from shardwright.core.samples.columns import class_names
-from shardwright.workflow.convert.pipeline import Schemas
+from shardwright.workflow.schemas import Schemas
 
 MOST_NAMED = 10
 

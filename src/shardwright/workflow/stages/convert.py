@@ -16,10 +16,10 @@ from shardwright.storage.stage_files import CONVERSIONS, SCHEMAS
 from shardwright.util.errors import BuildError
 from shardwright.util.files import input_stamp
 from shardwright.workflow.convert.input_schemas import cache_input_schema
-from shardwright.workflow.convert.pipeline import Read, Schemas
-from shardwright.workflow.convert.prepare import open_pipeline
+from shardwright.workflow.convert.pipeline import Read, open_pipeline
 from shardwright.workflow.gpus import gpu_for_steps
 from shardwright.workflow.job import Job, log
+from shardwright.workflow.schemas import Schemas
 
 
 def run(job: Job) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
 
-from shardwright.core.output import Output, open_output
+from shardwright.core.output import Output
 from shardwright.core.parts.damage import Inspector
 from shardwright.core.parts.part import Additions, PartMeta, chunks_of
 from shardwright.storage.build import Build, Task
@@ -15,9 +15,9 @@ from shardwright.storage.cache.data_file import DataFile
 from shardwright.storage.cache.models import model_folder
 from shardwright.storage.stage_files import EMBEDDINGS, SCHEMAS
 from shardwright.util.errors import BuildError
-from shardwright.workflow.convert.pipeline import Schemas
 from shardwright.workflow.gpus import own_gpu
 from shardwright.workflow.job import Job, log
+from shardwright.workflow.schemas import Schemas, output_of
 
 if TYPE_CHECKING:
     from shardwright.steps.embed.stream import Embedded, Embedder
@@ -56,7 +56,7 @@ def _run_on(device: str, job: Job) -> None:
     )
     batch_size = encoder.batch_size
     log.info("%s on %s in %s, %d a batch", model.name, device, encoder.dtype, batch_size)
-    output = open_output(job.build.dataset, Schemas.from_json(job.build.load(SCHEMAS)).final)
+    output = output_of(job.build)
     _embed_parts(job, Embedder(encoder, settings, output), output)
     if encoder.batch_size < batch_size:
         job.tell(f"the GPU ran out of memory, so batches were cut to {encoder.batch_size}")

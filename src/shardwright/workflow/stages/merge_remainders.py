@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from shardwright.core.output import open_output
 from shardwright.core.parts.damage import Inspector
 from shardwright.core.parts.part import ShardMeta, all_chunks, load_parts
 from shardwright.core.recipes import read_recipe
-from shardwright.storage.stage_files import MERGES, SCHEMAS
-from shardwright.workflow.convert.pipeline import Schemas
+from shardwright.storage.stage_files import MERGES
 from shardwright.workflow.job import Job
+from shardwright.workflow.schemas import output_of
 
 
 def run(job: Job) -> None:
     build = job.build
-    output = open_output(build.dataset, Schemas.from_json(build.load(SCHEMAS)).final)
+    output = output_of(build)
     chunks = all_chunks(load_parts(build))
     inspector = Inspector(build, chunks)
     for task in job.tasks(MERGES):

@@ -15,7 +15,6 @@ from shardwright.config.dataset import Dataset
 from shardwright.core.parts.writer import write_arrow
 from shardwright.core.samples.columns import class_names, describe
 from shardwright.index.criteria import open_test_sets
-from shardwright.index.join.slices import slice_digest
 from shardwright.steps.embed.trial import check_fit
 from shardwright.storage.build import Build, Task
 from shardwright.storage.cache.entries import entry_name
@@ -29,11 +28,11 @@ from shardwright.storage.result.last_build import read_last_build
 from shardwright.storage.stage_files import CONVERSIONS, SCAN, SCHEMAS, SURVEYS, Scan
 from shardwright.util.errors import BuildError
 from shardwright.util.files import content_of, digest, read_json_object
-from shardwright.workflow.convert.pipeline import Schemas
 from shardwright.workflow.convert.prepare import Prepared
 from shardwright.workflow.convert.renumbering import renumbering_warnings
 from shardwright.workflow.gpus import gpu_for_steps
 from shardwright.workflow.job import Job, log
+from shardwright.workflow.schemas import Schemas
 
 QUICK_BYTES = 16 * 10**6
 """Reading so much for its types takes less time than a second round."""
@@ -87,19 +86,19 @@ def _scan(job: Job, guess: bool) -> None:
         _embedding(build, prepared.schemas),
     )
 
-    parts, converts, unknown = [], [], set(prepared.unknown)
+    parts, converts, known = [], [], prepared.known
     for number, item in enumerate(prepared.inputs):
-        if "bad" in prepared.inferred[number]:  # that entry stands in for the part
-            parts.append(prepared.entries[number])
+        if known.is_skipped(number):  # its schema's entry stands in for the part
+            parts.append(known.entries[number])
             continue
         rows = prepared.slice(number)
-        table = None if rows is None else slice_digest(rows)
+        table = None if rows is None else _digest_of(rows)
         prefix = dataset.key_prefix(item.split)
         part = entry_name("parts", item.name, item.identity, conversion, table, prefix)
         if build.cache.lookup(part) is None:
             if rows is not None:
                 write_arrow(build.slice_file(part), pa.table(rows))
-            to_infer = prepared.entries[number] if number in unknown else None
+            to_infer = known.entries[number] if number in known.unknown else None
             converts.append(Task(part, item.size, (item.to_json(), to_infer)))
         parts.append(part)
 
@@ -114,7 +113,6 @@ def _scan(job: Job, guess: bool) -> None:
             warnings=prepared.warnings,
             other_entries=[
                 *prepared.entries,
-                *prepared.other_entries,
                 *map(model_entry, dataset.models()),
                 *map(download_entry, remote_files(build.listing)),
             ],
@@ -131,6 +129,12 @@ def _least_job_bytes(dataset: Dataset) -> float:
     if dataset.runs_user_code:
         return 0
     return 10**6 * min(component.mb_per_second for component in dataset.converters)
+
+
+def _digest_of(rows: pa.RecordBatch) -> str:
+    from shardwright.index.join.slices import slice_digest  # slow to import, and seldom needed
+
+    return slice_digest(rows)
 
 
 def _generation(build: Build) -> str | None:

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shardwright.config.base import portable_model_name
-from shardwright.core.output import open_output
 from shardwright.core.parts.damage import Inspector
 from shardwright.core.parts.part import Part, ShardMeta, all_chunks, load_parts
 from shardwright.core.parts.shard_keys import write_keys
@@ -44,19 +43,19 @@ from shardwright.storage.result.manifest import (
 )
 from shardwright.storage.result.private import FULL_REASONS, remove_private, save_details
 from shardwright.storage.result.swap import finalise, staging_folder
-from shardwright.storage.stage_files import CURATION, KEPT, SCAN, SCHEMAS, PlannedShard
+from shardwright.storage.stage_files import CURATION, KEPT, SCAN, PlannedShard
 from shardwright.util.files import remove
-from shardwright.workflow.convert.pipeline import Schemas
 from shardwright.workflow.convert.warnings import fault_of, part_warnings
 from shardwright.workflow.job import Job
 from shardwright.workflow.provenance import provenance
+from shardwright.workflow.schemas import output_of
 
 ROW_GROUP = 250_000
 
 
 def run(job: Job) -> None:
     build, dataset = job.build, job.build.dataset
-    output = open_output(dataset, Schemas.from_json(build.load(SCHEMAS)).final)
+    output = output_of(build)
     parts, scan, kept = load_parts(build), build.load(SCAN), build.load(KEPT)
     chunks = all_chunks(parts)
     folder = staging_folder(build.result, build.id)
