@@ -223,7 +223,7 @@ def test_a_line_break_in_a_name_forges_no_line_of_an_error(project, fault):
     else:
         write(project / "own.py", "def fail(sample):\n    raise ValueError(sample['s'])\n")
         write_parquet(path, {"s": [FORGED]})
-        steps, lines = [{"python": {"function": "own.py:fail"}}], 2
+        steps, lines = [{"python": {"function": "own.py:fail"}}], 3
     project.configure(source=source, steps=steps, output={"format": "parquet"}).save()
 
     shown = shardwright(project, "preview", code=1).strip()
