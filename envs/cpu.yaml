@@ -28,6 +28,7 @@ dependencies:
       - sentencepiece==0.2.3
       - soundfile==0.14.0
       - soxr==1.2.0
+      - tenacity==9.2.1
       - tokenizers==0.23.3
       - transformers==5.27.1
       - xopen==2.1.0

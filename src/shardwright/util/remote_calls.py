@@ -1,17 +1,21 @@
-"""Calls to a remote store: waiting when it asks for that, and saying why one failed."""
+"""Calls to a remote store: retrying them, and saying why one failed."""
 
 import re
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from shardwright.util.errors import BuildError, explain
 from shardwright.util.locations import say
 
+if TYPE_CHECKING:
+    from tenacity import RetryCallState
+
 T = TypeVar("T")
 
 MOST_WAITS, LONGEST_WAIT = 10, 600
+"""For a server that answers 429. The second is in seconds."""
+PERMANENT = (FileNotFoundError, PermissionError, NotImplementedError)
 HINTS = {
     "s3": "Check the URL, and set AWS_PROFILE or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY "
     "(FSSPEC_S3_ANON=true for a public bucket, AWS_ENDPOINT_URL for a store other than Amazon's).",
@@ -19,40 +23,55 @@ HINTS = {
 }
 
 
-def is_url(place: str) -> bool:
-    return bool(re.match(r"[A-Za-z][A-Za-z0-9+]+://", place))
+def is_url(address: str) -> bool:
+    return bool(re.match(r"[A-Za-z][A-Za-z0-9+]+://", address))
 
 
-def with_retries(request: Callable[..., T], *arguments: Any) -> T:
-    """Wait for as long as a server asks that has had too many requests."""
-    for attempt in range(MOST_WAITS):
-        try:
-            return request(*arguments)
-        except Exception as error:  # each store has its own
-            status, headers = refusal(error)
-            if status != 429:
-                raise
-        asked = f"t={headers.get('Retry-After')} {headers.get('RateLimit')}"
-        seconds = int(found[1]) if (found := re.search(r"\bt=(\d+)", asked)) else 2**attempt
-        seconds = min(max(seconds, 1), LONGEST_WAIT)
+def with_retries(request: Callable[..., T], *arguments: Any, pauses: Sequence[float] = ()) -> T:
+    """Make a request, and again after each 429, waiting for as long as the server asks.
+
+    After any other failure that may pass, it is made again once for each of `pauses`, in seconds.
+    """
+    from tenacity import Retrying, retry_if_exception
+
+    backoff, pauses_left = [2**n for n in range(MOST_WAITS)], list(pauses)
+
+    def can_retry(error: BaseException) -> bool:
+        if http_response(error)[0] == 429:
+            return bool(backoff)
+        may_pass = isinstance(error, Exception) and not isinstance(error, PERMANENT)
+        return may_pass and bool(pauses_left)
+
+    def pause(state: "RetryCallState") -> float:
+        assert state.outcome
+        status, headers = http_response(state.outcome.exception())
+        if status != 429:
+            return pauses_left.pop(0)
+        seconds = backoff.pop(0)
+        if asked := re.search(
+            r"\bt=(\d+)", f"t={headers.get('Retry-After')} {headers.get('RateLimit')}"
+        ):
+            seconds = min(max(int(asked[1]), 1), LONGEST_WAIT)
         say(f"The server has had too many requests. Waiting for {seconds} s.")
-        time.sleep(seconds)
-    return request(*arguments)
+        return seconds
+
+    return Retrying(retry=retry_if_exception(can_retry), wait=pause)(request, *arguments)
 
 
-def refusal(error: BaseException | None) -> tuple[int | None, Any]:
-    """The status and headers of the HTTP answer that lies behind the error."""
+def http_response(error: BaseException | None) -> tuple[int | None, Mapping[str, str]]:
+    """The status and headers of the HTTP response that caused the error."""
     while error:
-        answer = getattr(error, "response", error)
-        status = getattr(answer, "status_code", None) or getattr(answer, "status", None)
+        response = getattr(error, "response", error)
+        status = getattr(response, "status_code", None) or getattr(response, "status", None)
         if isinstance(status, int):
-            return status, getattr(answer, "headers", None) or {}
+            return status, getattr(response, "headers", None) or {}
         error = error.__cause__
     return None, {}
 
 
 @contextmanager
 def explained(verb: str, url: str) -> Iterator[None]:
+    """Turn any failure of the block into "Cannot <verb> <url>", with its cause and a hint."""
     try:
         yield
     except BuildError:
@@ -60,9 +79,12 @@ def explained(verb: str, url: str) -> Iterator[None]:
     except ImportError as error:  # fsspec puts its own in front of the one that names the package
         raise BuildError(f"{url}: {explain(error.__cause__ or error) or error}") from None
     except Exception as error:  # each store has its own
-        if (status := refusal(error)[0]) and status != 404:
-            hint = HINTS.get(url.partition("://")[0], "Check the URL, and that it needs no login.")
-            hint = "Try again later." if status == 429 or status >= 500 else hint
+        status, protocol = http_response(error)[0], url.partition("://")[0]
+        if status and status != 404:
+            if status == 429 or status >= 500:
+                hint = "Try again later."
+            else:
+                hint = HINTS.get(protocol, "Check the URL, and that it needs no login.")
             raise BuildError(f"Cannot {verb} {url}: the server answers {status}. {hint}") from None
         if isinstance(error, OSError) and error.errno and not isinstance(error, FileNotFoundError):
             raise BuildError(f"Cannot {verb} {url}: {explain(error)}") from None
@@ -70,5 +92,5 @@ def explained(verb: str, url: str) -> Iterator[None]:
         first = (error.__cause__ or error) if url.startswith("http") else error
         missing = status or isinstance(first, FileNotFoundError)
         cause = "it was not found" if missing else str(first) or type(first).__name__
-        hint = HINTS.get(url.partition("://")[0], "Check the URL and your credentials.")
+        hint = HINTS.get(protocol, "Check the URL and your credentials.")
         raise BuildError(f"Cannot {verb} {url}: {cause.rstrip('.')}. {hint}") from None

@@ -12,6 +12,7 @@ from shardwright.config.load import load_config
 from shardwright.storage.inputs.globs import natural
 from shardwright.storage.inputs.listing import list_inputs
 from shardwright.util.errors import BuildError
+from shardwright.util.globs import with_fields
 from support.inputs import write
 
 TREE = ["1.zip", "a/2.zip", "a/b/3.zip", "a/b/c.txt", "ab/4.zip", ".hid/5.zip", "a/.6.zip"]
@@ -93,6 +94,7 @@ def test_a_file_that_two_globs_match_is_one_input(tmp_path):
         ("raw/a/*.zip", ["a/2.zip"]),
         ("./raw/1.zip", ["1.zip"]),
         ("a/**/*.zip", ["a/2.zip", "a/b/3.zip"]),
+        ("a/**.zip", ["a/2.zip", "a/b/3.zip"]),
         ("b", ["a/b/3.zip", "a/b/c.txt"]),
         ("**/b/**", ["a/b/3.zip", "a/b/c.txt"]),
         (["[!234].zip", "ab/"], ["1.zip", "ab/4.zip"]),
@@ -102,6 +104,23 @@ def test_a_file_that_two_globs_match_is_one_input(tmp_path):
 def test_exclude(exclude, gone):
     make(*(f"raw/{name}" for name in TREE))
     assert [name for name in names("raw") if name not in names("raw", exclude=exclude)] == gone
+
+
+@pytest.mark.parametrize(
+    ("pattern", "key", "label"),
+    [
+        ("**/{label}/*", "cat/1.jpg", "cat"),
+        ("**/{label}/*", "a/b/cat/1.jpg", "cat"),
+        ("{label}/**", "cat/a/1.jpg", "cat"),
+        ("{label}/*", "cat/a/1.jpg", None),
+        ("*{label}/*", "c/1.jpg", "c"),
+        ("[{label}] *", "[cat] 1.jpg", "cat"),
+        ("{label}.[0-9]*", "a\nb.1.jpg", "a\nb"),
+    ],
+)
+def test_fields_among_wildcards(pattern, key, label):
+    found = with_fields(pattern).fullmatch(key)
+    assert (found and found["label"]) == label
 
 
 def test_limit_files_applies_to_each_split_after_exclude():

@@ -47,13 +47,16 @@ def matching(pattern: str, list_folder: ListFolder, with_sidecars: bool) -> Iter
 
 
 def _select(step: str, names: list[str]) -> list[str]:
-    """A name that is spelt just as the step matches it too, so `a [1].jpg` needs no escape."""
-    visible = names if step.startswith(".") else [name for name in names if name[0] != "."]
-    visible = [name for name in visible if name == step or not BOOKKEEPING.fullmatch(name)]
-    if step in ("*", "**"):
-        return visible
-    matches = re.compile(fnmatch.translate(step)).match
-    return [name for name in visible if matches(name) or name == step]
+    """The names that one part of a glob matches.
+
+    That includes the part's own spelling, so `a [1].jpg` needs no escape.
+    """
+    if not step.startswith("."):
+        names = [name for name in names if name[0] != "."]
+    matches = [name for name in fnmatch.filter(names, step) if not BOOKKEEPING.fullmatch(name)]
+    if step in names and step not in matches:
+        matches.append(step)
+    return matches
 
 
 def _sidecars(chosen: list[str], files: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ from shardwright.storage.inputs.input import File
 from shardwright.storage.inputs.patterns import matching
 from shardwright.storage.inputs.stores import Hub, Info, Store, open_store
 from shardwright.util.errors import BuildError
-from shardwright.util.remote_calls import explained, refusal, with_retries
+from shardwright.util.remote_calls import explained, http_response, with_retries
 
 # What changes with an object's content: on S3 and the web, the Hugging Face hub, Google Cloud
 # Storage and Azure. A time is the last resort.
@@ -65,7 +65,7 @@ def _check_unchanged(store: Store | Hub, file: File) -> None:
         if not info or (info["size"], _version(file.address, info)) == (file.size, file.version):
             return
     except FileNotFoundError as error:
-        if error.__cause__ and file.address.startswith("http") and refusal(error)[0] != 404:
+        if error.__cause__ and file.address.startswith("http") and http_response(error)[0] != 404:
             raise
     raise BuildError(
         f"{file.url} was changed or removed between listing and the end of its download. Nothing "

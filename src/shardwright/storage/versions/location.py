@@ -6,7 +6,6 @@ import hashlib
 import math
 import os
 import posixpath
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -244,11 +243,4 @@ def _stat(info: dict[str, Any]) -> Stat:
 
 
 def _retried(request: Callable[..., T], *arguments: Any) -> T:
-    for seconds in RETRY_SECONDS:
-        try:
-            return with_retries(request, *arguments)
-        except (FileNotFoundError, PermissionError, NotImplementedError):
-            raise
-        except Exception:  # each store has its own
-            time.sleep(seconds)
-    return with_retries(request, *arguments)
+    return with_retries(request, *arguments, pauses=RETRY_SECONDS)
