@@ -1,4 +1,4 @@
-"""Which libraries this Python has, and which files are theirs. Nothing is imported to find out."""
+"""Lists the installed libraries and their files, without importing any."""
 
 import os
 import re
@@ -23,7 +23,7 @@ def canonical(name: str) -> str:
 
 
 def installed() -> dict[str, Library]:
-    """By canonical name. The names of folders say it all, so this takes a millisecond."""
+    """Return the libraries by canonical name. It reads only folder names, so it is quick."""
     found: dict[str, Library] = {}
     for folder in sys.path:
         with suppress(OSError):
@@ -38,28 +38,31 @@ def versions() -> dict[str, str]:
     return {name: library.version for name, library in installed().items()}
 
 
-class Owners:
+class LibraryFiles:
     """Tells a library's files from the user's."""
 
     def __init__(self) -> None:
         self.libraries = installed()
-        self._tops: dict[str, list[str]] = defaultdict(list)
+        self._owners: dict[str, list[str]] = defaultdict(list)
         for name, library in self.libraries.items():
             site = os.path.dirname(os.path.dirname(library.listing))
             with suppress(OSError):
                 lines = Path(library.listing).read_text("utf-8", "replace").splitlines()
                 for top in {line.partition(",")[0].partition("/")[0] for line in lines}:
-                    self._tops[f"{site}/{top}"].append(name)
+                    self._owners[f"{site}/{top}"].append(name)
         self._standard = sysconfig.get_path("stdlib")
 
-    def of(self, path: str) -> list[str] | None:
-        """The libraries that this file or folder may belong to: none for Python's own and for
-        Shardwright's. None if it is the user's, as a package installed for editing is."""
-        place = path
-        while place:
-            if place in self._tops:
-                return self._tops[place]
-            if place == self._standard and "-packages/" not in path:
+    def owners(self, path: str) -> list[str] | None:
+        """Return the libraries that this file or folder may belong to.
+
+        The list is empty for Python's own files and for Shardwright's. None means that the file is
+        the user's, as a package installed for editing is.
+        """
+        folder = path
+        while folder:
+            if folder in self._owners:
+                return self._owners[folder]
+            if folder == self._standard and "-packages/" not in path:
                 return []
-            place = place.rpartition("/")[0]
+            folder = folder.rpartition("/")[0]
         return [] if Path(path).resolve().is_relative_to(PACKAGE) else None

@@ -1,4 +1,4 @@
-"""What the user's steps loaded: modules by content, and libraries by version.
+"""Records what the user's steps loaded: modules by content, and libraries by version.
 
 That is known only once they have run, so it cannot name a part beforehand. Parts are named by a
 *generation* instead: a folder to which every job adds a record of what it loaded, before it
@@ -35,20 +35,23 @@ class Watched(TypedDict):
 
 
 class StepCode:
+    """The generations in one dataset's cache."""
+
     def __init__(self, cache: Path) -> None:
         self._folder = cache / FOLDER
 
     def choose_generation(self, steps: object) -> str:
-        """The oldest one of these steps that still holds, or else a new one."""
+        """Select the oldest generation of these steps that still holds, or else a new one."""
         prefix = digest(steps)
         earlier = sorted({record.parent for record in self._folder.glob(f"{prefix}-*/*.json")})
-        chosen = next((folder for folder in earlier if not _first_change(folder)), None)
-        chosen = chosen or self._folder / f"{prefix}-{time.time_ns()}"
+        valid = (folder for folder in earlier if not _first_change(folder))
+        chosen = next(valid, self._folder / f"{prefix}-{time.time_ns()}")
         chosen.mkdir(parents=True, exist_ok=True)
         write_json(self._folder / CURRENT, {"generation": chosen.name})
         return chosen.name
 
     def add(self, files: Mapping[str, str | None], used: Mapping[str, Library]) -> None:
+        """Add a job's record to the current generation, unless that no longer holds."""
         if (generation := self._current()) is None:  # as in `preview`
             return
         record = {
@@ -64,8 +67,8 @@ class StepCode:
             draft.replace(path)
 
     def files(self) -> dict[str, str | None]:
-        """The checksum of each module of the user's that was loaded, or None if it was absent."""
-        records = _records(generation) if (generation := self._current()) else []
+        """Return the checksum of each loaded module of the user's, or None if it was absent."""
+        records = _records(self._current())
         return {path: was for record in records for path, was in record["files"].items()}
 
     def close(self, own_libraries: Iterable[str], versions: Mapping[str, str]) -> Watched:
@@ -73,11 +76,11 @@ class StepCode:
         here, generation = libraries.installed(), self._current()
         names = set(map(libraries.canonical, own_libraries))
         paths = {here[name].listing for name in names & here.keys()}
-        for record in _records(generation) if generation else ():
+        for record in _records(generation):
             names |= record["libraries"].keys()
             paths |= {*record["files"], *(listing for _, listing in record["libraries"].values())}
         stamps = {path: input_stamp(path) for path in sorted(paths)}
-        if generation and (changed := _first_change(generation)):
+        if changed := _first_change(generation):
             stamps[changed] = []  # no file has this stamp
         for folder in self._folder.glob(f"{'[0-9a-f]' * 16}-*"):
             if folder != generation:
@@ -90,6 +93,7 @@ class StepCode:
 
 
 def unchanged(watched: Watched) -> bool:
+    """Tell whether the watched files and libraries are as they were."""
     now = libraries.versions()
     return all(input_stamp(path) == was for path, was in watched["stamps"].items()) and all(
         now.get(name) == was for name, was in watched["versions"].items()
@@ -101,8 +105,10 @@ class _Record(TypedDict):
     libraries: dict[str, Library]
 
 
-def _records(generation: Path) -> list[_Record]:
-    """A damaged one stands for a file that is never as it was."""
+def _records(generation: Path | None) -> list[_Record]:
+    """Read a generation's records. A damaged one reads as a record that never holds."""
+    if generation is None:
+        return []
     found = {path: read_json_object(path) or {} for path in sorted(generation.glob("*.json"))}
     return [
         _Record(files=record.get("files", {str(path): ""}), libraries=record.get("libraries", {}))
@@ -110,18 +116,21 @@ def _records(generation: Path) -> list[_Record]:
     ]
 
 
-def _first_change(generation: Path) -> str | None:
+def _first_change(generation: Path | None) -> str | None:
+    """Return a file or library that differs from the generation's records, if any does."""
     here, records = libraries.versions(), _records(generation)
     for path, was in {pair for record in records for pair in record["files"].items()}:
         if content_of(path) != was:
             return path
-    for name, (version, listing) in (pair for r in records for pair in r["libraries"].items()):
-        # A library that is not here may be in the environment of another rule.
-        if not (here[name] == version if name in here else os.path.exists(listing)):
-            return name
+    for record in records:
+        for name, (version, listing) in record["libraries"].items():
+            # A library that is not here may be in the environment of another rule.
+            same = here[name] == version if name in here else os.path.exists(listing)
+            if not same:
+                return name
     return None
 
 
 def _portable(path: str) -> str:
-    """So that a copy of the project looks at its own files."""
+    """Make a path within the project relative, so that a copy looks at its own files."""
     return os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path
