@@ -13,10 +13,10 @@ Vectors = NDArray[np.float32]
 """One row a sample, of length 1. They may be mapped from a file."""
 Floats = NDArray[np.float64]
 ROWS, COLUMNS = 2048, 1024
-"""Of one block of products."""
+"""The shape of one block of products."""
 
 
-class Matches(NamedTuple):
+class SampleMatches(NamedTuple):
     samples: Samples
     others: Samples
     """For each, the sample that it matches."""
@@ -25,7 +25,7 @@ class Matches(NamedTuple):
 
 
 def unit_rows(values: Floats) -> tuple[Vectors, NDArray[np.bool_]]:
-    """The rows at length 1, and which have a direction. The others become zero."""
+    """Scale rows to length 1, and say which have a direction. The others become zero."""
     lengths = np.sqrt(np.einsum("ij,ij->i", values, values))
     usable = np.isfinite(lengths) & (lengths > 0)
     unit = np.zeros(values.shape, np.float32)
@@ -34,7 +34,7 @@ def unit_rows(values: Floats) -> tuple[Vectors, NDArray[np.bool_]]:
 
 
 def true_cosines(ours: Vectors, rows: Samples, theirs: Vectors, others: Samples) -> Floats:
-    """Pair by pair, in float64. Rounding lets two vectors of one direction reach 1."""
+    """Compute each pair's cosine in float64. Rounding lets parallel vectors reach 1."""
     cosines = np.empty(len(rows))
     for start in range(0, len(rows), COLUMNS):
         own = slice(start, start + COLUMNS)
@@ -47,23 +47,23 @@ def true_cosines(ours: Vectors, rows: Samples, theirs: Vectors, others: Samples)
 def close_pairs(
     vectors: Vectors, rows: Samples, others: Samples, threshold: float
 ) -> Iterator[NDArray[np.int64]]:
-    """Each pair of a row and another that reach the threshold, in arrays of shape (2, pairs)."""
+    """Yield the pairs of a row and another that reach the threshold, in arrays of shape (2, pairs)."""
     slack = _slack(vectors)
     for own, theirs, products in blocks(vectors, rows, vectors, others):
         found = np.flatnonzero(products >= threshold - slack)
         pairs = np.stack([own[found // len(theirs)], theirs[found % len(theirs)]])
         close, distinct = products.ravel()[found] >= threshold + slack, pairs[0] != pairs[1]
-        doubtful = ~close & distinct
-        a, b = pairs[:, doubtful]
-        close[doubtful] = true_cosines(vectors, a, vectors, b) >= threshold
+        borderline = ~close & distinct
+        a, b = pairs[:, borderline]
+        close[borderline] = true_cosines(vectors, a, vectors, b) >= threshold
         yield pairs[:, close & distinct]
 
 
 def closest(
     ours: Vectors, rows: Samples, theirs: Vectors, others: Samples, threshold: float
-) -> Matches:
-    """The ascending rows that reach the threshold with any other, each with its closest one, or
-    the first of those. Every pair is compared."""
+) -> SampleMatches:
+    """Return the ascending rows that reach the threshold with any other, each with its closest
+    one, or the first of those. Every pair is compared."""
     slack = _slack(ours)
     best, matches = np.zeros(len(ours)), np.full(len(ours), -1)
     for own, some, products in blocks(ours, rows, theirs, others):
@@ -75,20 +75,21 @@ def closest(
         top = top[cosines[top] > best[own[row[top]]]]
         best[own[row[top]]], matches[own[row[top]]] = cosines[top], some[column[top]]
     found = np.flatnonzero(best >= threshold)
-    return Matches(found, matches[found], best[found])
+    return SampleMatches(found, matches[found], best[found])
 
 
 def _slack(vectors: Vectors) -> float:
-    """More than a product in float32 can be off by."""
+    """Return more than a product in float32 can be off by."""
     return (vectors.shape[1] + 8) * float(np.finfo(np.float32).eps)
 
 
 def blocks(
     ours: Vectors, rows: Samples, theirs: Vectors, others: Samples
 ) -> Iterator[tuple[Samples, Samples, Vectors]]:
-    """Some rows, some others, and all their products, until each pair has had its turn."""
+    """Yield some rows, some others and all their products, until every pair is covered."""
     for start in range(0, len(rows), ROWS):
-        block = ours[own := rows[start : start + ROWS]]
+        own = rows[start : start + ROWS]
+        block = ours[own]
         for low in range(0, len(others), COLUMNS):
             some = others[low : low + COLUMNS]
             yield own, some, block @ theirs[some].T

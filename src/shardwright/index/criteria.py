@@ -1,4 +1,4 @@
-"""The columns that curation goes by: whether they suit, and their values as the planner takes them.
+"""Reads the columns that curation goes by, in the forms that the planner takes.
 
 They come from a build's own parts, whether or not its output stores them, or from a test set.
 """
@@ -34,7 +34,7 @@ LARGEST = np.finfo(np.float64).max
 
 
 class _Columns(ABC):
-    """Samples are numbered through several groups, which are parts or shards."""
+    """Reads columns whose samples are numbered through several groups: parts, or shards."""
 
     def __init__(self, name: str, sizes: Sequence[int], scratch: Path) -> None:
         self.name, self._scratch = name, scratch
@@ -66,25 +66,28 @@ class _Columns(ABC):
         return np.concatenate([np.empty((0, 2), np.uint64), *found])
 
     def scores(self, column: str) -> Floats:
-        """Infinities become the largest numbers, which a manifest can hold."""
+        """Read a column as floats. Infinities are clipped, since a manifest cannot hold them."""
         found = (values for group in self._groups() for values in self._values(group, column))
         return np.concatenate([np.empty(0), *map(_floats, found)]).clip(-LARGEST, LARGEST)
 
     def _map_vectors(self, column: str) -> tuple[Vectors, NDArray[np.bool_]]:
-        """They go through a file, so that they take only the memory that is spare."""
+        """Write a column's unit vectors to a file and map it, to take only spare memory."""
         usable, start, size = np.zeros(self.starts[-1], bool), 0, 0
         with tempfile.TemporaryFile(dir=self._scratch) as file:
             for values in self._in_pieces(column):
                 lengths = pc.list_value_length(values).fill_null(0).to_numpy()
                 size = size or int(lengths.max())
-                for row in np.flatnonzero((lengths != size) & (lengths > 0))[:1]:
+                present = lengths > 0
+                wrong = np.flatnonzero(present & (lengths != size))
+                if len(wrong):
+                    row = wrong[0]
                     key = self.keys(np.array([start + row]))[0]
                     raise BuildError(
                         f"In '{self.name}', the column '{column}' has vectors of {size:,} numbers, "
                         f"but {lengths[row]:,} for the key {key}. "
                         "Give them one length, or leave such samples out with a step."
                     )
-                if (present := lengths > 0).any():
+                if present.any():
                     rows = np.zeros((len(values), size))
                     rows[present] = _floats(values.flatten()).reshape(-1, size)
                     unit, usable[start : start + len(values)] = unit_rows(rows)
@@ -107,6 +110,8 @@ def _floats(values: pa.Array) -> Floats:
 
 
 class OwnColumns(_Columns):
+    """The columns of the dataset that is being built."""
+
     def __init__(self, build: Build, parts: Sequence[Part], output: Output[Any]) -> None:
         super().__init__(build.name, [part.samples for part in parts], build.scratch)
         self._parts, self._output = parts, output
@@ -123,7 +128,8 @@ class OwnColumns(_Columns):
                 self._inspector.check(added)
                 yield from self._output.added_column(chunk, column)
         else:
-            self._inspector.check([file := part.criteria()])
+            file = part.criteria()
+            self._inspector.check([file])
             with pa.OSFile(str(file.path)) as source:
                 reader = pa.ipc.open_file(source)
                 only = pa.ipc.IpcReadOptions(included_fields=[reader.schema.names.index(column)])
@@ -145,7 +151,7 @@ class TestSet(_Columns):
         shards = {split: self._stored.shards(split) for split in dataset.splits}
         self._shards = [shard for own in shards.values() for shard in own]
         self.splits = pa.array([split for split, own in shards.items() for _ in own], pa.string())
-        """Of each shard."""
+        """The split of each shard."""
         self.schema = self._stored.schema
         super().__init__(name, [shard["samples"] for shard in self._shards], build.scratch)
 
@@ -162,8 +168,9 @@ class TestSet(_Columns):
 
 
 def open_test_sets(build: Build, schema: pa.Schema) -> dict[str, TestSet]:
-    """Those of `decontaminate`, if they can be compared with samples of this schema."""
-    if not (settings := build.dataset.decontaminate):
+    """Open the datasets that `decontaminate` names, and check that they suit this schema."""
+    settings = build.dataset.decontaminate
+    if not settings:
         return {}
     tests = {name: TestSet(build, name) for name in settings.against}
     criterion = build.dataset.criteria["decontaminate.column"]
@@ -172,7 +179,8 @@ def open_test_sets(build: Build, schema: pa.Schema) -> dict[str, TestSet]:
             theirs = check_criterion(with_bookkeeping(test.schema), criterion)
             if settings.near or settings.column not in schema.names:
                 continue
-            if (ours := schema.field(settings.column)).type != theirs.type:
+            ours = schema.field(settings.column)
+            if ours.type != theirs.type:
                 raise BuildError(
                     f"'{ours.name}' is {describe(theirs)}, but {describe(ours)} in '{build.name}', "
                     "so no values would be equal. Give both one type with the step `cast`."
@@ -181,6 +189,7 @@ def open_test_sets(build: Build, schema: pa.Schema) -> dict[str, TestSet]:
 
 
 def check_sizes(own: OwnColumns, tests: Iterable[TestSet], column: str) -> None:
+    """Refuse test sets whose vectors have another length than the dataset's."""
     ours = own.vectors(column)[0].shape[1]
     for test in tests:
         theirs, usable = test.vectors(column)

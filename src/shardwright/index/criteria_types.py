@@ -1,4 +1,4 @@
-"""Whether a column has the type that curation needs of it."""
+"""Checks that a column has the type that curation needs of it."""
 
 import pyarrow as pa
 from pyarrow.types import is_boolean, is_decimal, is_floating, is_integer
@@ -29,7 +29,7 @@ def check_criterion(schema: pa.Schema, criterion: Criterion) -> pa.Field:
 
 
 def with_embedded(dataset: Dataset, schema: pa.Schema, criterion: Criterion) -> pa.Schema:
-    """The columns that the planner can go by: those after the steps, and those of `embed`."""
+    """Return the columns that curation can use: those after the steps, and those of `embed`."""
     if not dataset.embed:
         return schema
     added = vector_schema(dataset.embed.for_columns(schema.names), -1)

@@ -16,7 +16,7 @@ from shardwright.config.dataset import Dataset
 from shardwright.core.recipes import Samples
 from shardwright.core.samples.hashing import Hashes
 from shardwright.index import choose
-from shardwright.index.cosines import Floats, Matches, Vectors, closest
+from shardwright.index.cosines import Floats, SampleMatches, Vectors, closest
 from shardwright.index.near import near_duplicates
 
 DROPPED = -1
@@ -30,20 +30,20 @@ class Columns(Protocol):
     def keys(self, samples: Samples) -> pa.Array: ...
 
     def hashes(self, column: str) -> Hashes:
-        """Zero for a null."""
+        """Return each sample's hash, which is zero for a null."""
 
     def scores(self, column: str) -> Floats:
-        """NaN for a null."""
+        """Return each sample's number, which is NaN for a null."""
 
     def vectors(self, column: str) -> tuple[Vectors, NDArray[np.bool_]]:
-        """And which samples have one that can be compared."""
+        """Return each sample's vector, and a mask of those that can be compared."""
 
 
 class Matched(NamedTuple):
     """Samples that are left out for being like others."""
 
     kind: Literal["repeated key", "contaminated", "same content", "near duplicate"]
-    matches: Matches
+    matches: SampleMatches
     dataset: str | None = None
     """Where the others are, if not in this one."""
 
@@ -60,7 +60,7 @@ class Outranked(NamedTuple):
 
 @dataclass(frozen=True)
 class Curator:
-    """Each method marks what it leaves out in `split_ids`."""
+    """Runs the stages of curation. Each marks the samples that it leaves out in `split_ids`."""
 
     dataset: Dataset
     split_ids: SplitIds
@@ -78,18 +78,18 @@ class Curator:
                 matches = closest(ours, rows, theirs, np.flatnonzero(wanted), settings.near)
             else:
                 hashes = (side.hashes(settings.column) for side in (self.columns, test))
-                matches = Matches(*choose.found_in(np.flatnonzero(self._in_train()), *hashes))
+                matches = SampleMatches(*choose.found_in(np.flatnonzero(self._in_train()), *hashes))
             yield self._drop(Matched("contaminated", matches, name))
 
     def dedup_content(self, contents: Hashes) -> Matched:
-        matches = Matches(*choose.repeats(self._by_priority(None), contents))
+        matches = SampleMatches(*choose.repeats(self._by_priority(None), contents))
         return self._drop(Matched("same content", matches))
 
     def dedup_column(self, settings: DedupColumn) -> Matched:
         samples = self._by_priority(settings.prefer)
         if not settings.near:
             hashes = self.columns.hashes(settings.column)
-            matches = Matches(*choose.repeats(samples[hashes[samples].any(axis=1)], hashes))
+            matches = SampleMatches(*choose.repeats(samples[hashes[samples].any(axis=1)], hashes))
             return self._drop(Matched("same content", matches))
         vectors, usable = self.columns.vectors(settings.column)
         samples, seed = samples[usable[samples]], self.dataset.seed
@@ -115,7 +115,7 @@ class Curator:
         return np.isin(self.split_ids, [n for n, name in enumerate(splits) if name == "train"])
 
     def _by_priority(self, prefer: str | None) -> Samples:
-        """`train` goes last, so that nothing leaks from it into evaluation."""
+        """Order the remaining samples. `train` is last, so nothing leaks from it to evaluation."""
         samples = np.flatnonzero(self.split_ids != DROPPED)
         if prefer:  # NaN sorts last
             samples = samples[np.argsort(-self.columns.scores(prefer)[samples], kind="stable")]

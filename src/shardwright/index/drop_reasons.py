@@ -1,4 +1,4 @@
-"""Words what the planner left out, and keeps the keys and figures behind it."""
+"""Writes the reasons for what the planner left out, with the keys and figures behind them."""
 
 from collections.abc import Mapping, Sequence
 
@@ -30,7 +30,9 @@ class DropReasons:
 
     def drops(self, plan: Plan) -> list[pa.Table]:
         tables = [self._matched(found, plan) for found in plan.matched]
-        return tables + ([self._outranked(plan.outranked)] if plan.outranked else [])
+        if plan.outranked:
+            tables.append(self._outranked(plan.outranked))
+        return tables
 
     def _matched(self, found: Matched, plan: Plan) -> pa.Table:
         kind, (samples, others, cosines), name = found
@@ -68,7 +70,7 @@ class DropReasons:
 
 
 def summary(plan: Plan) -> Curation:
-    """For the manifest."""
+    """Summarise curation for the manifest."""
     chosen = (found for found in plan.matched if found.kind != "repeated key")
     curation = Curation(left_out=sum(len(found.matches.samples) for found in chosen))
     if top := plan.outranked:
@@ -78,7 +80,7 @@ def summary(plan: Plan) -> Curation:
 
 
 def _short(numbers: pa.Array) -> pa.Array:
-    """As text, and without the digits that a float32 gained by being widened."""
+    """Format numbers without the digits that a float32 gained by being widened."""
     narrow = numbers.cast(pa.float32())
     return pc.if_else(
         pc.equal(narrow, numbers), narrow.cast(pa.string()), numbers.cast(pa.string())

@@ -49,6 +49,7 @@ def late_drops(
     reasons: pa.Array | str,
     details: Mapping[str, pa.Array] | None = None,
 ) -> pa.Table:
+    """Make a table of stored samples that are left out, with the columns of `LATE`."""
     if isinstance(reasons, str):
         reasons = pa.repeat(pa.scalar(reasons, pa.large_string()), len(samples))
     arrays = [samples, pa.repeat(outcome, len(samples)), reasons.cast(pa.large_string())]
@@ -56,12 +57,12 @@ def late_drops(
 
 
 def joined(tables: Sequence[pa.Table]) -> pa.Table:
-    """A detail that some of them lack is null there."""
+    """Concatenate tables of drops. A column that one lacks is null there."""
     return pa.concat_tables(tables, promote_options="default")
 
 
 def drops_by_input(build: Build, parts: Sequence[Part], late: pa.Table) -> Iterator[pa.Table]:
-    """Every drop with its whole reason, in input order and then by position."""
+    """Yield every drop with its whole reason, in input order and then by position."""
     late, schema = late.combine_chunks(), dropped_schema(build.dataset).append(PRIVATE)
     samples = late["sample"].to_numpy()
     order = np.argsort(samples)
@@ -69,33 +70,34 @@ def drops_by_input(build: Build, parts: Sequence[Part], late: pa.Table) -> Itera
     edges = np.searchsorted(samples[order], starts)
     for number, part in enumerate(parts):
         tables = part.drops()
-        if len(own := order[edges[number] : edges[number + 1]]):
+        own = order[edges[number] : edges[number + 1]]
+        if len(own):
             tables.append(_locate(part, samples[own] - starts[number], late.take(own)))
         if tables:
             drops = joined([schema.empty_table().drop_columns(PLACE), *tables])
             drops = drops.sort_by([("position", "ascending"), ("key", "ascending")])
             name, split = (pa.repeat(text, len(drops)) for text in (part.name, part.split))
             files = pa.nulls(len(drops), pa.string())
-            if (item := build.listing.inputs[number]).loose:
+            item = build.listing.inputs[number]
+            if item.loose:
                 names = pa.array([file.name for file in item.files])
                 files = names.take(drops["position"])
-            columns = dict(
-                zip(
-                    [*PLACE, *drops.column_names], [name, split, files, *drops.columns], strict=True
-                )
+            columns = dict(zip(drops.column_names, drops.columns, strict=True))
+            columns |= {"input": name, "split": split, "file": files}
             )
             yield pa.table(columns, schema=schema).combine_chunks()
 
 
 def _locate(part: Part, rows: Samples, late: pa.Table) -> pa.Table:
-    """A stored batch that is left out lists each source sample in it."""
+    """Give late drops their keys and positions. A packed row lists each source sample in it."""
     index = part.index().take(rows).combine_chunks()
     arrays = [index[POSITION], index[KEY], late["outcome"], late["reason"].cast(pa.string())]
     drops = pa.table(arrays, schema=DROPS)
     # The planner's reasons hold only keys and figures. A decoder's may quote what it was given.
     drops = drops.append_column(PRIVATE, pc.equal(late["outcome"], "rejected"))
-    for field in (field for field in DETAILS if field.name in late.column_names):
-        drops = drops.append_column(field, late[field.name].cast(field.type))
+    for field in DETAILS:
+        if field.name in late.column_names:
+            drops = drops.append_column(field, late[field.name].cast(field.type))
     if PACKED not in index.column_names:
         return drops
     each = drops.take(pc.list_parent_indices(index[PACKED]))
@@ -103,18 +105,19 @@ def _locate(part: Part, rows: Samples, late: pa.Table) -> pa.Table:
 
 
 def kinds_of(reasons: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return what stands before the first ": " of each reason."""
     return pc.list_element(pc.split_pattern(reasons, ": ", max_splits=1), 0)
 
 
 def public(drops: pa.Table) -> pa.Table:
-    """The rows of `dropped.parquet`: a reason whose detail may quote its sample loses that."""
+    """Make the rows of `dropped.parquet`, without the details that may quote a sample."""
     reasons = pc.if_else(drops[PRIVATE.name], kinds_of(drops["reason"]), drops["reason"])
     place = drops.schema.get_field_index("reason")
     return drops.set_column(place, "reason", reasons).drop_columns(PRIVATE.name)
 
 
 def shortened(drops: pa.Table) -> pa.Table:
-    """The rows whose reason `public` cuts short, with all of it."""
+    """Return the rows whose reason `public` cuts short, with all of it."""
     cut = pc.and_(drops[PRIVATE.name], pc.match_substring(drops["reason"], ": "))
     return drops.filter(cut).drop_columns(PRIVATE.name)
 
@@ -142,11 +145,11 @@ class Tally:
                 self._public[str(outcome), str(kind)] += public(examples).to_pylist()
 
     def public_reasons(self) -> list[Reason]:
-        """As `reasons`, with rows of `dropped.parquet` for examples."""
+        """Return `reasons`, with rows of `dropped.parquet` for examples."""
         return [r | {"examples": self._public[r["outcome"], r["kind"]]} for r in self.reasons()]
 
     def reasons(self) -> list[Reason]:
-        """The commonest first."""
+        """Return the kinds of reason, the commonest first."""
         return sorted(self._reasons.values(), key=lambda r: (-r["count"], r["outcome"], r["kind"]))
 
     def counts(self) -> dict[str, int]:

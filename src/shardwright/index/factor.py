@@ -1,4 +1,4 @@
-"""How many of a split's shards are published."""
+"""Decides how many of a split's shards are published."""
 
 from shardwright.config.output import OutputSettings
 from shardwright.util.errors import BuildError
@@ -6,13 +6,13 @@ from shardwright.util.words import plural
 
 
 def shards_kept(split: str, full: int, rest: int, samples: int, output: OutputSettings) -> int:
-    """Of `full` shards and then one of `rest` samples (if any), how many to take from the front.
+    """Return how many shards to publish, from the front.
 
-    `samples` is what they all hold.
+    There are `full` shards and then one of `rest` samples, if any. Together they hold `samples`.
     """
     factor, remainder = output.evenness()
     if split != "train" or remainder == "keep":
-        return full + bool(rest)
+        return full + 1 if rest else full
     kept = full - full % factor
     if not kept:
         raise BuildError(_too_few(samples, factor, output))

@@ -27,26 +27,32 @@ class Piece:
 
 
 @dataclass
-class Layout:
+class ShardLayout:
+    """The samples of each shard of one split."""
+
     shards: list[Samples] = field(default_factory=list)
     rest: Samples = field(default_factory=lambda: NONE)
     """What does not fill a shard."""
 
 
-def cut(samples: Samples, lengths: NDArray[np.int64], bounds: Bounds) -> Layout:
+def cut(samples: Samples, lengths: NDArray[np.int64], bounds: Bounds) -> ShardLayout:
     """Fill shards in the order given."""
     shards = [samples[start:stop] for start, stop in bounds.ranges(lengths[samples])]
     if shards and not bounds.reached(len(shards[-1]), int(lengths[shards[-1]].sum())):
-        return Layout(shards[:-1], shards[-1])
-    return Layout(shards)
+        return ShardLayout(shards[:-1], shards[-1])
+    return ShardLayout(shards)
 
 
-def spread(samples: Samples, per_shard: int, factor: int) -> Layout:
-    """A multiple of `factor` shards that differ by at most one sample and leave nothing out."""
+def spread(samples: Samples, per_shard: int, factor: int) -> ShardLayout:
+    """Spread all samples over a multiple of `factor` shards that differ by at most one."""
     if len(samples) < factor:
-        return Layout(rest=samples)
+        return ShardLayout(rest=samples)
     count = -(-len(samples) // (per_shard * factor)) * factor
-    return Layout(np.array_split(samples, count)) if count <= len(samples) else Layout(rest=samples)
+    return (
+        ShardLayout(np.array_split(samples, count))
+        if count <= len(samples)
+        else ShardLayout(rest=samples)
+    )
 
 
 def gather(
@@ -54,7 +60,7 @@ def gather(
     lengths: NDArray[np.int64],
     bounds: Bounds,
     large_too: bool,
-) -> Layout:
+) -> ShardLayout:
     """Join small neighbouring pieces as far as the bounds allow, and keep their order.
 
     The seams are closed in the order of a hash of the name that follows them, and not from the
@@ -63,18 +69,20 @@ def gather(
     pieces = [piece.samples for _, own in inputs for piece in own]
     ranks = [_rank(f"{name} {number}") for name, own in inputs for number in range(len(own))]
     sizes = [int(lengths[piece].sum()) for piece in pieces]
-    samples_before, bytes_before = ([0, *accumulate(each)] for each in (map(len, pieces), sizes))
+    samples_before = [0, *accumulate(map(len, pieces))]
+    bytes_before = [0, *accumulate(sizes)]
     # The shards so far, as ranges of pieces that are known by either end.
     stops = {start: start + 1 for start in range(len(pieces))}
     starts = {stop: start for start, stop in stops.items()}
     for seam in sorted(range(1, len(pieces)), key=ranks.__getitem__):
         start, stop = starts[seam], stops[seam]
-        joined = (before[stop] - before[start] for before in (samples_before, bytes_before))
+        samples = samples_before[stop] - samples_before[start]
+        size = bytes_before[stop] - bytes_before[start]
         small = max(sizes[seam - 1], sizes[seam]) < LARGE_BYTES
-        if (small or large_too) and bounds.allow(*joined):
+        if (small or large_too) and bounds.allow(samples, size):
             del starts[seam], stops[seam]
             stops[start], starts[stop] = stop, start
-    return Layout([np.concatenate(pieces[start:stop]) for start, stop in stops.items()])
+    return ShardLayout([np.concatenate(pieces[start:stop]) for start, stop in stops.items()])
 
 
 def _rank(name: str) -> int:
@@ -83,7 +91,7 @@ def _rank(name: str) -> int:
 
 def merge_up(
     inputs: Sequence[tuple[str, Sequence[Piece]]], lengths: NDArray[np.int64], bounds: Bounds
-) -> Layout:
+) -> ShardLayout:
     """Keep each named input's full shards, then merge the leftovers up a binary tree.
 
     The tree branches on the bits of a hash of the name, so its shape owes nothing to history or
@@ -114,4 +122,4 @@ def merge_up(
         return node.rest
 
     rest = leftover(0, len(leaves)) if leaves else NONE
-    return Layout(shards, rest)
+    return ShardLayout(shards, rest)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.core.recipes import Samples, groups
-from shardwright.index.cells import Cells
+from shardwright.index.cells import SketchIndex
 from shardwright.index.cosines import ROWS, Matches, Vectors, close_pairs, true_cosines
 
 EXACT_UP_TO = 50_000
@@ -23,40 +23,42 @@ MOST_PAIRS = 8_000_000
 def near_duplicates(
     vectors: Vectors, samples: Samples, threshold: float, seed: int, threads: int
 ) -> Matches:
-    """`samples` are in order of priority. A duplicate's match is the first kept sample that it
-    is found close to."""
-    cells = Cells(vectors, samples, seed, threads) if len(samples) > EXACT_UP_TO else None
-    search = _Search(vectors, samples, threshold, cells)
-    search.settle(np.arange(len(samples)))
+    """Return the near-duplicates among `samples`, which are in order of priority.
+
+    A duplicate's match is the first kept sample that it is found close to.
+    """
+    index = SketchIndex(vectors, samples, seed, threads) if len(samples) > EXACT_UP_TO else None
+    search = _Search(vectors, samples, threshold, index)
+    search.decide(np.arange(len(samples)))
     ranks = np.flatnonzero(search.originals != search.kept)
     duplicates, originals = samples[ranks], samples[search.originals[ranks]]
     return Matches(duplicates, originals, true_cosines(vectors, duplicates, vectors, originals))
 
 
 class _Search:
-    """It knows samples by their ranks in the order of priority."""
+    """Decides which samples stay. It numbers them by their rank in the order of priority."""
 
     def __init__(
-        self, vectors: Vectors, samples: Samples, threshold: float, cells: Cells | None
+        self, vectors: Vectors, samples: Samples, threshold: float, index: SketchIndex | None
     ) -> None:
         self._vectors, self._samples, self._threshold = vectors, samples, threshold
-        self._cells = cells
+        self._index = index
         self._ranks = np.zeros(len(vectors), np.int64)
         self._ranks[samples] = np.arange(len(samples))
         self.kept = len(samples)
         self.originals = np.full(len(samples), self.kept)
         """For each rank, that of its match, or `kept`."""
 
-    def settle(self, ranks: Samples) -> None:
+    def decide(self, ranks: Samples) -> None:
         """Decide about these ascending ranks, none of which is close to an earlier kept one."""
         if (pairs := self._few_pairs_among(ranks)) is not None:
             return self._choose(pairs)
         # What stays of the first half removes most copies in the second, before they make pairs.
         first, second = np.array_split(ranks, 2)
-        self.settle(first)
+        self.decide(first)
         for earlier, later in self._pairs_between(self._staying(first), second):
             np.minimum.at(self.originals, later, earlier)
-        self.settle(self._staying(second))
+        self.decide(self._staying(second))
 
     def _staying(self, ranks: Samples) -> Samples:
         return ranks[self.originals[ranks] == self.kept]
@@ -67,29 +69,31 @@ class _Search:
                 self.originals[self._staying(pairs[1, own])] = earlier
 
     def _few_pairs_among(self, ranks: Samples) -> NDArray[np.int64] | None:
+        """Return the close pairs among these ranks, or None if there are too many to hold."""
         found, count = [np.empty((2, 0), np.int64)], 0
-        for pairs in self._pairs(self._meetings(ranks, ranks)):
+        for pairs in self._pairs(self._candidates(ranks, ranks)):
             found.append(pairs)
-            if (count := count + pairs.shape[1]) > MOST_PAIRS:
+            count += pairs.shape[1]
+            if count > MOST_PAIRS:
                 return None
         return np.concatenate(found, axis=1)
 
     def _pairs_between(self, some: Samples, others: Samples) -> Iterator[NDArray[np.int64]]:
-        back = self._meetings(some, others) if self._cells else ()
-        return self._pairs(chain(self._meetings(others, some), back))
+        back = self._candidates(some, others) if self._index else ()
+        return self._pairs(chain(self._candidates(others, some), back))
 
-    def _meetings(self, visitors: Samples, hosts: Samples) -> Iterator[tuple[Samples, Samples]]:
-        """Groups of visitors, each with the hosts to compare them with."""
-        if self._cells:
-            yield from self._cells.meetings(visitors, hosts, self._threshold)
+    def _candidates(self, queries: Samples, targets: Samples) -> Iterator[tuple[Samples, Samples]]:
+        """Yield groups of queries, each with the targets to compare them with."""
+        if self._index:
+            yield from self._index.candidates(queries, targets, self._threshold)
             return
-        for start in range(0, len(visitors), ROWS):
-            own = visitors[start : start + ROWS]
-            yield own, hosts[hosts < own[-1]]
+        for start in range(0, len(queries), ROWS):
+            own = queries[start : start + ROWS]
+            yield own, targets[targets < own[-1]]
 
-    def _pairs(self, meetings: Iterator[tuple[Samples, Samples]]) -> Iterator[NDArray[np.int64]]:
-        """The close ones, each as its earlier and its later rank."""
-        for visitors, hosts in meetings:
-            some, others = self._samples[visitors], self._samples[hosts]
+    def _pairs(self, candidates: Iterator[tuple[Samples, Samples]]) -> Iterator[NDArray[np.int64]]:
+        """Yield the close pairs among the candidates, each as its earlier and its later rank."""
+        for queries, targets in candidates:
+            some, others = self._samples[queries], self._samples[targets]
             for pairs in close_pairs(self._vectors, some, others, self._threshold):
                 yield np.sort(self._ranks[pairs], axis=0)

@@ -13,9 +13,9 @@ from shardwright.core.bounds import Bounds
 from shardwright.core.recipes import Samples
 from shardwright.core.samples.hashing import Hashes
 from shardwright.index import choose
-from shardwright.index.cosines import Matches
+from shardwright.index.cosines import SampleMatches
 from shardwright.index.curate import DROPPED, Columns, Curator, Matched, Outranked, SplitIds
-from shardwright.index.layout import Layout, Piece, cut, gather, merge_up, spread
+from shardwright.index.layout import ShardLayout, Piece, cut, gather, merge_up, spread
 
 
 class InputShape(NamedTuple):
@@ -50,7 +50,7 @@ class PlanInput:
 class Plan:
     """The shards of each split, and the samples that were left out."""
 
-    splits: dict[str, Layout]
+    splits: dict[str, ShardLayout]
     assigned: SplitIds
     """Each sample's split, before duplicates and curation left any out."""
     matched: list[Matched]
@@ -100,14 +100,14 @@ def _drop_repeated_keys(
     if stored.keys is None:
         return
     for number in range(len(dataset.splits)):
-        matches = Matches(*choose.repeats(np.flatnonzero(split_ids == number), stored.keys))
+        matches = SampleMatches(*choose.repeats(np.flatnonzero(split_ids == number), stored.keys))
         split_ids[matches.samples] = DROPPED
         yield Matched("repeated key", matches)
 
 
 def _lay_out(
     samples: Samples, split: str, stored: PlanInput, dataset: Dataset, bounds: Bounds
-) -> Layout:
+) -> ShardLayout:
     """Divide one split's samples into shards, in the way that the output asks for."""
     factor, remainder = dataset.output.evenness()
     if dataset.shuffle:

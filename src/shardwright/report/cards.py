@@ -1,4 +1,4 @@
-"""One sample as the page shows it: its media, and its other values in a few words."""
+"""Makes the card that shows one sample: its media, and its other values in a few words."""
 
 import base64
 from collections.abc import Iterator
@@ -53,13 +53,15 @@ def card_of(row: pa.RecordBatch) -> Card:
 
 
 def files_in(column: pa.Field, cells: pa.Array) -> Iterator[tuple[str, bytes]]:
-    """The medium and bytes of each file, at any depth. Plain bytes may be an image too."""
+    """Yield the medium and bytes of each file, at any depth. Plain bytes may be an image too."""
     for path, inner in noted(column):
         if columns.item_type(inner.type) == pa.binary():
             for cell in reach(cells, path)[0].drop_null():
                 data = cell.as_py()
-                if kind := columns.medium(inner) or ("image" if is_picture(data) else None):
+                if kind := columns.medium(inner):
                     yield kind, data
+                elif is_picture(data):
+                    yield "image", data
 
 
 def _media(column: pa.Field, cells: pa.Array) -> Iterator[Medium]:
@@ -69,7 +71,8 @@ def _media(column: pa.Field, cells: pa.Array) -> Iterator[Medium]:
             url = thumbnail(data, THUMBNAIL)
         elif kind == "audio":
             url = _playable(kind, data[:SOUND_BYTES])
-            about += ", of which this is the start" * (len(data) > SOUND_BYTES)
+            if len(data) > SOUND_BYTES:
+                about += ", of which this is the start"
         else:
             url = _playable(kind, data) if len(data) <= VIDEO_BYTES else None
         if url:
@@ -83,15 +86,17 @@ def _playable(kind: str, data: bytes) -> str | None:
 
 
 def _words(column: pa.Field, cells: pa.Array) -> str:
-    if cells.null_count == 0 and (columns.tensor_shape(column) or [0])[-1] > 8:
+    """Describe the one value in `cells`. A long tensor is given by its type."""
+    shape = columns.tensor_shape(column)
+    if cells.null_count == 0 and shape and shape[-1] > 8:
         return columns.describe(column)
     (value,) = to_values(cells)
     if names := columns.class_names(column):
-        value = _named(value, names)
+        value = _with_class_names(value, names)
     return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1 else brief(value)
 
 
-def _named(value: Any, names: list[str]) -> Any:
+def _with_class_names(value: Any, names: list[str]) -> Any:
     if isinstance(value, list):
-        return [_named(item, names) for item in value]
+        return [_with_class_names(item, names) for item in value]
     return names[value] if isinstance(value, int) and 0 <= value < len(names) else value

@@ -31,7 +31,7 @@ class Histogram:
 
 
 @dataclass(frozen=True)
-class Balance:
+class ClassBalance:
     bars: list[Bar | None]
     """The commonest first. None stands for those in the middle that are left out."""
     classes: int
@@ -44,7 +44,7 @@ def figure(value: float) -> str:
 
 
 def histogram(values: Floats, edge: float | None = None) -> Histogram:
-    """Of one finite value or more. A bar starts at `edge`, if that is given."""
+    """Bin one finite value or more. A bar starts at `edge`, if that is given."""
     values = values.clip(-1e300, 1e300)
     least, median, most = float(values.min()), float(np.median(values)), float(values.max())
     whole = bool((values == values.round()).all())
@@ -52,7 +52,8 @@ def histogram(values: Floats, edge: float | None = None) -> Histogram:
         counts = np.bincount((values - least).astype(np.int64))
         bars = [Bar(figure(least + n), int(count), least + n) for n, count in enumerate(counts)]
         return Histogram(bars, least, median, most)
-    if logarithmic := least > 0 and most > SKEWED * median and not whole * (most < 1000):
+    logarithmic = least > 0 and most > SKEWED * median and not (whole and most < 1000)
+    if logarithmic:
         edges = np.geomspace(least, most, BINS + 1)
     elif whole:  # or some bars would hold one number more than others
         edges = least + np.ceil((most - least) / BINS) * np.arange(BINS + 1)
@@ -61,7 +62,8 @@ def histogram(values: Floats, edge: float | None = None) -> Histogram:
         edges = np.linspace(least, most, BINS + 1)
     if edge is not None and least < edge < most and len(edges) > 2:
         edges[1 + np.abs(edges[1:-1] - edge).argmin()] = edge
-    counts = np.histogram(values, edges := np.unique(edges))[0]
+    edges = np.unique(edges)
+    counts, _ = np.histogram(values, edges)
     bars = [
         Bar(f"{figure(start)} to {figure(end)}", int(count), float(end))
         for start, end, count in zip(edges, edges[1:], counts, strict=False)
@@ -69,9 +71,9 @@ def histogram(values: Floats, edge: float | None = None) -> Histogram:
     return Histogram(bars, least, median, most, logarithmic)
 
 
-def balance(counts: Mapping[str, int]) -> Balance:
+def balance(counts: Mapping[str, int]) -> ClassBalance:
     ranked = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
     bars: list[Bar | None] = [Bar(name, count) for name, count in ranked]
     if len(bars) > MOST_CLASSES:
         bars[MOST_CLASSES // 4 : -MOST_CLASSES // 4] = [None]
-    return Balance(bars, len(ranked), ranked[-1][1], ranked[0][1])
+    return ClassBalance(bars, len(ranked), ranked[-1][1], ranked[0][1])

@@ -28,7 +28,7 @@ def is_picture(value: Any) -> bool:
 
 
 def thumbnail(data: bytes, side: int) -> str | None:
-    """As a `data:` URL. None for an image that is broken, or too large to be worth its memory."""
+    """Shrink an image to a `data:` URL. Return None if it is broken, or takes too much memory."""
     try:
         image = open_image(data)
         image.draft("RGB", (side, side))
@@ -37,7 +37,8 @@ def thumbnail(data: bytes, side: int) -> str | None:
         is_grey, seen = image.mode == "L", as_seen(image)
     except BadImage:
         return None
-    if is_grey and 0 < (brightest := int(np.asarray(seen).max())) <= MASK_CLASSES:
+    brightest = int(np.asarray(seen).max()) if is_grey else 0
+    if 0 < brightest <= MASK_CLASSES:
         seen = seen.point(lambda level: level * 255 // brightest)
     return as_url(seen, side)
 
@@ -50,19 +51,19 @@ def as_url(image: "Image", side: int) -> str:
 
 
 def brief(value: Any) -> str:
-    """Text as it is, but short; anything large by its type and size. Nothing is unpickled."""
-    text = value if isinstance(value, str) else _spell(value)
+    """Describe a value briefly, and anything large by its type and size. Nothing is unpickled."""
+    text = value if isinstance(value, str) else _as_text(value)
     return text if len(text) <= LONGEST else text[: LONGEST - 1] + "…"
 
 
-def _spell(value: Any) -> str:
+def _as_text(value: Any) -> str:
     if isinstance(value, bytes):
         return _bytes(value)
     if isinstance(value, list | tuple):
-        shown = ", ".join(map(_spell, value[:ITEMS_SHOWN]))
+        shown = ", ".join(map(_as_text, value[:ITEMS_SHOWN]))
         return f"[{shown}]" if len(value) <= ITEMS_SHOWN else f"[{shown}, … {len(value):,} in all]"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_spell(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{key}: {_as_text(item)}" for key, item in value.items()) + "}"
     if isinstance(value, float):
         return f"{value:.7g}"
     if isinstance(value, str | bool | None):
@@ -78,7 +79,9 @@ def _bytes(data: bytes) -> str:
             return f"{kind} image, {image.width}×{image.height}, {size}"
     except BadImage:
         pass  # text can start like an image
-    if b"\0" in data[:256] and (medium := medium_of(kind := media_format(data[:64]) or "")):
+    kind = media_format(data[:64]) or ""
+    medium = medium_of(kind)
+    if medium and b"\0" in data[:256]:
         return f"{kind} {medium}, {size}"
     try:
         if data.startswith(b"\x93NUMPY\x01"):

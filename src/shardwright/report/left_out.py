@@ -1,9 +1,8 @@
-"""What was dropped, to look at: examples of each reason, matches, and both sides of a cut."""
+"""Picks dropped samples to show: examples of each reason, matches, and both sides of a cut."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -13,7 +12,6 @@ import pyarrow.compute as pc
 
 from shardwright.core import examples
 from shardwright.core.samples.columns import as_mask
-from shardwright.index.criteria import OwnColumns, TestSet
 from shardwright.index.dropped import MATCH, kinds_of
 from shardwright.report.cards import Card, card_of
 from shardwright.report.charts import Histogram, histogram
@@ -27,7 +25,9 @@ Kind = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class ShownSample:
+    """A sample with a line about it, and the sample that it matched, if any."""
+
     card: Card
     reason: str
     match: Card | None = None
@@ -39,18 +39,25 @@ class Threshold:
     column: str
     cut: float
     chart: Histogram
-    above: list[Exhibit]
-    below: list[Exhibit]
+    above: list[ShownSample]
+    below: list[ShownSample]
 
 
-def exhibits(reader: SampleReader, manifest: Manifest, late: pa.Table) -> dict[Kind, list[Exhibit]]:
-    """A sample that was too broken to become a row has none."""
+def dropped_samples(
+    reader: SampleReader, manifest: Manifest, late: pa.Table
+) -> dict[Kind, list[ShownSample]]:
+    """Pick a few samples for each kind of reason. One too broken to become a row is not shown."""
     reasons = manifest["reasons"][:REASONS_SHOWN]
     return _before_storing(reader, reasons) | _after_storing(reader, reasons, late)
 
 
-def _before_storing(reader: SampleReader, reasons: Sequence[Reason]) -> dict[Kind, list[Exhibit]]:
-    """From some inputs by chance, and from the first with each reason, as that may be rare."""
+def _before_storing(
+    reader: SampleReader, reasons: Sequence[Reason]
+) -> dict[Kind, list[ShownSample]]:
+    """Pick among the examples that `convert` kept of the samples that it dropped.
+
+    They come from some inputs at random, and from the first with each reason, as it may be rare.
+    """
     having = np.flatnonzero(["examples" in part.meta for part in reader.parts])
     firsts = {(r["examples"][0]["input"], r["examples"][0]["split"]) for r in reasons}
     known = (n for n in having.tolist() if (reader.parts[n].name, reader.parts[n].split) in firsts)
@@ -62,22 +69,24 @@ def _before_storing(reader: SampleReader, reasons: Sequence[Reason]) -> dict[Kin
         for kind in wanted.intersection(example.kind for example in own):
             if len(found[kind]) < SHOWN:
                 found[kind].append([example for example in own if example.kind == kind])
-    in_turns = {kind: filter(None, chain(*zip_longest(*some))) for kind, some in found.items()}
-    return {
-        kind: [Exhibit(card_of(one.row), one.reason) for one in list(some)[:SHOWN]]
-        for kind, some in in_turns.items()
-    }
+    shown = {}
+    for kind, by_input in found.items():
+        in_turns = [one for turn in zip_longest(*by_input) for one in turn if one]
+        shown[kind] = [ShownSample(card_of(one.row), one.reason) for one in in_turns[:SHOWN]]
+    return shown
 
 
 def _after_storing(
     reader: SampleReader, reasons: Sequence[Reason], late: pa.Table
-) -> dict[Kind, list[Exhibit]]:
+) -> dict[Kind, list[ShownSample]]:
+    """Pick among the stored samples that were left out, each with the sample that it matched."""
     kinds, drawn = kinds_of(late["reason"]), {}
     for reason in reasons:
         alike = pc.and_(
             pc.equal(kinds, reason["kind"]), pc.equal(late["outcome"], reason["outcome"])
         )
-        if len(rows := reader.draw(np.flatnonzero(as_mask(alike.combine_chunks())), SHOWN)):
+        rows = reader.draw(np.flatnonzero(as_mask(alike.combine_chunks())), SHOWN)
+        if len(rows):
             drops = (late.slice(row, 1).to_pylist()[0] for row in rows)
             by_cosine = sorted(drops, key=lambda drop: drop.get("cosine") or 0)
             drawn[reason["outcome"], reason["kind"]] = by_cosine
@@ -89,27 +98,34 @@ def _after_storing(
     everything = list(chain(*drawn.values()))
     matches = (drop.get(MATCH) for drop in everything if not test_set(drop))
     cards = _cards(reader, [*(drop["sample"] for drop in everything), *matches])
-    open_test_set = cache(lambda name: TestSet(reader.build, name))
+    tests = {}
+    for name in filter(None, set(map(test_set, everything))):
+        from shardwright.index.criteria import TestSet  # only a dataset that curates needs it
 
-    def exhibit(drop: dict[str, Any]) -> Exhibit:
+        tests[name] = TestSet(reader.build, name)
+
+    def show(drop: dict[str, Any]) -> ShownSample:
         if name := test_set(drop):
-            match = card_of(open_test_set(name).row(drop[MATCH]))
-            return Exhibit(cards[drop["sample"]], drop["reason"], match, f"in {name}")
-        return Exhibit(
+            match = card_of(tests[name].row(drop[MATCH]))
+            return ShownSample(cards[drop["sample"]], drop["reason"], match, f"in {name}")
+        return ShownSample(
             cards[drop["sample"]], drop["reason"], cards.get(drop.get(MATCH, -1)), "its twin"
         )
 
     return {
-        kind: [exhibit(drop) for drop in drops if drop["sample"] in cards]
+        kind: [show(drop) for drop in drops if drop["sample"] in cards]
         for kind, drops in drawn.items()
     }
 
 
 def threshold(reader: SampleReader, manifest: Manifest, late: pa.Table) -> Threshold | None:
-    """For `top`, if it made a cut."""
-    facts = manifest["curation"].get("top") if "curation" in manifest else None
-    if not (top := reader.build.dataset.top) or not facts or (cut := facts["cut"]) is None:
+    """Chart the scores of `top` and pick the samples next to its cut, if it made one."""
+    top, summary = reader.build.dataset.top, manifest.get("curation")
+    cut = summary["top"]["cut"] if summary and "top" in summary else None
+    if top is None or cut is None:
         return None
+    from shardwright.index.criteria import OwnColumns  # only a dataset that curates needs it
+
     scores = OwnColumns(reader.build, reader.parts, reader.output).scores(top.column)
     kept = np.flatnonzero(reader.written_to("train"))
     lost = late.filter(late["score"].is_valid())["sample"].to_numpy()
@@ -119,8 +135,10 @@ def threshold(reader: SampleReader, manifest: Manifest, late: pa.Table) -> Thres
     below = lost[np.argsort(-scores[lost], kind="stable")[:SHOWN]]
     cards = _cards(reader, [*above, *below])
 
-    def shown(samples: Iterable[int]) -> list[Exhibit]:
-        return [Exhibit(cards[n], f"{top.column} {scores[n]:.6g}") for n in samples if n in cards]
+    def shown(samples: Iterable[int]) -> list[ShownSample]:
+        return [
+            ShownSample(cards[n], f"{top.column} {scores[n]:.6g}") for n in samples if n in cards
+        ]
 
     chart = histogram(scores[np.concatenate([kept, lost])], cut)
     return Threshold(top.column, cut, chart, shown(above), shown(below))

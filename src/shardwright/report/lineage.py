@@ -1,4 +1,4 @@
-"""The datasets that a dataset came from, back to their files."""
+"""Lists the datasets that a dataset came from, back to their files."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -28,11 +28,13 @@ class Share:
 def ancestors(config: Config, manifest: Manifest) -> list[Ancestor]:
     found: list[Ancestor] = []
 
-    def add(reader: Manifest, depth: int, role: str) -> None:
-        again = any(other.manifest["name"] == reader["name"] for other in found)
-        found.append(Ancestor(depth, role, reader, again))
-        tests = reader["config"].get("decontaminate", {}).get("against", ())
-        for name in () if again else reader["made_from"]["datasets"]:
+    def add(made: Manifest, depth: int, role: str) -> None:
+        again = any(other.manifest["name"] == made["name"] for other in found)
+        found.append(Ancestor(depth, role, made, again))
+        if again:
+            return
+        tests = made["config"].get("decontaminate", {}).get("against", ())
+        for name in made["made_from"]["datasets"]:
             role = "checked against" if name in tests else "from"
             add(read_manifest(config.result_of(name)), depth + 1, role)
 
@@ -41,7 +43,7 @@ def ancestors(config: Config, manifest: Manifest) -> list[Ancestor]:
 
 
 def shares(reader: SampleReader, manifest: Manifest) -> list[Share]:
-    """Of `train`, in a mix."""
+    """Count the samples that each dataset of a mix gave to `train`."""
     source = reader.build.dataset.source
     if not (isinstance(source, Upstream) and source.mixes) or "train" not in manifest["splits"]:
         return []

@@ -1,4 +1,4 @@
-"""Puts the pages together."""
+"""Renders the report's two pages: the public one, and the full one."""
 
 import math
 from dataclasses import replace
@@ -13,7 +13,7 @@ import yaml
 from shardwright.report import left_out, lineage
 from shardwright.report.charts import figure
 from shardwright.report.sample_reader import SampleReader
-from shardwright.report.splits import portrait
+from shardwright.report.splits import profile_split
 from shardwright.storage.result import summary
 from shardwright.storage.result.guards import GENERATOR
 from shardwright.storage.result.loading import loading_lines
@@ -54,8 +54,10 @@ def write_reports(
         version=version_of,
     )
     filled = [(name, split) for name, split in manifest["splits"].items() if split["samples"]]
-    portraits = {
-        name: portrait(reader, name, sum(shard["bytes"] for shard in split["shards"]), not number)
+    profiles = {
+        name: profile_split(
+            reader, name, sum(shard["bytes"] for shard in split["shards"]), number == 0
+        )
         for number, (name, split) in enumerate(filled[:MOST_SPLITS])
     }
     threshold = left_out.threshold(reader, manifest, late)
@@ -64,7 +66,7 @@ def write_reports(
         generator=GENERATOR,
         outcomes=OUTCOMES,
         size=sum(entry["bytes"] for entry in shard_entries(manifest)),
-        portraits=portraits,
+        profiles=profiles,
         ancestors=lineage.ancestors(reader.build.config, manifest),
         shares=lineage.shares(reader, manifest),
         bars={name: _bars(split["shards"]) for name, split in manifest["splits"].items()},
@@ -72,16 +74,16 @@ def write_reports(
         loading=loading_lines(f"results/{manifest['name']}", manifest),
         config=yaml.safe_dump(manifest["config"], sort_keys=False, default_flow_style=None),
     )
-    cut = threshold and replace(threshold, above=[], below=[])
-    page = render(manifest=manifest, exhibits={}, threshold=cut, private=False)
+    cut = replace(threshold, above=[], below=[]) if threshold else None
+    page = render(manifest=manifest, dropped={}, threshold=cut, private=False)
     (folder / REPORT).write_text(page, encoding="utf-8")
-    exhibits = left_out.exhibits(reader, full, late)
-    page = render(manifest=full, exhibits=exhibits, threshold=threshold, private=True)
+    dropped = left_out.dropped_samples(reader, full, late)
+    page = render(manifest=full, dropped=dropped, threshold=threshold, private=True)
     (reader.build.cache.root / FULL_REPORT).write_text(page, encoding="utf-8")
 
 
 def _bars(shards: list[ShardEntry]) -> list[dict[str, Any]]:
-    """One bar a shard or, with many, one for the smallest of each run of them."""
+    """Make one bar a shard or, with many, one for the smallest of each run of them."""
     step = math.ceil(len(shards) / SHARD_BARS) or 1
     runs = (list(enumerate(shards[at : at + step], at)) for at in range(0, len(shards), step))
     smallest = (min(run, key=lambda pair: pair[1]["bytes"]) for run in runs)

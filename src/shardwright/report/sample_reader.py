@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from shardwright.core.output import Output
 from shardwright.core.parts.damage import Inspector
 from shardwright.core.parts.part import Part, all_chunks
-from shardwright.core.recipes import RUN, Samples, expand, groups, read_recipe
+from shardwright.core.recipes import RUN, Samples, groups, read_recipe
 from shardwright.core.samples.columns import KEY, make_batch
 from shardwright.core.samples.hashing import seeded
 from shardwright.core.samples.nested import recast
@@ -37,11 +37,15 @@ class SampleReader:
         """The number of each part's first sample, and then the total."""
         splits = build.load(KEPT)["splits"]
         self._names = list(splits)
-        self._split_ids = np.full(self.starts[-1], -1, np.int16)
-        for number, shards in enumerate(splits.values()):
+        # Each run of a recipe steps up to its split's number and down again, so a sum gives all.
+        steps = np.zeros(self.starts[-1] + 1, np.int16)
+        for number, shards in enumerate(splits.values(), 1):
             for shard in shards:
-                chunk, row = expand(read_recipe(build.scratch, *shard["recipe"]))
-                self._split_ids[self._chunk_starts[chunk] + row] = number
+                runs = read_recipe(build.scratch, *shard["recipe"])
+                first = self._chunk_starts[runs["chunk"]] + runs["row"]
+                steps[first] += number
+                steps[first + runs["count"]] -= number
+        self._split_ids = np.cumsum(steps[:-1], dtype=np.int16) - 1
 
     def written_to(self, split: str) -> NDArray[np.bool_]:
         """Return a mask of the samples that are in the shards of `split`."""

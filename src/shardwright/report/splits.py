@@ -1,4 +1,4 @@
-"""What each split is like: how its values are spread, and some of its samples."""
+"""Profiles each split: how its values are spread, and some of its samples."""
 
 import io
 from collections import Counter, defaultdict
@@ -15,7 +15,7 @@ from shardwright.core.samples.images import BadImage, open_image
 from shardwright.core.samples.measures import RANK, ROW, WORDS
 from shardwright.core.samples.notes import Notes
 from shardwright.report.cards import Card, card_of, files_in
-from shardwright.report.charts import Balance, Floats, Histogram, balance, histogram
+from shardwright.report.charts import ClassBalance, Floats, Histogram, balance, histogram
 from shardwright.report.sample_reader import SampleReader
 
 MOST_MEASURED = 200_000
@@ -27,13 +27,13 @@ MOST_WORDS = 1000
 
 
 @dataclass(frozen=True)
-class Spread:
+class Distribution:
     column: str
     unit: str
     measured: int
     """How many samples it comes from."""
     nulls: int
-    chart: Histogram | Balance | None
+    chart: Histogram | ClassBalance | None
 
     @property
     def constant(self) -> float | None:
@@ -44,13 +44,13 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Portrait:
-    spreads: list[Spread]
+class SplitProfile:
+    distributions: list[Distribution]
     cards: list[Card]
 
 
-def portrait(reader: SampleReader, split: str, size: int, first: bool) -> Portrait:
-    """`size` is that of the split's shards."""
+def profile_split(reader: SampleReader, split: str, size: int, first: bool) -> SplitProfile:
+    """Chart a split's columns, and draw a few of its samples. `size` is that of its shards."""
     written, shown = reader.written_to(split), CARDS if first else CARDS_OF_OTHERS
     stored = set(reader.output.content_columns())
     # What `embed` adds is not there when the parts are measured.
@@ -69,13 +69,16 @@ def portrait(reader: SampleReader, split: str, size: int, first: bool) -> Portra
         for field in opened:
             for unit, value in _from_files(field, batch[field.name], "duration" in stored):
                 found[field.name, unit].append(value)
-    spreads = [_numbers(*about, np.array(values), fetched) for about, values in found.items()]
-    spreads += _measured(reader, written)
-    spreads.sort(key=lambda spread: not isinstance(spread.chart, Balance))
-    return Portrait(spreads, [cards[number] for number in drawn[:shown] if number in cards])
+    distributions = [_numbers(*about, np.array(values), fetched) for about, values in found.items()]
+    distributions += _measured(reader, written)
+    distributions.sort(key=lambda one: not isinstance(one.chart, ClassBalance))
+    return SplitProfile(
+        distributions, [cards[number] for number in drawn[:shown] if number in cards]
+    )
 
 
 def _from_files(field: pa.Field, cells: pa.Array, timed: bool) -> Iterator[tuple[str, float]]:
+    """Yield a unit and a value for each number, image and sound among a few fetched cells."""
     if columns.is_number(field.type):
         yield from (("", value) for value in measures.measure(cells).fill_null(np.nan).to_pylist())
     for kind, data in files_in(field, cells):
@@ -91,39 +94,45 @@ def _from_files(field: pa.Field, cells: pa.Array, timed: bool) -> Iterator[tuple
                 yield "duration, in seconds", soundfile.info(io.BytesIO(data)).duration
 
 
-def _measured(reader: SampleReader, written: np.ndarray) -> Iterator[Spread]:
-    """Each sample has the same chance to count, however large its input."""
-    pairs = [
-        pair for pair in zip(reader.parts, reader.by_part(written), strict=True) if pair[1].any()
-    ]
+def _measured(reader: SampleReader, written: np.ndarray) -> Iterator[Distribution]:
+    """Chart the measures that the parts store.
+
+    They are thinned alike, so each sample has the same chance to count, however large its input.
+    """
+    masks = reader.by_part(written)
+    pairs = [(part, own) for part, own in zip(reader.parts, masks, strict=True) if own.any()]
     times = max(measures.halvings(part.samples) for part, _ in pairs)
-    times = max(times, measures.halvings(int(written.sum()), MOST_MEASURED))
+    times = max(times, measures.halvings(int(np.count_nonzero(written)), MOST_MEASURED))
     tables = []
     for part, own in pairs:
         table = part.table("measures")
         kept = own[table[ROW].to_numpy()] & measures.survives(table[RANK].to_numpy(), times)
         tables.append(table if kept.all() else table.filter(kept))
-    if not len(table := pa.concat_tables(tables).combine_chunks()):
+    table = pa.concat_tables(tables).combine_chunks()
+    if not len(table):
         return
     stored = map(reader.output.schema.field, reader.output.content_columns())
     for number, (path, field) in enumerate(measures.measured_fields(stored)):
         name, values = ".".join(path), table[str(number)].fill_null(np.nan).to_numpy()
         words = table[f"{WORDS} {number}"] if field.type == pa.string() else None
         if counts := _classes(field, values, words):
-            yield Spread(name, "", len(values), int(np.isnan(values).sum()), balance(counts))
+            yield Distribution(name, "", len(values), int(np.isnan(values).sum()), balance(counts))
         elif (unit := _unit(field)) is None:
-            yield Spread(name, "", len(values), int(np.isnan(values).sum()), None)
+            yield Distribution(name, "", len(values), int(np.isnan(values).sum()), None)
         else:
             yield _numbers(name, unit, values, len(values))
 
 
 def _classes(field: pa.Field, values: Floats, words: pa.ChunkedArray | None) -> dict[str, int]:
-    """Empty for a column that is no category."""
+    """Count the samples of each class. The result is empty for a column that is no category."""
     present = values[~np.isnan(values)]
     if words is not None:
-        counts = Counter(words.drop_null().to_pylist())
-        repeats = len(counts) <= min(MOST_WORDS, len(present) // 2)
-        return counts if repeats and counts.total() == len(present) else {}
+        if len(words) - words.null_count != len(present):  # some are too long to be words
+            return {}
+        found = words.drop_null().value_counts()
+        if len(found) > min(MOST_WORDS, len(present) // 2):
+            return {}
+        return {word["values"]: word["counts"] for word in found.to_pylist()}
     names = ["false", "true"] if pa.types.is_boolean(field.type) else columns.class_names(field)
     if not names or columns.is_list(field.type):
         return {}
@@ -134,7 +143,7 @@ def _classes(field: pa.Field, values: Floats, words: pa.ChunkedArray | None) -> 
 
 
 def _unit(field: pa.Field) -> str | None:
-    """None where a cell's measure says nothing."""
+    """Name what is measured of a column's cells, or return None if that says nothing."""
     if columns.is_number(field.type):
         return ""
     if pa.types.is_list(field.type):
@@ -146,7 +155,7 @@ def _unit(field: pa.Field) -> str | None:
     return {pa.string(): "length, in characters", pa.binary(): "size, in bytes"}.get(field.type)
 
 
-def _numbers(column: str, unit: str, values: Floats, measured: int) -> Spread:
+def _numbers(column: str, unit: str, values: Floats, measured: int) -> Distribution:
     finite = values[np.isfinite(values)].astype(np.float64)
     chart = histogram(finite) if len(finite) else None
-    return Spread(column, unit, measured, int(np.isnan(values).sum()), chart)
+    return Distribution(column, unit, measured, int(np.isnan(values).sum()), chart)
