@@ -83,15 +83,15 @@ def test_pieces_of_a_zip_keep_their_own_bytes(project):
 @pytest.mark.parametrize("step", [{"explode": "words"}, {"python": {"function": "step.py:f"}}])
 def test_pieces_go_to_the_split_of_their_sample(project, step):
     table = {"id": range(40), "words": [list("xyz")] * 40}
-    homes = []
+    splits_of = []
     for steps in ([], [step]):
         configure(project, table, *steps, split={"test": 0.5}).build()
-        homes.append(defaultdict(set))
+        splits_of.append(defaultdict(set))
         for split in ("train", "test"):
             for row in stored(project, split).values():
-                homes[-1][row["id"]].add(split)
+                splits_of[-1][row["id"]].add(split)
     assert project.counts() == {"read": 120, "written": 120}
-    assert homes[0] == homes[1]
+    assert splits_of[0] == splits_of[1]
 
 
 def test_a_family_outlasts_any_chain_of_pieces_and_copies():

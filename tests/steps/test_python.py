@@ -18,7 +18,7 @@ from support.inputs import image, write, write_parquet, write_zip
 from support.project import Project
 
 LATE = 500
-"""A row after those that the types are settled on."""
+"""A row after those that the types are inferred from."""
 
 
 def configure(project, body, head="", before=(), members=None, rows=4, **step):

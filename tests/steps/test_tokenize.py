@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from shardwright.cli.demo import normalization
 from shardwright.steps.tokenize import batches as tokenize
 from shardwright.steps.tokenize.padding import Padded
-from shardwright.steps.tokenize.tokenizer import FACTS, convert_tokenizer, load_tokenizer
+from shardwright.steps.tokenize.tokenizer import PROPERTIES, convert_tokenizer, load_tokenizer
 from shardwright.util.errors import BuildError
 from support import REAL_DATA, needs_real_data
 from support.inputs import write, write_parquet
@@ -198,7 +198,7 @@ def test_the_quick_form_gives_autotokenizers_ids(tmp_path, name):
     files = snapshot_download(name, allow_patterns=["*.json", "*.txt"], ignore_patterns="*/*")
     folder = Path(shutil.copytree(files, tmp_path / "model"))
     convert_tokenizer(folder, name)
-    assert folder.with_name(FACTS).exists()
+    assert folder.with_name(PROPERTIES).exists()
     quick, auto = load_tokenizer(folder, name), AutoTokenizer.from_pretrained(name)
     pieces = [
         " ",

@@ -1,4 +1,4 @@
-"""The first few samples that an input lost for each kind of reason, kept whole for the report."""
+"""Keeps the first few samples that an input lost for each kind of reason, for the report."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from shardwright.core.samples.columns import KEY, POSITION
 
-EACH, KINDS, LARGEST = 4, 10, 8 << 20
+PER_KIND, MAX_KINDS, MAX_ROW_BYTES = 4, 10, 8 << 20
 STORED = pa.schema({"outcome": pa.string(), "reason": pa.string(), "row": pa.large_binary()})
 
 
@@ -31,16 +31,17 @@ class Examples:
         self._kinds: dict[tuple[str, str], dict[tuple[int, str], Example]] = {}
 
     def __iter__(self) -> Iterator[Example]:
-        return (one for _, some in sorted(self._kinds.items()) for _, one in sorted(some.items()))
+        for kind in sorted(self._kinds):
+            yield from self._kinds[kind].values()  # `offer` keeps them in order
 
     def offer(self, example: Example) -> None:
-        """Its row may be a slice: it is copied only if it is kept."""
+        """Keep the example if it is among the first of its kind. Only then is its row copied."""
         some, place = self._kinds.get(example.kind, {}), example.place
-        if (len(some) == EACH and place > max(some)) or example.row.nbytes > LARGEST:
+        if (len(some) == PER_KIND and place > max(some)) or example.row.nbytes > MAX_ROW_BYTES:
             return
         some[place] = example._replace(row=example.row.take([0]))
-        self._kinds[example.kind] = dict(sorted(some.items())[:EACH])
-        if len(self._kinds) > KINDS:
+        self._kinds[example.kind] = dict(sorted(some.items())[:PER_KIND])
+        if len(self._kinds) > MAX_KINDS:
             del self._kinds[max(self._kinds, key=lambda kind: min(self._kinds[kind]))]
 
     def to_table(self) -> pa.Table:
@@ -49,7 +50,8 @@ class Examples:
 
 
 def _serialized(row: pa.RecordBatch) -> bytes:
-    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), row.schema) as writer:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, row.schema) as writer:
         writer.write_batch(row)
     return sink.getvalue().to_pybytes()
 

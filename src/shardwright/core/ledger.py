@@ -1,4 +1,4 @@
-"""The account of one input: how many samples were read, and which were dropped and why."""
+"""Keeps the account of one input: how many samples were read, and which were dropped and why."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shardwright.core.examples import EACH, KINDS, Example, Examples
+from shardwright.core.examples import MAX_KINDS, PER_KIND, Example, Examples
 from shardwright.core.samples.columns import KEY, POSITION, as_mask
 
 Outcome = Literal["rejected", "filtered", "duplicate", "held_back"]
@@ -22,7 +22,7 @@ RECORDED = DROPS.append(PRIVATE)
 
 
 class Ledger:
-    """Every sample leaves the stream through here, so none is lost silently.
+    """Counts an input's samples, and records each that is dropped, so none is lost silently.
 
     A reason reads `kind: detail`, such as `bad image: cut short`. Summaries group by the kind,
     so it holds nothing that varies from sample to sample. Of a reason that was worded for one
@@ -39,7 +39,7 @@ class Ledger:
         self._singles: list[dict[str, object]] = []
 
     def reject_unread(self, position: int, key: str, reason: str) -> None:
-        """For sources: a sample too broken to become a row. It counts as read and rejected."""
+        """Count a sample that is too broken to become a row as read and rejected. For sources."""
         self.read += 1
         values = position, key, "rejected", reason, True
         self._singles.append(dict(zip(RECORDED.names, values, strict=True)))
@@ -49,17 +49,17 @@ class Ledger:
     def drop(
         self, batch: pa.RecordBatch, mask: NDArray[np.bool_], outcome: Outcome, reason: str
     ) -> pa.RecordBatch:
-        """The batch without the rows where `mask` is true, which share one reason."""
+        """Return the batch without the rows where `mask` is true, which share one reason."""
         if not mask.any():
             return batch
-        for row in np.flatnonzero(mask)[:EACH]:
+        for row in np.flatnonzero(mask)[:PER_KIND]:
             self.examples.offer(Example(outcome, reason, batch.slice(row, 1)))
         return self._record(batch, mask, outcome, pa.repeat(reason, int(mask.sum())), private=False)
 
     def drop_rows(
         self, batch: pa.RecordBatch, reasons: Mapping[int, str], outcome: Outcome
     ) -> pa.RecordBatch:
-        """The batch without the rows in `reasons`, a map from row number to reason."""
+        """Return the batch without the rows in `reasons`, a map from row number to reason."""
         if not reasons:
             return batch
         rows = sorted(reasons)
@@ -67,22 +67,26 @@ class Ledger:
         mask[rows] = True
         seen: Counter[str] = Counter()
         for row in rows:
-            seen[kind := reasons[row].partition(": ")[0]] += 1
-            if seen[kind] <= EACH and (seen[kind] > 1 or len(seen) <= KINDS):
+            kind = reasons[row].partition(": ")[0]
+            seen[kind] += 1
+            if seen[kind] <= PER_KIND and (seen[kind] > 1 or len(seen) <= MAX_KINDS):
                 self.examples.offer(Example(outcome, reasons[row], batch.slice(row, 1)))
         return self._record(
             batch, mask, outcome, pa.array([reasons[row] for row in rows]), private=True
         )
 
     def reject_nulls(self, batch: pa.RecordBatch, column: str) -> pa.RecordBatch:
+        """Return the batch without the rows in which `column` is null."""
         if not batch[column].null_count:
             return batch
         nulls = as_mask(batch[column].is_null())
         return self.drop(batch, nulls, "rejected", f"null in column '{column}'")
 
     def warn(self, message: str, count: int = 1) -> None:
-        """Add to a line of the summary, which `words.counted` words for the dataset's total:
-        `{n} <image has|images have> no row.`"""
+        """Add `count` to a warning of the summary.
+
+        `words.counted` fills in the dataset's total: `{n} <image has|images have> no row.`
+        """
         if count:
             self.warnings[message] += count
 

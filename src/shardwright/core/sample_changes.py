@@ -1,4 +1,4 @@
-"""Which samples differ between two versions. Shards that both have are not read."""
+"""Finds the samples that differ between two versions. Shards that both have are not read."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -22,19 +22,20 @@ SAMPLES = pa.schema({"split": pa.string(), "key": pa.large_string(), "content": 
 
 
 def sample_changes(old: Location, new: Location) -> Iterator[tuple[str, str, str]]:
-    """`+`, `-` or `~`, the split and the key, in the order of those two."""
+    """Yield `+`, `-` or `~` with the split and key of each change, sorted by split and key."""
     earlier, later = manifest_at(old), manifest_at(new)
     before = pa.Table.from_batches(_samples(old, earlier, later), SAMPLES)
     now = pa.Table.from_batches(_samples(new, later, earlier), SAMPLES)
     both = before.join(now, ["split", "key"], join_type="full outer", right_suffix="_now")
     was, become = both["content"], both["content_now"]
-    signs = pc.if_else(was.is_null(), "+", pc.if_else(become.is_null(), "-", "~"))
-    both = both.append_column("sign", signs).filter(pc.not_equal(was, become).fill_null(True))
+    marks = pc.if_else(was.is_null(), "+", pc.if_else(become.is_null(), "-", "~"))
+    both = both.append_column("mark", marks).filter(pc.not_equal(was, become).fill_null(True))
     for batch in both.sort_by([("split", "ascending"), ("key", "ascending")]).to_batches(10_000):
-        yield from zip(*(batch[name].to_pylist() for name in ("sign", "split", "key")), strict=True)
+        yield from zip(*(batch[name].to_pylist() for name in ("mark", "split", "key")), strict=True)
 
 
 def _samples(place: Location, manifest: Manifest, other: Manifest) -> Iterator[pa.RecordBatch]:
+    """Yield the keys and content hashes in the shards that the `other` version lacks."""
     if "schema" not in manifest:
         raise BuildError(f"{place} is of release 0.1, which listed no keys. Leave out --keys.")
     shards = [shard for split in manifest["splits"].values() for shard in split["shards"]]
@@ -48,12 +49,13 @@ def _samples(place: Location, manifest: Manifest, other: Manifest) -> Iterator[p
         stack.enter_context(downloaded(place, [FILE, *side], folder))
         with downloaded(place, _names(shards[0])[1:], folder):  # such files may add columns
             stored = StoredDataset(dataset, folder)
+        names = sorted(stored.schema.names)
         for split in manifest["splits"]:
             shared = shards_by_content(other, split)
             for content, shard in shards_by_content(manifest, split).items():
                 if content not in shared:
                     with downloaded(place, _names(shard), folder):
-                        for batch in stored.batches(shard, names := sorted(stored.schema.names)):
+                        for batch in stored.batches(shard, names):
                             yield _rows(split, batch[KEY], [batch[name] for name in names])
 
 

@@ -1,4 +1,4 @@
-"""A result, read back as the record batches that it was made from."""
+"""Reads a result back as the record batches that it was made from."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -24,7 +24,7 @@ class StoredDataset:
     def __init__(self, dataset: Dataset, folder: Path) -> None:
         self._folder, self._manifest = folder, read_manifest(folder)
         self._output = open_output(dataset, schema_from_text(self._manifest["schema"]))
-        self._sound: set[str] = set()
+        self._checked: set[str] = set()
         self.schema = pa.schema(self._output.restored_fields(folder, self._manifest))
         """The columns that the result holds."""
 
@@ -32,19 +32,20 @@ class StoredDataset:
         return self._manifest["splits"][split]["shards"]
 
     def batches(self, shard: ShardEntry, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        """With keys, and with positions in the shard."""
+        """Check a shard's files, and yield these columns with keys and positions in the shard."""
         side = [f for f in self._manifest["files"] if f["file"] == shard_keys.FILE]
         for entry in [*files_of(shard), *side]:
             self._check(entry)
         schema, start = pa.schema(map(self.schema.field, names)), 0
         keys = shard_keys.read_keys(self._folder, self._manifest, shard)
         for batch in self._output.restore(self._folder, shard, schema):
-            positions = np.arange(start, start := start + len(batch))
+            positions = np.arange(start, start + len(batch))
+            start += len(batch)
             own = batch[KEY] if keys is None else keys.take(positions)
             arrays = [recast(batch[field.name], field.type) for field in schema]
             yield make_batch(schema, arrays, own, positions)
 
     def _check(self, entry: FileEntry) -> None:
-        if entry["file"] not in self._sound:
+        if entry["file"] not in self._checked:
             check_sound(self._folder, entry)
-        self._sound.add(entry["file"])
+        self._checked.add(entry["file"])

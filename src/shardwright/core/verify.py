@@ -28,6 +28,7 @@ class Problem(NamedTuple):
 
 
 def verify(place: Location, deep: bool, threads: int) -> list[Problem]:
+    """Return what is wrong with a dataset's files and counts. `deep` also reads every sample."""
     content = place.read(manifests.FILE)
     if content is not None and not manifests.is_as_written(content):
         return [Problem(manifests.FILE, "does not match its own checksum")]
@@ -41,10 +42,12 @@ def verify(place: Location, deep: bool, threads: int) -> list[Problem]:
     listed = {manifests.FILE, *(entry["file"] for entry in entries)}
     strays = (name for name in sizes if name not in listed and not is_ignored(name))
     problems += [Problem(name, "is not part of the dataset") for name in strays]
-    return problems or [
-        *_check_counts(place, manifest),
-        *(_read(place, manifest) if deep else ()),
-    ]
+    if problems:
+        return problems
+    problems += _check_counts(place, manifest)
+    if deep:
+        problems += _read(place, manifest)
+    return problems
 
 
 def is_version(place: Location) -> bool:
@@ -52,8 +55,11 @@ def is_version(place: Location) -> bool:
 
 
 def mark_for_repair(folder: Path, problems: list[Problem]) -> bool:
-    """Touch the damaged files. Builds go by size and mtime, so the next one remakes them, and
-    with them the cache's copies, which are the same files. False if that is not allowed."""
+    """Touch the damaged files, and return False if that is not allowed.
+
+    Builds go by size and mtime, so the next one remakes them, and with them the cache's copies,
+    which are the same files.
+    """
     try:
         for problem in problems:
             with suppress(FileNotFoundError):
@@ -97,7 +103,10 @@ def _check_counts(place: Location, manifest: Manifest) -> Iterator[Problem]:
 
 
 def _read(place: Location, manifest: Manifest) -> Iterator[Problem]:
-    """Files in a store are downloaded: a shard at a time, unless the reader opens them as one."""
+    """Count each split's samples with the format's own reader.
+
+    Files in a store are downloaded a shard at a time, unless the reader opens them as one.
+    """
     kind = output_named(manifest["config"]["output"]["format"])
     count_with_reader = kind.model_construct().implementation().count_with_reader
 

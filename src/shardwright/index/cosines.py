@@ -47,7 +47,7 @@ def true_cosines(ours: Vectors, rows: Samples, theirs: Vectors, others: Samples)
 def close_pairs(
     vectors: Vectors, rows: Samples, others: Samples, threshold: float
 ) -> Iterator[NDArray[np.int64]]:
-    """Yield the pairs of a row and another that reach the threshold, in arrays of shape (2, pairs)."""
+    """Yield the pairs that reach the threshold, in arrays of shape (2, pairs)."""
     slack = _slack(vectors)
     for own, theirs, products in blocks(vectors, rows, vectors, others):
         found = np.flatnonzero(products >= threshold - slack)

@@ -84,7 +84,6 @@ def drops_by_input(build: Build, parts: Sequence[Part], late: pa.Table) -> Itera
                 files = names.take(drops["position"])
             columns = dict(zip(drops.column_names, drops.columns, strict=True))
             columns |= {"input": name, "split": split, "file": files}
-            )
             yield pa.table(columns, schema=schema).combine_chunks()
 
 

@@ -15,7 +15,7 @@ from shardwright.core.samples.hashing import Hashes
 from shardwright.index import choose
 from shardwright.index.cosines import SampleMatches
 from shardwright.index.curate import DROPPED, Columns, Curator, Matched, Outranked, SplitIds
-from shardwright.index.layout import ShardLayout, Piece, cut, gather, merge_up, spread
+from shardwright.index.layout import Piece, ShardLayout, cut, gather, merge_up, spread
 
 
 class InputShape(NamedTuple):

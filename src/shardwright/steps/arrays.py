@@ -1,4 +1,4 @@
-"""Between columns of arrays, whose shape may vary, and NumPy's arrays."""
+"""Converts between columns of arrays, whose shape may vary, and NumPy's arrays."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from shardwright.core.samples.notes import Notes
 
 
 def to_numpy(field: pa.Field, column: pa.Array) -> list[Any]:
-    """One writable array a row. Nulls are None."""
+    """Return one writable array a row. Nulls are None."""
     shape, valid = Notes.of(field).shape or [], column.is_valid().to_pylist()
     if -1 in shape:
         return [_one(column.slice(row, 1), shape) if ok else None for row, ok in enumerate(valid)]
@@ -39,7 +39,7 @@ def has_shape(array: NDArray[Any], shape: Sequence[int]) -> bool:
 def from_flat(
     values: pa.Array, shape: Sequence[int], shapes: Any, nulls: pa.Array | None = None
 ) -> pa.Array:
-    """A column of `shape`, from all rows' values end to end and the `shapes` of those rows."""
+    """Make a column of `shape` from all rows' values end to end, and those rows' `shapes`."""
     if -1 not in shape:
         return pa.FixedSizeListArray.from_arrays(values, math.prod(shape), mask=nulls)
     shapes = np.array(shapes, np.int64).reshape(-1, len(shape))

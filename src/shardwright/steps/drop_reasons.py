@@ -9,8 +9,11 @@ NO_SAMPLE = "{} returned no sample"
 
 
 def with_safe_kind(reason: str, function: str, files: Mapping[str, str | None]) -> str:
-    """A reason keeps its kind if the step's code spells that out. Any other kind may have been
-    made from the sample, and so becomes part of the detail. `files` maps paths to checksums."""
+    """Return the reason with a kind that cannot quote the sample.
+
+    It keeps its kind if the step's code spells that out. Any other kind may have been made from
+    the sample, and so becomes part of the detail. `files` maps paths to checksums.
+    """
     kind = reason.partition(": ")[0]
     sources = (pair for pair in files.items() if pair[0].endswith(".py") and pair[1])
     if reason == NO_SAMPLE.format(function) or any(kind in _kinds_in(*pair) for pair in sources):
@@ -20,7 +23,7 @@ def with_safe_kind(reason: str, function: str, files: Mapping[str, str | None]) 
 
 @cache
 def _kinds_in(path: str, checksum: str) -> set[str]:
-    """What stands before the first ": " of each string literal. An edit changes the checksum."""
+    """Return each string literal up to its first ": ". `checksum` keeps the cache fresh."""
     try:
         nodes = ast.walk(ast.parse(Path(path).read_bytes()))
     except SyntaxError:

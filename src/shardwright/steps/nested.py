@@ -23,7 +23,7 @@ SCALARS = {
 WORDS = {str: "text", bool: "true or false", int: "a number", list: "a list", dict: "an object"}
 
 
-class Found(NamedTuple):
+class NestedValues(NamedTuple):
     field: pa.Field
     values: pa.Array
     faults: dict[int, str]
@@ -31,21 +31,24 @@ class Found(NamedTuple):
 
 
 def possible_columns(name: str) -> Iterator[str]:
-    """The longest first, as a column's own name may hold dots."""
+    """Yield the columns that a dotted name may start with, longest first: names may hold dots."""
     while name:
         yield name
         name = name.rpartition(".")[0]
 
 
-def find(batch: pa.RecordBatch, name: str, expected: pa.DataType | None) -> Found:
-    """JSON has no types to go by, so there the caller says which of `SCALARS` it expects. With
-    None, it asks only whether there is a value. A field that a sample lacks is null."""
+def find(batch: pa.RecordBatch, name: str, expected: pa.DataType | None) -> NestedValues:
+    """Return the values that a dotted name means. A field that a sample lacks is null.
+
+    JSON has no types to go by, so there the caller says which of `SCALARS` it expects. With None,
+    it asks only whether there is a value.
+    """
     column = next((c for c in possible_columns(name) if c in batch.schema.names), name)
     field, values = field_of(batch.schema, column), batch[column]
     path = name[len(column) :].split(".")[1:]
     while not Notes.of(field).free_json:
         if not path or pa.types.is_null(field.type):
-            return Found(field.with_name(name), values, {})
+            return NestedValues(field.with_name(name), values, {})
         if field.type in (pa.string(), pa.binary()) and Notes.of(field).image is None:
             break
         field, values = _child(field, values, path)
@@ -53,7 +56,7 @@ def find(batch: pa.RecordBatch, name: str, expected: pa.DataType | None) -> Foun
 
 
 def _child(field: pa.Field, values: pa.Array, path: list[str]) -> tuple[pa.Field, pa.Array]:
-    """Takes the child's name off the path."""
+    """Step into a struct or map, and take the child's name off `path`."""
     kind, rest = field.type, ".".join(path)
     if pa.types.is_map(kind) and kind.key_type == pa.string():
         key = path.pop(0)
@@ -67,7 +70,9 @@ def _child(field: pa.Field, values: pa.Array, path: list[str]) -> tuple[pa.Field
     return Notes.of(field).child(kind.field(name)), pc.struct_field(values, [name])
 
 
-def _in_json(name: str, texts: pa.Array, path: list[str], expected: pa.DataType | None) -> Found:
+def _in_json(
+    name: str, texts: pa.Array, path: list[str], expected: pa.DataType | None
+) -> NestedValues:
     values: list[Any] = []
     faults = {}
     for row, text in enumerate(texts.to_pylist()):
@@ -90,4 +95,4 @@ def _in_json(name: str, texts: pa.Array, path: list[str], expected: pa.DataType 
         whole = all(type(v) is int and abs(v) < 2**63 for v in values if v is not None)
         if kind == pa.float64() or not whole:
             kind, values = pa.float64(), [None if v is None else float(str(v)) for v in values]
-    return Found(pa.field(name, kind), pa.array(values, kind), faults)
+    return NestedValues(pa.field(name, kind), pa.array(values, kind), faults)

@@ -21,11 +21,12 @@ def in_pieces(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Recor
 
 
 def in_multiples(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
-    """The same rows, in batches that all but the last are a multiple of `rows` long."""
+    """Regroup rows into batches of which all but the last are a multiple of `rows` long."""
     waiting: list[pa.RecordBatch] = []
     for batch in batches:
         waiting.append(batch)
-        if (count := sum(map(len, waiting))) >= rows:
+        count = sum(map(len, waiting))
+        if count >= rows:
             batch = pa.concat_batches(waiting) if len(waiting) > 1 else batch
             whole = count - count % rows
             waiting = [batch[whole:]] if whole < count else []
@@ -37,7 +38,7 @@ def in_multiples(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Re
 def drop_each(
     batch: pa.RecordBatch, drops: Mapping[int, Dropped], ledger: Ledger
 ) -> pa.RecordBatch:
-    """The batch without the rows in `drops`, each of which has its own outcome."""
+    """Return the batch without the rows in `drops`, each of which has its own outcome."""
     if not drops:
         return batch
     for outcome in sorted({drop.outcome for drop in drops.values()}):
@@ -47,7 +48,7 @@ def drop_each(
 
 
 def with_image_format(field: pa.Field, extension: str | None) -> pa.Field:
-    """The column as images of this format, which also names the member of a tar's column."""
+    """Mark a field as images of this format, which also renames its member in a tar."""
     if member := Notes.of(field).member:
         stem, dot, old_extension = member.rpartition(".")
         member = stem + dot + (extension or old_extension)

@@ -1,4 +1,4 @@
-"""Runs a step on blocks of one input in several processes, for Python's sake."""
+"""Runs a step on blocks of one input in several processes, to get around the GIL."""
 
 import multiprocessing
 import os
@@ -23,20 +23,23 @@ _work: Work
 
 
 class Workers:
-    """They last as long as the job, so that each loads a model once."""
+    """A pool of processes that lasts as long as the job, so that each loads a model once."""
 
     def __init__(self, count: int, work: Work) -> None:
         """Each process gets a copy of `work`."""
         # A library's sums may depend on its threads, and a lone worker would have one.
         os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")})
         spawn = multiprocessing.get_context("spawn")  # Arrow and torch do not survive a fork
-        self._pool, self._depth = ProcessPoolExecutor(count, spawn, _begin, (work,)), 2 * count
+        self._pool, self._depth = (
+            ProcessPoolExecutor(count, spawn, _start_worker, (work,)),
+            2 * count,
+        )
 
     def map(self, blocks: Iterable[Block]) -> Iterator[Done]:
         # A slice would take its whole buffer along.
         compact = ((name, number, pa.concat_batches([rows])) for name, number, rows in blocks)
         try:
-            yield from ahead(self._pool, _do, compact, self._depth)
+            yield from ahead(self._pool, _run_block, compact, self._depth)
         except BrokenProcessPool:
             raise BuildError(
                 "A process of a `python` step died, perhaps for lack of memory. Use fewer "
@@ -44,7 +47,7 @@ class Workers:
             ) from None
 
 
-def _begin(work: Work) -> None:
+def _start_worker(work: Work) -> None:
     global _work
     _work = work
     threading.Thread(target=_die_with, args=[multiprocessing.parent_process()], daemon=True).start()
@@ -55,5 +58,5 @@ def _die_with(job: Any) -> None:
     os._exit(1)
 
 
-def _do(block: Block) -> Done:
+def _run_block(block: Block) -> Done:
     return _work(block)

@@ -13,7 +13,7 @@ TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def exact_cast(values: pa.Array, target: pa.DataType) -> pa.Array:
-    """Raise `pa.ArrowInvalid` if a value would change by more than a float's rounding."""
+    """Cast, or raise `pa.ArrowInvalid` if a value would change by more than a float's rounding."""
     if pa.types.is_floating(target) and values.type != target:
         return _to_float(values, target)
     result = values if values.type == target else values.cast(target)
@@ -49,7 +49,7 @@ def _check_calendar(times: pa.Array) -> None:
 def reject_misfits(
     batch: pa.RecordBatch, name: str, target: pa.DataType, complaint: str, ledger: Ledger
 ) -> pa.RecordBatch:
-    """The batch without the rows whose value `exact_cast` refuses."""
+    """Return the batch without the rows whose value `exact_cast` refuses."""
     values = batch[name]
     reasons = {}
     for row in misfits(values, target):
@@ -59,7 +59,7 @@ def reject_misfits(
 
 
 def misfits(values: pa.Array, target: pa.DataType, start: int = 0) -> Iterator[int]:
-    """The places of the values that `exact_cast` refuses, in order, found by bisection."""
+    """Yield the indices of the values that `exact_cast` refuses, in order, found by bisection."""
     try:
         exact_cast(values, target)
     except pa.ArrowInvalid:

@@ -34,18 +34,18 @@ Wanted = set[str] | None
 
 
 def image_field(name: str, extension: str | None = None) -> pa.Field:
-    """A column of encoded image files, with their usual extension where it is known."""
+    """Make a field of encoded image files, with their usual extension where it is known."""
     return Notes(image=extension or "").field(name, pa.binary())
 
 
 def media_field(name: str, medium: str, extension: str = "") -> pa.Field:
-    """As `image_field`, for `image`, `audio` or `video`."""
+    """Make a field as `image_field` does, for `image`, `audio` or `video`."""
     notes: dict[str, Any] = {medium: extension}
     return Notes(**notes).field(name, pa.binary())
 
 
 def list_field(item: pa.Field) -> pa.Field:
-    """A column of lists of what `item` holds."""
+    """Make a field of lists of what `item` holds."""
     notes = Notes.of(item)
     if notes.image is not None:
         notes = replace(notes, image=None, images=True)
@@ -53,14 +53,15 @@ def list_field(item: pa.Field) -> pa.Field:
 
 
 def tensor_field(name: str, dtype: pa.DataType, shape: Sequence[int]) -> pa.Field:
-    """A column of arrays: each flattened in C order, or nested lists if an axis is -1."""
-    for size in reversed(shape) if -1 in shape else [math.prod(shape)]:
+    """Make a field of arrays: each flattened in C order, or nested lists if an axis is -1."""
+    sizes = shape if -1 in shape else [math.prod(shape)]
+    for size in reversed(sizes):
         dtype = pa.list_(dtype, size)
     return Notes(shape=list(shape)).field(name, dtype)
 
 
 def label_field(name: str, names: Sequence[str]) -> pa.Field:
-    """A column of class numbers, which index `names`."""
+    """Make a field of class numbers, which index `names`."""
     return Notes(classes=list(names)).field(name, pa.int64())
 
 
@@ -74,21 +75,23 @@ def holds_images(field: pa.Field) -> bool:
 
 
 def medium(field: pa.Field) -> str | None:
-    """`image`, `audio` or `video`, for the bytes of such files or lists of them."""
+    """Return `image`, `audio` or `video` for the bytes of such files or lists of them."""
     notes = Notes.of(field)
-    return (
-        "image" if notes.images else next((m for m in MEDIA if getattr(notes, m) is not None), None)
-    )
+    if notes.images:
+        return "image"
+    return next((kind for kind in MEDIA if getattr(notes, kind) is not None), None)
 
 
 def usual_extension(field: pa.Field) -> str | None:
-    """Of a column of media."""
+    """Return the usual extension of a column of media, or None for any other column."""
     kind = medium(field)
-    return kind and (getattr(Notes.of(field), kind) or MEDIA[kind][0])
+    if kind is None:
+        return None
+    return getattr(Notes.of(field), kind) or MEDIA[kind][0]
 
 
 def tensor_shape(field: pa.Field) -> list[int] | None:
-    """The shape of a column of flat arrays. Arrays that vary are nested lists, and have none."""
+    """Return the shape of a column of flat arrays. Arrays that vary are nested, and have none."""
     shape = Notes.of(field).shape
     return None if shape is None or -1 in shape else shape
 
@@ -98,12 +101,12 @@ def class_names(field: pa.Field) -> list[str] | None:
 
 
 def item_type(kind: pa.DataType) -> pa.DataType:
-    """The type of the innermost items of lists. Any other type is its own."""
+    """Return the type of the innermost items of lists. Any other type is its own."""
     return item_type(kind.value_type) if is_list(kind) else kind
 
 
 def is_number(kind: pa.DataType) -> bool:
-    """What a NumPy array of numbers holds, so booleans too."""
+    """Tell whether a NumPy array of numbers holds this type. Booleans count."""
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
 
 
@@ -112,7 +115,7 @@ def is_list(kind: pa.DataType) -> bool:
 
 
 def describe(field: pa.Field) -> str:
-    """The column's type as a user thinks of it."""
+    """Return the column's type as a user thinks of it."""
     if field.type == pa.binary() and (kind := medium(field)):
         return kind
     if Notes.of(field).free_json:
@@ -135,7 +138,7 @@ def with_bookkeeping(fields: Iterable[pa.Field]) -> pa.Schema:
 def make_batch(
     schema: pa.Schema, arrays: Iterable[pa.Array], keys: Any, positions: Any
 ) -> pa.RecordBatch:
-    """A batch of the user's columns `schema`, with each row's key and position."""
+    """Make a batch of the user's columns `schema`, with each row's key and position."""
     bookkeeping = [pa.array(keys, pa.string()), pa.array(positions, pa.int64())]
     return pa.RecordBatch.from_arrays([*arrays, *bookkeeping], schema=with_bookkeeping(schema))
 
@@ -145,7 +148,7 @@ def row_key(input_name: str, position: int) -> str:
 
 
 def row_keys(input_name: str, positions: NDArray[np.int64]) -> pa.Array:
-    """`row_key` for many rows at once."""
+    """Compute `row_key` for many rows at once."""
     numbers = pc.utf8_lpad(pa.array(positions).cast(pa.string()), 8, "0")
     return pc.binary_join_element_wise(input_name, numbers, "/")
 
@@ -155,7 +158,7 @@ def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
 
 
 def field_of(schema: pa.Schema, name: str) -> pa.Field:
-    """The column that the config names, or an error with a suggestion."""
+    """Look up a column that the config names, or raise an error with a suggestion."""
     if not schema.get_all_field_indices(name):
         known = [field.name for field in user_fields(schema)]
         raise BuildError(f"there is no column '{name}'. {suggest(name, known)}")
@@ -167,7 +170,7 @@ def replace_column(batch: pa.RecordBatch, field: pa.Field, values: pa.Array) -> 
 
 
 def cells(column: pa.Array) -> list[memoryview]:
-    """The bytes of each cell of a binary or string column, without copying. Nulls are empty."""
+    """Return the bytes of each cell of a binary or string column, uncopied. Nulls are empty."""
     if len(column) == 0:
         return []
     if column.null_count:
@@ -177,7 +180,7 @@ def cells(column: pa.Array) -> list[memoryview]:
 
 
 def joined_bytes(column: pa.Array) -> memoryview:
-    """The cells of a binary or string column without nulls, end to end and without copying."""
+    """Return the cells of a binary or string column without nulls, end to end and uncopied."""
     if len(column) == 0:
         return memoryview(b"")
     data, edges = _buffers(column)
@@ -192,7 +195,7 @@ def _buffers(column: pa.Array) -> tuple[memoryview, NDArray[Any]]:
 
 
 def as_mask(flags: pa.Array) -> NDArray[np.bool_]:
-    """A boolean column as a NumPy mask in which null is false."""
+    """Turn a boolean column into a NumPy mask in which null is false."""
     return flags.fill_null(False).to_numpy(zero_copy_only=False)
 
 

@@ -1,4 +1,4 @@
-"""Between Python values and a column of free-form JSON, whose cells are their text."""
+"""Converts between Python values and a column of free-form JSON, whose cells are their text."""
 
 import json
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def json_text(values: Iterable[Any]) -> pa.Array:
-    """Raises `TypeError` for a value that JSON cannot hold."""
+    """Encode each value as JSON. Raise `TypeError` for one that JSON cannot hold."""
     return pa.array([None if value is None else _encode(value) for value in values], pa.string())
 
 

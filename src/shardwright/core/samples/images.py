@@ -41,7 +41,7 @@ class BadImage(Exception):
 
 
 def sniff(data: Bytes) -> str | None:
-    """The format that the first bytes announce, as an extension."""
+    """Return the format that the first bytes announce, as an extension."""
     head = bytes(data[:64])
     for signature, extension in SIGNATURES.items():
         if head.startswith(signature):
@@ -95,7 +95,7 @@ def load_pixels(image: "Image") -> "Image":
 
 
 def as_seen(image: "Image") -> "Image":
-    """The picture in RGB as a viewer shows it: upright, 8 bits deep, and on white."""
+    """Return the picture in RGB as a viewer shows it: upright, 8 bits deep, and on white."""
     from PIL import Image, ImageOps
 
     load_pixels(image)
@@ -120,7 +120,7 @@ def as_seen(image: "Image") -> "Image":
 
 
 def looks_whole(data: Bytes) -> bool:
-    """The cheap check: a known signature, and the end that goes with it."""
+    """Check cheaply for a known signature, and for the end that goes with it."""
     kind = sniff(data)
     if kind == "webp":
         return int.from_bytes(data[4:8], "little") + 8 == len(data) >= SMALLEST_FILE

@@ -1,4 +1,4 @@
-"""Columns of media files. Sound and video are passed on undecoded, so they get a cheap check."""
+"""Checks columns of media files. Sound and video are not decoded, so their check is cheap."""
 
 import pyarrow as pa
 
@@ -18,20 +18,22 @@ CONTAINERS = (
 
 
 def format_of(data: images.Bytes) -> str | None:
-    """The extension that a file's first bytes call for."""
+    """Return the extension that a file's first bytes call for."""
     return images.sniff(data) or media_format(bytes(data[:64]))
 
 
 def reject_broken(batch: pa.RecordBatch, field: pa.Field, ledger: Ledger) -> pa.RecordBatch:
-    """For any column of media, or of lists of them."""
-    if (medium := columns.medium(field)) == "image":
+    """Reject the rows with a broken file in a column of media, or of lists of them."""
+    medium = columns.medium(field)
+    if medium == "image":
         return images.reject_broken(batch, field.name, ledger)
     files, rows = reach(batch[field.name], [])
     present, reasons = columns.as_mask(files.is_valid()), {}
     for row, there, data in zip(rows.tolist(), present, columns.cells(files), strict=True):
-        if there and not len(data):
+        head = bytes(data[:64])
+        if there and not head:
             reasons[row] = f"bad {medium}: the file is empty"
-        elif kind_of(head := bytes(data[:64])) in ("html", "lfs"):
+        elif kind_of(head) in ("html", "lfs"):
             reasons[row] = f"bad {medium}: it is {what_it_is(head)}"
     return ledger.drop_rows(batch, reasons, "rejected")
 
@@ -41,4 +43,4 @@ def may_be_named(extension: str, found: str | None) -> bool:
     their containers, and not all of them have a signature."""
     if medium_of(extension) == "image":
         return found == image_format(extension)
-    return found is None or any({extension, found} <= kin for kin in ({found}, *CONTAINERS))
+    return found in (None, extension) or any({extension, found} <= group for group in CONTAINERS)

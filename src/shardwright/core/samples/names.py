@@ -7,15 +7,17 @@ from collections.abc import Iterable, Sequence
 
 
 def tidy(name: str) -> str:
+    """Normalise a name's Unicode and white space."""
     return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", "").split())
 
 
 def fold(name: str) -> str:
+    """Return the form that all spellings of a name share."""
     return re.sub(r"(?<=[^\W_])[ _-](?=[^\W_])", "_", tidy(name).casefold())
 
 
 def respell(names: Sequence[str], known: Iterable[str]) -> dict[str, str]:
-    """Maps one file's column names to their known spelling, if they have one.
+    """Map one file's column names to their known spelling, if they have one.
 
     Names that this file tells apart only by such details are left as they are.
     """
@@ -29,7 +31,7 @@ def respell(names: Sequence[str], known: Iterable[str]) -> dict[str, str]:
 
 
 def agree(headers: Iterable[Sequence[str]], configured: Iterable[str]) -> set[str]:
-    """The spellings to use for all files: the config's, or else the nearest to lower case."""
+    """Choose the spellings for all files: the config's, or else the nearest to lower case."""
     spelling, distinct = {}, set()
     headers = [list(names) for names in {tuple(names) for names in headers}]
     for name in (*sorted({name for names in headers for name in names}), *sorted(configured)):
@@ -41,5 +43,5 @@ def agree(headers: Iterable[Sequence[str]], configured: Iterable[str]) -> set[st
 
 
 def configured(wanted: Iterable[str] | None, key: str | None) -> set[str]:
-    """The column names whose spelling the config fixes."""
+    """Return the column names whose spelling the config fixes."""
     return {name for name in (*(wanted or ()), key) if name}

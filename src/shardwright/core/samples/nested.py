@@ -21,7 +21,7 @@ def is_file(kind: pa.DataType) -> bool:
 
 
 def items_of(column: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
-    """How many items each list or map has, and all of them. A null has none."""
+    """Return the length of each list or map, and all their items. A null has none."""
     if pa.types.is_map(column.type):
         edges = column.offsets.to_numpy()
         lengths, items = np.diff(edges), column.values[edges[0] : edges[-1]]
@@ -32,7 +32,7 @@ def items_of(column: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
 
 
 def lists_of(lengths: Any, items: pa.Array, like: pa.Array | None = None) -> pa.Array:
-    """The reverse of `items_of`. It is null where `like` is."""
+    """Make lists from what `items_of` returns. They are null where `like` is."""
     return pa.ListArray.from_arrays(_offsets(lengths), items, mask=nulls_of(like))
 
 
@@ -51,8 +51,8 @@ def _offsets(lengths: Any) -> pa.Array:
 
 
 def recast(column: pa.Array, target: pa.DataType) -> pa.Array:
-    """As `column.cast(target)`. A struct gains the fields that it lacks, as nulls, and a file
-    becomes its bytes, or the reverse."""
+    """Cast as `column.cast(target)` does. A struct gains the fields that it lacks, as nulls,
+    and a file becomes its bytes, or the reverse."""
     kind = column.type
     if kind == target:
         return column
@@ -107,7 +107,7 @@ def recast(column: pa.Array, target: pa.DataType) -> pa.Array:
 
 
 def with_leaves(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
-    """The type with each of its innermost types changed."""
+    """Return the type with each of its innermost types changed."""
     if pa.types.is_map(kind):
         return pa.map_(with_leaves(kind.key_type, change), with_leaves(kind.item_type, change))
     if pa.types.is_struct(kind):
@@ -121,7 +121,7 @@ def with_leaves(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType])
 def leaves(
     column: pa.Array, rows: NDArray[np.int64] | None = None
 ) -> Iterator[tuple[pa.Array, NDArray[np.int64]]]:
-    """Each innermost array, with the row of the column that each of its values lies in."""
+    """Yield each innermost array, with the row of the column that each of its values lies in."""
     rows = np.arange(len(column)) if rows is None else rows
     if pa.types.is_struct(column.type):
         for child in column.flatten():
@@ -134,7 +134,7 @@ def leaves(
 
 
 def noted(field: pa.Field) -> Iterator[tuple[list[str], pa.Field]]:
-    """The field, and each field within it that has notes, with the names that lead there."""
+    """Yield the field, and each field within it that has notes, with the names that lead there."""
     yield [], field
     notes = Notes.of(field)
     for name in notes.within or ():
@@ -143,13 +143,14 @@ def noted(field: pa.Field) -> Iterator[tuple[list[str], pa.Field]]:
 
 
 def reach(column: pa.Array, path: Sequence[str]) -> tuple[pa.Array, NDArray[np.int64]]:
-    """The values at the end of a path of struct fields, through any lists, each with its row."""
+    """Follow a path of struct fields through any lists. Return the values and their rows."""
     rows, names = np.arange(len(column)), list(path)
     while True:
         if pa.types.is_struct(column.type):
             if not names:
                 return column, rows
-            if (number := column.type.get_field_index(names.pop(0))) < 0:
+            number = column.type.get_field_index(names.pop(0))
+            if number < 0:
                 return pa.nulls(0), rows[:0]
             column = column.flatten()[number]
         elif pa.types.is_nested(column.type):
@@ -160,12 +161,12 @@ def reach(column: pa.Array, path: Sequence[str]) -> tuple[pa.Array, NDArray[np.i
 
 
 def plain_values(column: pa.Array) -> list[Any]:
-    """Python's built-in types only: times become ISO 8601 text, and decimals text."""
+    """Convert to Python's built-in types: times become ISO 8601 text, and decimals text."""
     return recast(column, with_leaves(column.type, _builtin)).to_pylist()
 
 
 def from_plain(values: list[Any], kind: pa.DataType) -> pa.Array:
-    """The reverse of `plain_values`, also after JSON, in which a map's pairs became lists."""
+    """Reverse `plain_values`, also after JSON, in which a map's pairs became lists."""
 
     def paired(value: Any, kind: pa.DataType) -> Any:
         if value is None or "map<" not in str(kind):

@@ -48,47 +48,54 @@ class Notes:
     @classmethod
     def of(cls, field: pa.Field) -> Self:
         stored = (field.metadata or {}).items()
-        return cls._parse({key.decode(): text.decode() for key, text in stored if key in _KNOWN})
+        return cls._from_texts(
+            {key.decode(): text.decode() for key, text in stored if key in _KNOWN}
+        )
 
     def on(self, field: pa.Field) -> pa.Field:
-        """The field with these notes, and no others."""
-        return pa.field(field.name, field.type, field.nullable, self._spell() or None)
+        """Return the field with these notes, and no others."""
+        return pa.field(field.name, field.type, field.nullable, self._to_texts() or None)
 
     def field(self, name: str, kind: pa.DataType) -> pa.Field:
         return self.on(pa.field(name, kind))
 
     def child(self, field: pa.Field) -> pa.Field:
-        """One field of the struct that these notes are on, with its own notes."""
+        """Return one field of the struct that these notes are on, with its own notes."""
         return (self.within or {}).get(field.name, Notes()).on(field)
 
-    def _spell(self) -> dict[str, str]:
-        spelt = {}
+    def _to_texts(self) -> dict[str, str]:
+        texts = {}
         for note in fields(self):
             value = getattr(self, note.name)
             if value is note.default:
                 continue
             if note.name == "within":
-                value = {name: notes._spell() for name, notes in value.items()}
-            is_text = note.type == str | None
-            spelt[_key(note.name)] = (
-                "" if value is True else value if is_text else json.dumps(value)
-            )
-        return spelt
+                value = {name: notes._to_texts() for name, notes in value.items()}
+            if value is True:
+                value = ""
+            elif note.type != str | None:
+                value = json.dumps(value)
+            texts[_key(note.name)] = value
+        return texts
 
     @classmethod
-    def _parse(cls, spelt: dict[str, str]) -> Self:
+    def _from_texts(cls, texts: dict[str, str]) -> Self:
         values: dict[str, Any] = {}
-        for key, text in spelt.items():
+        for key, text in texts.items():
             note = _KNOWN[key.encode()]
-            is_text = note.type == str | None
-            values[note.name] = True if note.type is bool else text if is_text else json.loads(text)
+            if note.type is bool:
+                values[note.name] = True
+            else:
+                values[note.name] = text if note.type == str | None else json.loads(text)
         if "within" in values:
-            values["within"] = {name: cls._parse(inner) for name, inner in values["within"].items()}
+            values["within"] = {
+                name: cls._from_texts(inner) for name, inner in values["within"].items()
+            }
         return cls(**values)
 
 
 def _key(name: str) -> str:
-    """A note's name in the metadata, which cached surveys and published tables hold."""
+    """Return a note's key in the metadata, which cached schemas and published tables hold."""
     return {"alternatives": "from", "json_field": "json"}.get(name, name)
 
 

@@ -37,7 +37,7 @@ FILE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
-    """The type without what is only a matter of storage: dictionaries, offsets, item names."""
+    """Strip from a type what is only a matter of storage: dictionaries, offsets, item names."""
     types = pa.types
     if isinstance(kind, pa.BaseExtensionType):
         return plain_type(kind.storage_type)
@@ -63,7 +63,10 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 
 
 def plain_field(field: pa.Field, feature: Any = None) -> pa.Field:
-    """`feature` is what a file from the Hugging Face hub declares for the column."""
+    """Turn a file's field into one of plain type, with notes for what the type cannot say.
+
+    `feature` is what a file from the Hugging Face hub declares for the column.
+    """
     if isinstance(field.type, pa.JsonType) or _is_json_list(field.type):
         return Notes(free_json=True).field(field.name, pa.string())
     kind = item = plain_type(field.type)
@@ -90,7 +93,7 @@ def plain_field(field: pa.Field, feature: Any = None) -> pa.Field:
 
 
 def _declared_within(kind: pa.StructType, feature: Any) -> dict[str, pa.Field]:
-    """The struct's fields that are more than their types say."""
+    """Return the struct's fields that are more than their types say."""
     if not isinstance(feature, dict):
         return {}
     if feature.get("_type") == "Sequence":  # of objects, which is stored as an object of lists
@@ -100,7 +103,7 @@ def _declared_within(kind: pa.StructType, feature: Any) -> dict[str, pa.Field]:
 
 
 def _is_json_list(kind: pa.DataType) -> bool:
-    """As `datasets` stores the messages of a chat."""
+    """Tell whether it is a list of JSON values, as `datasets` stores the messages of a chat."""
     return pa.types.is_list(kind) and isinstance(kind.value_type, pa.JsonType)
 
 
@@ -112,7 +115,7 @@ def hub_features(schema: pa.Schema) -> dict[str, Any]:
 
 
 def _item_feature(feature: Any) -> Any:
-    """Versions of `datasets` spell a list as `[item]`, `Sequence` or `List`."""
+    """Return a list feature's item. `datasets` spells a list as `[item]`, `Sequence` or `List`."""
     if isinstance(feature, list):
         return feature[0] if feature else None
     return feature.get("feature") if isinstance(feature, dict) else None
@@ -124,14 +127,14 @@ def respelt(schema: pa.Schema, spellings: Iterable[str]) -> pa.Schema:
 
 
 def with_own_keys(schema: pa.Schema, key_column: str | None) -> pa.Schema:
-    """The columns to read. A file's own `__key__` is not in a settled schema, but may be chosen."""
+    """Return the columns to read: a unified schema, and the file's `__key__` if that is chosen."""
     return schema.append(pa.field(KEY, pa.string())) if key_column == KEY else schema
 
 
 def numbered_batch(
     schema: pa.Schema, arrays: list[pa.Array], input_name: str, positions: NDArray[np.int64]
 ) -> pa.RecordBatch:
-    """A batch from the columns of `with_own_keys`. Without its own, a row's key is its number."""
+    """Make a batch from the columns of `with_own_keys`. A row's default key is its number."""
     keys = arrays[-1] if len(arrays) > len(schema) else row_keys(input_name, positions)
     return make_batch(schema, arrays[: len(schema)], keys, positions)
 
@@ -146,7 +149,7 @@ def unify(
     wanted: Wanted,
     hint: str = "Rewrite or `exclude` one of the files",
 ) -> pa.Schema:
-    """The narrowest schema that holds every file's columns. `schemas` pairs each with its path."""
+    """Return the narrowest schema that holds every file's columns, from (path, schema) pairs."""
     found: dict[str, list[tuple[str, pa.Field]]] = {}
     for path, schema in schemas:
         for field in user_fields(schema):
@@ -163,14 +166,15 @@ def _unify_column(fields: list[tuple[str, pa.Field]], wanted: bool, hint: str) -
     if not filled:
         field = (typed or fields)[0][1]
         return replace(Notes.of(field), blank=False).field(field.name, field.type)
-    settled = filled[0][1]
+    unified = filled[0][1]
     for path, field in filled[1:]:
-        wider = _widen(settled, field)
+        wider = _widen(unified, field)
         if wider is None and wanted:
             rival = next((pair for pair in filled if _widen(pair[1], field) is None), filled[0])
             raise _conflict(*rival, path, field, hint)
-        settled = wider or settled
-    return settled
+        if wider is not None:
+            unified = wider
+    return unified
 
 
 def _conflict(
@@ -187,39 +191,42 @@ def _conflict(
 
 
 def _widen(one: pa.Field, other: pa.Field) -> pa.Field | None:
+    """Return a field that holds the values of both, or None if there is none."""
     if one.equals(other, check_metadata=True):
         return one
-    if one.type == other.type == pa.binary() and (both_are := medium(one)) and medium(other):
-        return media_field(one.name, both_are) if both_are == medium(other) else None
+    media = medium(one), medium(other)
+    if one.type == other.type == pa.binary() and media[0] and media[1]:
+        return media_field(one.name, media[0]) if media[0] == media[1] else None
     if Notes.of(one).free_json != Notes.of(other).free_json:
         return None
-    if (within := Notes.of(one).within) and Notes.of(other).within not in (None, within):
+    within = Notes.of(one).within
+    if within and Notes.of(other).within not in (None, within):
         return None
     names = class_names(one), class_names(other)
-    if (all(names) and names[0] != names[1]) or {one.type, other.type} == {
-        pa.string(),
-        pa.binary(),
-    }:
+    if all(names) and names[0] != names[1]:
+        return None
+    if {one.type, other.type} == {pa.string(), pa.binary()}:
         return None
     try:
         both = [pa.schema([one]), pa.schema([other])]
         kind = pa.unify_schemas(both, promote_options="permissive").field(0).type
     except pa.ArrowException:
         return None
-    noted = one if one.metadata else other
-    if any(names) and kind != noted.type:
+    with_notes = one if one.metadata else other
+    if any(names) and kind != with_notes.type:
         return None
-    return noted.with_type(kind)
+    return with_notes.with_type(kind)
 
 
 def conform(batch: pa.RecordBatch, schema: pa.Schema) -> list[pa.Array]:
-    """The batch's columns in the types of `schema`. One that it lacks is null."""
+    """Cast the batch's columns to the types of `schema`. One that it lacks is null."""
     arrays, own = [], dict(zip(batch.schema.names, batch.columns, strict=True))
     for field in schema:
         column = own.get(field.name, pa.nulls(len(batch)))
         if _is_json_list(column.type):
             rows = (
-                row and [json.loads(text or "null") for text in row] for row in column.to_pylist()
+                None if row is None else [json.loads(text or "null") for text in row]
+                for row in column.to_pylist()
             )
             column = json_text(rows)
         try:
@@ -233,10 +240,14 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> list[pa.Array]:
 
 
 def linked_images(batch: pa.RecordBatch, schema: pa.Schema) -> dict[int, str]:
-    """The reason for rejecting each row with an image that is only a path."""
+    """Return the reason for rejecting each row with an image that is only a path."""
     reasons, present = {}, set(batch.schema.names)
-    for field in (field for field in schema if field.name in present):
-        for place in (place for place, inner in noted(field) if holds_images(inner)):
+    for field in schema:
+        if field.name not in present:
+            continue
+        for place, inner in noted(field):
+            if not holds_images(inner):
+                continue
             files, rows = reach(batch[field.name], place)
             if not is_file(files.type):
                 continue

@@ -1,4 +1,4 @@
-"""How many bytes each row takes in Arrow's layout."""
+"""Computes how many bytes each row takes in Arrow's layout."""
 
 from typing import Any
 
@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 
 def row_bytes(batch: pa.RecordBatch) -> NDArray[np.int64]:
-    """What each row adds to a batch, rounded up."""
+    """Return the bytes that each row adds to a batch, rounded up."""
     return (sum(map(_bits, batch.columns), np.zeros(len(batch), np.int64)) + 7) // 8
 
 
 def _bits(column: pa.Array) -> Any:
-    """The bits of each value, validity included: an array, or one number for all."""
+    """Return the bits of each value, validity included: an array, or one number for all."""
     kind = column.type
     if pa.types.is_null(kind) or not len(column):
         return 1

@@ -1,4 +1,4 @@
-"""Arrow columns as Python values. Every value has one, whether or not pandas is loaded."""
+"""Converts Arrow columns to Python values, the same whether or not pandas is loaded."""
 
 from itertools import islice
 from typing import Any
@@ -45,7 +45,7 @@ def numpy_time_type(kind: pa.DataType) -> np.dtype[Any]:
 
 
 def tick_type(kind: pa.DataType) -> pa.DataType:
-    """The integers in which a type of time counts."""
+    """Return the integer type in which a type of time counts."""
     return pa.int32() if kind.bit_width == 32 else pa.int64()
 
 

@@ -33,7 +33,7 @@ DEEP = ("PCM_24", "PCM_32", "FLOAT", "DOUBLE")
 SILENT = Dropped("rejected", "bad audio: it has a header, but no sound")
 
 
-class Kept(NamedTuple):
+class KeptSound(NamedTuple):
     data: Bytes
     duration: float
 
@@ -59,7 +59,7 @@ class AudioStep(Step[Audio]):
         with ThreadPoolExecutor(self.context.threads) as pool:  # both libraries free the GIL
             process = partial(self._process, extension=extension)
             results = list(pool.map(process, columns.cells(batch[field.name])))
-        kept = [result for result in results if isinstance(result, Kept)]
+        kept = [result for result in results if isinstance(result, KeptSound)]
         drops = {row: result for row, result in enumerate(results) if isinstance(result, Dropped)}
         batch = drop_each(batch, drops, ledger)
         batch = columns.replace_column(batch, field, pa.array([k.data for k in kept], field.type))
@@ -69,12 +69,12 @@ class AudioStep(Step[Audio]):
         return batch.add_column(batch.schema.get_field_index(columns.KEY), DURATION, durations)
 
     def _format(self, field: pa.Field) -> str | None:
-        """That of all files after the step. None if each stays as it is."""
+        """Return the format of all files after the step, or None if each stays as it is."""
         if self.settings.format or not (self.settings.sample_rate or self.settings.mono):
             return self.settings.format
         return "wav" if _extension(field) == "wav" else "flac"
 
-    def _process(self, data: Bytes, extension: str | None) -> Kept | Dropped:
+    def _process(self, data: Bytes, extension: str | None) -> KeptSound | Dropped:
         try:
             with soundfile.SoundFile(io.BytesIO(data)) as sound:
                 rate = self.settings.sample_rate or sound.samplerate
@@ -83,19 +83,19 @@ class AudioStep(Step[Audio]):
                 if extension and own != (rate, channels, extension):
                     return _encode(sound, rate, channels, extension)
                 frames = sum(map(len, _blocks(sound)))
-                return Kept(data, frames / rate) if frames else SILENT
+                return KeptSound(data, frames / rate) if frames else SILENT
         except soundfile.LibsndfileError as error:
             cause = error.error_string.rstrip(".")
             return Dropped("rejected", f"bad audio: {cause}, starting {bytes(data[:16])!r}")
 
 
 def _blocks(sound: Any) -> Iterator[np.ndarray]:
-    """Until the sound ends, as the length in a header may be a guess."""
+    """Read blocks until the sound ends, as the length in a header may be a guess."""
     while len(block := sound.read(BLOCK_VALUES // sound.channels, "float32", always_2d=True)):
         yield block
 
 
-def _encode(sound: Any, rate: int, channels: int, extension: str) -> Kept | Dropped:
+def _encode(sound: Any, rate: int, channels: int, extension: str) -> KeptSound | Dropped:
     bits = 24 if sound.subtype in DEEP else 16
     file, frames, peak = io.BytesIO(), 0, 1 << (bits - 1)
     with soundfile.SoundFile(file, "w", rate, channels, f"PCM_{bits}", format=extension) as out:
@@ -108,7 +108,7 @@ def _encode(sound: Any, rate: int, channels: int, extension: str) -> Kept | Drop
                 return Dropped(
                     "rejected", f"audio too long: over {LARGEST_FILE:,} bytes as {extension}"
                 )
-    return Kept(file.getvalue(), frames / rate) if frames else SILENT
+    return KeptSound(file.getvalue(), frames / rate) if frames else SILENT
 
 
 def _converted(sound: Any, rate: int, channels: int) -> Iterator[np.ndarray]:
@@ -130,7 +130,7 @@ def _extension(field: pa.Field) -> str:
 
 
 def _audio_field(field: pa.Field, extension: str | None) -> pa.Field:
-    """The column after the step. Its format also names the member of a tar's column."""
+    """Return the field after the step, whose format also renames its member in a tar."""
     notes = Notes(audio=extension or _extension(field))
     if member := Notes.of(field).member:
         notes = replace(notes, member="".join(member.rpartition(".")[:2]) + (notes.audio or ""))

@@ -16,7 +16,7 @@ from shardwright.util.media import MEDIA
 
 
 def text_field(schema: pa.Schema, name: str) -> pa.Field:
-    """The column, or an error that says how this one can become text."""
+    """Look up a text column, or raise an error that says how this one can become text."""
     field = columns.field_of(schema, name)
     if field.type in (pa.string(), pa.null()):
         return field
@@ -30,7 +30,7 @@ def text_field(schema: pa.Schema, name: str) -> pa.Field:
 
 
 def named_field(name: str, type_name: str) -> pa.Field:
-    """The field for one of the config's type names."""
+    """Make the field for one of the config's type names."""
     if type_name in MEDIA:
         return columns.media_field(name, type_name)
     if type_name == "json":

@@ -41,6 +41,7 @@ class ExplodeStep(Step[Explode]):
                 yield pieces
 
     def _divisible(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
+        """Drop the rows that have no item, or whose lists differ in length."""
         for name in self.settings.columns:
             batch = _as_lists(batch, name, ledger)
         first, *others = self.settings.columns
@@ -51,7 +52,7 @@ class ExplodeStep(Step[Explode]):
         return ledger.drop(batch, _lengths(batch, first) == 0, "filtered", f"no item in '{first}'")
 
     def _pieces(self, batch: pa.RecordBatch, ledger: Ledger) -> Iterator[pa.RecordBatch]:
-        """In batches of the usual size, as each piece gets a copy of the other columns."""
+        """Yield the pieces in batches of the usual size, as each copies the other columns."""
         if not len(batch):
             return
         names = self.settings.columns
@@ -72,7 +73,7 @@ class ExplodeStep(Step[Explode]):
 
 
 def _as_lists(batch: pa.RecordBatch, name: str, ledger: Ledger) -> pa.RecordBatch:
-    """Free-form JSON as lists of its items' texts."""
+    """Turn a column of free-form JSON into lists of its items' texts."""
     if not Notes.of(batch.schema.field(name)).free_json:
         return batch
     cells = json_values(batch[name])
@@ -97,7 +98,7 @@ def _item_field(field: pa.Field) -> pa.Field:
 
 
 def _lengths(batch: pa.RecordBatch, name: str) -> np.ndarray:
-    """An array's items are those along its first axis."""
+    """Count each row's items. An array's are those along its first axis."""
     lengths = pc.list_value_length(batch[name]).fill_null(0).to_numpy()
     return lengths // math.prod((columns.tensor_shape(batch.schema.field(name)) or [])[1:])
 

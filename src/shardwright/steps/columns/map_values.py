@@ -34,7 +34,7 @@ class MapValuesStep(Step[MapValues]):
         return ledger.drop_rows(batch, reasons, "rejected")
 
     def _tables(self, field: pa.Field) -> tuple[pa.Array, pa.Array]:
-        """The old values in the column's type, and the new ones followed by the default."""
+        """Return the old values in the column's type, and the new ones followed by the default."""
         mapping = self.settings.values
         try:
             numbers = {name: str(number) for number, name in enumerate(class_names(field) or ())}

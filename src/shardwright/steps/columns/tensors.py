@@ -64,7 +64,7 @@ def _from_bytes(
 def _unflatten(
     name: str, lengths: NDArray[np.int32], tensor: Tensor, item_size: int = 1
 ) -> tuple[Shapes, NDArray[np.bool_], str]:
-    """The shapes that flat cells take, which cells take none, and what length they would need."""
+    """Return the shapes of flat cells, a mask of those that fit none, and the length needed."""
     if tensor.shape.count(-1) > 1:
         raise BuildError(f"'{name}' is flat, so only one axis of its shape can be -1.")
     size = abs(math.prod(tensor.shape)) * item_size
@@ -77,7 +77,10 @@ def _unflatten(
 def _from_lists(
     batch: pa.RecordBatch, name: str, tensor: Tensor, ledger: Ledger
 ) -> tuple[pa.RecordBatch, pa.Array, Shapes]:
-    """A flat list takes any shape of its size. A nested one must have the shape already."""
+    """Reject the lists that do not fit, and return the rest with their values and shapes.
+
+    A flat list takes any shape of its size. A nested one must have the shape already.
+    """
     depth, kind = 0, batch[name].type
     while columns.is_list(kind):
         depth, kind = depth + 1, kind.value_type
@@ -94,7 +97,8 @@ def _from_lists(
         if depth == 1:
             shapes, unfit, takes = _unflatten(name, lengths, tensor)
         else:
-            if (size := tensor.shape[axis]) == -1:
+            size = tensor.shape[axis]
+            if size == -1:
                 np.maximum.at(shapes[:, axis], rows, lengths)
             unfit = (lengths != shapes[rows, axis]) | columns.as_mask(counts.is_null())
             takes = "lists of one length" if size == -1 else str(size)

@@ -9,12 +9,15 @@ from shardwright.util.errors import BuildError
 
 
 def vector_schema(embed: Embed, size: int) -> pa.Schema:
+    """Return the columns that `embed` adds, for vectors of `size` numbers."""
     vector = pa.list_(pa.float32(), size)
-    of_text = {TEXT_VECTOR: vector, SIMILARITY: pa.float32()} if embed.text and embed.image else {}
-    return pa.schema({VECTOR: vector} | of_text)
+    if embed.text and embed.image:
+        return pa.schema({VECTOR: vector, TEXT_VECTOR: vector, SIMILARITY: pa.float32()})
+    return pa.schema({VECTOR: vector})
 
 
 def check_embed(embed: Embed, schema: pa.Schema) -> None:
+    """Refuse a schema that lacks the columns to embed, or has those that `embed` adds."""
     embed = embed.for_columns(schema.names)
     needs = {"image": (embed.image, pa.binary()), "text": (embed.text, pa.string())}
     for setting, (name, kind) in needs.items():

@@ -1,4 +1,4 @@
-"""A loaded model, on its device."""
+"""Runs a model on its device."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -30,7 +30,7 @@ def why_no_cuda() -> str | None:
 
 
 class Encoder:
-    """Threads may use one at once. Vectors come as the model gives them, not normalised."""
+    """Turns images or texts into vectors, which are not normalised. It is thread-safe."""
 
     def __init__(
         self,
@@ -128,7 +128,7 @@ class Encoder:
         return self._model.get_text_features(**tokens).pooler_output
 
     def _stack(self, arrays: Sequence[NDArray[Any]]) -> torch.Tensor:
-        """One tensor on the device. For a GPU it is gathered straight into pinned memory."""
+        """Stack arrays into one tensor on the device: for a GPU, by way of pinned memory."""
         batch = torch.empty(
             (len(arrays), *arrays[0].shape),
             dtype=getattr(torch, arrays[0].dtype.name),
@@ -139,7 +139,7 @@ class Encoder:
 
 
 def unit(vectors: Vectors) -> Vectors:
-    """The vectors at length 1. A zero vector stays zero."""
+    """Scale vectors to length 1. A zero vector stays zero."""
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
 
 

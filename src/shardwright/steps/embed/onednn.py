@@ -20,9 +20,10 @@ class _Linear(torch.nn.Module):
 
 
 def use_onednn(model: torch.nn.Module) -> None:
-    """Only within the transformer's layers: elsewhere, models read the weights themselves."""
+    """Replace the linear layers within the transformer. Elsewhere, models read the weights."""
     if platform.machine() != "x86_64" or not torch.backends.mkldnn.is_available():
         return
     for name in [name for name, _ in model.named_modules() if re.search(r"\.layers?\.", name)]:
-        if type(layer := model.get_submodule(name)) is torch.nn.Linear:
+        layer = model.get_submodule(name)
+        if type(layer) is torch.nn.Linear:
             model.set_submodule(name, _Linear(layer))

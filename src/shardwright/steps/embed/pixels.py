@@ -26,8 +26,11 @@ _one_large_image = threading.Lock()
 
 
 class Preprocessor:
-    """Where the processor only resizes and crops, this does the same in one pass, and keeps
-    the pixels as bytes: a quarter of the size, to be normalised on the model's device."""
+    """Turns encoded images into a model's input.
+
+    Where the processor only resizes and crops, this does the same in one pass, and keeps the
+    pixels as bytes: a quarter of the size, to be normalised on the model's device.
+    """
 
     def __init__(self, processor: Any) -> None:
         self._processor = processor
@@ -46,7 +49,7 @@ class Preprocessor:
         )
 
     def scale_and_shift(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """For each channel, what turns a byte into the model's input."""
+        """Return for each channel what turns a byte into the model's input."""
         processor = self._processor
         scale = np.full(3, processor.rescale_factor if processor.do_rescale else 1.0)
         if not processor.do_normalize:
@@ -54,19 +57,20 @@ class Preprocessor:
         return scale / processor.image_std, -np.ones(3) * processor.image_mean / processor.image_std
 
     def decode(self, data: bytes) -> Pixels:
-        """Raises `BadImage`. Threads may call it at once."""
+        """Decode and fit an image, or raise `BadImage`. It is thread-safe."""
         with open_image(data) as image:
             large = image.width * image.height > LARGE_PIXELS
             with _one_large_image if large else nullcontext():
-                if self._suits_torch(image) and (pixels := _plain_png(image, data)) is not None:
-                    return self._fit_array(pixels, sorted(image.size))
                 sides = sorted(image.size)
+                pixels = _plain_png(image, data) if self._suits_torch(image) else None
+                if pixels is not None:
+                    return self._fit_array(pixels, sides)
                 if self._plain:  # JPEG can decode at a fraction of its size; stay at twice the goal
                     image.draft(None, (2 * max(self._size.values()),) * 2)
                 return self.fit(as_seen(image), sides)
 
     def fit(self, image: Image, sides: Sequence[int] | None = None) -> Pixels:
-        """`sides` are the shorter and the longer of the image before a draft rounded them."""
+        """Resize and crop. `sides` are the shorter and the longer before a draft rounded them."""
         if not self._plain:
             arrays = self._processor(images=[image], return_tensors="np")
             return {name: array[0] for name, array in arrays.items()}
@@ -89,7 +93,7 @@ class Preprocessor:
         return bool(self._plain and self._mode) and max(image.size) <= ELONGATED * min(image.size)
 
     def _fit_array(self, pixels: NDArray[Any], sides: Sequence[int]) -> Pixels:
-        """Torch resizes to within a level of what Pillow gives, and several times quicker."""
+        """Resize and crop with torch: within a level of Pillow, and several times quicker."""
         width, height = self._resized((pixels.shape[1], pixels.shape[0]), *sides)
         batch = torch.from_numpy(pixels)[None].permute(0, 3, 1, 2)
         batch = interpolate(batch, (height, width), mode=self._mode, antialias=True)
@@ -106,7 +110,7 @@ class Preprocessor:
 
 
 def _plain_png(image: Image, data: bytes) -> NDArray[Any] | None:
-    """Decoded in little over half of Pillow's time, if it is RGB that needs nothing done to it."""
+    """Decode a plain RGB PNG in little over half of Pillow's time. Return None for any other."""
     is_plain = image.format == "PNG" and image.mode == "RGB" and data[PNG_DEPTH] == 8
     if not is_plain or image.has_transparency_data or any(mark in data for mark in MAY_BE_TURNED):
         return None

@@ -56,7 +56,7 @@ class Pretrained:
         return self._load("image processor", transformers.AutoImageProcessor, backend="pil")
 
     def tokenizer(self) -> Callable[[list[str]], Any]:
-        """It cuts text to the model's limit, and spells and pads it as the model was trained.
+        """Return a function that cuts, spells and pads texts as the model was trained.
 
         For a sentence model it adds the prompt, and `pooling_mask`: the tokens that are pooled.
         """
@@ -67,7 +67,9 @@ class Pretrained:
             raise self._error("has no tokenizer files")
         config = self._config.text_config if self.two_towers else self._config
         limits = [getattr(config, "max_position_embeddings", None), tokenizer.model_max_length]
-        limit = (self.sentences and self.sentences.max_length) or min(filter(None, limits))
+        if self.sentences and self.sentences.max_length:
+            limits = [self.sentences.max_length]
+        limit = min(filter(None, limits))
         # SigLIP reads its vector off the last position, so the amount of padding matters. Some of
         # its checkpoints name a tokenizer that leaves the case, though all were trained without.
         siglip = "siglip" in self.family
@@ -85,7 +87,7 @@ class Pretrained:
         prompt, unpooled = self.sentences.prompt, 0
         if prompt and not self.sentences.include_prompt:
             ids = tokenize([prompt]).input_ids[0].tolist()
-            unpooled = len(ids) - (ids[-1] in tokenizer.all_special_ids)
+            unpooled = len(ids) - 1 if ids[-1] in tokenizer.all_special_ids else len(ids)
 
         def tokenize_with_prompt(texts: list[str]) -> Any:
             tokens = tokenize([prompt + text for text in texts])

@@ -1,4 +1,4 @@
-"""What the files of a sentence-transformers model say that it does around its transformer."""
+"""Reads what a sentence-transformers model does around its transformer: prompts and pooling."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -59,11 +59,12 @@ class Sentences:
         )
 
     def for_queries(self, size: int) -> Self:
-        """With the query prompt. A model that cuts its vectors cuts them to the table's `size`."""
-        return replace(self, prompt=self.query_prompt, truncate_dim=self.truncate_dim and size)
+        """Switch to the query prompt. A model that cuts vectors cuts them to the table's `size`."""
+        cut = size if self.truncate_dim else self.truncate_dim
+        return replace(self, prompt=self.query_prompt, truncate_dim=cut)
 
     def vectors(self, states: Any, mask: Any) -> Any:
-        """From torch's tensors of each token's state, and of which tokens are to be pooled."""
+        """Pool the states of the tokens in `mask` into one vector a text. Both are tensors."""
         states, real = states.float(), mask.unsqueeze(-1)
         if self.pooling == "mean":
             pooled = (states * real).sum(1) / real.sum(1).clamp(min=1)

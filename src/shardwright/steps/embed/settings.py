@@ -45,11 +45,11 @@ class Embed(Component):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """Those that it adds."""
+        """The columns that it adds."""
         return ("vector", "text_vector", "similarity") if self.image and self.text else ("vector",)
 
     def for_columns(self, names: Collection[str]) -> "Embed":
-        """Without `image`, where that is only the default and there is no such column."""
+        """Unset `image` where that is only the default and there is no such column."""
         if self.text and "image" not in self.model_fields_set and self.image not in names:
             return self.model_copy(update={"image": None})
         return self

@@ -26,7 +26,7 @@ Mask = NDArray[np.bool_]
 
 
 @dataclass(slots=True)
-class Row:
+class PendingRow:
     file: Path
     image: bytes | None
     text: str | None
@@ -50,7 +50,9 @@ class Embedder:
         self.schema = vector_schema(settings, self._size)
 
     def stream(self, files: Iterable[DataFile], threads: int) -> Generator[Embedded, None, None]:
-        """Work runs ahead from one file into the next, but no batch spans two: a vector never
+        """Yield the vectors of the files' rows, a batch at a time.
+
+        Work runs ahead from one file into the next, but no batch spans two: a vector never
         depends on what else its job was given.
 
         One thread feeds a GPU. On a CPU each thread takes whole batches through the model, which
@@ -62,15 +64,17 @@ class Embedder:
             rows = ahead(workers, self._decode, self._read(files), 4 * threads)
             yield from ahead(model, self._embed, self._batches(rows), depth)
 
-    def _read(self, files: Iterable[DataFile]) -> Iterator[Row]:
+    def _read(self, files: Iterable[DataFile]) -> Iterator[PendingRow]:
         image, text = self._settings.image, self._settings.text
         for file in files:
             for table in self._output.stored_columns(file, list(filter(None, (image, text)))):
                 texts = table[text].to_pylist() if text else [None] * len(table)
                 for row, caption in enumerate(texts):
-                    yield Row(file.path, table[image][row].as_py() if image else None, caption)
+                    yield PendingRow(
+                        file.path, table[image][row].as_py() if image else None, caption
+                    )
 
-    def _decode(self, row: Row) -> Row:
+    def _decode(self, row: PendingRow) -> PendingRow:
         data, row.image = row.image, None
         if data is not None:
             try:
@@ -81,12 +85,12 @@ class Embedder:
             row.reason = f"null in column '{self._settings.image or self._settings.text}'"
         return row
 
-    def _batches(self, rows: Iterable[Row]) -> Iterator[list[Row]]:
+    def _batches(self, rows: Iterable[PendingRow]) -> Iterator[list[PendingRow]]:
         for _, own in groupby(rows, lambda row: row.file):
             while batch := list(islice(own, self._encoder.batch_size)):
                 yield batch
 
-    def _embed(self, rows: Sequence[Row]) -> Embedded:
+    def _embed(self, rows: Sequence[PendingRow]) -> Embedded:
         columns = []
         if self._settings.image:
             images, no_image = self._apply(self._encoder.images, [row.pixels for row in rows])
@@ -103,7 +107,7 @@ class Embedder:
     def _apply(
         self, encode: Callable[[list[T]], Vectors], items: Sequence[T | None]
     ) -> tuple[Vectors, Mask]:
-        """The items' vectors, and which are absent."""
+        """Return the items' vectors, and a mask of the absent items."""
         absent = np.array([item is None for item in items])
         vectors = np.zeros((len(items), self._size), np.float32)
         if not absent.all():

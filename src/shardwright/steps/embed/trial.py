@@ -9,7 +9,7 @@ from shardwright.util.errors import BuildError
 
 
 def try_model(folder: Path, name: str) -> dict[str, str]:
-    """Why it takes no `image`, or no `text`. One that takes neither is an error."""
+    """Return why a model takes no `image`, or no `text`. One that takes neither is an error."""
     from shardwright.steps.embed.pretrained import Pretrained
 
     pretrained, lacks = Pretrained(str(folder), name), {}
@@ -28,6 +28,7 @@ def try_model(folder: Path, name: str) -> dict[str, str]:
 
 
 def check_fit(embed: Embed, columns: Collection[str], lacks: Mapping[str, str]) -> None:
+    """Refuse settings that ask the model for what `try_model` found it to lack."""
     image = embed.for_columns(columns).image
     if image and "image" in lacks:
         raise BuildError(

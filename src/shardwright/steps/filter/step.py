@@ -52,7 +52,7 @@ class FilterStep(Step[Filter]):
         return batch
 
     def _passes(self, batch: pa.RecordBatch, test: Comparison) -> tuple[pa.Array, dict[int, str]]:
-        """True, false, or null where a null was compared. And the rows that cannot be told."""
+        """Return each row's outcome (null for a null), and why some rows cannot be compared."""
         field, values, faults = nested.find(batch, test.column, _type_in_json(batch, test))
         if test.op.endswith("null"):
             return values.is_null() if test.op == "is null" else values.is_valid(), faults
@@ -66,12 +66,17 @@ class FilterStep(Step[Filter]):
 
 
 def _as_text(test: Comparison) -> str:
-    operand = test.other_column or ("" if test.value is None else repr(test.value))
-    return f"{test.column} {test.op} {operand or Path(test.values_file or '').name}".rstrip()
+    if test.other_column:
+        operand = test.other_column
+    elif test.values_file:
+        operand = Path(test.values_file).name
+    else:
+        operand = "" if test.value is None else repr(test.value)
+    return f"{test.column} {test.op} {operand}".rstrip()
 
 
 def _type_in_json(batch: pa.RecordBatch, test: Comparison) -> pa.DataType | None:
-    """What a value in JSON must be, to be compared with the operand."""
+    """Return the type that a value in JSON must have to be compared with the operand."""
     if test.other_column:
         return _nearest_in_json(nested.find(batch[:0], test.other_column, pa.float64()).field.type)
     if test.values_file:
@@ -121,7 +126,9 @@ def _search(values: pa.Array, field: pa.Field, op: str, pattern: Scalar) -> pa.A
     return SEARCHES[op](values, text)
 
 
-def _compare_columns(one: pa.Field, values: pa.Array, op: str, right: nested.Found) -> pa.Array:
+def _compare_columns(
+    one: pa.Field, values: pa.Array, op: str, right: nested.NestedValues
+) -> pa.Array:
     other = right.field
     if pa.null() in (one.type, other.type):
         return pa.nulls(len(values), pa.bool_())
@@ -145,7 +152,7 @@ def _compare(left: pa.Array, op: str, right: pa.Array) -> pa.Array:
 
 
 def _operand(field: pa.Field, value: Scalar) -> pa.Array:
-    """The value in the column's own type, so that 0.7 equals a float32 0.7. A number that this
+    """Cast a value to the column's type, so that 0.7 equals a float32 0.7. A number that this
     type cannot hold, such as 2.5 for integers, is float64."""
     kind, names = field.type, class_names(field)
     if names is not None and isinstance(value, str):
@@ -176,5 +183,5 @@ def _is_number(kind: pa.DataType) -> bool:
 
 
 def _widened(values: pa.Array) -> pa.Array:
-    """Arrow cannot compare half floats."""
+    """Widen half floats, which Arrow cannot compare."""
     return values.cast(pa.float32()) if values.type == pa.float16() else values

@@ -1,4 +1,4 @@
-"""The values of a filter that stand in a file, of which there may be many millions."""
+"""Reads a filter's `values_file`, which may hold many millions of values."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,7 +23,7 @@ class ValueSet:
         hashes = [np.zeros((0, 2), np.uint64)]
         for values in read_values(path, field.name):
             try:
-                hashes.append(hash_column(_as(field, values.drop_null())))
+                hashes.append(hash_column(_in_type_of(field, values.drop_null())))
             except pa.ArrowException as error:
                 raise BuildError(
                     f"'{field.name}' is {describe(field)}, which a value in {path} is not "
@@ -44,8 +44,9 @@ class ValueSet:
         return found
 
 
-def _as(field: pa.Field, values: pa.Array) -> pa.Array:
-    if (names := class_names(field)) and values.type == pa.string():
+def _in_type_of(field: pa.Field, values: pa.Array) -> pa.Array:
+    names = class_names(field)
+    if names and values.type == pa.string():
         numbers = {name: str(number) for number, name in enumerate(names)}
         values = pa.array([numbers.get(text, text) for text in values.to_pylist()], pa.string())
     return values.cast(field.type)

@@ -40,7 +40,7 @@ TURNED = range(2, 9)
 Size = tuple[int, int]
 
 
-class Kept(NamedTuple):
+class KeptImage(NamedTuple):
     data: Bytes
     size: Size
     lost_frames: bool = False
@@ -64,8 +64,11 @@ class ImagesStep(Step[Images]):
         ):
             images = columns.cells(batch[field.name])
             small = list(pool.map(self._process_if_small, images))
-            results = [r or self._process(data) for r, data in zip(small, images, strict=True)]
-        kept = [result for result in results if isinstance(result, Kept)]
+            results = [  # large images one at a time
+                self._process(data) if result is None else result
+                for result, data in zip(small, images, strict=True)
+            ]
+        kept = [result for result in results if isinstance(result, KeptImage)]
         drops = {row: result for row, result in enumerate(results) if isinstance(result, Dropped)}
         batch = drop_each(batch, drops, ledger)
         ledger.warn(
@@ -82,7 +85,7 @@ class ImagesStep(Step[Images]):
         return batch
 
     def _field(self, field: pa.Field) -> pa.Field:
-        """The column after the step, whose notes follow the format."""
+        """Return the field after the step, whose notes follow the format."""
         if field.type not in (pa.binary(), pa.null()):
             raise BuildError(
                 f"'{field.name}' is {columns.describe(field)}, not the bytes of image files."
@@ -95,20 +98,20 @@ class ImagesStep(Step[Images]):
     def _format(self) -> str | None:
         return image_format(self.settings.format or "")
 
-    def _process_if_small(self, data: Bytes) -> Kept | Dropped | None:
+    def _process_if_small(self, data: Bytes) -> KeptImage | Dropped | None:
         with suppress(BadImage):
             if math.prod(open_image(data).size) > LARGE_PIXELS:
                 return None
         return self._process(data)
 
-    def _process(self, data: Bytes) -> Kept | Dropped:
+    def _process(self, data: Bytes) -> KeptImage | Dropped:
         try:
             with closing(open_image(data)) as image:
                 return self._convert(image, data)
         except BadImage as error:
             return Dropped("rejected", str(error))
 
-    def _convert(self, image: Image.Image, data: Bytes) -> Kept | Dropped:
+    def _convert(self, image: Image.Image, data: Bytes) -> KeptImage | Dropped:
         # Which side is which is not known before decoding, and these need not know.
         short, long = sorted(image.size)
         new_short, new_long = self._new_sides(short, long)
@@ -124,14 +127,14 @@ class ImagesStep(Step[Images]):
         resized = (new_short, new_long) != (short, long)
         turn = self.settings.upright and _is_turned(image)
         if not resized and not turn and new_format == own_format:
-            return Kept(data, image.size)
+            return KeptImage(data, image.size)
 
         lost_frames = own_format != "jpg" and _is_animated(data)  # a JPEG's others are previews
         profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA") else None
         picture = as_seen(image)
         if resized:
             picture = self._resize(picture, new_short, new_long)
-        return Kept(self._encode(picture, new_format, profile), picture.size, lost_frames)
+        return KeptImage(self._encode(picture, new_format, profile), picture.size, lost_frames)
 
     def _unwanted(self, short: int, long: int) -> str | None:
         least, ratio = self.settings.min_size, self.settings.max_aspect_ratio
@@ -180,7 +183,7 @@ def _is_turned(image: Image.Image) -> bool:
 
 
 def _is_animated(data: Bytes) -> bool:
-    """On an image of its own, because asking moves through the frames."""
+    """Tell whether it has several frames. It is opened anew, as asking moves through them."""
     try:
         return bool(getattr(open_image(data), "is_animated", False))
     except Exception:  # a later frame is broken

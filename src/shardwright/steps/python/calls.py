@@ -22,7 +22,7 @@ from shardwright.util.errors import BuildError
 Sample = dict[str, Any]
 
 
-class Place(NamedTuple):
+class SampleOrigin(NamedTuple):
     input_name: str
     position: int
     key: str
@@ -31,23 +31,23 @@ class Place(NamedTuple):
         return f"input {self.input_name}, position {self.position} (key {self.key})"
 
 
-class Result(NamedTuple):
+class CallResult(NamedTuple):
     """One sample that the function made of a row, or why it made none."""
 
     row: int
     piece: int | None
     """Its number, if the function returned a list."""
-    place: Place
+    place: SampleOrigin
     given: Sample
     returned: Sample
     drop: Drop | None = None
 
 
-Check = Callable[[Result], None]
+Check = Callable[[CallResult], None]
 
 
 class Caller:
-    """Its random numbers are its own, as its modules are."""
+    """Calls one step's function, which has its own random state and its own modules."""
 
     def __init__(self, settings: Python, seed: str) -> None:
         self.code = UserCode(settings.file)
@@ -57,8 +57,11 @@ class Caller:
         self._random = random.getstate(), np.random.get_state()
 
     def start(self, input_name: str) -> None:
-        """A function is loaded afresh for each input, as it is chance which ones share a job.
-        A class is constructed once, since a model takes long to load."""
+        """Prepare for an input: load the function afresh, and seed the random numbers.
+
+        It is chance which inputs share a job, so no state may pass between them. A class is
+        constructed only once, since a model takes long to load.
+        """
         with self._own_random_numbers():
             self._reseed(input_name)
             if not self._constructed:
@@ -70,8 +73,10 @@ class Caller:
             if torch := sys.modules.get("torch"):
                 torch.manual_seed(random.Random(f"{self._seed} {input_name}").getrandbits(63))
 
-    def call(self, samples: list[Sample], places: list[Place], check: Check | None) -> list[Result]:
-        """`check` sees each sample as it is returned, so that a mistake wastes no more calls."""
+    def call(
+        self, samples: list[Sample], places: list[SampleOrigin], check: Check | None
+    ) -> list[CallResult]:
+        """Call the function on samples. `check` sees each result at once, to waste no calls."""
         results = []
         with self._own_random_numbers(), self.code.running():
             answers = self._by_batch if self._settings.batch_size else self._one_by_one
@@ -112,21 +117,22 @@ class Caller:
         if not callable(self._function):
             raise BuildError(f"{name} is a class without `__call__`. Add that method.")
 
-    def _one_by_one(self, samples: list[Sample], places: list[Place]) -> Iterator[Any]:
+    def _one_by_one(self, samples: list[Sample], places: list[SampleOrigin]) -> Iterator[Any]:
         for sample, place in zip(samples, places, strict=True):
             yield self._answer(sample.copy(), place)
 
-    def _by_batch(self, samples: list[Sample], places: list[Place]) -> Iterator[Any]:
+    def _by_batch(self, samples: list[Sample], places: list[SampleOrigin]) -> Iterator[Any]:
         size = self._settings.batch_size or 1
         for start in range(0, len(samples), size):
             batch = [sample.copy() for sample in samples[start : start + size]]
             place, count = f"the batch from {places[start]}", len(batch)
             answers = self._answer(batch, place)
             if not isinstance(answers, list) or len(answers) != count:
-                what = f"a list of {len(answers)}" if isinstance(answers, list) else None
+                is_list = isinstance(answers, list)
+                what = f"a list of {len(answers)}" if is_list else reprlib.repr(answers)
                 raise self.error(
                     place,
-                    f"gave {what or reprlib.repr(answers)}. With `batch_size`, return a list of "
+                    f"gave {what}. With `batch_size`, return a list of "
                     f'{count}: for each sample a dict, a list of dicts, or Drop("the reason").',
                 )
             yield from answers
@@ -142,16 +148,19 @@ class Caller:
             raise self.error(place, *self.code.describe("raised", error)) from None
         return answer
 
-    def _results(self, row: int, place: Place, given: Sample, answer: Any) -> Iterator[Result]:
+    def _results(
+        self, row: int, place: SampleOrigin, given: Sample, answer: Any
+    ) -> Iterator[CallResult]:
         if isinstance(answer, list) and not answer:
             answer = Drop(NO_SAMPLE.format(self._settings.function_name))
-        for piece, each in enumerate(answer) if isinstance(answer, list) else [(None, answer)]:
+        pieces = enumerate(answer) if isinstance(answer, list) else [(None, answer)]
+        for piece, each in pieces:
             if isinstance(each, Drop):
-                yield Result(row, piece, place, given, {}, each)
+                yield CallResult(row, piece, place, given, {}, each)
             else:
-                yield Result(row, piece, place, given, self._checked(each, place))
+                yield CallResult(row, piece, place, given, self._checked(each, place))
 
-    def _checked(self, answer: object, place: Place) -> Sample:
+    def _checked(self, answer: object, place: SampleOrigin) -> Sample:
         if not isinstance(answer, dict):
             raise self.error(
                 place,

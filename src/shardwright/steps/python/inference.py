@@ -15,8 +15,10 @@ from shardwright.steps.rowwise import with_image_format
 
 
 def guess_field(name: str, values: list[Any], given: Mapping[str, pa.Field]) -> pa.Field:
-    """The column as it was if it holds the values, and else the type that they suggest. Where
-    they suggest none, it is that of the first, so that `first_misfit` finds one that differs."""
+    """Infer a column's field: the given one if it holds the values, or else one that does.
+
+    If none does, it is that of the first value, so that `first_misfit` finds one that differs.
+    """
     present = [value for value in values if value is not None]
     for some in (present, present[:1]):
         for field in _candidates(name, some, given):
@@ -34,7 +36,7 @@ def _candidates(name: str, values: list[Any], given: Mapping[str, pa.Field]) -> 
         if before is not None and columns.item_type(before.type) == dtype:
             yield before
         sizes = [set(axis) for axis in zip(*(value.shape for value in values), strict=False)]
-        shape = [(len(axis) == 1 and max(axis)) or -1 for axis in sizes]
+        shape = [max(axis) if len(axis) == 1 and 0 not in axis else -1 for axis in sizes]
         if before is not None and Notes.of(before).shape is None and fits(before, values):
             shape = [-1] * len(shape)  # it was lists, which may vary in later samples
         yield columns.tensor_field(name, dtype, shape)
@@ -49,7 +51,7 @@ def _candidates(name: str, values: list[Any], given: Mapping[str, pa.Field]) -> 
 
 
 def _with_format(field: pa.Field, images: list[Any]) -> pa.Field:
-    """The function may have re-encoded them."""
+    """Update a field's image format, since the function may have re-encoded the images."""
     formats = set(map(sniff, images))
     old, new = Notes.of(field).image, formats.pop() if len(formats) == 1 else None
     return with_image_format(field, new) if old and new and new != old else field

@@ -56,7 +56,7 @@ class Python(StepSettings):
     them converts every input again."""
 
     @model_validator(mode="after")
-    def _one_process_a_card(self) -> "Python":
+    def _one_process_a_gpu(self) -> "Python":
         if self.gpu and self.all_cores:
             raise mistake("all_cores", "would load the model many times on one GPU. Remove it.")
         return self
@@ -86,7 +86,7 @@ class Python(StepSettings):
 
 
 def files_of(entry: str) -> list[str]:
-    """What an entry of `depends_on` names. In a folder, hidden files and bytecode do not count."""
+    """List the files that an entry of `depends_on` names. A folder's hidden files do not count."""
     entry = os.path.expanduser(entry)
     found = [entry] if os.path.exists(entry) else glob.glob(entry, recursive=True)
     for folder in list(filter(os.path.isdir, found)):

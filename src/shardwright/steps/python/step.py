@@ -20,7 +20,7 @@ from shardwright.core.samples.notes import Notes
 from shardwright.core.step import Step
 from shardwright.steps.columns.cast import named_field
 from shardwright.steps.python import values as python_values
-from shardwright.steps.python.calls import Caller, Check, Place, Result
+from shardwright.steps.python.calls import Caller, CallResult, Check, SampleOrigin
 from shardwright.steps.python.inference import guess_field
 from shardwright.steps.python.settings import Python, files_of
 from shardwright.steps.rowwise import Dropped, drop_each, in_multiples, in_pieces
@@ -28,7 +28,7 @@ from shardwright.steps.workers import Block, Done, Workers
 from shardwright.util.errors import BuildError
 
 ROWS_AT_ONCE, BLOCK_ROWS = 1024, 256
-# Types are settled on the first samples: until there are so many results, calls or bytes.
+# Types are inferred from the first samples: until there are so many results, calls or bytes.
 ENOUGH_RESULTS, ENOUGH_CALLS, ENOUGH_BYTES = 256, 20_000, 256 << 20
 DECLARE = "Give the type of each column that it adds under the step's `types`"
 HINTS = {
@@ -76,19 +76,19 @@ class PythonStep(Step[Python]):
         size *= max(1, BLOCK_ROWS // size)
         pieces = in_pieces(in_multiples(batches, size), size)
         blocks = ((ledger.input_name, number, rows) for number, rows in enumerate(pieces))
-        alone = self.context.threads == 1
-        for made, account in map(self._block, blocks) if alone else self._workers.map(blocks):
+        done = map(self._block, blocks) if self.context.threads == 1 else self._workers.map(blocks)
+        for made, account in done:
             ledger.absorb(account)
             yield from made
 
     @cached_property
     def _workers(self) -> Workers:
-        twin = PythonStep(self.settings, self.context)
-        twin.schema, twin.repeat, twin.triable = self.schema, self.repeat, self.triable
-        return Workers(self.context.threads, twin._block)
+        copy = PythonStep(self.settings, self.context)
+        copy.schema, copy.repeat, copy.triable = self.schema, self.repeat, self.triable
+        return Workers(self.context.threads, copy._block)
 
     def _block(self, block: Block) -> Done:
-        """It starts afresh as an input does, so it makes no difference which process has it."""
+        """Convert a block. It starts afresh as an input does, so any process gives the same."""
         input_name, number, rows = block
         ledger = Ledger(input_name)
         return list(self._convert([rows], ledger, f"{input_name} {number}")), ledger
@@ -124,12 +124,13 @@ class PythonStep(Step[Python]):
             self.context.loaded.add(self._caller.code.files, self._caller.code.libraries())
 
     def _pieces(self, batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
-        """They hold whole batches of the user's, so that none depends on where a buffer ends."""
+        """Regroup rows into multiples of `batch_size`, so no call depends on a buffer's end."""
         size = self.settings.batch_size or 1
         return in_pieces(in_multiples(batches, size), max(1, rows // size) * size)
 
-    def _first_results(self, sample: Iterator[tuple[str, pa.RecordBatch]]) -> list[Result]:
-        results: list[Result] = []
+    def _first_results(self, sample: Iterator[tuple[str, pa.RecordBatch]]) -> list[CallResult]:
+        """Try the function on the dataset's first samples, to infer its types."""
+        results: list[CallResult] = []
         calls = size = 0
         for input_name, pairs in groupby(sample, itemgetter(0)):
             self._caller.start(input_name)
@@ -145,13 +146,15 @@ class PythonStep(Step[Python]):
 
     def _call(
         self, batch: pa.RecordBatch, input_name: str, check: Check | None = None
-    ) -> list[Result]:
+    ) -> list[CallResult]:
         fields = [*columns.user_fields(batch.schema), batch.schema.field(KEY)]
         names = [field.name for field in fields]
         values = [python_values.to_python(field, batch[field.name]) for field in fields]
         samples = [dict(zip(names, cells, strict=True)) for cells in zip(*values, strict=True)]
         places = zip(batch[POSITION].to_pylist(), values[-1], strict=True)
-        return self._caller.call(samples, [Place(input_name, *place) for place in places], check)
+        return self._caller.call(
+            samples, [SampleOrigin(input_name, *place) for place in places], check
+        )
 
     @cached_property
     def _fields(self) -> dict[str, pa.Field]:
@@ -164,11 +167,11 @@ class PythonStep(Step[Python]):
 
     @cached_property
     def _inherited_formats(self) -> dict[str, str]:
-        """Of those that hold images of one format."""
+        """The format of each inherited column that holds images of one format."""
         formats = {name: Notes.of(self._fields[name]).image for name in sorted(self._inherited)}
         return {name: extension for name, extension in formats.items() if extension}
 
-    def _check(self, result: Result) -> None:
+    def _check(self, result: CallResult) -> None:
         """Refuse a result that does not have the step's columns."""
         returned, place = result.returned, result.place
         rule = "With `types`" if self.settings.types else "After a step with `types`"
@@ -201,7 +204,7 @@ class PythonStep(Step[Python]):
                     "Declare it as `image` under the step's `types`.",
                 )
 
-    def _column(self, field: pa.Field, results: list[Result]) -> pa.Array:
+    def _column(self, field: pa.Field, results: list[CallResult]) -> pa.Array:
         values = [result.returned.get(field.name) for result in results]
         try:
             return python_values.to_arrow(field, values)
@@ -224,9 +227,9 @@ class PythonStep(Step[Python]):
 
 
 def _account(
-    batch: pa.RecordBatch, results: list[Result], caller: Caller, ledger: Ledger
+    batch: pa.RecordBatch, results: list[CallResult], caller: Caller, ledger: Ledger
 ) -> pa.RecordBatch:
-    """The keys and positions of the results that are kept. Each result counts as one read."""
+    """Count each result as read, record the drops, and return the others' keys and positions."""
     ledger.read += len(results) - len(batch)
     made = batch.select([KEY, POSITION])
     if any(result.piece is not None for result in results):
@@ -243,8 +246,8 @@ def _account(
     return drop_each(made, drops, ledger)
 
 
-def _is_untouched(field: pa.Field, batch: pa.RecordBatch, results: list[Result]) -> bool:
-    """Such a column is passed on as it is. Lists and arrays may have been changed in place."""
+def _is_untouched(field: pa.Field, batch: pa.RecordBatch, results: list[CallResult]) -> bool:
+    """Tell whether a column can be passed on as it is. Lists may have been changed in place."""
     name = field.name
     return (
         batch.schema.get_field_index(name) >= 0

@@ -1,4 +1,4 @@
-"""Between Arrow columns and the Python values that a user's function takes and gives.
+"""Converts between Arrow columns and the Python values that a user's function takes and gives.
 
 Arrow itself would store `True` as 1.0, text as bytes, and a dict without its unknown keys.
 Here a value either fits its column as it is, or is a `Misfit`.
@@ -44,7 +44,7 @@ PYTHON_TYPES: dict[Callable[[pa.DataType], bool], tuple[type, ...]] = {
 
 
 class Misfit(Exception):
-    pass
+    """A value does not fit its column."""
 
 
 def to_python(field: pa.Field, column: pa.Array) -> list[Any]:
@@ -141,7 +141,7 @@ def _items(value: Any) -> Any:
 
 
 def _times(kind: pa.DataType, values: list[Any]) -> pa.Array:
-    """None may lose its time zone, or a part of a second."""
+    """Make a column of times, of which none may lose its time zone or a part of a second."""
     plain = [None if isinstance(value, np.generic) else value for value in values]
     column, dtype = pa.array(plain, kind), numpy_time_type(kind)
     for back, value in zip(to_values(column), plain, strict=True):
@@ -150,7 +150,8 @@ def _times(kind: pa.DataType, values: list[Any]) -> pa.Array:
     ticks = column.view(tick_type(kind)).to_pylist()
     for row, value in enumerate(values):
         if isinstance(value, np.datetime64 | np.timedelta64):
-            ticks[row] = int((time := value.astype(dtype)).astype(np.int64))
+            time = value.astype(dtype)
+            ticks[row] = int(time.astype(np.int64))
             same = time.astype(value.dtype).tobytes() == value.tobytes()
             if value.dtype.kind != dtype.kind or not same:
                 raise Misfit

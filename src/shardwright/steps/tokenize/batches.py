@@ -33,14 +33,18 @@ INPUT_IDS, TARGET_IDS = "__input_ids__", "__target_ids__"
 
 
 class TokenizeStep(Step[Tokenize]):
-    """A source has a further text column encoded, under its own name, by the note `tokenize`."""
+    """Packs ids into padded batches. A column with the note `tokenize` is encoded as well."""
 
     def needs(self, wanted: Wanted) -> Wanted:
         if wanted is None:
             return None
-        target = self.settings.target or (None if self.settings.input else "target")
-        made = {*FROM_INPUT, *(FROM_TARGET if self.settings.target else ())}
-        return wanted - made | {self.settings.input or "input"} | ({target} if target else set())
+        made, texts = set(FROM_INPUT), {self.settings.input or "input"}
+        if self.settings.target:
+            made.update(FROM_TARGET)
+            texts.add(self.settings.target)
+        elif not self.settings.input:
+            texts.add("target")
+        return wanted - made | texts
 
     def output_schema(self, schema: pa.Schema, sample: object) -> pa.Schema:
         texts = self._texts(schema)
@@ -49,7 +53,8 @@ class TokenizeStep(Step[Tokenize]):
         first = [pa.field(name, MATRIX) for name in FROM_INPUT]
         last = [pa.field(name, MATRIX) for name in FROM_TARGET if TARGET_IDS in texts]
         carried = [self._batched(field) for field in self._carried(schema)]
-        for name in {field.name for field in carried} & {field.name for field in first + last}:
+        if clashes := {field.name for field in carried} & {field.name for field in first + last}:
+            name = min(clashes)
             raise BuildError(f"it makes a column '{name}'. `rename` the one that is there first.")
         fields = columns.with_bookkeeping([*first, *carried, *last])
         return fields.append(pa.field(PACKED, pa.list_(pa.int64())))
@@ -92,14 +97,14 @@ class TokenizeStep(Step[Tokenize]):
         )
 
     def _texts(self, schema: pa.Schema) -> dict[str, str]:
-        """The text column that each column of ids is made from."""
+        """Return the text column that each column of ids is made from."""
         texts = {INPUT_IDS: self.settings.input or "input"}
         if self.settings.target or (not self.settings.input and "target" in schema.names):
             texts[TARGET_IDS] = self.settings.target or "target"
         return texts
 
     def _carried(self, schema: pa.Schema) -> list[pa.Field]:
-        """The columns that go into a batch under their own names."""
+        """Return the columns that go into a batch under their own names."""
         return [
             field
             for field in columns.user_fields(schema)
@@ -118,7 +123,7 @@ class TokenizeStep(Step[Tokenize]):
         return in_pieces([batch], rows)
 
     def _encode(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
-        """The rows of a fitting length, with ids in place of text."""
+        """Return the rows of a fitting length, with ids in place of text."""
         texts, carried = self._texts(batch.schema), self._carried(batch.schema)
         for name in [*texts.values(), *(field.name for field in carried)]:
             batch = ledger.reject_nulls(batch, name)
@@ -138,7 +143,7 @@ class TokenizeStep(Step[Tokenize]):
         return batch.select([*texts, *(field.name for field in carried), KEY, POSITION])
 
     def _pack(self, rows: pa.RecordBatch, input_name: str, first: int) -> pa.RecordBatch:
-        """One row for each `batch_size` rows. `first` is the number of the first batch."""
+        """Make one row of each `batch_size` rows. `first` is the number of the first batch."""
         size, pad = self.settings.batch_size, self._pad_id
         inputs = Padded(rows[INPUT_IDS], size)
         made = {"input_ids": inputs.ids(pad), "attention_mask": inputs.mask()}
@@ -149,7 +154,9 @@ class TokenizeStep(Step[Tokenize]):
         made[KEY] = columns.row_keys(f"{input_name}/batch", first + np.arange(len(rows) // size))
         made[POSITION] = pa.array(rows[POSITION].to_numpy()[::size])
         made[PACKED] = grouped(rows[POSITION], size)
-        for field in (field for field in self.schema if field.name not in made):
+        for field in self.schema:
+            if field.name in made:
+                continue
             column = rows[field.name]
             if _is_tensor(field):
                 made[field.name] = pa.FixedSizeListArray.from_arrays(
@@ -163,7 +170,7 @@ class TokenizeStep(Step[Tokenize]):
 
 
 def _ids(texts: pa.Array, encode: Encode) -> pa.Array:
-    """Short texts repeat, so each distinct one is encoded once."""
+    """Encode each distinct text once, since short texts repeat."""
     distinct = texts.cast(pa.string()).dictionary_encode()
     ids = pa.array(encode(distinct.dictionary.to_pylist()), MATRIX.value_type)
     return ids.take(distinct.indices)

@@ -6,12 +6,12 @@ from numpy.typing import NDArray
 
 
 def grouped(values: pa.Array, size: int) -> pa.Array:
-    """A list for each `size` values."""
+    """Make a list of each `size` values."""
     return pa.ListArray.from_arrays(np.arange(0, len(values) + 1, size, dtype=np.int32), values)
 
 
 class Padded:
-    """Each method gives one matrix a batch, as a list of rows."""
+    """The padded batches of some rows. Each method gives one matrix a batch, as a list of rows."""
 
     def __init__(self, rows: pa.Array, batch_size: int) -> None:
         """`rows` are the lists of ids of a whole number of batches."""
@@ -31,7 +31,7 @@ class Padded:
         return self._matrices(self._is_token.astype(np.int32))
 
     def shifted(self, start: int, pad: int) -> pa.Array:
-        """`start`, and then the padded row without its last column."""
+        """Give each row `start`, and then the padded row without its last column."""
         cells = np.roll(self._cells(pad), 1)
         cells[self._column == 0] = start
         return self._matrices(cells)

@@ -1,4 +1,4 @@
-"""A model's `tokenizer.json`, run by the library `tokenizers` alone, in version 0.23 or 1."""
+"""Runs a model's `tokenizer.json` with the library `tokenizers` alone, in version 0.23 or 1."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,7 +32,7 @@ class TokenFile:
         return max(self._backend.get_vocab().values())
 
     def encode(self, texts: list[str]) -> list[NDArray[Any]]:
-        """Without the special tokens that a model would put around a text."""
+        """Encode texts without the special tokens that a model would put around a text."""
         if COMPILES:
             encodings = self._backend.encode_batch(texts, add_special_tokens=False)
             return [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
@@ -40,12 +40,13 @@ class TokenFile:
         return [np.array(encoding.ids, np.int64) for encoding in encodings]
 
     def end_id(self, token: str | None) -> int:
-        """Of that token, or else of the one that the model's files name."""
+        """Return the id of that token, or else of the one that the model's files name."""
         end = token or next(self._declared_ends(), None)
         if end is None:
             raise BuildError("The model names no end token. Set `end_token`, such as `</s>`.")
         token = self._backend.id_to_token(end) if isinstance(end, int) else end
-        if token is None or (number := self._backend.token_to_id(token)) is None:
+        number = None if token is None else self._backend.token_to_id(token)
+        if number is None:
             raise BuildError(f"The tokenizer has no token {end!r}. Set `end_token` to one it has.")
         return number
 
@@ -62,7 +63,7 @@ class TokenFile:
 
 
 def _load(path: Path) -> Any:
-    """The file may ask for padding or truncation, and gets neither."""
+    """Load a tokenizer, without any padding or truncation that its file asks for."""
     backend: Any = tokenizers.Tokenizer.from_file(str(path))
     if COMPILES:
         backend.padding = backend.truncation = None

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, cast
 
 from shardwright.steps.tokenize.settings import BATCH_LIBRARIES
 from shardwright.util.errors import BuildError
@@ -19,7 +19,7 @@ from shardwright.util.files import read_json_object, write_json
 
 Encode = Callable[[list[str]], list[list[int]]]
 
-BACKEND, FACTS = "backend.json", "tokenizer-facts.json"
+BACKEND, PROPERTIES = "backend.json", "tokenizer-facts.json"
 """Both lie beside the model's folder, in its cache entry."""
 CHARACTER_MAPS = ("Precompiled", "BertNormalizer")
 SPACE_CUTTERS = ("WhitespaceSplit", "Whitespace", "BertPreTokenizer")
@@ -39,6 +39,16 @@ class Tokenizer:
     end_id: int | None
 
 
+class BackendProperties(TypedDict):
+    """What `AutoTokenizer` knows beyond the saved backend."""
+
+    versions: list[str]
+    pad_id: int | None
+    end_id: int | None
+    split_special_tokens: bool
+    words_stand_alone: bool
+
+
 def convert_tokenizer(folder: Path, name: str) -> None:
     """Save the quick form of the tokenizer in `folder`, if it has one."""
     auto = _auto_tokenizer(folder, name)
@@ -49,26 +59,26 @@ def convert_tokenizer(folder: Path, name: str) -> None:
     except Exception:  # it has parts written in Python; `tokenizers` has no error class
         return
     folder.with_name(BACKEND).write_text(saved, encoding="utf-8")
-    facts = {
+    properties: BackendProperties = {
         "versions": _versions(),
         "pad_id": auto.pad_token_id,
         "end_id": auto.eos_token_id,
         "split_special_tokens": auto.split_special_tokens,
         "words_stand_alone": _words_stand_alone(json.loads(saved)),
     }
-    if _from_backend(folder, facts).encode(PROBES) == _from_auto(auto).encode(PROBES):
-        write_json(folder.with_name(FACTS), facts)
+    if _from_backend(folder, properties).encode(PROBES) == _from_auto(auto).encode(PROBES):
+        write_json(folder.with_name(PROPERTIES), properties)
 
 
 def load_tokenizer(folder: Path, name: str) -> Tokenizer:
-    facts = read_json_object(folder.with_name(FACTS))
-    if facts and facts["versions"] == _versions():
-        return _from_backend(folder, facts)
+    properties = read_json_object(folder.with_name(PROPERTIES))
+    if properties and properties["versions"] == _versions():
+        return _from_backend(folder, cast(BackendProperties, properties))
     return _from_auto(_auto_tokenizer(folder, name))
 
 
 def _versions() -> list[str]:
-    """What other versions saved might give other ids."""
+    """Return the libraries' versions. What other versions saved might give other ids."""
     return [metadata.version(library) for library in BATCH_LIBRARIES]
 
 
@@ -121,7 +131,7 @@ def _words_stand_alone(backend: dict[str, Any]) -> bool:
 
 
 def _word_by_word(backend: Any) -> Encode:
-    """Encodes each distinct word once, which saves an eighth of a text normalization build."""
+    """Encode each distinct word once, which saves an eighth of a text normalization build."""
     probe = backend.encode("a")
     lead = sum(takewhile(bool, probe.special_tokens_mask))
     before, after = probe.ids[:lead], backend.encode("").ids[lead:]
@@ -136,19 +146,19 @@ def _word_by_word(backend: Any) -> Encode:
     return encode
 
 
-def _from_backend(folder: Path, facts: dict[str, Any]) -> Tokenizer:
+def _from_backend(folder: Path, properties: BackendProperties) -> Tokenizer:
     import tokenizers
 
     backend = tokenizers.Tokenizer.from_file(str(folder.with_name(BACKEND)))
     backend.no_padding()
     backend.no_truncation()
-    backend.encode_special_tokens = facts["split_special_tokens"]
+    backend.encode_special_tokens = properties["split_special_tokens"]
 
     def whole_texts(texts: list[str]) -> list[list[int]]:
         return [encoding.ids for encoding in backend.encode_batch_fast(texts)]
 
-    encode = _word_by_word(backend) if facts["words_stand_alone"] else whole_texts
-    return Tokenizer(encode, encode, facts["pad_id"], facts["end_id"])
+    encode = _word_by_word(backend) if properties["words_stand_alone"] else whole_texts
+    return Tokenizer(encode, encode, properties["pad_id"], properties["end_id"])
 
 
 def _from_auto(auto: Any) -> Tokenizer:
