@@ -1,4 +1,4 @@
-"""`python: {gpu: true}`, with cards that exist only by name."""
+"""`python: {gpu: true}`, with GPUs that exist only by name."""
 
 import os
 
@@ -7,8 +7,7 @@ import pytest
 from shardwright.config.load import load_config
 from shardwright.storage.build import JobSize
 from shardwright.util.errors import BuildError
-from shardwright.workflow import gpus as cards
-from shardwright.workflow import local_gpus as gpus
+from shardwright.workflow import gpus, local_gpus
 from shardwright.workflow.driver import resources
 from support.inputs import write, write_parquet
 
@@ -21,19 +20,19 @@ class Model:
             file.write("x")
 
     def __call__(self, samples):
-        return [sample | {"card": os.environ["CUDA_VISIBLE_DEVICES"]} for sample in samples]
+        return [sample | {"gpu": os.environ["CUDA_VISIBLE_DEVICES"]} for sample in samples]
 
 def forgetful(samples):
-    return [{"card": ""} for _ in samples]
+    return [{"gpu": ""} for _ in samples]
 """
 STEP = {"function": "model.py:Model", "batch_size": 2, "gpu": True}
-TYPED = STEP | {"types": {"card": "string"}}
+TYPED = STEP | {"types": {"gpu": "string"}}
 
 
 @pytest.fixture
-def two_cards(project, monkeypatch, tmp_path):
-    monkeypatch.setattr(gpus, "glob", type("Devices", (), {"glob": lambda pattern: "01"}))
-    monkeypatch.setattr(cards.tempfile, "gettempdir", lambda: str(tmp_path))
+def two_gpus(project, monkeypatch, tmp_path):
+    monkeypatch.setattr(local_gpus, "glob", type("Devices", (), {"glob": lambda pattern: "01"}))
+    monkeypatch.setattr(gpus.tempfile, "gettempdir", lambda: str(tmp_path))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
     write(project / "model.py", CODE)
     for number in range(5):
@@ -42,26 +41,24 @@ def two_cards(project, monkeypatch, tmp_path):
     return project.configure(source=source, output={"format": "lance"})
 
 
-def test_one_job_takes_the_free_card_and_declared_types_need_no_trial(two_cards, tmp_path):
-    with cards.claim(["0"], tmp_path, pytest.fail):
-        outcome = two_cards.configure(steps=[{"python": TYPED}]).build(gpus=1)
+def test_one_job_takes_the_free_gpu_and_declared_types_need_no_trial(two_gpus, tmp_path):
+    with gpus.claim(["0"], tmp_path, pytest.fail):
+        outcome = two_gpus.configure(steps=[{"python": TYPED}]).build(gpus=1)
     assert (outcome.jobs["convert"], outcome.made["parts"]) == (1, 5)
-    assert (two_cards / "constructed").read_text() == "x"
-    assert [(row["n"], row["card"]) for row in two_cards.rows()[::3]] == [
-        (n, "1") for n in range(5)
-    ]
+    assert (two_gpus / "constructed").read_text() == "x"
+    assert [(row["n"], row["gpu"]) for row in two_gpus.rows()[::3]] == [(n, "1") for n in range(5)]
 
 
-def test_with_no_gpu_on_offer_it_says_so_and_sees_none(two_cards, capfd):
-    two_cards.configure(steps=[{"python": STEP}]).build(gpus=0)
+def test_with_no_gpu_on_offer_it_says_so_and_sees_none(two_gpus, capfd):
+    two_gpus.configure(steps=[{"python": STEP}]).build(gpus=0)
     assert "`gpu: true` runs on the CPU" in "".join(capfd.readouterr())
-    assert {row["card"] for row in two_cards.rows()} == {os.environ["CUDA_VISIBLE_DEVICES"]} == {""}
+    assert {row["gpu"] for row in two_gpus.rows()} == {os.environ["CUDA_VISIBLE_DEVICES"]} == {""}
 
 
-def test_a_column_cannot_vanish_unnoticed_where_types_are_declared(two_cards):
-    two_cards.configure(steps=[{"python": TYPED | {"function": "model.py:forgetful"}}])
+def test_a_column_cannot_vanish_unnoticed_where_types_are_declared(two_gpus):
+    two_gpus.configure(steps=[{"python": TYPED | {"function": "model.py:forgetful"}}])
     with pytest.raises(BuildError, match=r"returned no column 'n'.*`select`"):
-        two_cards.build()
+        two_gpus.build()
 
 
 @pytest.mark.parametrize(
@@ -76,10 +73,10 @@ def test_a_column_cannot_vanish_unnoticed_where_types_are_declared(two_cards):
     ],
 )
 def test_only_jobs_that_run_the_step_ask_for_a_gpu_and_they_share_the_cores(
-    two_cards, steps, stages
+    two_gpus, steps, stages
 ):
-    two_cards.configure(steps=[{"python": step} for step in steps])
-    dataset = load_config(two_cards.config).datasets["data"]
+    two_gpus.configure(steps=[{"python": step} for step in steps])
+    dataset = load_config(two_gpus.config).datasets["data"]
     context = {"cores": 16, "cluster": False, "step_gpus": 2}
     context |= {"inputs": 1, "input_bytes": 1, "table_bytes": 0}
     size = JobSize("a", 1, 1, 1, 9)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from shardwright.core.recipes import Samples, groups
 from shardwright.index.cells import SketchIndex
-from shardwright.index.cosines import ROWS, Matches, Vectors, close_pairs, true_cosines
+from shardwright.index.cosines import ROWS, SampleMatches, Vectors, close_pairs, true_cosines
 
 EXACT_UP_TO = 50_000
 """Samples of which every pair is compared."""
@@ -22,7 +22,7 @@ MOST_PAIRS = 8_000_000
 
 def near_duplicates(
     vectors: Vectors, samples: Samples, threshold: float, seed: int, threads: int
-) -> Matches:
+) -> SampleMatches:
     """Return the near-duplicates among `samples`, which are in order of priority.
 
     A duplicate's match is the first kept sample that it is found close to.
@@ -32,7 +32,9 @@ def near_duplicates(
     search.decide(np.arange(len(samples)))
     ranks = np.flatnonzero(search.originals != search.kept)
     duplicates, originals = samples[ranks], samples[search.originals[ranks]]
-    return Matches(duplicates, originals, true_cosines(vectors, duplicates, vectors, originals))
+    return SampleMatches(
+        duplicates, originals, true_cosines(vectors, duplicates, vectors, originals)
+    )
 
 
 class _Search:

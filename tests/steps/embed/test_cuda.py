@@ -1,4 +1,4 @@
-"""The GPU path on a real card. Without one, these are skipped."""
+"""The GPU path on a real device. Without one, these are skipped."""
 
 import numpy as np
 import pytest
@@ -29,7 +29,7 @@ def configure(project, **embed):
 
 
 @pytest.mark.parametrize(("dtype", "least"), [("auto", 0.9999), ("bfloat16", 0.999)])
-def test_auto_takes_the_card_and_gives_the_cpus_vectors(project, dtype, least):
+def test_auto_takes_the_gpu_and_gives_the_cpus_vectors(project, dtype, least):
     text = configure(project, dtype=dtype).snakemake().text
     assert "`device: auto` chose cuda" in text and "gpu=1" in text and "after all" not in text
     assert project.counts() == {"read": 301, "written": 300, "rejected": 1}
@@ -40,14 +40,14 @@ def test_auto_takes_the_card_and_gives_the_cpus_vectors(project, dtype, least):
     assert cosines(table["text_vector"].to_pylist(), texts).min() > least
 
 
-def test_one_card_gives_the_same_bits_on_any_number_of_cores(tmp_path):
+def test_one_gpu_gives_the_same_bits_on_any_number_of_cores(tmp_path):
     one, four = (configure(Project(tmp_path / name), device="cuda") for name in ("one", "four"))
     one.snakemake(cores=1)
     four.snakemake(cores=4)
     assert read_table(one).equals(read_table(four))
 
 
-def test_a_full_card_halves_the_batch():
+def test_a_full_gpu_halves_the_batch():
     import torch
 
     from shardwright.steps.embed.encoder import Encoder

@@ -8,8 +8,7 @@ import pytest
 
 from shardwright.steps.embed.settings import Embed
 from shardwright.util.errors import BuildError
-from shardwright.workflow import gpus as cards
-from shardwright.workflow import local_gpus as gpus
+from shardwright.workflow import gpus, local_gpus
 from shardwright.workflow.driver import host
 from shardwright.workflow.driver.host import Host
 from support.clip import cosines, tiny_clip
@@ -19,10 +18,10 @@ pytestmark = pytest.mark.xdist_group("clip")
 
 
 @pytest.fixture
-def two_cards(monkeypatch, tmp_path):
-    monkeypatch.setattr(gpus.glob, "glob", lambda pattern: ["/dev/nvidia0", "/dev/nvidia1"])
+def two_gpus(monkeypatch, tmp_path):
+    monkeypatch.setattr(local_gpus.glob, "glob", lambda pattern: ["/dev/nvidia0", "/dev/nvidia1"])
     monkeypatch.setattr(host, "_torch_is_cpu_only", lambda: False)
-    monkeypatch.setattr(cards.tempfile, "gettempdir", lambda: str(tmp_path))
+    monkeypatch.setattr(gpus.tempfile, "gettempdir", lambda: str(tmp_path))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
 
 
@@ -30,9 +29,9 @@ def two_cards(monkeypatch, tmp_path):
     ("visible", "found"),
     [("0,-1,1", ["0"]), ("NoDevFiles", []), ("1, 0,2,3", ["1", "0"]), ("GPU-a", ["GPU-a"])],
 )
-def test_cards_are_counted_as_cuda_counts_them(two_cards, monkeypatch, visible, found):
+def test_gpus_are_counted_as_cuda_counts_them(two_gpus, monkeypatch, visible, found):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert gpus.local_gpus() == found
+    assert local_gpus.local_gpus() == found
 
 
 @pytest.mark.parametrize(
@@ -46,13 +45,13 @@ def test_cards_are_counted_as_cuda_counts_them(two_cards, monkeypatch, visible, 
     ],
 )
 def test_auto_goes_by_the_machine_or_on_a_cluster_by_the_profile(
-    two_cards, cluster, limit, device, jobs
+    two_gpus, cluster, limit, device, jobs
 ):
     here = Host(4, cluster, limit)
     assert (here.device(Embed()), here.embed_jobs(Embed())) == (device, jobs)
 
 
-def test_auto_passes_over_cards_that_cannot_be_used(two_cards, monkeypatch):
+def test_auto_passes_over_gpus_that_cannot_be_used(two_gpus, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
         assert Host(4, False, None).device(Embed()) == "cpu"
@@ -61,17 +60,17 @@ def test_auto_passes_over_cards_that_cannot_be_used(two_cards, monkeypatch):
     assert Host(4, True, 1).device(Embed()) == "cuda"
 
 
-def test_jobs_take_different_cards_and_wait_when_there_is_none(two_cards, tmp_path, monkeypatch):
-    monkeypatch.setattr(cards, "RETRY_SECONDS", 0.01)
+def test_jobs_take_different_gpus_and_wait_when_there_is_none(two_gpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(gpus, "RETRY_SECONDS", 0.01)
     waiting, got = threading.Event(), []
 
     def third_job():
-        with cards.claim(["0", "1"], tmp_path, waiting.set) as card:
-            got.append(card)
+        with gpus.claim(["0", "1"], tmp_path, waiting.set) as gpu:
+            got.append(gpu)
 
     third = threading.Thread(target=third_job, daemon=True)
-    with cards.claim(["0", "1"], tmp_path, pytest.fail) as first:
-        with cards.own_gpu(pytest.fail):
+    with gpus.claim(["0", "1"], tmp_path, pytest.fail) as first:
+        with gpus.own_gpu(pytest.fail):
             assert (first, os.environ["CUDA_VISIBLE_DEVICES"]) == ("0", "1")
             third.start()
             assert waiting.wait(60) and not got
@@ -79,9 +78,9 @@ def test_jobs_take_different_cards_and_wait_when_there_is_none(two_cards, tmp_pa
     assert got == ["1"]
 
 
-def test_jobs_that_slurm_gave_a_card_do_not_wait_for_each_other(two_cards, monkeypatch):
+def test_jobs_that_slurm_gave_a_gpu_do_not_wait_for_each_other(two_gpus, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
-    with cards.own_gpu(pytest.fail), cards.own_gpu(pytest.fail):
+    with gpus.own_gpu(pytest.fail), gpus.own_gpu(pytest.fail):
         assert os.environ["CUDA_VISIBLE_DEVICES"] == "0"
 
 

@@ -15,7 +15,6 @@ from kinds import zip_lance
 from shardwright.core.samples import images
 from shardwright.formats.lance.settings import Lance
 from shardwright.util.errors import BuildError
-from shardwright.workflow.stages import embed as stage
 from support.clip import SIZE, TOKENS, TOWER, cosines, reference_vectors, tiny_clip
 from support.inputs import image, write_parquet, write_zip
 from support.project import Project
@@ -176,15 +175,16 @@ def test_only_what_changed_is_embedded(project):
 def test_a_killed_job_resumes_at_the_input_it_was_on(project, monkeypatch):
     for number in range(3):
         write_images(project, number, pngs(number, number + 10))
-    facts, calls = stage._store, iter([True, False])
+    from shardwright.steps.embed.stream import Embedder
+
+    stream = Embedder.stream
 
     def die_on_the_second(*arguments):
-        if not next(calls):
-            raise KeyboardInterrupt
-        return facts(*arguments)
+        yield from list(stream(*arguments))[:2]  # each input is one batch
+        raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(stage, "_store", die_on_the_second)
+        patch.setattr(Embedder, "stream", die_on_the_second)
         configure(project).build()
     assert project.build().made == {"vectors": 2, "shards": 1}
     assert read_table(project)["image"].to_pylist() == pngs(0, 10, 1, 11, 2, 12)
