@@ -329,10 +329,10 @@ TWO_READINGS = {
 }
 
 
-@pytest.mark.parametrize("doubt", TWO_READINGS)
-def test_another_reading_is_named(project, doubt):
-    said = init(project, TWO_READINGS[doubt]).splitlines()
-    assert any(doubt in line for line in said if line.startswith("  check:"))
+@pytest.mark.parametrize("warning", TWO_READINGS)
+def test_another_reading_is_named(project, warning):
+    said = init(project, TWO_READINGS[warning]).splitlines()
+    assert any(warning in line for line in said if line.startswith("  check:"))
 
 
 def test_shards_raise_no_doubt(project):

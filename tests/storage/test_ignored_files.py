@@ -40,9 +40,9 @@ def scenario(project):
 def test_a_readers_file_comes_and_goes_unnoticed(project, kind, name):
     Scenario(project, all_kinds()[kind], numbers=[1])
     project.build()
-    guest = write(project.result() / name, "theirs")
+    ignored = write(project.result() / name, "theirs")
     assert not project.build().jobs and not problems(project)
-    guest.unlink()
+    ignored.unlink()
     assert not project.build().jobs
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from shardwright.util.locations import say
+from shardwright.util.words import one_line
 
 TRASH = ".shardwright-trash-"
 Stamp = list[int] | None
@@ -23,7 +24,7 @@ HASH_WINDOW = 32 << 20
 
 
 def digest(*values: Any) -> str:
-    """A short name for JSON-like values. The order of a dict's keys counts."""
+    """A short hash of JSON-like values. The order of a dict's keys counts."""
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
 
 
@@ -78,7 +79,7 @@ def stamp(path: str | Path) -> Stamp:
 
 
 def input_stamp(path: str | Path) -> Stamp:
-    """What tells that a file of the user's changed, without reading it; None if it is absent."""
+    """The size and `change_marks` of a file of the user's; None if it is absent."""
     try:
         status = os.stat(path)
     except OSError:
@@ -87,7 +88,10 @@ def input_stamp(path: str | Path) -> Stamp:
 
 
 def change_marks(status: os.stat_result) -> list[int]:
-    """The mtime and, as `cp -p` can restore that, the ctime and inode, as git keeps them."""
+    """The fields of a file's status that show a change without reading it.
+
+    They are the mtime and, as `cp -p` can restore that, the ctime and inode, which git keeps too.
+    """
     if status.st_nlink > 1 and not status.st_mode & 0o222:
         # A shard, or a file in a content store. It is not edited, and each new link sets its ctime.
         return [status.st_mtime_ns, status.st_ino]
@@ -139,7 +143,8 @@ def sync_descriptor(descriptor: int) -> None:
 def make_writable(folder: Path) -> None:
     """Let its owner add to and delete from the folder, and from each one below it."""
     for path, _, _ in os.walk(folder):
-        if not (mode := os.stat(path).st_mode) & stat.S_IWUSR:
+        mode = os.stat(path).st_mode
+        if not mode & stat.S_IWUSR:
             os.chmod(path, mode | stat.S_IWUSR)
 
 
@@ -149,18 +154,18 @@ def remove(folder: Path) -> None:
     It is renamed first, so that a job left over from a killed build, still writing there,
     fails instead of committing a half-deleted folder. The new name also proves whose it is.
     """
-    doomed = folder.with_name(f"{TRASH}{uuid.uuid4().hex[:8]}")
+    trash = folder.with_name(f"{TRASH}{uuid.uuid4().hex[:8]}")
     try:
-        folder.rename(doomed)
+        folder.rename(trash)
     except FileNotFoundError:
         return
-    _delete(doomed)
+    _delete(trash)
 
 
 def finish_removals(parent: Path) -> None:
     """Delete what an interrupted `remove` left in this folder."""
-    for doomed in list(parent.glob(f"{TRASH}*")):
-        _delete(doomed)
+    for trash in list(parent.glob(f"{TRASH}*")):
+        _delete(trash)
 
 
 def _delete(folder: Path) -> None:
@@ -168,4 +173,5 @@ def _delete(folder: Path) -> None:
         make_writable(folder)
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
-        say(f"warning: {folder} is no longer needed, but cannot be deleted. Delete it yourself.")
+        name = one_line(str(folder))
+        say(f"warning: {name} is no longer needed, but cannot be deleted. Delete it yourself.")

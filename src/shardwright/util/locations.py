@@ -23,6 +23,7 @@ def workflow_folder() -> Path:
 
 
 def say(message: str) -> None:
+    """Print a message for the user, with secrets masked and control codes spelt out."""
     message = inert(without_secrets(message))
     print(message, file=sys.stderr, flush=True)
     if path := os.environ.get(MESSAGES_VARIABLE):

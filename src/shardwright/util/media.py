@@ -12,7 +12,7 @@ MEDIA = {"image": IMAGE_EXTENSIONS, "audio": AUDIO_EXTENSIONS, "video": VIDEO_EX
 """The first extension of each stands for files that differ in their formats."""
 MEDIA_EXTENSIONS = {extension: medium for medium in MEDIA for extension in MEDIA[medium]}
 SAMPLE_EXTENSIONS = MEDIA | {"text": ("txt", "md")}
-"""By the setting `media`."""
+"""The extensions of samples, for each value of the setting `media`."""
 NOUNS = {"image": "image", "audio": "sound file", "video": "video", "text": "document"}
 CAPTION_EXTENSIONS = ("txt", "caption", "tags", "lab")
 TEXT_EXTENSIONS = (*CAPTION_EXTENSIONS, "md", "json", "xml", "html", "csv", "tsv", "srt", "vtt")
@@ -34,6 +34,7 @@ def image_format(extension: str) -> str | None:
 
 
 def medium_of(extension: str) -> str | None:
+    """`image`, `audio` or `video`, or None for any other extension."""
     return MEDIA_EXTENSIONS.get(extension)
 
 
@@ -52,4 +53,4 @@ def is_junk(path: str) -> bool:
     name = path.rpartition("/")[2]
     if name in JUNK_NAMES or name[:2] == "._":
         return True
-    return "_" in path and any(map(f"/{path}".__contains__, JUNK_FOLDERS))
+    return "_" in path and any(folder in f"/{path}" for folder in JUNK_FOLDERS)

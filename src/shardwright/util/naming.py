@@ -19,17 +19,18 @@ ROLES = re.compile(
 
 
 def words(text: str) -> list[str]:
+    """The words of a name, in lower case. A capital starts a new one."""
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)]
 
 
 def _split_words(text: str) -> list[str]:
-    """The last first."""
+    """The words of a name that stand for splits, the last first."""
     parted = words(re.sub(r"(?<=[A-Z]{2})(?=train|test|val)", " ", text))
     return [found[1] for word in reversed(parted) if (found := SPLIT_WORD.fullmatch(word))]
 
 
 def split_named(text: str) -> str | None:
-    """Also for `train2017`, `seg_train`, `dev-clean`, `TestSet` and `VOCtest`."""
+    """The split that a name stands for, as in `train2017`, `dev-clean` or `VOCtest`."""
     return next(filter(None, map(SPLITS.get, _split_words(text))), None)
 
 
@@ -42,16 +43,20 @@ def splits_named(names: Collection[str]) -> dict[str, str]:
 
 
 def role_named(text: str) -> str | None:
+    """The last word of a name that is one of `ROLES`."""
     if not ROLES.search(text.lower()):
         return None
-    return next(
-        (found[1] for word in reversed(words(text)) if (found := ROLES.fullmatch(word))), None
-    )
+    for word in reversed(words(text)):
+        if found := ROLES.fullmatch(word):
+            return found[1]
+    return None
 
 
 def splits_among(names: Collection[str]) -> dict[str, str]:
-    """The split of each name that is one. `train` beside `bus` is none, and neither are
-    `bullet_train` and `test_tube` among many others."""
+    """The split of each name, if the names as a whole look like splits.
+
+    `train` beside `bus` is none, and neither are `bullet_train` and `test_tube` among many others.
+    """
     named = splits_named(names)
     return named if len(set(named.values())) > 1 and 2 * len(named) >= len(names) else {}
 

@@ -21,7 +21,7 @@ class Roles(NamedTuple):
 
 @dataclass(frozen=True)
 class Pairing:
-    """Each file is given by its number among the names. Junk is in none of these."""
+    """What `pair` found. Each file is given by its index among the names; junk is left out."""
 
     samples: list[int]
     sidecars: dict[str, list[int | None]]
@@ -30,23 +30,26 @@ class Pairing:
 
 
 def pair(names: Sequence[str], roles: Roles) -> Pairing:
-    """`a.jpg` takes `a.jpg.txt` or else `a.txt`, in any Unicode normal form."""
+    """Pair each sample with its sidecar files.
+
+    `a.jpg` takes `a.jpg.txt` or else `a.txt`, in any Unicode normal form.
+    """
     samples, others = [], []
-    offered: dict[str, dict[str, int]] = {extension: {} for extension in roles.sidecars}
+    candidates: dict[str, dict[str, int]] = {extension: {} for extension in roles.sidecars}
     for number, name in enumerate(names):
         if is_junk(name):
             continue
         stem, extension = split_extension(name)
         if extension in roles.samples:
             samples.append(number)
-        elif extension in offered:
-            if offered[extension].setdefault(normalize("NFC", stem), number) != number:
+        elif extension in candidates:
+            if candidates[extension].setdefault(normalize("NFC", stem), number) != number:
                 others.append(number)
         elif extension not in roles.ignored:
             others.append(number)
 
     sidecars = {}
-    for extension, by_stem in offered.items():
+    for extension, by_stem in candidates.items():
         if by_stem:
             whole_names = (normalize("NFC", names[sample]) for sample in samples)
             found = [by_stem.get(n, by_stem.get(n.rpartition(".")[0])) for n in whole_names]

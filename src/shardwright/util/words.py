@@ -27,12 +27,12 @@ def counted(message: str, count: int) -> str:
 
 
 def inert(text: str) -> str:
-    """The text with all that could drive a terminal spelt out. Lines and tabs stay."""
+    """Spell out all that could drive a terminal. Line breaks and tabs stay."""
     return CONTROLS.sub(_spelt_out, text)
 
 
 def one_line(text: str) -> str:
-    """As `inert`, with line breaks and tabs spelt out too: for a line that holds a name."""
+    """As `inert`, and spell out line breaks and tabs too."""
     return BREAKS.sub(_spelt_out, inert(text))
 
 

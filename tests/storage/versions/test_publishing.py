@@ -20,7 +20,8 @@ from shardwright.core.verify import verify
 from shardwright.storage.versions import history as histories
 from shardwright.storage.versions import location as place
 from shardwright.storage.versions.history import History, open_dataset
-from shardwright.storage.versions.publishing import Publisher, prune
+from shardwright.storage.versions.pruning import prune
+from shardwright.storage.versions.publishing import Publisher
 from shardwright.util.errors import BuildError
 from support.inputs import write_parquet
 from support.project import BIN, Project
@@ -342,7 +343,7 @@ def interrupted(monkeypatch, history, step, interruption, work):
 @pytest.mark.parametrize("rival", ["new", "same", "old", "after a kill"])
 def test_another_publisher_at_any_step_leaves_latest_whole(project, tmp_path, monkeypatch, rival):
     """`old` makes the version the latest again that the first publisher is about to remove."""
-    monkeypatch.setattr("shardwright.storage.versions.publishing.REQUESTS", 1)
+    monkeypatch.setattr(histories, "REQUESTS", 1)
     monkeypatch.setattr(place, "sync", lambda path: None)
     results = {}
     for name, number in {"old": 1, "first": 2, "same": 2, "new": 3}.items():

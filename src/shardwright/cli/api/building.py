@@ -31,7 +31,7 @@ def build(
     such as `["--profile", "slurm"]`. A failure raises `BuildError` with its cause. Snakemake runs
     in a process of its own, so this works in a notebook.
     """
-    for flag in filter(MOVES_RESULTS.match, flags):
+    if flag := next(filter(MOVES_RESULTS.match, flags), None):
         raise BuildError(
             f"`flags` cannot hold {flag!r}. Put settings in `config`, and choose the working "
             "directory with os.chdir."

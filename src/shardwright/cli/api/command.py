@@ -14,13 +14,12 @@ CHOOSES_CORES = ("-c", "--cores", "-j", "--jobs", "--workflow-profile")
 
 
 def snakemake_command(arguments: Sequence[str]) -> list[str]:
-    """All cores, unless the arguments or a profile say how many."""
-    words = [
-        part
-        for word in arguments
-        for part in (word.split("=", 1) if word.startswith("--profile=") else [word])
-    ]
-    if "--profile" not in words and (default := os.environ.get("SNAKEMAKE_PROFILE")):
+    """The command line. It uses all cores, unless the arguments or a profile say how many."""
+    words: list[str] = []
+    for word in arguments:
+        words += word.split("=", 1) if word.startswith("--profile=") else [word]
+    default = os.environ.get("SNAKEMAKE_PROFILE")
+    if default and "--profile" not in words:
         words = ["--profile", default, *words]
     chosen = any(word.startswith(CHOOSES_CORES) for word in words)
     for place, (flag, name) in enumerate(pairwise(list(words)), 1):
@@ -43,7 +42,10 @@ def config_copy(raw: Raw, folder: Path) -> Path:
 
 
 def _find_profile(name: str) -> tuple[str, Path | None]:
-    """Wherever Snakemake would look, then under profiles/, and last among the shipped ones."""
+    """A profile's name for Snakemake, and its file.
+
+    It is sought where Snakemake would look, then under profiles/, then among the shipped ones.
+    """
     from snakemake.cli import get_profile_dir
 
     for place in (name, f"profiles/{name}", str(workflow_folder() / "profiles" / name)):

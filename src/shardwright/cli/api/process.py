@@ -29,9 +29,11 @@ class Activity(NamedTuple):
 
 
 class BuildProcess:
+    """A running Snakemake, with its messages and progress."""
+
     def __init__(self, command: Sequence[str]) -> None:
         self._earlier = self._builds()
-        self._over: set[tuple[Path, str]] = set()
+        self._finished: set[tuple[Path, str]] = set()
         self._messages = tempfile.NamedTemporaryFile("r")  # noqa: SIM115
         self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         self._command = command
@@ -52,7 +54,7 @@ class BuildProcess:
         self._log.close()
 
     def messages(self) -> Iterator[str]:
-        """What has been said since, often nothing, a few times a second until the end.
+        """Yield the new messages, often none, a few times a second until Snakemake ends.
 
         A build that found damage in its cache, and set that aside, is run once more.
         """
@@ -70,18 +72,19 @@ class BuildProcess:
             with suppress(subprocess.TimeoutExpired):
                 self.snakemake.wait(POLL_SECONDS)
             running = self.snakemake.poll() is None
-            self.said += (text := self._messages.read())
+            text = self._messages.read()
+            self.said += text
             yield text
 
     def stop(self) -> None:
-        """As Ctrl-C would, which in a notebook may not reach Snakemake by itself."""
+        """Interrupt Snakemake. In a notebook, Ctrl-C may not reach it by itself."""
         with suppress(subprocess.TimeoutExpired):
             self.snakemake.wait(1)
         self.snakemake.send_signal(signal.SIGINT)
         self.snakemake.wait()
 
     def causes(self) -> list[str]:
-        """Of a failure, as the driver gave them at the end."""
+        """The error messages that the driver printed at the end."""
         return [cause.strip() for cause in f"\n{self.said}".split("\nError: ")[1:]]
 
     def end_of_log(self) -> str:
@@ -89,10 +92,10 @@ class BuildProcess:
         return inert("".join(self._log.readlines()[-LOG_LINES:]))
 
     def activities(self) -> Iterator[Activity]:
-        """Those that have begun. One that is over comes a last time."""
+        """The progress of each stage that has begun. A finished one is given once more."""
         for folder in sorted(self._builds() - self._earlier):
             for stage in STAGES.values():
-                if not stage.activity or (folder, stage.name) in self._over:
+                if not stage.activity or (folder, stage.name) in self._finished:
                     continue
                 build = Build(folder)
                 if (finished := build.finished(stage.name)) is None:
@@ -100,7 +103,7 @@ class BuildProcess:
                 jobs = build.jobs(stage.name)
                 tasks, size = sum(job.tasks for job in jobs), sum(job.bytes for job in jobs)
                 if len(finished) >= tasks:
-                    self._over.add((folder, stage.name))
+                    self._finished.add((folder, stage.name))
                 title = f"{folder.parent.name}: {stage.activity}"
                 yield Activity(title, tasks, size, len(finished), sum(finished.values()))
 

@@ -41,7 +41,7 @@ class Result:
 
     @property
     def splits(self) -> dict[str, int]:
-        """The number of samples in each."""
+        """The number of samples in each split."""
         return {name: split["samples"] for name, split in self.manifest["splits"].items()}
 
     def shards(self, split: str = "train") -> list[Path | str]:
@@ -66,6 +66,8 @@ def _path_or_url(address: str) -> Path | str:
 
 
 def open_result(path: str | os.PathLike[str]) -> Result:
-    """`path` is a result such as `results/photos`, or a published version's path or URL. Without
-    the version, as in `s3://bucket/datasets/photos`, it is the latest."""
+    """Open a result such as `results/photos`, or a published version by its path or URL.
+
+    Without the version, as in `s3://bucket/datasets/photos`, it is the latest.
+    """
     return Result(path)

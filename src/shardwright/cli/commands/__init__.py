@@ -51,6 +51,8 @@ def main(
 
 
 def _with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
+    """Wrap a command, so that it prints an error meant for users without a traceback."""
+
     @functools.wraps(command)
     def run(*arguments: Any, **options: Any) -> None:
         try:

@@ -39,6 +39,6 @@ def clean(names: Names = None, configfile: ConfigFile = None) -> None:
 
 
 def _unshared_bytes(folder: Path) -> int:
-    """A file that is also linked from a result takes no room of its own."""
+    """The size of the folder's files, without those that a result links to as well."""
     files = (os.lstat(f"{root}/{name}") for root, _, names in os.walk(folder) for name in names)
     return sum(status.st_size for status in files if status.st_nlink == 1)

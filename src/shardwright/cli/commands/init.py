@@ -39,6 +39,7 @@ def init(
 
 
 def _from_files(paths: list[str]) -> None:
+    from shardwright.cli.scaffold.draft import spread
     from shardwright.cli.scaffold.sources import find_sources
     from shardwright.cli.scaffold.text import HEADER, dataset_text, summary
     from shardwright.cli.scaffold.trial import try_out
@@ -53,7 +54,7 @@ def _from_files(paths: list[str]) -> None:
         for line in summary(name, draft, trial):
             echo(line, fg="yellow" if line.startswith(("  check:", "  warning:")) else None)
     if found.unused:
-        examples = ", ".join(found.unused[:: -(-len(found.unused) // 3)])
+        examples = ", ".join(spread(found.unused, 3))
         echo(f"Not used: {plural(len(found.unused), 'file')}, such as {examples}")
     CONFIG.write_text(HEADER + "\n".join(texts), encoding="utf-8")
     if problems:

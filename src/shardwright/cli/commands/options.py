@@ -17,7 +17,7 @@ Names = Annotated[list[str] | None, typer.Argument(help="Datasets; by default al
 
 
 def _in_own_workflow() -> bool:
-    """Its config may have keys of the user's beside ours."""
+    """Whether the user has a Snakefile here, whose config may have keys beside ours."""
     found = (Path(name).resolve() for name in ("Snakefile", "workflow/Snakefile"))
     return any(path.is_file() and path.parent != workflow_folder() for path in found)
 

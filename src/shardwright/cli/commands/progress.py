@@ -23,19 +23,22 @@ class _Console(Console):
 
 
 def run_with_progress(command: Sequence[str]) -> int:
-    """Snakemake's own output shows only if it fails for a cause that nothing else gave."""
+    """Run Snakemake, show its progress, and return its exit status.
+
+    Its own output shows only if it fails for a cause that nothing else gave.
+    """
     console = _Console(stderr=True)
-    board = Board(console)
+    display = ProgressDisplay(console)
     with BuildProcess(command) as process:
         # Ctrl-C reaches Snakemake by itself, which then needs time to cancel its jobs.
-        signal.signal(signal.SIGINT, lambda *_: board.interrupt())
+        signal.signal(signal.SIGINT, lambda *_: display.interrupt())
         signal.signal(signal.SIGTERM, lambda *_: process.snakemake.terminate())
-        with board.bars:
+        with display.bars:
             for text in process.messages():
-                board.update(list(process.activities()))
+                display.update(list(process.activities()))
                 if text:
                     console.out(text, end="", highlight=False)
-        if board.interrupted:
+        if display.interrupted:
             console.out("Stopped. The same command goes on from here.", highlight=False)
             return 130
         code = process.snakemake.returncode
@@ -44,7 +47,7 @@ def run_with_progress(command: Sequence[str]) -> int:
     return code if code >= 0 else 128 - code
 
 
-class Board:
+class ProgressDisplay:
     def __init__(self, console: Console) -> None:
         self._console = console
         self.bars = Progress(
@@ -59,7 +62,7 @@ class Board:
         self._rows: dict[str, TaskID] = {}
         self._began: dict[str, float] = {}
         self._last_line: dict[str, tuple[float, int]] = {}
-        """When each stage last got one, and how far it was."""
+        """When each stage last got a line, and how far it was."""
         self._overall = self.bars.add_task("working", total=None, status="")
         self._start = time.monotonic()
 

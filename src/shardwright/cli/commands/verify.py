@@ -56,6 +56,7 @@ def verify(
 
 
 def _datasets(given: str) -> list[str]:
+    """The datasets in the given folder, or else the given path itself."""
     inside = [str(path) for path in sorted(Path(given).glob("[!.]*")) if _is_dataset(path)]
     return inside if inside and not _is_dataset(Path(given)) else [given]
 

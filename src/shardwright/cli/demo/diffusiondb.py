@@ -47,7 +47,7 @@ def write(raw: Path) -> None:
 
 
 def write_parts(folder: Path, images: list[tuple[str, bytes]], per_zip: int, side: int) -> None:
-    """`images` pairs each PNG with its prompt. The other columns are made up."""
+    """Write the zips and the table, from pairs of a prompt and a PNG. The rest is made up."""
     rows = [_row(n, prompt, 1 + n // per_zip, side) for n, (prompt, _) in enumerate(images)]
     for start in range(0, len(rows), per_zip):
         own, name = slice(start, start + per_zip), f"part-{rows[start]['part_id']:06d}"
@@ -64,22 +64,22 @@ def write_parts(folder: Path, images: list[tuple[str, bytes]], per_zip: int, sid
 
 
 def _row(number: int, prompt: str, part: int, side: int) -> dict[str, Any]:
-    chance = random.Random(number)
+    rng = random.Random(number)
     posted = datetime(2022, 8, 6, 21, 30, tzinfo=UTC) + timedelta(minutes=number)
     return {
-        "image_name": f"{uuid.UUID(int=chance.getrandbits(128), version=4)}.png",
+        "image_name": f"{uuid.UUID(int=rng.getrandbits(128), version=4)}.png",
         "prompt": prompt,
         "part_id": part,
-        "seed": chance.getrandbits(32),
+        "seed": rng.getrandbits(32),
         "step": 50,
-        "cfg": chance.choice([7.0, 7.5, 12.0]),
+        "cfg": rng.choice([7.0, 7.5, 12.0]),
         "sampler": 1 + number % len(SAMPLERS),
         "width": side,
         "height": side,
-        "user_name": chance.randbytes(32).hex(),
+        "user_name": rng.randbytes(32).hex(),
         "timestamp": None if number % 7 == 3 else posted,
-        "image_nsfw": chance.random() / 4,
-        "prompt_nsfw": chance.random() / 100,
+        "image_nsfw": rng.random() / 4,
+        "prompt_nsfw": rng.random() / 100,
     }
 
 

@@ -27,7 +27,7 @@ PATTERNS = [
 
 
 def spell(number: int) -> str:
-    """A number below 1,000."""
+    """A number below 1,000 in words."""
     if number < 20:
         return SMALL[number]
     first, rest = (
@@ -38,11 +38,11 @@ def spell(number: int) -> str:
     return f"{first} {spell(rest)}" if rest else first
 
 
-def tokens_by_class(chance: random.Random) -> dict[str, tuple[str, str]]:
+def tokens_by_class(rng: random.Random) -> dict[str, tuple[str, str]]:
     """One written form of each class, with its spoken form."""
-    large, small, hour = chance.randint(2, 999), chance.randint(10, 59), chance.randint(1, 11)
-    day, month, unit = chance.choice([*DAYS]), chance.choice(MONTHS), chance.choice([*UNITS])
-    letters, line = "".join(chance.sample("BCDFGNRT", 3)), f"01{small}"
+    large, small, hour = rng.randint(2, 999), rng.randint(10, 59), rng.randint(1, 11)
+    day, month, unit = rng.choice([*DAYS]), rng.choice(MONTHS), rng.choice([*UNITS])
+    letters, line = "".join(rng.sample("BCDFGNRT", 3)), f"01{small}"
     digits = " ".join(SMALL[int(digit)].replace("zero", "o") for digit in line)
     date = f"{month.lower()} {DAYS[day]} nineteen {spell(small)}"
     return {
@@ -57,11 +57,11 @@ def tokens_by_class(chance: random.Random) -> dict[str, tuple[str, str]]:
 
 
 def corpus(seed: int, sentences: int) -> bytes:
-    chance, lines = random.Random(seed), []
+    rng, lines = random.Random(seed), []
     for _ in range(sentences):
-        for word in chance.choice(PATTERNS).split():
+        for word in rng.choice(PATTERNS).split():
             if word.isupper():
-                lines.append("\t".join([word, *tokens_by_class(chance)[word]]))
+                lines.append("\t".join([word, *tokens_by_class(rng)[word]]))
             else:
                 lines.append(
                     f"PLAIN\t{word}\t<self>" if word[0].isalpha() else f"PUNCT\t{word}\tsil"

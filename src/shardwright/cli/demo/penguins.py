@@ -14,12 +14,12 @@ CENTRES = ((0.3, 0.6, 0.25, 0.3), (0.3, 0.6, 0.6, 0.4), (0.65, 0.25, 0.55, 0.75)
 
 
 def write(raw: Path) -> None:
-    chance = random.Random(0)
+    rng = random.Random(0)
     for split, count in (("train", 200), ("eval", 100)):
         records = []
         for _ in range(count):
-            species = chance.randrange(len(CENTRES))
-            sizes = (centre + chance.uniform(-0.2, 0.2) for centre in CENTRES[species])
+            species = rng.randrange(len(CENTRES))
+            sizes = (centre + rng.uniform(-0.2, 0.2) for centre in CENTRES[species])
             records.append(example(dict(zip(MEASURES, sizes, strict=True)) | {"species": species}))
         path = raw / "penguin" / f"Split-{split}" / "synthetic_tfrecord-00000-of-00001.gz"
         put(path, gzip.compress(b"".join(map(frame, records)), mtime=0))

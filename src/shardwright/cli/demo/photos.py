@@ -32,11 +32,11 @@ def photograph(name: str) -> Image.Image:
 def crops(rounds: int, side: int = 256) -> Iterator[tuple[str, Image.Image]]:
     """The caption and a seeded square crop of each photograph, `rounds` times over."""
     photos = {text: photograph(name) for name, text in CAPTIONS.items()}
-    chance = random.Random(0)
+    rng = random.Random(0)
     for _ in range(rounds):
         for caption, photo in photos.items():
-            size = int(min(photo.size) * chance.uniform(0.75, 1))
-            left, top = (int((edge - size) * chance.uniform(0.3, 0.7)) for edge in photo.size)
+            size = int(min(photo.size) * rng.uniform(0.75, 1))
+            left, top = (int((edge - size) * rng.uniform(0.3, 0.7)) for edge in photo.size)
             yield caption, photo.resize((side, side), box=(left, top, left + size, top + size))
 
 

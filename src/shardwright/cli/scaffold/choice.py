@@ -22,7 +22,7 @@ class Choice:
     """The column with the classes of samples whose paths have none."""
     uneven: bool
     """Whether some files lack some columns."""
-    doubts: list[str]
+    warnings: list[str]
 
     @property
     def paths(self) -> list[str]:
@@ -47,13 +47,13 @@ class Chooser:
 
     def choose(self) -> Choice:
         lead = max(self._all, key=self._merit)
-        chosen, doubts = self._alike(lead), list(_key_doubts(lead))
+        chosen, warnings = self._alike(lead), list(_key_warnings(lead))
         files: dict[str, list[str]] = {split: [] for split in (EVERY_SPLIT, *SPLITS.values())}
         for candidate in chosen:
             files[self._split(candidate)] += candidate.paths
         paths = [path for own in files.values() for path in own]
         if others := [path for path in self._splits if path not in paths]:
-            doubts.append(
+            warnings.append(
                 f"Other files name the samples too ({some(others)}), but a dataset has one table. "
                 "Join them to it, or give `init` just the samples and the file that you want."
             )
@@ -61,7 +61,7 @@ class Chooser:
             {EVERY_SPLIT: paths} if files[EVERY_SPLIT] else {s: p for s, p in files.items() if p}
         )
         uneven = any(other.sheet.columns.keys() != lead.sheet.columns.keys() for other in chosen)
-        return Choice(lead, files, self._label(lead), uneven, doubts)
+        return Choice(lead, files, self._label(lead), uneven, warnings)
 
     def _split(self, candidate: Candidate) -> str:
         return self._splits[candidate.paths[0]]
@@ -90,7 +90,7 @@ class Chooser:
         return labels, has_splits, min(named, self._samples), is_train, has_splits and brevity
 
 
-def _key_doubts(lead: Candidate) -> Iterator[str]:
+def _key_warnings(lead: Candidate) -> Iterator[str]:
     key, *others = lead.keys
     rivals = [other.column for other in others if len(other.found) >= 0.9 * len(key.found)]
     if rivals and not key.is_path:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from shardwright.cli.scaffold.draft import some
 from shardwright.cli.scaffold.formats import is_class_archive
-from shardwright.cli.scaffold.layout import Layout
+from shardwright.cli.scaffold.layout import SplitLayout
 from shardwright.util.media import split_extension
 from shardwright.util.naming import split_named, words
 
@@ -44,7 +44,7 @@ class Classes:
         )
 
 
-def find_classes(layout: Layout, described: bool, doubts: list[str]) -> dict[str, Classes]:
+def find_classes(layout: SplitLayout, described: bool, warnings: list[str]) -> dict[str, Classes]:
     """By split. Where a table has `described` the samples, numbers are taken for ids."""
     levels = {split: _levels(paths, layout.depth) for split, paths in layout.splits.items()}
     found: dict[str, Classes] = {}
@@ -71,7 +71,7 @@ def find_classes(layout: Layout, described: bool, doubts: list[str]) -> dict[str
             and len(level.names) > 1
             and not _tells_nothing(level.names)
         ):
-            doubts.append(level.not_taken())
+            warnings.append(level.not_taken())
     if found or described:
         return {split: found[split] for split in layout.splits if split in found}
     by_name = {split: _in_names(paths) for split, paths in layout.splits.items()}

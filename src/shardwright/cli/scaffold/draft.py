@@ -1,11 +1,14 @@
 """One dataset as `init` understands it."""
 
+import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 @dataclass
-class Draft:
+class DatasetDraft:
     source: dict[str, Any]
     """Its settings."""
     paths: list[str]
@@ -13,11 +16,11 @@ class Draft:
     also_reads: set[str] = field(default_factory=set)
     counts: dict[str, int] | None = None
     """The samples of each split, where the names of the files tell."""
-    facts: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     """Lines for the summary."""
-    doubts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     """Where the files allow another reading. Each names the setting for it."""
-    gaps: set[str] = field(default_factory=set)
+    nullable: set[str] = field(default_factory=set)
     """The columns that some samples will lack."""
 
     @property
@@ -33,6 +36,11 @@ def per_split(values: dict[str, Any], splits: Any) -> Any:
 
 def one(patterns: list[str]) -> str | list[str]:
     return patterns[0] if len(patterns) == 1 else patterns
+
+
+def spread(items: list[T], count: int) -> list[T]:
+    """At most `count` of the items, at even steps."""
+    return items[:: math.ceil(len(items) / count)]
 
 
 def some(names: Any, count: int = 3) -> str:

@@ -1,4 +1,4 @@
-"""Tells the source format of a file, by its content where the name does not settle it."""
+"""Tells the source format of a file, by its content where the name does not tell."""
 
 import os
 import re

@@ -33,7 +33,7 @@ class Key:
     """Whether the values have extensions, and so are no mere ids."""
     is_counter: bool
     needs_rows: bool
-    """Whether only `load` can follow it: it holds lists, gaps, or numbers without their zeros."""
+    """Whether only `load` can follow it: it holds lists, empty cells or unpadded numbers."""
 
     def merit(self) -> tuple[Any, ...]:
         named = bool(KEY_WORDS.search(self.column)) and not UNNAMED.fullmatch(self.column)
@@ -88,7 +88,8 @@ def texts_in(cells: list[Any]) -> list[str]:
 
 
 def _bare(path: str) -> str:
-    stem, extension = split_extension(path := normalize("NFC", path))
+    path = normalize("NFC", path)
+    stem, extension = split_extension(path)
     return stem if medium_of(extension) or extension == "txt" else path
 
 
@@ -111,11 +112,10 @@ class Finder:
 
     def keys(self, sheet: Sheet) -> list[Key]:
         found = [key for column in sheet.columns if (key := self._key(sheet, column, 0))]
-        for column in (
-            () if found or self._digits is None else filter(KEY_WORDS.search, sheet.columns)
-        ):
-            if key := self._key(sheet, column, self._digits or 0):
-                found.append(replace(key, needs_rows=True))
+        if not found and self._digits is not None:
+            for column in filter(KEY_WORDS.search, sheet.columns):
+                if key := self._key(sheet, column, self._digits):
+                    found.append(replace(key, needs_rows=True))
         return sorted(found, key=Key.merit, reverse=True)
 
     def _key(self, sheet: Sheet, column: str, digits: int) -> Key | None:
@@ -136,8 +136,8 @@ class Finder:
         numbers = not is_path and all(map(str.isdigit, found))
         if numbers and 2 * len(found) < min(len(cells), len(self._paths)):
             return None  # as class numbers do
-        gaps = any(cell in (None, "") for cell in cells)
-        return Key(column, found, is_path, counts_rows(texts), is_path and (listed or gaps))
+        has_empty = any(cell in (None, "") for cell in cells)
+        return Key(column, found, is_path, counts_rows(texts), is_path and (listed or has_empty))
 
     def _path(self, value: str, table: str) -> str | None:
         """Of files with that name, the one that fits best, and then lies nearest to the table."""
@@ -161,7 +161,7 @@ class Finder:
 
 
 def find_candidates(
-    tree: Tree, paths: Iterable[str], media: list[str], doubts: list[str]
+    tree: Tree, paths: Iterable[str], media: list[str], warnings: list[str]
 ) -> list[Candidate]:
     """Among `paths`, the files of rows that name some of `media`."""
     alike: dict[tuple[Any, ...], list[str]] = defaultdict(list)
@@ -174,15 +174,15 @@ def find_candidates(
         candidate
         for own in groups
         if own[0] in local
-        for candidate in _best_readings(own, local[own[0]], finder, doubts)
+        for candidate in _best_readings(own, local[own[0]], finder, warnings)
     ]
 
 
 def _best_readings(
-    paths: list[str], local: str, finder: Finder, doubts: list[str]
+    paths: list[str], local: str, finder: Finder, warnings: list[str]
 ) -> list[Candidate]:
     """Those that name the most files. A header that names one is data."""
-    sheets = readings(paths[0], local, doubts)
+    sheets = readings(paths[0], local, warnings)
     found = [Candidate(paths, sheet, keys) for sheet in sheets if (keys := finder.keys(sheet))]
     best = max((candidate.keys[0].merit()[:2] for candidate in found), default=None)
     found = [candidate for candidate in found if candidate.keys[0].merit()[:2] == best]

@@ -14,31 +14,31 @@ from shardwright.util.naming import SPLITS, split_level, split_named, splits_amo
 
 
 @dataclass
-class Layout:
+class SplitLayout:
     splits: dict[str, list[str]]
     depth: int | None = None
     """Of the folders that name the splits."""
 
 
-def find_layout(paths: list[str], doubts: list[str]) -> Layout:
+def find_layout(paths: list[str], warnings: list[str]) -> SplitLayout:
     folders = {os.path.dirname(path) for path in paths}
     if not (level := split_level(folders) or _lone_split(folders)):
         starts = {os.path.basename(path).replace("-", "_").partition("_")[0] for path in paths}
         if named := splits_among(starts):
-            doubts.append(
+            warnings.append(
                 f"Names start with {some(sorted(named))}, but all files are in `train`. If those "
                 "are splits, give each its glob: `files: {train: ..., test: ...}`."
             )
         elif (split := split_named(os.path.basename(common_folder(paths)))) not in (None, "train"):
-            doubts.append(
+            warnings.append(
                 f"Its one split is called `train`. For {split}, write `files: {{{split}: ...}}`."
             )
         elif held := _held_out(folders):
-            doubts.append(
+            warnings.append(
                 f"{some(held)} may be a split, but all files are in `train`. If so, write "
                 "`files: {train: ..., test: ...}`, or `inside` for an archive."
             )
-        return Layout({"train": paths})
+        return SplitLayout({"train": paths})
     depth, named = level
     splits: dict[str, list[str]] = {split: [] for split in SPLITS.values()}
     strays = set()
@@ -49,17 +49,17 @@ def find_layout(paths: list[str], doubts: list[str]) -> Layout:
         else:
             strays.add("/".join(parts[: depth + 1]) or ".")
     if strays:
-        doubts.append(
+        warnings.append(
             f"The samples in {some(sorted(strays))} are in no split, and left out. Add them to "
             "`files`, or `inside` for an archive."
         )
     for split in splits:
         if len(names := sorted(name for name in named if named[name] == split)) > 1:
-            doubts.append(
+            warnings.append(
                 f"`{split}` joins {some(names)}. In `files` or `inside`, each can be a split of "
                 "its own."
             )
-    return Layout({split: own for split, own in splits.items() if own}, depth)
+    return SplitLayout({split: own for split, own in splits.items() if own}, depth)
 
 
 def _held_out(folders: set[str]) -> list[str]:

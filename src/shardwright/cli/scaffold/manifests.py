@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from shardwright.cli.scaffold.choice import Choice
-from shardwright.cli.scaffold.draft import Draft, one
+from shardwright.cli.scaffold.draft import DatasetDraft, one
 from shardwright.cli.scaffold.keys import Key, texts_in
 from shardwright.cli.scaffold.patterns import globs_for
 from shardwright.cli.scaffold.rows import format_settings
@@ -18,7 +18,7 @@ STARTS = {"offset", "start", "start_time", "begin_time"}
 """Columns of rows that stand for a piece of a recording."""
 
 
-def from_manifest(tree: Tree, table: Choice, medium: str, plain: bool) -> Draft | None:
+def from_manifest(tree: Tree, table: Choice, medium: str, plain: bool) -> DatasetDraft | None:
     """Where a row has several files or none, or the rows alone tell the splits. `plain` says that
     the files' own paths tell nothing. Otherwise the files are the better samples: they are
     converted in parallel, and an edit costs little."""
@@ -39,16 +39,19 @@ def from_manifest(tree: Tree, table: Choice, medium: str, plain: bool) -> Draft 
     source = format_settings(sheet.format) | {
         "files": files if len(files) > 1 else files.popitem()[1]
     }
-    draft = Draft(source | sheet.settings | {"load": {}}, table.paths, doubts=list(table.doubts))
+    draft = DatasetDraft(
+        source | sheet.settings | {"load": {}}, table.paths, warnings=list(table.warnings)
+    )
     for key in keys:
         is_list = any(isinstance(cell, list) for cell in sheet.columns[key.column])
         column = key.column if len(keys) > 1 or is_list or medium in sheet.columns else medium
-        draft.source["load"][column] = template = templates[key.column]
-        draft.facts.append(f"{column}: from {template}")
+        template = templates[key.column]
+        draft.source["load"][column] = template
+        draft.notes.append(f"{column}: from {template}")
         if key.is_path and key.needs_rows:
-            draft.gaps.add(column)
+            draft.nullable.add(column)
         if key.is_path and not all(sheet.columns[key.column]):
-            draft.facts.append(f"rows with an empty `{key.column}` are samples without a file")
+            draft.notes.append(f"rows with an empty `{key.column}` are samples without a file")
         named = (
             _within(tree, Template(template), key)
             if is_list
@@ -56,7 +59,7 @@ def from_manifest(tree: Tree, table: Choice, medium: str, plain: bool) -> Draft 
         )
         draft.also_reads.update(named)
     if medium != "image" and (start := STARTS.intersection(sheet.columns)):
-        draft.doubts.append(
+        draft.warnings.append(
             f"Each row gets its whole file: `{min(start)}` cuts nothing. A `python` step can."
         )
     if len(table.files) < 2:

@@ -4,10 +4,9 @@ import glob
 import os
 from dataclasses import replace
 
-from shardwright.cli.scaffold import signs
 from shardwright.cli.scaffold.choice import Choice, Chooser
 from shardwright.cli.scaffold.classes import Classes, find_classes
-from shardwright.cli.scaffold.draft import Draft, per_split, some
+from shardwright.cli.scaffold.draft import DatasetDraft, per_split, some
 from shardwright.cli.scaffold.keys import find_candidates
 from shardwright.cli.scaffold.labels import add_labels
 from shardwright.cli.scaffold.layout import Selection, find_layout, select, selection_settings
@@ -17,13 +16,14 @@ from shardwright.cli.scaffold.patterns import shared_start
 from shardwright.cli.scaffold.split_column import other_splits, split_by_column
 from shardwright.cli.scaffold.tables import join, named_in
 from shardwright.cli.scaffold.tree import Tree
+from shardwright.cli.scaffold.warnings import copies, unread_splits
 from shardwright.util.media import CAPTION_EXTENSIONS, NOUNS, SAMPLE_EXTENSIONS, split_extension
 from shardwright.util.naming import role_named
 from shardwright.util.pairing import Roles, pair
 from shardwright.util.words import counted, plural
 
 
-def draft_media(tree: Tree, paths: list[str], medium: str, free: set[str]) -> Draft:
+def draft_media(tree: Tree, paths: list[str], medium: str, free: set[str]) -> DatasetDraft:
     """`free` holds the files that no dataset reads yet."""
     helpers = helpers_among(paths) if medium != "text" else {}
     drafter = _Drafter(tree, paths, medium, free, set(helpers))
@@ -31,15 +31,15 @@ def draft_media(tree: Tree, paths: list[str], medium: str, free: set[str]) -> Dr
     if strays := [path for path, role in helpers.items() if role not in paired]:
         drafter = _Drafter(tree, paths, medium, free, helpers.keys() - strays)
         if len(strays) > len(paths) / 5:
-            drafter.draft.doubts.append(
+            drafter.draft.warnings.append(
                 f"Files like {strays[0]} are taken for samples, as no other has their names. If "
                 "they go with the others, leave them out of `files`, and name them in `load`."
             )
     draft = drafter.finish()
     samples = drafter.draft.paths
     if not draft.has_splits:
-        draft.doubts += signs.unread_splits(samples, drafter.others)
-    draft.doubts += signs.copies(tree, samples)
+        draft.warnings += unread_splits(samples, drafter.others)
+    draft.warnings += copies(tree, samples)
     return draft
 
 
@@ -48,8 +48,8 @@ class _Drafter:
         self, tree: Tree, paths: list[str], medium: str, free: set[str], helpers: set[str]
     ) -> None:
         self.tree, self.medium, self.media = tree, medium, paths
-        self.draft = Draft({"format": tree.container(paths[0])}, [])
-        self.layout = find_layout([p for p in paths if p not in helpers], self.draft.doubts)
+        self.draft = DatasetDraft({"format": tree.container(paths[0])}, [])
+        self.layout = find_layout([p for p in paths if p not in helpers], self.draft.warnings)
         self.draft.paths = [path for own in self.layout.splits.values() for path in own]
 
         others = free.difference(paths)
@@ -88,11 +88,11 @@ class _Drafter:
         limit = self.classes[split].depth if split in self.classes else None
         return select(self.tree, self.layout.splits[split], self.layout.depth, limit, self.medium)
 
-    def finish(self) -> Draft:
+    def finish(self) -> DatasetDraft:
         draft, layout = self.draft, self.layout
         described = 2 * max(map(len, self.sidecars.values()), default=0) > len(draft.paths)
         others = [] if described else self.others
-        candidates = find_candidates(self.tree, others, self.media, draft.doubts)
+        candidates = find_candidates(self.tree, others, self.media, draft.warnings)
         self.classes = self._classes(bool(candidates), described)
         table = None
         if candidates:
@@ -115,7 +115,7 @@ class _Drafter:
         if self.classes:
             add_labels(draft, self.classes, layout, selections, table)
         else:
-            draft.facts.append("labels: none from the paths")
+            draft.notes.append("labels: none from the paths")
             if not (table or described) and len(set(map(os.path.dirname, draft.paths))) > len(
                 selections
             ):
@@ -130,7 +130,7 @@ class _Drafter:
 
     def _classes(self, has_table: bool, described: bool) -> dict[str, Classes]:
         """Folders of samples that have captions, or masks, are mostly where those came from."""
-        found = find_classes(self.layout, has_table or described, self.draft.doubts)
+        found = find_classes(self.layout, has_table or described, self.draft.warnings)
         if not found:
             return found
         first, *others = found.values()
@@ -138,7 +138,7 @@ class _Drafter:
             not other.names.keys() & first.names for other in others
         )
         if described or (self.loads and places):
-            self.draft.doubts.append(first.not_taken())
+            self.draft.warnings.append(first.not_taken())
             return {}
         return found
 
@@ -152,7 +152,7 @@ class _Drafter:
             source["media"] = self.medium
         opened = len({self.tree.archive_of(path) or path for path in self.draft.paths})
         if (files := len(self.tree.on_disk(self.draft.paths))) > opened:
-            self.draft.facts.append(f"the counts are those of {opened:,} of {files:,} archives")
+            self.draft.notes.append(f"the counts are those of {opened:,} of {files:,} archives")
 
     def _left_out(self) -> list[str]:
         """Globs for the files among the samples that are loaded, and no samples themselves."""
@@ -170,11 +170,11 @@ class _Drafter:
         for extension, files in self.sidecars.items():
             draft.also_reads.update(files)
             what = "fields" if extension == "json" else "captions"
-            draft.facts.append(f"{what}: from .{extension} files, for {plural(len(files), noun)}")
+            draft.notes.append(f"{what}: from .{extension} files, for {plural(len(files), noun)}")
             if extension not in ("txt", "json"):
                 draft.source["caption_extension"] = extension
             if len(files) < len(draft.paths):
-                draft.gaps.add("caption")
+                draft.nullable.add("caption")
 
     def _add_loads(self) -> None:
         draft = self.draft
@@ -184,25 +184,25 @@ class _Drafter:
             draft.source.setdefault("load", {})[column] = per_split(templates, self.layout.splits)
             count = sum(len(self.layout.splits[split]) - own[split].missing for split in own)
             shown = some(dict.fromkeys(templates.values()))
-            draft.facts.append(f"{column}: from {shown}, for {plural(count, NOUNS[self.medium])}")
+            draft.notes.append(f"{column}: from {shown}, for {plural(count, NOUNS[self.medium])}")
             if count < len(draft.paths):
-                draft.gaps.add(column)
+                draft.nullable.add(column)
         if missing := sum(load.missing for own in self.loads.values() for load in own.values()):
             draft.source["missing_files"] = "keep"
             gone = counted("{n} <file|files> for `load` <is|are> not there", missing)
-            draft.doubts.append(f"{gone}. `missing_files: reject` leaves out such samples.")
+            draft.warnings.append(f"{gone}. `missing_files: reject` leaves out such samples.")
 
     def _add_lists(self, table: Choice) -> None:
         """The tables alone tell which sample is in which split."""
         draft, paths = self.draft, self.draft.paths
         if named_in(self.tree, table, paths).max() > 1 and len(table.paths) > len(table.files):
             table = replace(table, files={split: own[:1] for split, own in table.files.items()})
-            draft.doubts.append(
+            draft.warnings.append(
                 f"The lists hold several divisions. {some(table.paths)} are used: see "
                 "`table.files`."
             )
         if shared := int((named_in(self.tree, table, paths) > 1).sum()):
-            draft.doubts.append(
+            draft.warnings.append(
                 counted(
                     "{n} <sample is|samples are> in the lists of several splits: see "
                     "`table.files`.",
@@ -215,9 +215,9 @@ class _Drafter:
             draft.counts = {
                 "train": int((named_in(self.tree, table, paths) == 0).sum())
             } | draft.counts
-            draft.gaps.update(table.lead.sheet.columns)
-            draft.facts.append("`train` has the files that no list names")
-        draft.facts.append(
+            draft.nullable.update(table.lead.sheet.columns)
+            draft.notes.append("`train` has the files that no list names")
+        draft.notes.append(
             "each split takes the files in its list, and counts the rest as filtered"
         )
 
@@ -226,15 +226,15 @@ class _Drafter:
         matched = join(self.tree, table, splits, draft)
         if lacking := len(draft.paths) - sum(matched.values()):
             draft.source["table"]["unmatched"] = "keep"
-            draft.gaps.update(table.lead.sheet.columns)
+            draft.nullable.update(table.lead.sheet.columns)
             whole_splits = all(matched[split] in (0, len(splits[split])) for split in splits)
             if not whole_splits or not any(matched.values()):
                 without = counted("{n} <sample has|samples have> no row", lacking)
-                draft.doubts.append(
+                draft.warnings.append(
                     f"{without}. `table.unmatched: filter` leaves out such samples."
                 )
         if len(splits) > 1:
-            draft.doubts += other_splits(table.lead, splits)
+            draft.warnings += other_splits(table.lead, splits)
         elif "repeats" not in draft.source["table"]:
             files, key = self.tree.local(table.paths), table.lead.keys[0].column
             draft.counts = split_by_column(draft, table.lead.sheet, files, key) or draft.counts

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import product
 from string import digits
 
+from shardwright.cli.scaffold.draft import spread
 from shardwright.cli.scaffold.patterns import common_folder
 from shardwright.util.media import TEXT_EXTENSIONS, medium_of, split_extension
 from shardwright.util.naming import role_named, split_named, words
@@ -83,7 +84,7 @@ class Namesakes:
     def loads(self, names: dict[str, str], split: str | None) -> dict[str, Load]:
         """By column. `names` maps the path of each sample of a split to its name in the source."""
         paths, guesses = list(names), defaultdict[tuple[str, str], Counter[str]](Counter)
-        for tail, path in product(_shared_tails(paths), paths[:: -(-len(paths) // TRIED)]):
+        for tail, path in product(_shared_tails(paths), spread(paths, TRIED)):
             stem = without_ending(stem_of(path), tail)
             for other in self._by_start.get(stem, ())[:MOST_NAMESAKES]:
                 is_anothers = self._groups.intersection(other.split("/")) - set(path.split("/"))
@@ -94,7 +95,7 @@ class Namesakes:
                     ending = f"{{stem%{tail}}}{rest}" if tail else f"{{stem}}{rest}"
                     ways = _templates(path, names[path], os.path.dirname(other), ending)
                     guesses[_column_names(path, other, rest)].update(ways)
-        few, best = dict(list(names.items())[:: -(-len(names) // COMPARED)]), {}
+        few, best = dict(spread(list(names.items()), COMPARED)), {}
         for kind, texts in sorted(guesses.items()):
             rivals = (self._tried(text, few) for text, _ in texts.most_common(4))
             if (winner := min(rivals, key=_missing)).files:
@@ -116,8 +117,8 @@ class Namesakes:
         files = (template.folder + template.fill(own) for own in values)
         found = [file for file in files if file in self._left]
         for_takes = "*}" in text and not medium_of(template.extension)
-        is_lent = len(set(found)) < len(found) and not for_takes
-        return nothing if is_lent else Load(text, set(found), len(names) - len(found))
+        is_shared = len(set(found)) < len(found) and not for_takes
+        return nothing if is_shared else Load(text, set(found), len(names) - len(found))
 
 
 def _missing(load: Load) -> int:
@@ -147,9 +148,9 @@ def _column_names(path: str, other: str, rest: str) -> tuple[str, str]:
 def _templates(path: str, name: str, there: str, ending: str) -> Iterator[str]:
     """Those that lead from this sample to a file in the folder `there`, the plainest first."""
 
-    def below(way: str, folder: str, gap: str) -> str | None:
+    def below(way: str, folder: str, placeholder: str) -> str | None:
         fits = folder and f"/{way}".endswith(f"/{folder}")
-        return f"{way.removesuffix(folder)}{gap}/{ending}" if fits else None
+        return f"{way.removesuffix(folder)}{placeholder}/{ending}" if fits else None
 
     folder, last = os.path.dirname(name), os.path.basename(os.path.dirname(name))
     if mirrored := below(there, folder, "{folder}") or below(there, last, "{folder.name}"):

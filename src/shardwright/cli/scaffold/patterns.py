@@ -34,9 +34,12 @@ def globs_for(paths: list[str], grow: bool = True) -> list[str]:
     shared_end = shared_start([name[::-1] for name in names])[::-1]
     end = match[0] if (match := re.search(r"(\.[A-Za-z]\w*)+$", shared_end)) else ""
     start = start.removesuffix(end)
-    forms = [f"*{end}"] * bool(end) + [f"{glob.escape(start)}*{end}"]
-    forms += [f"*{glob.escape(shared_end)}"] * (len(paths) > 1)
-    for pattern in (f"{'**/' * nested}{form}" for form in forms):
+    forms = [f"*{end}"] if end else []
+    forms.append(f"{glob.escape(start)}*{end}")
+    if len(paths) > 1:
+        forms.append(f"*{glob.escape(shared_end)}")
+    for form in forms:
+        pattern = f"**/{form}" if nested else form
         found = (
             os.path.join(root, name) for name in glob.glob(pattern, root_dir=root, recursive=True)
         )

@@ -9,13 +9,13 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
-from shardwright.cli.scaffold.draft import Draft, one, some
+from shardwright.cli.scaffold.draft import DatasetDraft, one, some
 from shardwright.cli.scaffold.formats import BUILDERS, SAMPLE_BYTES, extension_of, head, text_format
 from shardwright.cli.scaffold.patterns import common_folder, globs_for
 from shardwright.cli.scaffold.sheets import KINDS, lists_of_rows, readings
-from shardwright.cli.scaffold.signs import unlike_names
 from shardwright.cli.scaffold.split_column import split_by_column
 from shardwright.cli.scaffold.tree import series
+from shardwright.cli.scaffold.warnings import unlike_names
 from shardwright.core.samples.names import fold
 from shardwright.formats.table.documents import read_document
 from shardwright.util.errors import BuildError
@@ -32,7 +32,7 @@ def format_settings(kind: str) -> dict[str, Any]:
     )
 
 
-def draft_rows(formats: dict[str, str], alone: bool) -> Iterator[Draft]:
+def draft_rows(formats: dict[str, str], alone: bool) -> Iterator[DatasetDraft]:
     """Files of a format belong together unless their folders differ in more than splits and
     numbers, or their columns do. `alone` says that there is no other dataset."""
     groups: dict[tuple[str, ...], list[str]] = {}
@@ -98,8 +98,8 @@ def _by_columns(paths: list[str]) -> list[list[str]]:
     return [files for _, files in groups]
 
 
-def _draft(kind: str, paths: list[str]) -> Draft:
-    root, doubts = common_folder(paths), list[str]()
+def _draft(kind: str, paths: list[str]) -> DatasetDraft:
+    root, warnings = common_folder(paths), list[str]()
     found = splits_named([os.path.relpath(path, root) for path in paths])
     splits: dict[str | None, list[str]] = {split: [] for split in SPLITS.values()}
     for path in paths:
@@ -107,14 +107,14 @@ def _draft(kind: str, paths: list[str]) -> Draft:
     named = {split: own for split, own in splits.items() if split and own}
     if len(named) > 1 or (named.keys() == {"train"} and None in splits):
         if None in splits:
-            doubts.append(
+            warnings.append(
                 f"No split is named by {some(splits[None])}, which `files` leaves out. Add it to "
                 "one, if its rows are not there already."
             )
     else:
         if named and "train" not in named:
             other = min(named)
-            doubts.append(
+            warnings.append(
                 f"{some(named[other])} may be the split {other}, but all is in `train`. If so, "
                 f"write `files: {{{other}: ...}}`."
             )
@@ -122,18 +122,20 @@ def _draft(kind: str, paths: list[str]) -> Draft:
     files = {split: one(own if kind == "lance" else globs_for(own)) for split, own in named.items()}
     source = format_settings(kind) | {"files": files if len(files) > 1 else files["train"]}
     used = [path for own in named.values() for path in own]
-    if len(named) > 1 or not doubts:
-        doubts += [doubt for split, own in named.items() for doubt in unlike_names(split, own)][:1]
+    if len(named) > 1 or not warnings:
+        warnings += [
+            warning for split, own in named.items() for warning in unlike_names(split, own)
+        ][:1]
     if kind == "txt":
-        doubts += _not_lines(used, len(named))
+        warnings += _not_lines(used, len(named))
     if kind == "json":
         with suppress(BuildError):
             for field in lists_of_rows(read_document(used[0]))[:1]:
                 source["options"] = {"field": field}
-                doubts.append(
+                warnings.append(
                     f"The rows are the items of the field `{field}`. See `options.field`."
                 )
-    draft = Draft(source, used, doubts=doubts)
+    draft = DatasetDraft(source, used, warnings=warnings)
     if len(named) == 1 and kind in KINDS.values() and extension_of(used[0]) in KINDS:
         wanted = source.get("options", {})
         for sheet in islice(
@@ -158,7 +160,7 @@ def _not_lines(paths: list[str], splits: int) -> Iterator[str]:
         yield "Each line is a sample. For one a file, set `{format: folder, media: text}`."
 
 
-def draft_lance(tables: list[str]) -> Iterator[Draft]:
+def draft_lance(tables: list[str]) -> Iterator[DatasetDraft]:
     if all(split_named(os.path.basename(table)) for table in tables):
         yield from [_draft("lance", tables)] if tables else ()
     else:

@@ -36,8 +36,8 @@ class Sheet:
     columns: dict[str, list[Any]]
 
 
-def readings(path: str, local: str, doubts: list[str] | None = None) -> Iterator[Sheet]:
-    """`local` is where the file can be opened. `doubts` is told if it cannot be read."""
+def readings(path: str, local: str, warnings: list[str] | None = None) -> Iterator[Sheet]:
+    """Each way to read the file, whose copy is `local`. A failure is added to `warnings`."""
     try:
         kind = text_format(local, KINDS[extension_of(path)])
         if kind == "parquet":
@@ -57,8 +57,8 @@ def readings(path: str, local: str, doubts: list[str] | None = None) -> Iterator
         elif kind == "csv":
             yield from _delimited(path, local)
     except (BuildError, PermissionError) as error:
-        if doubts is not None:
-            doubts.append(
+        if warnings is not None:
+            warnings.append(
                 f"Cannot read {path}: {error}. If it describes the samples, mend it and run `init` "
                 "again."
             )

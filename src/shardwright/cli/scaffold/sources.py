@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from shardwright.cli.scaffold import tools
-from shardwright.cli.scaffold.draft import Draft
+from shardwright.cli.scaffold.draft import DatasetDraft
 from shardwright.cli.scaffold.media import draft_media
 from shardwright.cli.scaffold.patterns import common_folder, shared_start
 from shardwright.cli.scaffold.rows import NOTES, draft_lance, draft_rows
@@ -24,14 +24,14 @@ MANY_DOCUMENTS, LONGEST_DOCUMENTS = 20, 100_000
 
 
 @dataclass(frozen=True)
-class Found:
-    drafts: dict[str, Draft]
+class FoundSources:
+    drafts: dict[str, DatasetDraft]
     """By a name for each."""
     unused: list[str]
     """The files that none of them reads, those in archives too."""
 
 
-def find_sources(paths: Sequence[str]) -> Found:
+def find_sources(paths: Sequence[str]) -> FoundSources:
     files = files_below(paths)
     tools.refuse_unreadable(files)
     tables = tools.lance_tables(files)
@@ -40,7 +40,7 @@ def find_sources(paths: Sequence[str]) -> Found:
     tree = Tree([file for file in files if file not in theirs and not file.startswith(within)])
     free, drafts = set(tree.paths), list(draft_lance(tables))
 
-    def add(draft: Draft) -> None:
+    def add(draft: DatasetDraft) -> None:
         drafts.append(draft)
         read = [*draft.paths, *draft.also_reads]
         free.difference_update(read, tree.on_disk(read))
@@ -63,7 +63,7 @@ def find_sources(paths: Sequence[str]) -> Found:
         add(draft)
     if not drafts:
         raise BuildError(_nothing_in(tree, paths))
-    return Found(dict(_named(drafts, tree)), [path for path in tree.paths if path in free])
+    return FoundSources(dict(_named(drafts, tree)), [path for path in tree.paths if path in free])
 
 
 def _media(tree: Tree) -> list[tuple[str, list[str]]]:
@@ -95,17 +95,22 @@ def _documents(tree: Tree) -> list[str]:
 
 def _nothing_in(tree: Tree, paths: Sequence[str]) -> str:
     packed = next(filter(tree.archive_of, tree.paths), None)
+    if packed:
+        hint = f"Files of rows in an archive, such as {packed}, must be unpacked."
+    else:
+        hint = (
+            "Text under another name than `.txt` needs a config of your own: `{format: datasets, "
+            "builder: text}` makes a sample of each line, or of each file with `options: "
+            "{sample_by: document}`."
+        )
     return (
         f"Found nothing to read in {', '.join(paths)}. Shardwright reads images, sound, video and "
-        "documents, loose or in zips and tars, and Parquet, TFRecords, CSV, JSON, Arrow and text."
-        + (f" Files of rows in an archive, such as {packed}, must be unpacked." if packed else "")
-        + " Text under another name than `.txt` needs a config of your own: `{format: datasets, "
-        "builder: text}` makes a sample of each line, or of each file with `options: {sample_by: "
-        "document}`." * (not packed)
+        "documents, loose or in zips and tars, and Parquet, TFRecords, CSV, JSON, Arrow and text. "
+        + hint
     )
 
 
-def _named(drafts: list[Draft], tree: Tree) -> Iterator[tuple[str, Draft]]:
+def _named(drafts: list[DatasetDraft], tree: Tree) -> Iterator[tuple[str, DatasetDraft]]:
     """By their folder or, where several lie in the same, by what their files' names share."""
     taken = set(RULE_NAMES)
     places = [common_folder(tree.on_disk(draft.paths)) for draft in drafts]

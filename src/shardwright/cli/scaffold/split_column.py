@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
-from shardwright.cli.scaffold.draft import Draft, one, some
+from shardwright.cli.scaffold.draft import DatasetDraft, one, some
 from shardwright.cli.scaffold.keys import Candidate
 from shardwright.cli.scaffold.sheets import Sheet
-from shardwright.cli.scaffold.signs import DIVIDING
+from shardwright.cli.scaffold.warnings import DIVIDING
 from shardwright.formats.table.read import TableReader
 from shardwright.formats.table.settings import Table
 from shardwright.storage.inputs.input import File, Input
@@ -48,17 +48,20 @@ def _is_coded(name: str) -> bool:
 
 
 def _as_text(value: Any) -> str:
-    return "" if value is None else str(value).lower() if type(value) is bool else str(value)
+    if value is None:
+        return ""
+    return str(value).lower() if type(value) is bool else str(value)
 
 
 def other_splits(table: Candidate, splits: Mapping[str, list[str]]) -> Iterator[str]:
-    """A doubt if the table puts a sample in another split than its folder does."""
+    """A warning if the table puts a sample in another split than its folder does."""
     key, columns = table.keys[0], table.sheet.columns
-    homes = {path: split for split, paths in splits.items() for path in paths}
+    split_of = {path: split for split, paths in splits.items() for path in paths}
     for column in islice(_naming(table.sheet), 1):
         for value, said in zip(columns[key.column], columns[column], strict=True):
-            home = homes.get(path := key.found.get(str(value), ""))
-            if home and _split_in(said) not in (None, home):
+            path = key.found.get(str(value), "")
+            own_split = split_of.get(path)
+            if own_split and _split_in(said) not in (None, own_split):
                 yield (
                     f"The folders name the splits, but `{column}` has '{said}' for {path}. To go "
                     "by it, let `files` be one list of all folders, and set `split_by`."
@@ -67,7 +70,7 @@ def other_splits(table: Candidate, splits: Mapping[str, list[str]]) -> Iterator[
 
 
 def split_by_column(
-    draft: Draft, sheet: Sheet, files: Mapping[str, str], key: str | None = None
+    draft: DatasetDraft, sheet: Sheet, files: Mapping[str, str], key: str | None = None
 ) -> dict[str, int] | None:
     """Give the draft its `split_by`, and return the rows of each split. `files` maps the path of
     each file like the sheet's to where it can be opened."""
@@ -79,7 +82,7 @@ def split_by_column(
     if not 1 < len(counts) <= MOST_VALUES:
         return None
     if not (named := splits_among(counts)):
-        draft.doubts.append(
+        draft.warnings.append(
             f"All samples are in `train`, though `{column}` ({some(sorted(counts))}) may name "
             f"splits. See `split_by: {{column: {column}, values: {{train: ..., test: ...}}}}`."
         )
@@ -89,9 +92,9 @@ def split_by_column(
         "column": column,
         "values": {s: one(own) for s, own in values.items()},
     }
-    draft.facts.append(f"the column `{column}` names the splits")
+    draft.notes.append(f"the column `{column}` names the splits")
     if strays := sorted(counts.keys() - named.keys()):
-        draft.doubts.append(
+        draft.warnings.append(
             f"Rows whose `{column}` is {some(map(repr, strays))} are in no split, and are "
             "filtered. Add that to `split_by.values`."
         )

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardwright.cli.scaffold.choice import Choice
-from shardwright.cli.scaffold.draft import Draft, one, per_split, some
+from shardwright.cli.scaffold.draft import DatasetDraft, one, per_split, some
 from shardwright.cli.scaffold.patterns import globs_for
 from shardwright.cli.scaffold.split_column import whole_column
 from shardwright.cli.scaffold.tree import Tree
@@ -21,13 +21,16 @@ from shardwright.index.join.match import Matches, match_members, rooted
 from shardwright.util.words import counted, plural
 
 
-def join(tree: Tree, choice: Choice, splits: dict[str, list[str]], draft: Draft) -> dict[str, int]:
+def join(
+    tree: Tree, choice: Choice, splits: dict[str, list[str]], draft: DatasetDraft
+) -> dict[str, int]:
     """Returns how many samples of each split have a row."""
     files = _served(choice, splits, draft)
     table = draft.source["table"] = _settings(tree, choice, files)
-    draft.doubts += choice.doubts
-    draft.also_reads.update(used := [path for own in files.values() for path in own])
-    draft.gaps.update(choice.lead.sheet.columns if choice.uneven else ())
+    draft.warnings += choice.warnings
+    used = [path for own in files.values() for path in own]
+    draft.also_reads.update(used)
+    draft.nullable.update(choice.lead.sheet.columns if choice.uneven else ())
 
     matched, repeated, unused = dict.fromkeys(splits, 0), 0, 0
     for split, paths in files.items():
@@ -37,7 +40,7 @@ def join(tree: Tree, choice: Choice, splits: dict[str, list[str]], draft: Draft)
         for name, rows in zip(served, np.split(matches.rows, edges), strict=False):
             matched[name] = int((rows >= 0).sum())
         if len(matches.unused) > len(matches.rows) / 10 and not all(map(matched.get, served)):
-            draft.doubts.append(
+            draft.warnings.append(
                 f"Rows of {paths[0]} name no sample, and a split has no rows. See `table.key` and "
                 "`table.strip`."
             )
@@ -45,11 +48,13 @@ def join(tree: Tree, choice: Choice, splits: dict[str, list[str]], draft: Draft)
     if repeated and not choice.label:
         table["repeats"] = "list"
     shown = some(used) if len(used) <= 3 else f"{len(used):,} files like {used[0]}"
-    draft.facts.append(
-        f"table: {shown}, joined on `{table['key']}` to {plural(sum(matched.values()), 'sample')}"
-        + "; several rows for one become lists" * ("repeats" in table)
-        + counted("; {n} <row names|rows name> none", unused) * bool(unused)
-    )
+    samples = plural(sum(matched.values()), "sample")
+    note = f"table: {shown}, joined on `{table['key']}` to {samples}"
+    if "repeats" in table:
+        note += "; several rows for one become lists"
+    if unused:
+        note += counted("; {n} <row names|rows name> none", unused)
+    draft.notes.append(note)
     return matched
 
 
@@ -71,19 +76,21 @@ def _settings(tree: Tree, choice: Choice, files: dict[str, list[str]]) -> dict[s
     return table | ({"label": choice.label} if choice.label else {})
 
 
-def _served(choice: Choice, splits: dict[str, list[str]], draft: Draft) -> dict[str, list[str]]:
+def _served(
+    choice: Choice, splits: dict[str, list[str]], draft: DatasetDraft
+) -> dict[str, list[str]]:
     """The table files of each split, so that no row goes to a file of the same name in another."""
     found = set(choice.lead.keys[0].found.values())
-    home = [split for split, paths in splits.items() if found.intersection(paths)]
+    own_splits = [split for split, paths in splits.items() if found.intersection(paths)]
     named = {split: paths for split, paths in choice.files.items() if split in splits}
-    if len(splits) > 1 and named and (len(named) > 1 or set(home) <= named.keys()):
+    if len(splits) > 1 and named and (len(named) > 1 or set(own_splits) <= named.keys()):
         return named
     names = [{os.path.basename(path) for path in paths} for paths in splits.values()]
     bare = not any("/" in value for value in choice.lead.keys[0].found)
     one_folder = len(set(map(os.path.dirname, choice.paths))) == 1
     if bare and one_folder and sum(map(len, names)) > len(set.union(*names)):
         split = next(iter(splits))
-        draft.doubts.append(
+        draft.warnings.append(
             f"Several splits have files of one name, so the table serves only `{split}`. Check "
             "`table.files`."
         )

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import yaml
 
-from shardwright.cli.scaffold.draft import Draft
+from shardwright.cli.scaffold.draft import DatasetDraft
 from shardwright.cli.scaffold.trial import Trial
 from shardwright.core.samples import columns
 from shardwright.core.samples.media import format_of
@@ -38,20 +38,20 @@ CURATION = [
 ]
 
 
-def summary(name: str, draft: Draft, trial: Trial) -> Iterator[str]:
+def summary(name: str, draft: DatasetDraft, trial: Trial) -> Iterator[str]:
     """What was understood."""
     yield f"{name}: {flow({key: draft.source[key] for key in ('format', 'files')})}"
     if trial.splits:
         yield "  splits: " + ", ".join(f"{split} {size}" for split, size in trial.splits.items())
-    yield from (f"  {line}" for line in (*draft.facts, *filter(None, [_columns(trial)])))
-    yield from (f"  check: {doubt}" for doubt in draft.doubts)
+    yield from (f"  {line}" for line in (*draft.notes, *filter(None, [_columns(trial)])))
+    yield from (f"  check: {warning}" for warning in draft.warnings)
     yield from (f"  warning: {line}" for line in (trial.shown.warnings if trial.shown else ()))
 
 
-def dataset_text(name: str, draft: Draft, trial: Trial) -> str:
+def dataset_text(name: str, draft: DatasetDraft, trial: Trial) -> str:
     source = draft.source
     lines = [
-        *(line for doubt in draft.doubts for line in _comment(f"Check: {doubt}")),
+        *(line for warning in draft.warnings for line in _comment(f"Check: {warning}")),
         "source:",
         *(line for key, value in source.items() for line in _setting(key, value)),
         *_comment(_columns(trial)),
@@ -72,10 +72,10 @@ def _setting(key: str, value: Any) -> list[str]:
 def _columns(trial: Trial) -> str:
     fields = columns.user_fields(trial.shown.rows.schema) if trial.shown else []
     described = ", ".join(f"{field.name} ({columns.describe(field)})" for field in fields)
-    return described and textwrap.shorten(f"columns: {described}", 500, placeholder=" ...")
+    return textwrap.shorten(f"columns: {described}", 500, placeholder=" ...") if described else ""
 
 
-def _output(draft: Draft, trial: Trial) -> list[str]:
+def _output(draft: DatasetDraft, trial: Trial) -> list[str]:
     source = draft.source
     if source["format"] == "google_tn":
         return [
@@ -102,19 +102,22 @@ def _output(draft: Draft, trial: Trial) -> list[str]:
     choice = {
         m.extension: [f.name for f in m.fields] if m.is_dict else m.fields[0].name for m in members
     }
-    optional = [member.extension for member in members if _has_gaps(member, draft, rows)]
-    return [
-        *steps,
-        *["#   - images: {min_size: 64, resize: 512, format: jpg}"] * ("image" in media),
-        *["#   - audio: {sample_rate: 16000, mono: true} # adds `duration`"] * ("audio" in media),
-        "output:",
-        "  format: webdataset # or huggingface, parquet or lance",
-        f"  members: {flow(choice)}"
-        if packed
-        else f"  # members: {flow(choice)} # the default here",
-        *[f"  optional: {flow(optional)} # some samples go without"] * bool(optional),
-        "  bytes_per_shard: 1GB # for equal shards, set samples_per_shard and factor instead",
-    ]
+    optional = [member.extension for member in members if _is_optional(member, draft, rows)]
+    if "image" in media:
+        steps.append("#   - images: {min_size: 64, resize: 512, format: jpg}")
+    if "audio" in media:
+        steps.append("#   - audio: {sample_rate: 16000, mono: true} # adds `duration`")
+    output = ["output:", "  format: webdataset # or huggingface, parquet or lance"]
+    if packed:
+        output.append(f"  members: {flow(choice)}")
+    else:
+        output.append(f"  # members: {flow(choice)} # the default here")
+    if optional:
+        output.append(f"  optional: {flow(optional)} # some samples go without")
+    output.append(
+        "  bytes_per_shard: 1GB # for equal shards, set samples_per_shard and factor instead"
+    )
+    return steps + output
 
 
 def _packed_files(rows: pa.Table) -> dict[str, str]:
@@ -126,11 +129,11 @@ def _packed_files(rows: pa.Table) -> dict[str, str]:
     return {name: extension for name, extension in found.items() if medium_of(extension)}
 
 
-def _has_gaps(member: Member, draft: Draft, rows: pa.Table) -> bool:
+def _is_optional(member: Member, draft: DatasetDraft, rows: pa.Table) -> bool:
     name = member.fields[0].name
     if member.is_dict or (name == draft.source.get("media", "image") and "table" in draft.source):
         return False
-    return name in draft.gaps or rows[name].null_count > 0
+    return name in draft.nullable or rows[name].null_count > 0
 
 
 def _tolerance(trial: Trial) -> list[str]:

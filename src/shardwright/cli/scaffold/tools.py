@@ -32,9 +32,9 @@ def refuse_unreadable(files: Sequence[str]) -> None:
             raise BuildError(f"{folder} is {tool}, whose old files hold deleted rows. {EXPORT}.")
     for index in (file for file in files if os.path.basename(file) == "index.json"):
         fields = read_json_object(Path(index)) or {}
-        for field in INDEXED.keys() & fields.keys():
-            if fields.keys() & {"version", "config"}:
-                raise BuildError(f"{index} lists the shards of {INDEXED[field]}. {EXPORT}.")
+        tools = [tool for field, tool in INDEXED.items() if field in fields]
+        if tools and fields.keys() & {"version", "config"}:
+            raise BuildError(f"{index} lists the shards of {tools[0]}. {EXPORT}.")
 
 
 def lance_tables(files: Sequence[str]) -> list[str]:

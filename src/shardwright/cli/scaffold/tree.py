@@ -63,7 +63,8 @@ class Tree:
         self._copies: dict[str, str] = {}
         for file in files:
             first = self._series.get(series(file))
-            if kind := self.formats[first[0]] if first else format_of(file):
+            kind = self.formats[first[0]] if first else format_of(file)
+            if kind:
                 self.formats[file] = kind
             if kind in (*ARCHIVES, "tar"):
                 self._series[series(file)].append(file)
@@ -73,7 +74,8 @@ class Tree:
     def _open(self, archive: str) -> None:
         with suppress(BadFile, PermissionError), open_archive(archive) as members:
             paths = (f"{archive}/{name}" for name in members.names if not is_junk(name))
-            self._archive_of |= (found := dict.fromkeys(paths, archive))
+            found = dict.fromkeys(paths, archive)
+            self._archive_of |= found
             self.paths += found
 
     def archive_of(self, path: str) -> str | None:

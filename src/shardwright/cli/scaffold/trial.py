@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from shardwright.cli.scaffold.draft import Draft
+from shardwright.cli.scaffold.draft import DatasetDraft
 from shardwright.config.load import load_config
 from shardwright.config.top import Config
 from shardwright.core.context import Context
@@ -35,7 +35,7 @@ class Trial:
     splits: dict[str, str]
     """The size of each, in words."""
     problem: str | None
-    """The user has to settle it before the dataset builds."""
+    """What the user has to put right before the dataset builds."""
 
     @property
     def rejected(self) -> list[dict[str, object]]:
@@ -46,7 +46,7 @@ class Trial:
         return len(self.shown.rows) + len(self.shown.drops) if self.shown else 0
 
 
-def try_out(name: str, draft: Draft) -> Trial:
+def try_out(name: str, draft: DatasetDraft) -> Trial:
     try:
         dataset = {"source": draft.source, "output": {"format": "huggingface"}}
         config = load_config({"datasets": {name: dataset}})
@@ -55,9 +55,9 @@ def try_out(name: str, draft: Draft) -> Trial:
         if (problem := explain(error)) is None:
             raise
         return Trial(None, {}, problem)
-    doubtful = [drop for drop in trial.rejected if not str(drop["reason"]).startswith(DAMAGE)]
-    if len(doubtful) > trial.read / 100 or 2 * len(trial.rejected) > trial.read:
-        example = (doubtful or trial.rejected)[0]
+    suspect = [drop for drop in trial.rejected if not str(drop["reason"]).startswith(DAMAGE)]
+    if len(suspect) > trial.read / 100 or 2 * len(trial.rejected) > trial.read:
+        example = (suspect or trial.rejected)[0]
         problem = (
             f"{len(trial.rejected)} of the first {plural(trial.read, 'sample')} would be rejected, "
             f"like {example['key']}: {example['reason']}. If the settings are right and the data "
@@ -67,7 +67,7 @@ def try_out(name: str, draft: Draft) -> Trial:
     return trial
 
 
-def _sizes(config: Config, name: str, draft: Draft) -> dict[str, str]:
+def _sizes(config: Config, name: str, draft: DatasetDraft) -> dict[str, str]:
     """Rows are counted only where that is quick."""
     if draft.counts is not None:
         return {split: f"{count:,}" for split, count in draft.counts.items()}

@@ -9,7 +9,7 @@ from shardwright.steps.embed.pretrained import Pretrained
 
 
 def query_vector(query: str | Image, folder: Path, name: str, size: int) -> Vectors:
-    """`size` is that of the table's vectors."""
+    """Embed a text or an image. `size` is that of the table's vectors."""
     is_text, pretrained = isinstance(query, str), Pretrained(str(folder), name)
     if pretrained.sentences:
         pretrained.sentences = pretrained.sentences.for_queries(size)

@@ -37,7 +37,7 @@ def _jsonable(value: Any) -> Any:
 
 
 def as_table(hits: list[Hit], caption: str | None) -> Table:
-    """A terminal has room for the key and one text column."""
+    """A table of scores, keys and captions, which is all that a terminal has room for."""
     names = [KEY, caption] if caption else [KEY]
     table = Table(SCORE, box=None, pad_edge=False)
     for name in names:
@@ -48,24 +48,26 @@ def as_table(hits: list[Hit], caption: str | None) -> Table:
 
 
 def _printable(text: str) -> Text:
-    """Neither markup nor escape codes in the data may act on the terminal."""
+    """Plain text, so that no markup or escape code in the data acts on the terminal."""
     return Text("".join(letter if letter.isprintable() else " " for letter in text))
 
 
 def _brief(value: Any, limit: int = 300) -> str:
-    text = "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+    if value is None:
+        return ""
+    text = f"{value:.4g}" if isinstance(value, float) else str(value)
     return text if len(text) <= limit else f"{text[:limit]}…"
 
 
 def as_html(
     hits: list[Hit], images: list[bytes | None], dataset: str, query: str | Image, where: str | None
 ) -> str:
-    """One file that needs no other."""
+    """A contact sheet, as one file that needs no other."""
     source = resources.files(__package__).joinpath("sheet.html.j2").read_text("utf-8")
     template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    cards = [
+    tiles = [
         {
-            "picture": data and thumbnail(data, THUMBNAIL),
+            "picture": thumbnail(data, THUMBNAIL) if data else None,
             "key": hit[KEY],
             "score": hit[SCORE],
             "fields": [(n, _brief(v)) for n, v in hit.items() if n not in (KEY, SCORE)],
@@ -74,5 +76,5 @@ def as_html(
     ]
     text, picture = (query, None) if isinstance(query, str) else (None, as_url(query, THUMBNAIL))
     return template.from_string(source).render(
-        dataset=dataset, text=text, picture=picture, where=where, cards=cards
+        dataset=dataset, text=text, picture=picture, where=where, tiles=tiles
     )

@@ -48,7 +48,7 @@ class Searchable:
 
     @property
     def image_column(self) -> str | None:
-        """None if the vectors are of text alone."""
+        """The column that was embedded, or None if the vectors are of text alone."""
         name = self.manifest["config"]["embed"].get("image")
         return name if name in self._table.schema.names else None
 
@@ -85,7 +85,7 @@ class Searchable:
         exact: bool = False,
         images: bool = False,
     ) -> list[Hit]:
-        """Best first: the key, the cosine, and the other columns but for vectors and bytes."""
+        """The nearest rows, best first: key, cosine, and all columns but vectors and bytes."""
         size = self.vector_size
         if len(vector) != size:
             raise BuildError(

@@ -21,6 +21,8 @@ class FileFacts(TypedDict):
 
 @dataclass(frozen=True)
 class DataFile:
+    """A chunk or a merged shard, with its checksums."""
+
     path: Path
     samples: int
     bytes: int

@@ -45,25 +45,27 @@ def safe_label(name: str) -> str:
 def caches_in(work: Path) -> list[Path]:
     """The folders that a build has locked, and that hold its record or an entry."""
     folders = (lock.parent for lock in work.glob("*/lock"))
-    witnesses = ("receipt.json", "build-*.shardwright", f"*/*/{LISTING}")
-    return [folder for folder in folders if any(any(folder.glob(name)) for name in witnesses)]
+    markers = ("receipt.json", "build-*.shardwright", f"*/*/{LISTING}")
+    return [folder for folder in folders if any(any(folder.glob(name)) for name in markers)]
 
 
 @dataclass
 class Draft:
-    """An entry being written: files go in `folder`, small facts about them in `meta`."""
+    """An entry being written: files go in `folder`, their metadata in `meta`."""
 
     folder: Path
     meta: Meta = field(default_factory=dict)
 
 
 class Cache:
+    """The entries below `root`. New ones are written in `drafts`, on the same file system."""
+
     def __init__(self, root: Path, drafts: Path) -> None:
         self.root = root
         self.drafts = drafts
 
     def lookup(self, entry: str) -> Meta | None:
-        """The entry's facts, or None if it is missing or damaged."""
+        """The entry's metadata, or None if it is missing or damaged."""
         folder = self.root / entry
         listing = read_json_object(folder / LISTING)
         if listing is None:
@@ -72,7 +74,7 @@ class Cache:
         return listing["meta"] if intact else None
 
     def meta(self, entry: str) -> Meta:
-        """The facts of an entry that an earlier stage of this build made sure of."""
+        """The metadata of an entry that an earlier stage of this build made sure of."""
         meta = self.lookup(entry)
         if meta is None:
             raise FileNotFoundError(2, "Cache entry lost during the build", str(self.root / entry))

@@ -16,7 +16,7 @@ def _file(cache: Cache, stage: str) -> Path:
 
 
 def note_entries(cache: Cache, stage: str, settings: str, entries: Mapping[str, str]) -> None:
-    """`entries` maps the identity of each input to its entry."""
+    """Save the entry of each input, by the input's identity."""
     write_json(_file(cache, stage), {settings: entries})
 
 

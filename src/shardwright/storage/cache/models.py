@@ -53,12 +53,12 @@ def _files(folder: Path) -> list[Path]:
 
 
 def first_line(error: Exception) -> str:
-    """Hugging Face's messages go on with advice that is meant for programmers."""
+    """An error's first line. Hugging Face's go on with advice for programmers."""
     return str(error).strip().partition("\n")[0]
 
 
 def download(model: ModelRef) -> Path:
-    """The model's folder in the hub's own cache, named by its commit."""
+    """Download a model, and return its folder in the hub's cache, named by its commit."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars
 
@@ -71,7 +71,7 @@ def download(model: ModelRef) -> Path:
 
     disable_progress_bars()
     try:
-        folder = snapshot(SMALL_FILES + ["model*.safetensors"] * model.weights)
+        folder = snapshot([*SMALL_FILES, "model*.safetensors"] if model.weights else SMALL_FILES)
         if model.weights and not any(folder.glob("model*.safetensors")):
             folder = snapshot(["pytorch_model*.bin"])
         if model.weights and (folder / "modules.json").exists():

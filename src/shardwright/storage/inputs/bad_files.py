@@ -12,10 +12,10 @@ from shardwright.util.words import one_line
 
 @contextmanager
 def reading(item: Input, dataset: Dataset, draft: Draft) -> Iterator[None]:
-    """Around the reading of an input into a cache entry.
+    """Apply `on_bad_file` to a block that reads an input into a cache entry.
 
-    A skipped input leaves an entry with nothing but the fact `bad`. One that changes meanwhile,
-    or a fault of the disk, is never skipped: it says nothing about the content.
+    A skipped input leaves an entry with nothing but `bad` in its metadata. One that changes
+    meanwhile, or a fault of the disk, is never skipped: it says nothing about the content.
     """
     try:
         with item.unchanged():
@@ -31,6 +31,7 @@ def reading(item: Input, dataset: Dataset, draft: Draft) -> Iterator[None]:
 
 
 def allow_bad(item: Input, reason: str, dataset: Dataset) -> None:
+    """Fail the build for an unreadable input, unless the dataset skips those."""
     if dataset.on_bad_file == "fail":
         raise BuildError(
             f"Cannot read {item.origin}: {reason.rstrip('.')}. Mend or remove the file, list it "

@@ -11,6 +11,7 @@ from shardwright.util.files import digest
 
 
 def schema_entries(dataset: Dataset, inputs: Sequence[Input]) -> list[str]:
+    """The entry that holds each input's schema."""
     source = dataset.source
     reader = digest(
         source.code_version,
@@ -21,7 +22,11 @@ def schema_entries(dataset: Dataset, inputs: Sequence[Input]) -> list[str]:
 
 
 def vectors_entry(part: Meta, embedding: str | None) -> str | None:
-    """Named by the part's values alone, so an input that is touched or moved is not embedded."""
+    """The entry that holds a part's vectors, if it has any.
+
+    It is named by the part's values alone, so an input that is touched or moved is not embedded
+    again.
+    """
     if embedding is None or not part.get("chunks"):
         return None
     layout = [chunk["samples"] for chunk in part["chunks"]]
@@ -29,7 +34,7 @@ def vectors_entry(part: Meta, embedding: str | None) -> str | None:
 
 
 def download_entry(file: File) -> str:
-    """A remote file's `path` lies in its entry."""
+    """The entry that holds a remote file's copy, which its `path` points into."""
     return "/".join(Path(file.path).parts[-3:-1])
 
 

@@ -60,9 +60,9 @@ def find_files(
     found = _without(exclude, _joined(matches) if len(matches) > 1 else matches[0][1])
     if not found:
         raise BuildError(f"{setting}: `exclude` leaves no file. Narrow it.")
-    for file in (file for file in found if file.size < 0):
+    if broken := [file.path for file in found if file.size < 0]:
         raise BuildError(
-            f"{file.path} is a broken link, or cannot be reached. Mend or remove it, or list it "
+            f"{broken[0]} is a broken link, or cannot be reached. Mend or remove it, or list it "
             "under `exclude`."
         )
     return sorted(found, key=lambda file: natural(file.name))
@@ -71,24 +71,25 @@ def find_files(
 def local_files(
     pattern: str, with_sidecars: bool, own_folders: Sequence[Path]
 ) -> tuple[str, list[File]]:
+    """As `expand_local`, without the files in `own_folders`."""
     prefix, files = expand_local(pattern, with_sidecars)
     places = (os.path.relpath(own, prefix or ".") for own in own_folders)
     below = tuple(f"{place}/" for place in places if "/" in place)
     return prefix, [file for file in files if not file.name.startswith(below)]
 
 
-def place_of(file: File) -> str:
-    """Equal for two spellings of one path."""
+def absolute_address(file: File) -> str:
+    """The file's URL or absolute path, which is equal for two spellings of one path."""
     return file.url or os.path.abspath(file.path)
 
 
 def _joined(matches: list[tuple[str, list[File]]]) -> list[File]:
-    """A file that several globs match keeps the name that the first gives it."""
+    """Merge the files of several globs. One that several match keeps its first name."""
     labels = _labels([prefix for prefix, _ in matches])
     found: dict[str, File] = {}
     for prefix, files in matches:
         for file in files:
-            found.setdefault(place_of(file), File(labels[prefix] + file.name, *file[1:]))
+            found.setdefault(absolute_address(file), File(labels[prefix] + file.name, *file[1:]))
     return list(found.values())
 
 
@@ -106,7 +107,7 @@ def _labels(prefixes: list[str]) -> dict[str, str]:
 
 
 def _without(exclude: Sequence[str], files: list[File]) -> list[File]:
-    """A pattern may match a file or a folder: anywhere in a name, or from the start of a path."""
+    """Apply `exclude`. A pattern matches anywhere in a name, or from the start of a path."""
     for pattern in exclude:
         pattern = os.path.expanduser(pattern).removeprefix("./").rstrip("/")
         regex = with_all_below(pattern)
@@ -118,10 +119,12 @@ def _without(exclude: Sequence[str], files: list[File]) -> list[File]:
 
 
 def _why_none(prefix: str) -> str:
+    """The hint for a glob that matches nothing."""
     if is_remote(prefix):
         return "Check the URL."
     folder = os.path.abspath(prefix)
     if not os.path.isdir(folder):
         return f"There is no folder {folder}. Relative paths start at the working directory."
     present = sorted(os.listdir(folder))
-    return f"{folder} holds {', '.join(present[:5]) or 'nothing'}{', ...' * (len(present) > 5)}."
+    more = ", ..." if len(present) > 5 else ""
+    return f"{folder} holds {', '.join(present[:5]) or 'nothing'}{more}."

@@ -24,7 +24,7 @@ class ShardUse(TypedDict):
     copy: int
     """How many uses came before."""
     share: float
-    """Of its samples."""
+    """The share of the shard's samples that is taken."""
 
 
 InputJson = tuple[str, str, Sequence[FileJson], bool, str | None, SplitDetail, ShardUse | None]
@@ -35,6 +35,8 @@ def local_version(status: os.stat_result) -> str:
 
 
 class File(NamedTuple):
+    """One local file or remote object, as it was listed."""
+
     name: str
     """The path below the glob's fixed prefix."""
     path: str
@@ -67,12 +69,14 @@ class File(NamedTuple):
         return (status.st_size, local_version(status)) == (self.size, self.version)
 
     def name_only(self) -> "File":
-        """As a file that is counted and never read, so neither fetched nor watched for changes."""
+        """A copy for a file that is counted and never read, so neither fetched nor watched."""
         return File(self.name, self.origin, size=0, version=None)
 
 
 @dataclass(frozen=True)
 class Input:
+    """What is converted as a unit."""
+
     name: str
     split: str
     files: tuple[File, ...]
@@ -97,7 +101,7 @@ class Input:
 
     @cached_property
     def identity(self) -> str:
-        """Changes whenever the content may have."""
+        """A hash that changes whenever the content may have."""
         files = [(f.name, f.address, f.size, f.version, f.readable) for f in self.files]
         return digest(self.name, self.content or ([files, self.detail] if self.detail else files))
 
@@ -121,8 +125,11 @@ class Input:
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:
-        """Fail if a file is not as it was listed. That outranks any error from reading it,
-        unless its content is known: checksums then tell more."""
+        """Fail if a file is not as it was listed, before or after the block.
+
+        That outranks any error from reading it, unless its content is known: checksums then tell
+        more.
+        """
         self.check_unchanged()
         try:
             yield

@@ -9,7 +9,7 @@ from shardwright.config.source import FileSource, SplitDetail, for_split
 from shardwright.config.top import Config
 from shardwright.config.upstream import Upstream
 from shardwright.storage.cache.entries import caches_in
-from shardwright.storage.inputs.globs import find_files, place_of
+from shardwright.storage.inputs.globs import absolute_address, find_files
 from shardwright.storage.inputs.input import File, Input, InputJson
 from shardwright.storage.inputs.loaded import loadable
 from shardwright.storage.inputs.upstream import shard_inputs
@@ -18,6 +18,8 @@ from shardwright.util.errors import BuildError
 
 @dataclass(frozen=True)
 class Listing:
+    """The files that a dataset reads."""
+
     inputs: list[Input]
     """In input order: split by split, and within a split in natural order of name."""
     tables: list[Input]
@@ -65,13 +67,15 @@ def list_inputs(config: Config, name: str, cache: Path) -> Listing:
         sidecars = source.files_are_samples and table is None
         files = find(patterns, source.exclude, "source.files", sidecars)
         if source.files_are_samples:
-            files = _except([item.files[0] for item in tables], files)
+            files = _without_tables([item.files[0] for item in tables], files)
         if source.gather:
             found = pkgutil.resolve_name(source.gather)(files, split, source)
         else:
             found = [Input(file.name, split, (file,)) for file in files[: source.limit_files]]
         detail = source.detail(split)
-        inputs += [replace(item, detail=detail) for item in found] if detail else found
+        if detail:
+            found = [replace(item, detail=detail) for item in found]
+        inputs += found
     return Listing(inputs, tables, loadable(source, own_folders))
 
 
@@ -84,20 +88,20 @@ def _own_folders(config: Config) -> list[Path]:
     return [*named, *map(Path, places), *earlier, *results.glob("*~yours-*"), *caches_in(work)]
 
 
-def _except(tables: list[File], files: list[File]) -> list[File]:
-    """A table may lie among its images, and an edit to it must not change their input."""
-    places = set(map(place_of, tables))
+def _without_tables(tables: list[File], files: list[File]) -> list[File]:
+    """Leave out side tables that lie among the samples, so that an edit changes no input."""
+    places = set(map(absolute_address, tables))
     endings = tuple({os.path.basename(place) for place in places})
-    return [f for f in files if not (f.address.endswith(endings) and place_of(f) in places)]
+    return [f for f in files if not (f.address.endswith(endings) and absolute_address(f) in places)]
 
 
 def _refuse_own_files(files: list[File], *own_folders: Path) -> None:
-    """A build replaces its result and sweeps its cache, so no input may lie in either."""
+    """Fail if an input lies in the result, which a build replaces, or in the swept cache."""
     own = [folder.resolve() for folder in own_folders]
     by_folder = {file.path.rpartition("/")[0]: file for file in files if file.url is None}
     for folder, file in by_folder.items():
         real = Path(folder).resolve()
-        for taken in (taken for taken in own if real.is_relative_to(taken)):
+        if taken := next(filter(real.is_relative_to, own), None):
             raise BuildError(
                 f"{file.path} is an input, but lies in {taken}, which this dataset writes. "
                 "Narrow the glob, rename the dataset, or change `output_dir` or `work_dir`."

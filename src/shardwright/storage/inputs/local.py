@@ -22,7 +22,8 @@ def expand_local(pattern: str, with_sidecars: bool) -> tuple[str, list[File]]:
         rest = glob.escape(rest)
     top = os.path.join(prefix, "")
     names = matching(rest, lambda folder: _list_folder(top, folder), with_sidecars)
-    return prefix, [file for name in names if (file := _file(name, top + name))]
+    files = (_file(name, top + name) for name in names)
+    return prefix, [file for file in files if file]
 
 
 def _fixed_prefix(pattern: str) -> tuple[str, str]:

@@ -1,4 +1,7 @@
-"""Walks a tree of folders, local or remote, entering only those that a glob can match."""
+"""Walks a tree of folders, local or remote, entering only those that a glob can match.
+
+The `glob` of Python and of fsspec pass over a folder that cannot be listed, and so lose inputs.
+"""
 
 import fnmatch
 import re
@@ -20,29 +23,30 @@ ListFolder = Callable[[str], tuple[list[str], list[str]]]
 
 
 def matching(pattern: str, list_folder: ListFolder, with_sidecars: bool) -> Iterator[str]:
-    """The paths that match, by the rules of a shell: wildcards pass over hidden names.
-    They pass over `BOOKKEEPING` too.
+    """The paths that match. Wildcards pass over hidden names, as in a shell, and `BOOKKEEPING`.
 
     `with_sidecars` adds the same-named captions and `.json` files of the media among them.
     """
     *steps, last = re.sub(r"(^|/)\*\*$", r"\1**/*", pattern).split("/")
     pending = [("", {0})]  # each folder, with how many steps its path may have used up
     while pending:
-        folder, places = pending.pop()
-        for place, step in enumerate(steps):
-            if place in places and step == "**":
-                places.add(place + 1)
+        folder, positions = pending.pop()
+        for position, step in enumerate(steps):
+            if position in positions and step == "**":
+                positions.add(position + 1)
         folders, files = list_folder(folder)
-        if len(steps) in places:
+        if len(steps) in positions:
             chosen = _select(last, files)
             if with_sidecars and len(chosen) < len(files):
                 chosen += _sidecars(chosen, files)
             yield from (folder + name for name in chosen)
 
         below: dict[str, set[int]] = {}
-        for place in places - {len(steps)}:
-            for name in _select(steps[place], folders):
-                below.setdefault(name, set()).add(place if steps[place] == "**" else place + 1)
+        for position in positions - {len(steps)}:
+            for name in _select(steps[position], folders):
+                below.setdefault(name, set()).add(
+                    position if steps[position] == "**" else position + 1
+                )
         pending += [(f"{folder}{name}/", reached) for name, reached in below.items()]
 
 
@@ -60,6 +64,7 @@ def _select(step: str, names: list[str]) -> list[str]:
 
 
 def _sidecars(chosen: list[str], files: list[str]) -> list[str]:
+    """The sidecar files of the `chosen` among a folder's `files`."""
     rest = set(files).difference(chosen)
     names = chosen + sorted(n for n in rest if split_extension(n)[1] in ANY_SAMPLE.sidecars)
     paired = {number for found in pair(names, ANY_SAMPLE).sidecars.values() for number in found}

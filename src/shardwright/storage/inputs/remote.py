@@ -33,7 +33,9 @@ def expand_remote(pattern: str, cache: Path, with_sidecars: bool) -> tuple[str, 
     with explained("list", pattern):
         prefix, rest = _fixed_prefix(pattern)
         store = open_store(prefix)
-        if not rest and not pattern.endswith("/") and (own := with_retries(store.file, prefix)):
+        may_be_file = not rest and not pattern.endswith("/")
+        own = with_retries(store.file, prefix) if may_be_file else None
+        if own:
             prefix, _, name = _without_query(prefix).rpartition("/")
             # This needs no right to list its folder.
             if not with_sidecars or own["url"] != f"{prefix}/{name}":
@@ -61,7 +63,7 @@ def download(file: File, folder: Path) -> None:
 
 def _check_unchanged(store: Store | Hub, file: File) -> None:
     try:
-        info = with_retries(store.now, file.address)
+        info = with_retries(store.current_info, file.address)
         if not info or (info["size"], _version(file.address, info)) == (file.size, file.version):
             return
     except FileNotFoundError as error:
@@ -88,6 +90,7 @@ def _without_query(url: str) -> str:
 
 
 def _fixed_prefix(pattern: str) -> tuple[str, str]:
+    """Split a URL before its first part with a wildcard."""
     if "=" in pattern.removeprefix(_without_query(pattern)):  # so the `?` is no wildcard
         return pattern, ""
     steps = pattern.rstrip("/").split("/")

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 Info = dict[str, Any]
 """What fsspec knows of a file, with its `url`."""
-Folder = tuple[list[str], dict[str, Info]]
+FolderListing = tuple[list[str], dict[str, Info]]
 """The names of its folders, and its files by name."""
 
 HUB_URL = re.compile(
@@ -23,7 +23,7 @@ IDLE_SECONDS = 300
 def open_store(url: str) -> "Store | Hub":
     if HUB_URL.fullmatch(url):
         return Hub()
-    return (Web if url.startswith(("http://", "https://")) else Store)(url)
+    return Web(url) if url.startswith(("http://", "https://")) else Store(url)
 
 
 class Store:
@@ -38,7 +38,7 @@ class Store:
         self._unreachable: dict[str, list[tuple[str, Info]]] = {}
 
     def file(self, url: str) -> Info | None:
-        """None for a folder."""
+        """The info of the file at `url`, or None for a folder."""
         info = self._files.info(url)
         if info["type"] != "file":
             return None
@@ -46,13 +46,13 @@ class Store:
         marks_folder = info["size"] == 0 and any(self.folder(url))
         return None if marks_folder else {**info, "url": url}
 
-    def folder(self, url: str) -> Folder:
+    def folder(self, url: str) -> FolderListing:
         # Not `find` or `glob`: they pass over a folder that cannot be listed, without a word.
-        hidden = self._unreachable.pop(url, [])
+        nested = self._unreachable.pop(url, [])
         try:
             listed = self._files.ls(url, detail=True)
         except FileNotFoundError:
-            if not hidden:
+            if not nested:
                 raise
             listed = []
         own = self._files._strip_protocol(url).strip("/")
@@ -66,8 +66,8 @@ class Store:
                 elif not info["name"].endswith("/"):
                     files[name] = {**info, "url": f"{url}/{name}"}
             elif is_folder and info["name"].endswith("/"):
-                hidden += self._behind_two_slashes(url, own)
-        for path, info in hidden:
+                nested += self._behind_two_slashes(url, own)
+        for path, info in nested:
             name, _, rest = path.partition("/")
             if rest:
                 folders.append(name)
@@ -78,7 +78,7 @@ class Store:
         return list(dict.fromkeys(folders)), {n: i for n, i in files.items() if n not in markers}
 
     def _behind_two_slashes(self, url: str, own: str) -> list[tuple[str, Info]]:
-        """Keys such as `a//b`, from a prefix that ended in a slash. They count as `a/b`."""
+        """Find keys such as `a//b`, from a prefix that ended in a slash. They count as `a/b`."""
         found = self._files.find(url, detail=True).items()
         self._files.invalidate_cache()  # the listings that it made of those keys are wrong
         return [
@@ -88,19 +88,19 @@ class Store:
         ]
 
     def complete(self, info: Info) -> Info:
-        """With all that a listing may have left out."""
+        """Add to a file's info what its listing left out."""
         return info
 
     def download(self, url: str, commit: str | None, target: Path) -> None:
         self._files.get_file(url, str(target))
 
-    def now(self, url: str) -> Info:
+    def current_info(self, url: str) -> Info:
         self._files.invalidate_cache()
         return dict(self._files.info(url))
 
 
 class Web(Store):
-    """A folder is a page of links, as servers make for their own folders."""
+    """A web server. A folder is a page of links, as servers make for their own folders."""
 
     def __init__(self, url: str) -> None:
         import aiohttp
@@ -117,28 +117,32 @@ class Web(Store):
         )
 
     def file(self, url: str) -> Info | None:
-        info = self.now(url)
+        info = self.current_info(url)
         is_page = info.get("mimetype") == "text/html" and info.get("url", "").endswith("/")
         return None if is_page else {**info, "url": url}
 
-    def folder(self, url: str) -> Folder:
+    def folder(self, url: str) -> FolderListing:
         folders, files = [], {}
         for link in sorted(self._files.ls(f"{url}/", detail=False)):
-            spelt = link.removeprefix(f"{url}/").removeprefix("./")
-            if re.fullmatch(r"[^/?#:]+/?", spelt) and (name := unquote(spelt.rstrip("/"))):
-                if spelt.endswith("/"):
+            relative = link.removeprefix(f"{url}/").removeprefix("./")
+            if re.fullmatch(r"[^/?#:]+/?", relative):
+                name = unquote(relative.rstrip("/"))
+                if relative.endswith("/"):
                     folders.append(name)
                 elif "/" not in name:
-                    files[name] = {"url": f"{url}/{spelt}"}
+                    files[name] = {"url": f"{url}/{relative}"}
         return folders, files
 
     def complete(self, info: Info) -> Info:
-        return info if "size" in info else self.now(info["url"]) | info
+        return info if "size" in info else self.current_info(info["url"]) | info
 
 
 class Hub:
-    """A repository on the Hugging Face hub, at one commit. Its file system for fsspec would ask
-    the hub several times about each file, and the hub allows 500 questions in five minutes."""
+    """A repository on the Hugging Face hub, at one commit.
+
+    Its file system for fsspec would make several requests for each file, and the hub allows 500 in
+    five minutes.
+    """
 
     def file(self, url: str) -> Info | None:
         parent, _, name = url.rpartition("/")
@@ -149,15 +153,15 @@ class Hub:
             raise FileNotFoundError(url)
         return files.get(name)
 
-    def folder(self, url: str) -> Folder:
+    def folder(self, url: str) -> FolderListing:
         parts = _parts(url)
         commit = _commit(parts["repo"], parts["kind"], parts["revision"])
         folders, files = [], {}
         for entry in _entries(parts["repo"], parts["kind"], commit, parts["path"]):
             name = entry.path.rpartition("/")[2]
             if hasattr(entry, "blob_id"):
-                facts = {"size": entry.size, "blob_id": entry.blob_id, "commit": commit}
-                files[name] = facts | {"url": f"{url}/{name}"}
+                info = {"size": entry.size, "blob_id": entry.blob_id, "commit": commit}
+                files[name] = info | {"url": f"{url}/{name}"}
             else:
                 folders.append(name)
         return folders, files
@@ -175,8 +179,8 @@ class Hub:
         Path(hf_hub_download(parts["repo"], parts["path"], **where)).rename(target)
         shutil.rmtree(scratch)
 
-    def now(self, url: str) -> None:
-        """A commit never changes."""
+    def current_info(self, url: str) -> None:
+        """Nothing to compare: a commit never changes."""
 
 
 def _parts(url: str) -> dict[str, Any]:
@@ -188,7 +192,7 @@ def _parts(url: str) -> dict[str, Any]:
 
 @functools.cache
 def _commit(repo: str, kind: str, revision: str) -> str:
-    """Once a build, so that all its globs see the same files."""
+    """Resolve a revision, once a build, so that all its globs see the same files."""
     from huggingface_hub import HfApi
 
     return str(HfApi().repo_info(repo, repo_type=kind, revision=revision).sha)

@@ -12,24 +12,26 @@ KEEP_OLD_FILES = {
     "an Apache Hudi table": ".hoodie",
     "an Apache Iceberg table": "metadata/*.metadata.json",
 }
-"""Each with what shows it. Only their own logs tell which files and rows are current."""
+"""Each with a glob that identifies it. Only their own logs tell which rows are current."""
 EXPORT = "Export its rows to Parquet with that tool"
 
 
 def versioned_table(folder: str) -> str | None:
-    signs = KEEP_OLD_FILES.items()
-    return next((tool for tool, sign in signs if glob.glob(sign, root_dir=folder or ".")), None)
+    """What kind of table with a log the folder is, if it is one."""
+    for tool, marker in KEEP_OLD_FILES.items():
+        if glob.glob(marker, root_dir=folder or "."):
+            return tool
+    return None
 
 
 def saved_files(folder: str) -> list[str] | None:
     """The files of a dataset that `datasets` saved in this folder."""
     listed = (read_json_object(Path(folder, "state.json")) or {}).get("_data_files")
     try:
-        return [
-            os.path.normpath(os.path.join(folder, one["filename"])) for one in listed or ()
-        ] or None
+        files = [os.path.normpath(os.path.join(folder, one["filename"])) for one in listed or ()]
     except (KeyError, TypeError):
         return None
+    return files or None
 
 
 def leftovers(paths: Sequence[str]) -> Iterator[str]:
@@ -41,7 +43,8 @@ def leftovers(paths: Sequence[str]) -> Iterator[str]:
     arrows = [os.path.normpath(path) for path in paths if path.endswith(".arrow")]
     saved = {folder: saved_files(folder) for folder in set(map(os.path.dirname, arrows))}
     for path in arrows:
-        if path not in (saved[os.path.dirname(path)] or [path]):
+        listed = saved[os.path.dirname(path)]
+        if listed and path not in listed:
             yield (
                 f"{os.path.basename(path)} is an input, but not in the state.json beside it, so "
                 "`datasets` would not read it. List it under `source.exclude`."

@@ -8,21 +8,22 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from shardwright.config.source import FileSource
 from shardwright.config.top import Config
 from shardwright.config.upstream import Upstream
 from shardwright.storage.inputs.input import File, Input, ShardUse, local_version
+from shardwright.storage.result.manifest import Manifest, files_of
 from shardwright.util.errors import BuildError
 from shardwright.util.files import digest, read_json_object
 
 SHARD_NAME = re.compile(r".+-[0-9a-f]{16}(-copy\d+)?")
-"""As an input."""
+"""The name that another dataset's shard has as an input."""
 
 
 def datasets_read(config: Config, name: str) -> set[str]:
-    """Those that it names, and those into whose results its globs lead, built yet or not."""
+    """The datasets that this one names, or into whose results its globs lead, built or not."""
     dataset = config.datasets[name]
     if not isinstance(dataset.source, FileSource):
         return set(dataset.upstream)
@@ -45,7 +46,7 @@ def _leads_into(pattern: str, result: Path) -> bool:
 
 
 def shard_inputs(config: Config, source: Upstream) -> list[Input]:
-    """Split by split, dataset by dataset, and copy by copy, in the order of the shards."""
+    """An input for each use of a shard: by split, then dataset, then copy, then shard."""
     manifests = {name: _manifest(config.result_of(name)) for name in source.upstream}
 
     def of_split(split: str) -> Iterator[Input]:
@@ -70,19 +71,23 @@ def _file(name: str, path: str) -> File:
     return File(name, path, status.st_size, local_version(status))
 
 
-def _manifest(result: Path) -> dict[str, Any]:
+def _manifest(result: Path) -> Manifest:
     manifest = read_json_object(result / "manifest.json") or {}
     if "schema" not in manifest:
         raise BuildError(f"{result} is not built yet. Run `shardwright build {result.name}`.")
-    return manifest
+    return cast(Manifest, manifest)
 
 
 def _input(use: ShardUse, split: str, schema: str) -> Input:
-    """It is named by its content, so a shard that only got another number is not converted."""
+    """The input for one use of a shard.
+
+    It is named by its content, so a shard that only got another number is not converted again.
+    """
     shard = use["shard"]
-    entries = [shard, *(value for value in shard.values() if isinstance(value, dict))]
+    entries = files_of(shard)
     name = f"{use['dataset']}-{digest(shard['sha256'], shard.get('keys'))}"
-    name += f"-copy{use['copy']}" if use["copy"] else ""
+    if use["copy"]:
+        name += f"-copy{use['copy']}"
     paths = (os.path.join(use["folder"], entry["file"]) for entry in entries)
     files = tuple(_file(name, path) for path in paths)
     content = digest([entry["sha256"] for entry in entries], schema, round(use["share"], 12))

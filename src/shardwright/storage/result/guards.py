@@ -15,11 +15,11 @@ from shardwright.util.files import content_of
 from shardwright.util.words import plural
 
 GENERATOR = '<meta name="generator" content="Shardwright">'
-"""By this line a report vouches for a folder whose manifest is lost."""
+"""This line of a report identifies a result whose manifest is lost."""
 
 
 def is_result(folder: Path) -> bool:
-    """Either witness will do, since any one file may be what needs repair."""
+    """Whether the folder has our manifest or our report. Either may be what needs repair."""
     report = folder / "report.html"
     return find_manifest(folder) is not None or (
         report.is_file() and GENERATOR.encode() in report.read_bytes()
@@ -27,24 +27,32 @@ def is_result(folder: Path) -> bool:
 
 
 def check_ours(result: Path, cache: Path) -> None:
+    """Fail if something that Shardwright did not make lies at the result's path."""
     if not os.path.lexists(result):
         return
-    ours = result.is_dir() and (
-        is_result(result)
-        or not any(result.iterdir())
-        or set() < published_files(result).keys() <= read_last_build(cache).get("files", {}).keys()
-    )
-    if not ours:
+    if not (result.is_dir() and _is_replaceable(result, cache)):
         raise BuildError(
             f"{result} exists, and Shardwright did not make it, so it will not be replaced. "
             "Move it away, rename the dataset, or change `output_dir`."
         )
 
 
+def _is_replaceable(folder: Path, cache: Path) -> bool:
+    """Whether the folder is a result, is empty, or holds only files of the last build."""
+    if is_result(folder) or not any(folder.iterdir()):
+        return True
+    present = published_files(folder).keys()
+    return bool(present) and present <= read_last_build(cache).get("files", {}).keys()
+
+
 def ready_for_snakemake(result: Path) -> None:
-    """Snakemake refuses a rule whose output is read-only, and skips one dated in the future."""
+    """Make the manifest writable, and not newer than now.
+
+    Snakemake refuses a rule whose output is read-only, and skips one dated in the future.
+    """
+    path = result / FILE
     with suppress(OSError):
-        status = (path := result / FILE).stat()
+        status = path.stat()
         if not status.st_mode & stat.S_IWUSR:
             path.chmod(status.st_mode | stat.S_IWUSR)
         if status.st_mtime > time.time():
@@ -71,20 +79,21 @@ def check_not_shrinking(read: int, before: int, where: str) -> None:
 
 
 def foreign_files(result: Path, cache: Path, staged: Path) -> list[str]:
-    """All in the result that no list of ours names, and that the next one does not hold too."""
+    """The result's files that no list of ours names, and that the next result lacks."""
     ours = {FILE, *read_last_build(cache).get("files", ())}
-    if (manifest := find_manifest(result)) and is_intact(result):
+    manifest = find_manifest(result)
+    if manifest and is_intact(result):
         ours |= {entry["file"] for entry in all_entries(manifest)}
         for entry in manifest["files"]:
             name = entry["file"]
             if is_ignored(name) and content_of(str(result / name)) != entry["sha256"]:
                 ours.discard(name)  # it may hold the user's work
 
-    def comes_again(name: str) -> bool:
+    def is_staged_too(name: str) -> bool:
         with suppress(OSError):
             return filecmp.cmp(result / name, staged / name, shallow=False)
         return False
 
     paths = (path for path in result.rglob("*") if path.is_symlink() or not path.is_dir())
     names = sorted(str(path.relative_to(result)) for path in paths)
-    return [name for name in names if name not in ours and not comes_again(name)]
+    return [name for name in names if name not in ours and not is_staged_too(name)]

@@ -28,7 +28,7 @@ FILE = "receipt.json"
 
 
 class LastBuild(TypedDict, total=False):
-    """Empty if there was none. One of an earlier release lacks some keys."""
+    """The record of the last build. It is empty if there was none, and an old one lacks keys."""
 
     fingerprint: str
     config: str
@@ -44,7 +44,7 @@ class LastBuild(TypedDict, total=False):
 
 
 def fingerprint(name: str, dataset: Dataset, listing: Listing) -> str:
-    """Covers all that could change the result, or whether the build succeeds."""
+    """A hash of all that could change the result, or whether the build succeeds."""
     return digest(
         __version__,
         CACHE_VERSION,
@@ -75,13 +75,16 @@ def read_last_build(cache: Path) -> LastBuild:
     return cast(LastBuild, read_json_object(cache / FILE) or {})
 
 
-def write_last_build(cache: Path, result: Path, facts: LastBuild) -> None:
+def write_last_build(cache: Path, result: Path, build: LastBuild) -> None:
     ours = {entry["file"] for entry in manifest.all_entries(manifest.read_manifest(result))}
-    write_json(cache / FILE, facts | {"files": published_files(result, ours)})
+    write_json(cache / FILE, build | {"files": published_files(result, ours)})
 
 
 def published_files(result: Path, ours: Container[str] = ()) -> dict[str, Stamp]:
-    """All but the guests. The manifest goes by its content, because Snakemake may touch it."""
+    """The stamp of each file of the result, but for ignored files that are not `ours`.
+
+    The manifest goes by its content, because Snakemake may touch it.
+    """
     files = stamps(result)
     with suppress(OSError):
         files[manifest.FILE] = [zlib.crc32((result / manifest.FILE).read_bytes())]
@@ -89,25 +92,30 @@ def published_files(result: Path, ours: Container[str] = ()) -> dict[str, Stamp]
 
 
 def is_as_built(result: Path, last: LastBuild, allow_rewritten: bool) -> bool:
-    """A reader may write an index file again, so one with another stamp goes by its content."""
+    """Whether the result's files are as the last build left them.
+
+    A reader may write an index file again, so one with another stamp goes by its content.
+    """
     built = last.get("files", {})
     now = published_files(result, built)
     if not built or now.keys() != built.keys():
         return False
     changed = [name for name in built if now[name] != built[name]]
-    if not changed or manifest.FILE in changed:
-        return not changed
+    if not changed:
+        return True
+    if manifest.FILE in changed:
+        return False
     described = manifest.read_manifest(result)
     indexes = {entry["file"]: entry for entry in described["files"]}
 
-    def will_do(name: str) -> bool:
+    def is_usable(name: str) -> bool:
         if name not in indexes or not now[name]:
             return False
         if allow_rewritten and is_rewritten(result, indexes[name], described):
             return True
         return sha256_file(result / name) == indexes[name]["sha256"]
 
-    return all(map(will_do, changed))
+    return all(map(is_usable, changed))
 
 
 def expire(cache: Path) -> None:

@@ -26,7 +26,7 @@ class FileEntry(TypedDict):
 
 
 class ShardEntry(FileEntry):
-    """An output may add a `FileEntry` for each further file that holds a part of the samples."""
+    """A shard. An output may add a `FileEntry` for each further file with its samples."""
 
     samples: int
     keys: NotRequired[str]
@@ -34,7 +34,7 @@ class ShardEntry(FileEntry):
 
 
 class Split(TypedDict):
-    """An output may add keys of its own."""
+    """One split's shards. An output may add keys of its own."""
 
     samples: int
     shards: list[ShardEntry]
@@ -109,6 +109,7 @@ class Manifest(TypedDict):
 
 
 def find_manifest(folder: Path) -> Manifest | None:
+    """The folder's manifest, or None if it is missing or damaged."""
     return _ours(read_json_object(folder / FILE))
 
 
@@ -151,10 +152,12 @@ def version_of(manifest: Manifest) -> str:
 
 
 def is_intact(folder: Path) -> bool:
+    """Whether the folder's manifest is there, and agrees with its own checksum."""
     return (folder / FILE).is_file() and is_as_written((folder / FILE).read_bytes())
 
 
 def is_as_written(content: bytes) -> bool:
+    """Whether these bytes are a manifest that agrees with its own checksum."""
     manifest = _parsed(content)
     return manifest is not None and content == _text(manifest | {"sha256": _checksum(manifest)})
 
@@ -174,7 +177,10 @@ def seal(folder: Path, manifest: Manifest, varying: Sequence[str]) -> None:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    """The report shows the version, so it is written after the seal, and joins only now."""
+    """Write the manifest, and add the report to its files.
+
+    The report shows the version, so it is written after the seal.
+    """
     files = [*manifest["files"], _entry(folder, REPORT, sealed=False)]
     files.sort(key=lambda entry: entry["file"])
     (folder / FILE).write_bytes(_text(manifest | {"files": files}))
@@ -197,9 +203,10 @@ def _text(manifest: Manifest) -> bytes:
 
 
 def check_sound(folder: Path, entry: FileEntry) -> None:
-    """Before a file's bytes go elsewhere, where rot could no longer be mended."""
-    if sha256_file(path := folder / entry["file"]) != entry["sha256"]:
-        os.utime(path)  # by which the next build knows
+    """Fail if a file differs from its checksum, before a copy spreads the corruption."""
+    path = folder / entry["file"]
+    if sha256_file(path) != entry["sha256"]:
+        os.utime(path)  # tells the next build to repair it
         raise BuildError(f"{path} is damaged. Run the same command again to make it anew.")
 
 
@@ -221,5 +228,6 @@ def main_split(manifest: Manifest) -> str:
 
 
 def files_of(shard: ShardEntry) -> list[FileEntry]:
+    """A shard's own entry, and then those of its further files."""
     further = (value for value in shard.values() if isinstance(value, dict))
     return [shard, *(cast(FileEntry, entry) for entry in further)]

@@ -25,6 +25,7 @@ def place(drop: dict[str, Any]) -> str:
 
 
 def reason_line(reason: Reason) -> str:
+    """One drop reason as a line, with its count and an example."""
     example, outcome = reason["examples"][0], reason["outcome"].replace("_", " ")
     return one_line(f"{reason['count']:,} {outcome}, like {place(example)}: {example['reason']}")
 

@@ -36,7 +36,8 @@ def finalise(staged: Path, result: Path) -> None:
     """
     paths = list(staged.rglob("*"))
     for path in paths:
-        if stat.S_ISREG(mode := path.stat().st_mode) and mode & WRITABLE and path != staged / FILE:
+        mode = path.stat().st_mode
+        if stat.S_ISREG(mode) and mode & WRITABLE and path != staged / FILE:
             path.chmod(mode & ~WRITABLE)
     if (result / FILE).is_file() and filecmp.cmp(result / FILE, staged / FILE, shallow=False):
         before = (result / FILE).stat()
@@ -56,6 +57,7 @@ def set_aside(result: Path, names: Iterable[str], build_id: str) -> Path:
 
 
 def swap_in(staged: Path, result: Path) -> None:
+    """Put the staged folder in the result's place. `tidy` removes the old one."""
     if not result.exists():
         staged.rename(result)
     elif not _exchange(staged, result):

@@ -1,7 +1,7 @@
 """What differs between two manifests, in words."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from shardwright.storage.result.manifest import Manifest, ShardEntry, files_of
@@ -12,16 +12,21 @@ NAMED = 20
 
 
 def changes(old: Manifest, new: Manifest) -> Iterator[str]:
-    for title, facts in {
+    """The lines that `shardwright diff` prints."""
+    sections: dict[str, Callable[[Manifest], Mapping[str, str]]] = {
         "settings": lambda manifest: dict(_leaves(manifest["config"])),
-        "made from": _ingredients,
+        "made from": _provenance,
         "inputs": _inputs,
         "columns": lambda manifest: manifest["columns"],
         "counts": _counts,
-    }.items():
-        if lines := list(_compared(facts(old), facts(new))):
-            more = [f"and {len(lines) - NAMED:,} more"] if len(lines) > NAMED else []
-            yield from (title, *(f"  {line}" for line in lines[:NAMED] + more))
+    }
+    for title, values_of in sections.items():
+        lines = list(_compared(values_of(old), values_of(new)))
+        if lines:
+            yield title
+            yield from (f"  {line}" for line in lines[:NAMED])
+        if len(lines) > NAMED:
+            yield f"  and {len(lines) - NAMED:,} more"
     yield "shards"
     for split in dict.fromkeys([*old["splits"], *new["splits"]]):
         before, now = shards_by_content(old, split), shards_by_content(new, split)
@@ -33,6 +38,7 @@ def changes(old: Manifest, new: Manifest) -> Iterator[str]:
 
 
 def shards_by_content(manifest: Manifest, split: str) -> dict[tuple[str, ...], ShardEntry]:
+    """A split's shards, by the checksums of their keys and files."""
     shards = manifest["splits"][split]["shards"] if split in manifest["splits"] else []
     return {(s.get("keys", ""), *(entry["sha256"] for entry in files_of(s))): s for s in shards}
 
@@ -48,6 +54,7 @@ def _compared(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
 
 
 def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
+    """Each setting's dotted path, and its value as JSON."""
     if value and isinstance(value, dict):
         for key, item in value.items():
             yield from _leaves(item, f"{path}.{key}".lstrip("."))
@@ -58,7 +65,7 @@ def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
         yield path, json.dumps(value, ensure_ascii=False)
 
 
-def _ingredients(manifest: Manifest) -> dict[str, str]:
+def _provenance(manifest: Manifest) -> dict[str, str]:
     found = {f"model {name}": revision for name, revision in manifest["models"].items()}
     if made_from := manifest.get("made_from"):
         found |= {f"dataset {name}": version for name, version in made_from["datasets"].items()}

@@ -24,7 +24,7 @@ def local_folder(place: Location) -> Iterator[Path]:
 
 @contextmanager
 def downloaded(place: Location, names: Sequence[str], folder: Path) -> Iterator[None]:
-    """Files in a store are downloaded, and take room only for as long as they are needed."""
+    """Download files of a store to `folder`, and delete them after the block."""
     copies = {name: folder / name for name in names if is_url(place.address)}
     for name, path in copies.items():
         if not path.resolve().is_relative_to(folder.resolve()):

@@ -17,15 +17,19 @@ import json
 import re
 import socket
 import time
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict, TypeVar
 
 from shardwright.storage.result.manifest import FILE, Manifest, parse_manifest
 from shardwright.storage.versions.location import RECORDS, Location, open_location
 from shardwright.util.errors import BuildError
 from shardwright.util.files import digest
+
+T = TypeVar("T")
+Purpose = Literal["publish", "remove"]
 
 LATEST = "LATEST"
 FORMAT_VERSION = 1
@@ -38,12 +42,16 @@ CLAIM_SECONDS = {"publish": 7 * 24 * 3600, "remove": 600}
 
 
 class Claim(TypedDict):
-    purpose: Literal["publish", "remove"]
+    """One build's hold on a version while it publishes or removes it."""
+
+    purpose: Purpose
     owner: str
     since: float
 
 
 class Record(TypedDict):
+    """The content of `.shardwright/<version>.json`."""
+
     format_version: int
     version: str
     number: int
@@ -54,12 +62,12 @@ class Record(TypedDict):
     files: dict[str, list[Any]]
     """The size and checksum of each."""
     tags: NotRequired[dict[str, str | None]]
-    """The store's tag of each file, from when it was known to be sound."""
+    """The store's tag of each file, from when it was known to be intact."""
     claim: NotRequired[Claim | None]
 
 
 def owner_of(result: Path) -> str:
-    """Names a result on a machine. Only one build at a time has it."""
+    """An id for a result on a machine. Only one build at a time has it."""
     result = result.resolve()
     return digest(socket.gethostname(), str(result), result.parent.stat().st_ino)
 
@@ -72,7 +80,21 @@ def others_claim(record: Record, owner: str) -> Claim | None:
     return claim if time.time() - claim["since"] < CLAIM_SECONDS[claim["purpose"]] else None
 
 
+def concurrently(request: Callable[[T], None], items: Iterable[T]) -> Iterator[T]:
+    """Make a request for each item, and yield the item when it ends. A failure stops the rest."""
+    pool = ThreadPoolExecutor(REQUESTS)
+    try:
+        futures = {pool.submit(request, item): item for item in items}
+        for future in as_completed(futures):
+            future.result()
+            yield futures[future]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 class History:
+    """The versions of one dataset at one address."""
+
     def __init__(self, address: str) -> None:
         self.place = open_location(address)
 
@@ -83,7 +105,8 @@ class History:
         """The version that this content of `LATEST` names."""
         if content is None:
             return None
-        if not VERSION.fullmatch(version := content.decode(errors="replace").strip()):
+        version = content.decode(errors="replace").strip()
+        if not VERSION.fullmatch(version):
             raise BuildError(
                 f"{self.place.of(LATEST)} does not hold a version, so it is not Shardwright's. "
                 "Move it away, or change `publish.to`."
@@ -91,23 +114,27 @@ class History:
         return version
 
     def recorded(self) -> list[str]:
+        """The versions that have a record, complete or not."""
         names = (name.removesuffix(".json") for name in (self.place / RECORDS).sizes())
         return list(filter(VERSION.fullmatch, names))
 
     def records(self) -> list[Record]:
-        """The oldest first."""
+        """Every record, the oldest first."""
         with ThreadPoolExecutor(REQUESTS) as pool:
             found = filter(None, pool.map(self.record, self.recorded()))
             return sorted(found, key=lambda record: record["number"])
 
     def versions(self) -> list[Record]:
-        """Those that `LATEST` has named, the oldest first."""
+        """The records of the versions that `LATEST` has named, the oldest first."""
         latest = self.latest()
         named = (one for one in self.records() if one["time"] or one["version"] == latest)
         return sorted(named, key=lambda record: record["version"] == latest)
 
     def date_latest(self) -> None:
-        """Only once `LATEST` names it, so that a version that nobody saw displaces none."""
+        """Give the version that `LATEST` names its time, and the highest number.
+
+        That waits for `LATEST`, so that a version that nobody saw displaces none.
+        """
         while (versions := self.versions()) and versions[-1]["version"] == self.latest():
             last = versions.pop()
             number = 1 + max((record["number"] for record in versions), default=0)
@@ -125,10 +152,20 @@ class History:
             return False
         return self.place.write_if(name, found, json.dumps(new).encode())
 
+    def claim(self, old: Record | None, new: Record, purpose: Purpose, owner: str) -> Record | None:
+        """Save a record with our claim in it. None if another build has changed it since `old`."""
+        claimed = new | {"claim": Claim(purpose=purpose, owner=owner, since=time.time())}
+        return claimed if self.replace(old, claimed) else None
+
+    def delete_files(self, version: str, names: Iterable[str]) -> None:
+        list(concurrently(self.place.delete, (f"{version}/{name}" for name in names)))
+
     def forget(self, version: str) -> None:
+        """Delete a version's record."""
         self.place.delete(_record_file(version))
 
     def check_writable(self) -> None:
+        """Fail early if the place is someone else's, or cannot be written."""
         self.latest()
         self.place.write(f"{RECORDS}/about.txt", ABOUT)
 
@@ -150,7 +187,7 @@ class History:
         )
 
     def removable(self, keep: int | None, owner: str) -> list[Record]:
-        """All but the newest versions, and abandoned uploads."""
+        """The records of abandoned uploads, and of all but the newest `keep` versions."""
         records = self.records()
         latest = self.latest()  # read second: a claim ends only after LATEST has moved
         others = [record for record in reversed(records) if record["version"] != latest]
@@ -169,7 +206,9 @@ class History:
         return self.place / fitting[0]
 
     def record(self, version: str) -> Record | None:
-        if (content := self.place.read(name := _record_file(version))) is None:
+        """Read and check a version's record. None if it has none."""
+        name = _record_file(version)
+        if (content := self.place.read(name)) is None:
             return None
         try:
             record: Record = json.loads(content)
@@ -190,7 +229,7 @@ def _record_file(version: str) -> str:
 
 
 def open_dataset(address: str) -> Location:
-    """A result, a version, or through its `LATEST` the place of a dataset's versions."""
+    """The folder of a result or a version. For `<to>/<name>`, that of the latest version."""
     history = History(address)
     if history.place.read(FILE) is None and (version := history.latest()):
         return history.place / version

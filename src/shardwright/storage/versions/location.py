@@ -33,11 +33,14 @@ class Stat(NamedTuple):
 
 def open_location(address: str) -> "Location":
     address = address.removeprefix("file://")
-    return Bucket(address) if is_url(address) else Folder(address)
+    return Bucket(address) if is_url(address) else LocalFolder(address)
 
 
 class Location(ABC):
-    """Names are relative to it. A file appears whole or not at all, or else has another size."""
+    """A folder that holds versions, or is one. Names are relative to it.
+
+    A file appears whole or not at all, or else has another size.
+    """
 
     def __init__(self, address: str) -> None:
         self.address = address.rstrip("/") or "/"
@@ -49,6 +52,7 @@ class Location(ABC):
         return self.address
 
     def of(self, name: str) -> str:
+        """The path or URL of one of its files."""
         return f"{self.address}/{name}"
 
     def read(self, name: str) -> bytes | None:
@@ -70,7 +74,7 @@ class Location(ABC):
 
     @abstractmethod
     def stats(self) -> dict[str, Stat]:
-        """Of every file below it."""
+        """The size and tag of every file below it."""
 
     def sizes(self) -> dict[str, int]:
         return {name: stat.size for name, stat in self.stats().items()}
@@ -87,19 +91,20 @@ class Location(ABC):
         """
 
     @abstractmethod
-    def send(self, source: Path, name: str) -> None: ...
+    def send(self, source: Path, name: str) -> None:
+        """Upload or link a local file."""
 
     @abstractmethod
     def copy(self, source: str, name: str) -> None:
-        """From another of its own files, whose bytes need not travel."""
+        """Copy another of its own files, whose bytes need not travel."""
 
     @abstractmethod
     def delete(self, name: str) -> None:
-        """If it exists."""
+        """Delete a file, if it exists."""
 
 
-class Folder(Location):
-    """Files are hard links where they can be, and on the disk when a call returns."""
+class LocalFolder(Location):
+    """A local folder. Files are hard links where they can be, and synced when a call returns."""
 
     def open(self, name: str) -> BufferedIOBase:
         return open(self.of(name), "rb")
@@ -152,8 +157,10 @@ class Folder(Location):
 
     def _put(self, name: str, make: Callable[[Path], object]) -> None:
         with explained("write", self.of(name)):
-            (path := Path(self.of(name))).parent.mkdir(parents=True, exist_ok=True)
-            (draft := _draft(path)).unlink(missing_ok=True)
+            path = Path(self.of(name))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = _draft(path)
+            draft.unlink(missing_ok=True)
             make(draft)
             sync(draft)
             draft.replace(path)
@@ -167,7 +174,7 @@ def _draft(path: Path) -> Path:
 
 
 class Bucket(Location):
-    """Any file system of fsspec's. `s3fs` sends and copies a large file in parts."""
+    """A folder on any fsspec file system. `s3fs` sends and copies a large file in parts."""
 
     def __init__(self, address: str) -> None:
         import fsspec

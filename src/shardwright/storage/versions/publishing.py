@@ -1,21 +1,15 @@
-"""Adds a result to a dataset's versions, and removes the oldest. Safe to kill at any point."""
+"""Adds a result to a dataset's versions. Safe to kill at any point."""
 
 import hashlib
-import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
 
 from shardwright.storage.result.guards import check_not_shrinking
-from shardwright.storage.result.ignored import is_ignored
 from shardwright.storage.result.manifest import (
     FILE,
     FileEntry,
     all_entries,
-    check_sound,
     read_manifest,
     version_of,
 )
@@ -23,31 +17,16 @@ from shardwright.storage.versions.history import (
     CLAIM_SECONDS,
     FORMAT_VERSION,
     LATEST,
-    REQUESTS,
-    Claim,
     History,
     Record,
+    concurrently,
     manifest_at,
     others_claim,
     owner_of,
 )
-from shardwright.storage.versions.location import Folder
+from shardwright.storage.versions.location import LocalFolder
+from shardwright.storage.versions.upload import Upload, conflict, needs_conditional_write
 from shardwright.util.errors import BuildError
-from shardwright.util.words import size_text
-
-T = TypeVar("T")
-
-PROGRESS_SECONDS = 15
-SMALL_BYTES = 16 << 20
-DELETES_PER_CLAIM = 500
-
-
-@dataclass
-class Traffic:
-    """In bytes."""
-
-    sent: int = 0
-    reused: int = 0
 
 
 class Publisher:
@@ -61,9 +40,11 @@ class Publisher:
         self._latest_content = self._place.read(LATEST)
         self.follows = history.version_in(self._latest_content)
         """The latest version at the start. Publishing fails if another has taken its place."""
-        self.traffic = Traffic()
+        self._upload = Upload(result, history, self.version, tell)
+        self.traffic = self._upload.traffic
 
     def check_not_shrinking(self) -> None:
+        """Refuse a result that read far fewer samples than the latest version did."""
         if self.follows is None:
             return
         try:
@@ -74,6 +55,7 @@ class Publisher:
         check_not_shrinking(self._manifest["counts"]["read"], before, self._place.of(self.follows))
 
     def publish(self) -> None:
+        """Send what the version lacks, and then point `LATEST` to it."""
         history = self._history
         history.date_latest()
         present = (self._place / self.version).sizes()
@@ -85,7 +67,7 @@ class Publisher:
             )
         if earlier and self.follows == self.version and history.is_untouched(earlier):
             return
-        record = self._make_whole(earlier)
+        record = self._complete(earlier)
         if not self._place.write_if(LATEST, self._latest_content, f"{self.version}\n".encode()):
             raise BuildError(
                 f"Another build changed {self._place.of(LATEST)} meanwhile, so {self.version} is "
@@ -95,9 +77,9 @@ class Publisher:
         if self.follows == self.version:
             history.replace(record, record | {"claim": None})
 
-    def _make_whole(self, earlier: Record | None) -> Record:
+    def _complete(self, earlier: Record | None) -> Record:
         """Claim the version, and send what it lacks."""
-        sound = set()
+        intact = set()
         if earlier:
             claim = others_claim(earlier, self._owner)
             if claim and claim["purpose"] == "remove":
@@ -106,52 +88,47 @@ class Publisher:
                     "published. Run the same command again when that has ended, or in "
                     f"{CLAIM_SECONDS['remove'] // 60} minutes if it was killed."
                 )
-            sound = self._sound_files(earlier)
-        if earlier and sound == earlier["files"].keys():
+            intact = self._intact_files(earlier)
+        if earlier and intact == earlier["files"].keys():
             record = self._claim(earlier, earlier)
         else:
-            record = self._upload(earlier, sound)
+            record = self._send_missing(earlier, intact)
         present = (self._place / self.version).stats()
         for name, (size, _) in record["files"].items():
             if name not in present or present[name].size != size:
-                raise self._conflict()
+                raise conflict(self._place.of(self.version))
         tags = {name: present[name].tag for name in record["files"]}
         return self._claim(record, record | {"tags": tags})
 
     def _claim(self, old: Record | None, new: Record) -> Record:
-        claimed = _claim(self._history, old, new, "publish", self._owner)
+        claimed = self._history.claim(old, new, "publish", self._owner)
         if claimed is None:
-            raise self._conflict()
+            raise conflict(self._place.of(self.version))
         return claimed
 
-    def _conflict(self) -> BuildError:
-        return BuildError(
-            f"Another build is writing {self._place.of(self.version)} too, so this one has not "
-            "published it. Run the same command again."
-        )
-
-    def _sound_files(self, record: Record) -> set[str]:
-        """Those of the version's own that are there. A store's tag spares reading one."""
-        folder, sound = self._place / self.version, set()
+    def _intact_files(self, record: Record) -> set[str]:
+        """The version's files that are there and undamaged. A store's tag spares reading one."""
+        folder, intact = self._place / self.version, set()
         present = folder.stats()
-        tags = {} if isinstance(folder, Folder) else record.get("tags", {})
+        tags = {} if isinstance(folder, LocalFolder) else record.get("tags", {})
 
         def check(name: str) -> None:
             (size, checksum), stat = record["files"][name], present[name]
             with suppress(OSError):
                 unchanged = stat.tag is not None and stat.tag == tags.get(name)
                 if stat.size == size and (unchanged or folder.sha256(name) == checksum):
-                    sound.add(name)
+                    intact.add(name)
 
-        list(_each(check, record["files"].keys() & present.keys()))
-        if record["time"] and (damaged := sorted(record["files"].keys() - sound)):
+        list(concurrently(check, record["files"].keys() & present.keys()))
+        if record["time"] and (damaged := sorted(record["files"].keys() - intact)):
             self._tell(f"warning: {folder.of(damaged[0])} is lost or changed, and is sent again")
-        return sound
+        return intact
 
-    def _upload(self, earlier: Record | None, sound: set[str]) -> Record:
+    def _send_missing(self, earlier: Record | None, intact: set[str]) -> Record:
+        """Record the result's files as the version's, and send all but the `intact` ones."""
         content = (self._result / FILE).read_bytes()
         checksum = hashlib.sha256(content).hexdigest()
-        last = FileEntry(file=FILE, bytes=len(content), sha256=checksum, sealed=False)
+        manifest = FileEntry(file=FILE, bytes=len(content), sha256=checksum, sealed=False)
         entries = all_entries(self._manifest)
         record = Record(
             format_version=FORMAT_VERSION,
@@ -159,133 +136,21 @@ class Publisher:
             number=earlier["number"] if earlier else 0,
             time=earlier["time"] if earlier else None,
             samples=self._manifest["counts"]["written"],
-            files={e["file"]: [e["bytes"], e["sha256"]] for e in [*entries, last]},
+            files={e["file"]: [e["bytes"], e["sha256"]] for e in [*entries, manifest]},
         )
         if earlier:  # another build of the same data may have had other index files
-            sound = {name for name in sound if earlier["files"][name] == record["files"].get(name)}
+            intact = {
+                name for name in intact if earlier["files"][name] == record["files"].get(name)
+            }
             earlier = self._claim(earlier, earlier)
-            sent_over = {entry["file"] for entry in entries if not _is_written(entry)}
+            overwritten = {entry["file"] for entry in entries if not needs_conditional_write(entry)}
             present = (self._place / self.version).sizes().keys()
-            _delete(self._history, earlier, (earlier["files"].keys() & present) - sound - sent_over)
+            stale = (earlier["files"].keys() & present) - intact - overwritten
+            self._history.delete_files(self.version, stale)
         record = self._claim(earlier, record)
 
-        entries = [entry for entry in entries if entry["file"] not in sound]
-        stored = self._find_stored({entry["sha256"] for entry in entries})
-        reused = set()
-
-        def put(entry: FileEntry) -> None:
-            if not _is_written(entry) and self._reuse(stored.get(entry["sha256"]), entry):
-                reused.add(entry["file"])
-            else:
-                self._send(entry)
-
-        traffic, last_word = self.traffic, time.monotonic()
-        total = size_text(sum(entry["bytes"] for entry in entries))
-        for entry in _each(put, entries):
-            if entry["file"] in reused:
-                traffic.reused += entry["bytes"]
-            else:
-                traffic.sent += entry["bytes"]
-            if time.monotonic() - last_word > PROGRESS_SECONDS:
-                last_word, done = time.monotonic(), size_text(traffic.sent + traffic.reused)
-                self._tell(f"publishing {self.version}: {done} of {total}")
-        if FILE not in sound:
-            self._send(last)
-            traffic.sent += last["bytes"]
+        missing = [entry for entry in entries if entry["file"] not in intact]
+        self._upload.send_files(missing)
+        if FILE not in intact:
+            self._upload.send_manifest(manifest)
         return record
-
-    def _send(self, entry: FileEntry) -> None:
-        check_sound(self._result, entry)
-        own, name = self._result / entry["file"], f"{self.version}/{entry['file']}"
-        if not _is_written(entry):
-            self._place.send(own, name)
-        elif not self._place.write_if(name, None, own.read_bytes()):
-            raise self._conflict()
-
-    def _find_stored(self, wanted: set[str]) -> dict[str, str]:
-        """For each of these checksums, a file of another version that was not written since."""
-        stored: dict[str, str] = {}
-        for record in reversed(self._history.records()):
-            missing = wanted - stored.keys()
-            useful = {name: file for name, file in record["files"].items() if file[1] in missing}
-            if record["version"] == self.version or not useful:
-                continue
-            present, tags = (self._place / record["version"]).stats(), record.get("tags", {})
-            for name in useful.keys() & present.keys():
-                unchanged = tags.get(name) and tags[name] == present[name].tag
-                if unchanged or isinstance(self._place, Folder):
-                    stored[useful[name][1]] = f"{record['version']}/{name}"
-        return stored
-
-    def _reuse(self, source: str | None, entry: FileEntry) -> bool:
-        """Copy a stored file, if that works. On a disk it is read first: decay changes no tag."""
-        if source is None:
-            return False
-        try:
-            if isinstance(self._place, Folder) and self._place.sha256(source) != entry["sha256"]:
-                return False
-            self._place.copy(source, f"{self.version}/{entry['file']}")
-        except (BuildError, OSError):  # it is archived, or was removed meanwhile
-            return False
-        return True
-
-
-def _is_written(entry: FileEntry) -> bool:
-    """Whether the file gets a conditional write, in place of an upload or a link.
-
-    Another build of this version may have other bytes for a file that is not sealed, and a reader
-    that rewrites an index file of the result must not change the version's.
-    """
-    special = not entry.get("sealed", True) or is_ignored(entry["file"])
-    return special and entry["bytes"] <= SMALL_BYTES
-
-
-def prune(history: History, keep: int | None, result: Path) -> list[str]:
-    """Remove abandoned uploads, and all but the newest versions. Returns those versions."""
-    owner, removed = owner_of(result), []
-    for record in history.removable(keep, owner):
-        if _remove(history, record, owner) and record["time"]:
-            removed.append(record["version"])
-    return removed
-
-
-def _remove(history: History, record: Record, owner: str) -> bool:
-    """False if another build has claimed the version."""
-    names = [name for name in record["files"] if name != FILE]
-    batches = [names[i : i + DELETES_PER_CLAIM] for i in range(0, len(names), DELETES_PER_CLAIM)]
-    for batch in [[FILE], *batches]:  # the manifest first, so that nobody takes it for whole
-        claimed = _claim(history, record, record | {"time": None}, "remove", owner)
-        if claimed is None:
-            return False
-        record = claimed
-        _delete(history, record, batch)
-    history.forget(record["version"])
-    return True
-
-
-def _claim(
-    history: History,
-    old: Record | None,
-    new: Record,
-    purpose: Literal["publish", "remove"],
-    owner: str,
-) -> Record | None:
-    """Save a record with our claim in it. None if another build has changed it since `old`."""
-    claimed = new | {"claim": Claim(purpose=purpose, owner=owner, since=time.time())}
-    return claimed if history.replace(old, claimed) else None
-
-
-def _delete(history: History, record: Record, names: Iterable[str]) -> None:
-    list(_each(history.place.delete, (f"{record['version']}/{name}" for name in names)))
-
-
-def _each(request: Callable[[T], None], items: Iterable[T]) -> Iterator[T]:
-    """Several at once, and each as it ends. After a failure, no more are begun."""
-    pool = ThreadPoolExecutor(REQUESTS)
-    try:
-        futures = {pool.submit(request, item): item for item in items}
-        for future in as_completed(futures):
-            future.result()
-            yield futures[future]
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -2,7 +2,8 @@
 
 from shardwright.storage.result.last_build import read_last_build
 from shardwright.storage.versions.history import History
-from shardwright.storage.versions.publishing import Publisher, prune
+from shardwright.storage.versions.pruning import prune
+from shardwright.storage.versions.publishing import Publisher
 from shardwright.util.words import size_text
 from shardwright.workflow.job import Job
 

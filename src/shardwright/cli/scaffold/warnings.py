@@ -1,4 +1,4 @@
-"""Signs that a draft's settings miss something. Each is a doubt that names its hint."""
+"""Warnings that a draft's settings miss something. Each names the setting to change."""
 
 import filecmp
 import os
@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import combinations
 
-from shardwright.cli.scaffold.draft import some
+from shardwright.cli.scaffold.draft import some, spread
 from shardwright.cli.scaffold.patterns import common_folder
 from shardwright.cli.scaffold.tree import Tree
 from shardwright.util.naming import split_named, words
@@ -20,7 +20,7 @@ SERIAL = re.compile(r"[0-9a-f]*\d[0-9a-f]*|\b[0-9a-f]{4}\b")
 
 
 def unread_splits(samples: list[str], others: list[str]) -> Iterator[str]:
-    """For samples that are all in `train`, beside the files `others`."""
+    """Warn if all samples are in `train`, though one of the `others` may name splits."""
     folder = common_folder(samples)
     top, own = common_folder([*others, f"{folder}/"]), split_named(os.path.basename(folder))
     names = {path: path.removeprefix(f"{top}/") for path in others}
@@ -37,14 +37,14 @@ def unread_splits(samples: list[str], others: list[str]) -> Iterator[str]:
 
 
 def copies(tree: Tree, samples: list[str]) -> Iterator[str]:
-    """A download may hold its folder twice."""
+    """Warn if samples are copies of each other, as when a download holds its folder twice."""
     by_name: dict[str, list[str]] = defaultdict(list)
     for path in samples:
         by_name[os.path.basename(path)].append(path)
     repeated = [own for own in by_name.values() if len(own) > 1]
     if 2 * sum(map(len, repeated)) < len(samples):
         return
-    tried = [own[:: -(-len(own) // COMPARED)] for own in repeated[:: -(-len(repeated) // COMPARED)]]
+    tried = [spread(own, COMPARED) for own in spread(repeated, COMPARED)]
     local = tree.local(path for own in tried for path in own)
     for pair in (pair for own in tried for pair in combinations(filter(local.get, own), 2)):
         one, other = (local[path] for path in pair)
@@ -57,7 +57,7 @@ def copies(tree: Tree, samples: list[str]) -> Iterator[str]:
 
 
 def unlike_names(split: str, paths: Collection[str]) -> Iterator[str]:
-    """For the files of rows of one split. Shards differ only in their numbers."""
+    """Warn if the files of one split differ in more than their numbers, as shards do not."""
     kinds = {SERIAL.sub("0", re.sub(r"[^/]*=[^/]*/", "", path)): path for path in paths}
     if len(kinds) > 1:
         yield (
