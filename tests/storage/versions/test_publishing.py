@@ -107,10 +107,12 @@ def test_a_reader_keeps_its_version_while_the_next_is_sent(project, bucket, s3_s
     assert verify(open_dataset(history.place.address), deep=True, threads=2) == []
 
     s3_server.forget()
-    assert not project.build().jobs
+    assert not project.build().jobs and not s3_server.changes
     os.utime(project / "raw/001.parquet", (1, 1))
     assert project.build().made["parts"] == 1
-    assert not s3_server.changes and len(history.versions()) == 2
+    # A build that runs jobs first checks that it can write to the store.
+    assert all(path.endswith("/.shardwright/about.txt") for path, _ in s3_server.changes)
+    assert len(history.versions()) == 2
 
 
 @pytest.mark.parametrize("kind", ["webdataset", "huggingface", "parquet", "lance", "megatron"])
