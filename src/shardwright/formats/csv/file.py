@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -39,14 +38,14 @@ PROSE = ("caption", "text", "prompt")
 FIRST_LINES = 10_000
 """So many are weighed for what quotes mean, even if the first few seem to settle it."""
 
-Kinds = dict[str, list[str]]
+ColumnKinds = dict[str, list[str]]
 
 
 def holds_json(head: bytes) -> bool:
     return re.match(rb'\s*\{\s*"[^"\n]*"\s*:', head) is not None
 
 
-class DelimitedFile(TextFile):
+class DelimitedFile(TextFile[ColumnKinds]):
     def __init__(
         self, path: str, name: str, settings: DelimitedSettings, key: str | None, threads: int = 1
     ) -> None:
@@ -64,13 +63,8 @@ class DelimitedFile(TextFile):
         self._stray_quotes = False
         if len(self.names) > MOST_COLUMNS:
             raise BadFile(f"it has over {MOST_COLUMNS:,} columns. Check `delimiter` and `line_end`")
-        self.kinds: Kinds = {name: [] for name in self.names}
+        self.kinds: ColumnKinds = {name: [] for name in self.names}
         """What `learn` has seen in each column."""
-
-    def infer_schema(self) -> Kinds:
-        for rows in self.read_text(self.names):
-            self.learn(self.names, rows)
-        return self.learnt()
 
     def learn(self, names: Sequence[str], rows: Rows) -> None:
         for name, cells in zip(names, rows.arrays, strict=True):
@@ -79,7 +73,7 @@ class DelimitedFile(TextFile):
                 kind = kind_of(cells, self.settings.decimal)
                 self.kinds[name] = sorted({*known, kind} if kind else known)
 
-    def learnt(self) -> Kinds:
+    def learnt(self) -> ColumnKinds:
         """A column with neither a name nor a value is a spreadsheet's margin."""
         return {
             name: ["text"] if self.stays_text(name) or fold(name) in PROSE else kinds
@@ -89,24 +83,27 @@ class DelimitedFile(TextFile):
 
     @classmethod
     def unify_schemas(
-        cls, surveys: Sequence[tuple[str, Any]], wanted: Wanted, key: str | None
+        cls, inferred: Sequence[tuple[str, ColumnKinds]], wanted: Wanted, key: str | None
     ) -> pa.Schema:
-        spellings = agree((list(kinds) for _, kinds in surveys), configured(wanted, key))
+        spellings = agree((list(kinds) for _, kinds in inferred), configured(wanted, key))
         seen: dict[str, set[str]] = {}
-        for _, kinds in surveys:
+        for _, kinds in inferred:
             for name, spelt in respell(list(kinds), spellings).items():
                 seen.setdefault(spelt, set()).update(kinds[name])
         return pa.schema((name, common_type(kinds)) for name, kinds in seen.items())
 
-    def read(self, schema: pa.Schema) -> Iterator[Rows]:
-        own = {spelt: name for name, spelt in respell(self.names, schema.names).items()}
-        present = [name for name in schema.names if name in own]
-        for name in (name for name in schema.names if name not in own and self.names):
-            self._warnings[
-                f"{{n}} <file has|files have> no column '{name}', so it is null there."
-            ] = 1
-        for rows in self.read_text([own[name] for name in present]):
-            cells = dict(zip(present, rows.arrays, strict=True))
+    def read(self, schema: pa.Schema, infer: bool = False) -> Iterator[Rows]:
+        spelt = respell(self.names, schema.names)
+        wanted, present = set(schema.names), set(spelt.values())
+        for name in schema.names:
+            if self.names and name not in present:
+                message = f"{{n}} <file has|files have> no column '{name}', so it is null there."
+                self._warnings[message] = 1
+        names = [name for name in self.names if infer or spelt[name] in wanted]
+        for rows in self.read_text(names):
+            if infer:
+                self.learn(names, rows)
+            cells = {spelt[name]: array for name, array in zip(names, rows.arrays, strict=True)}
             yield replace(rows, arrays=self.typed(cells, len(rows.positions), schema))
 
     def typed(self, cells: dict[str, pa.Array], rows: int, schema: pa.Schema) -> list[pa.Array]:

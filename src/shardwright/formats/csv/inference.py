@@ -5,7 +5,8 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.compute as pc
 
-EXACT_IN_FLOAT = 2**53
+from shardwright.formats.text.file import EXACT_IN_FLOAT
+
 INTEGER = r"^(0|-?[1-9][0-9]*)$"
 NUMBER = r"^-?(0|[1-9][0-9]*)(\.(0|[0-9]*[1-9]))?([eE][-+][0-9]+)?$"
 QUANTITY = r"^ *[-+]?(0|[1-9][0-9]{0,14})([.,][0-9]+)*([eE][-+][0-9]+)? *$"

@@ -5,9 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from shardwright.config.base import Names, listed, mistake
-from shardwright.config.source import (
-    FileSource,
-)
+from shardwright.config.source import FileSource
 from shardwright.formats.text.settings import TextSettings
 from shardwright.util.globs import FIELD
 
@@ -71,6 +69,7 @@ class Csv(DelimitedSettings, FileSource):
     code = "shardwright.formats.csv.read:CsvSource"
     version = 2
     infers_by_reading = True
+    guesses_types = True
     parallel = True
     mb_per_second = 20
     format: Literal["csv"]

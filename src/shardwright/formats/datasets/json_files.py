@@ -7,17 +7,15 @@ import json
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
-import pyarrow as pa
-
 from shardwright.core.context import Context
 from shardwright.core.ledger import Ledger
-from shardwright.core.source import InputSchema
 from shardwright.core.text_stream import TextStream
 from shardwright.formats.datasets.settings import Datasets
+from shardwright.formats.jsonl.file import JsonlFile
 from shardwright.formats.jsonl.read import JsonlSource
 from shardwright.formats.jsonl.settings import Jsonl
 from shardwright.storage.inputs.input import Input
@@ -36,28 +34,21 @@ class JsonSource(JsonlSource):
             context,
         )
 
-    def infer_schema(self, item: Input) -> InputSchema:
-        with self._as_lines(item, Ledger()) as lines:
-            return super().infer_schema(lines)
-
-    def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
-        with self._as_lines(item, ledger) as lines:
-            yield from super().read(lines, schema, ledger)
-
     @contextmanager
-    def _as_lines(self, item: Input, ledger: Ledger) -> Iterator[Input]:
+    def open(self, item: Input, ledger: Ledger) -> Iterator[JsonlFile]:
+        """Open the input, or a temporary copy with one object a line if it is a document."""
         encoding = self.settings.encoding
         stream = TextStream(item.path, encoding)
-        if self._field is None and not DOCUMENT.match(stream.head()):
-            yield item
-            return
-        with tempfile.NamedTemporaryFile("w", encoding=encoding, suffix=".jsonl") as file:
-            rows = self._rows(b"".join(stream))
-            if stream.warning:
-                ledger.warn(stream.warning)
-            file.writelines(json.dumps(row) + "\n" for row in rows)
-            file.flush()
-            yield replace(item, files=(item.files[0]._replace(path=file.name),))
+        with ExitStack() as stack:
+            if self._field is not None or DOCUMENT.match(stream.head()):
+                rows = self._rows(b"".join(stream))
+                if stream.warning:
+                    ledger.warn(stream.warning)
+                copy = stack.enter_context(tempfile.NamedTemporaryFile("w", encoding=encoding))
+                copy.writelines(json.dumps(row) + "\n" for row in rows)
+                copy.flush()
+                item = replace(item, files=(item.files[0]._replace(path=copy.name),))
+            yield stack.enter_context(super().open(item, ledger))
 
     def _rows(self, text: bytes) -> list[Any]:
         try:

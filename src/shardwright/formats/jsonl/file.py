@@ -2,13 +2,14 @@
 
 Arrow's reader is quick, but rounds large integers, takes text for dates, and gives up on a whole
 block for one broken line. So it is told the types, and gets only the blocks that it reads exactly.
+The others are parsed line by line.
 """
 
 import codecs
 import io
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
@@ -22,9 +23,8 @@ from shardwright.core.samples.columns import Wanted
 from shardwright.core.samples.names import agree, configured, respell
 from shardwright.core.samples.notes import Notes
 from shardwright.core.text_stream import TextStream
-from shardwright.formats.csv.inference import EXACT_IN_FLOAT
 from shardwright.formats.jsonl import inference as shapes
-from shardwright.formats.text.file import Rows, TextFile
+from shardwright.formats.text.file import EXACT_IN_FLOAT, Rows, TextFile
 from shardwright.formats.text.settings import TextSettings
 from shardwright.util.errors import BadFile
 from shardwright.util.text import is_utf8
@@ -34,13 +34,26 @@ WHOLE_DOCUMENT = re.compile(rb"\s*(\[\s*\{|\{\r?\n)")
 MOST_VALUES = 5_000_000
 """In one line. Each becomes a Python object."""
 STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
-PLAIN = {float: pa.float64(), int: pa.int64(), str: pa.string(), bool: pa.bool_()}
+PLAIN_TYPES = {
+    frozenset[type](): pa.null(),
+    frozenset({int}): pa.int64(),
+    frozenset({float}): pa.float64(),
+    frozenset({int, float}): pa.float64(),
+    frozenset({str}): pa.string(),
+    frozenset({bool}): pa.bool_(),
+}
+"""What Arrow is told for a field whose values, other than null, have these Python types."""
 GUIDING_LINES = 32
 """The first so many lines of a block say which types Arrow is told."""
 
+FieldTypes = list[tuple[str, shapes.Column]]
+"""The top-level fields of one file, in the order in which they first occur."""
+
 
 @dataclass
-class Records:
+class ParsedLines:
+    """The objects in one block, each with its text, line number and position."""
+
     values: list[dict[str, Any]] = field(default_factory=list)
     texts: list[bytes] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
@@ -50,83 +63,92 @@ class Records:
     """The whole block, where Arrow read it. The rest then holds only its first lines, and the
     others show no other field or type."""
 
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(chain.from_iterable(self.values)))
 
-class JsonlFile(TextFile):
+
+class JsonlFile(TextFile[FieldTypes]):
     def __init__(
         self, path: str, name: str, settings: TextSettings, key: str | None, threads: int = 1
     ) -> None:
         super().__init__(TextStream(path, settings.encoding), settings, key, threads)
+        self._columns: dict[str, shapes.Column] = {}
+        self._has_objects = False
+        self._first_fault: str | None = None
 
-    def infer_schema(self) -> list[Any]:
-        columns: dict[str, shapes.Column] = {}
-        first_fault, found = None, False
-        for records in self._records(lambda table: True):
-            first_fault = first_fault or next(iter(records.bad.values()), None)
-            found |= bool(records.values)
-            for name in dict.fromkeys(chain.from_iterable(records.values)):
-                values = [value.get(name) for value in records.values]
-                if self.stays_text(name):
-                    values = [""]
-                shapes.learn(columns.setdefault(name, {}), values, records.lines)
-                if len(columns) > shapes.MOST_FIELDS:
-                    raise BadFile(f"its objects have over {shapes.MOST_FIELDS:,} different fields")
-        if first_fault and not found:
-            raise BadFile(f"no line can be read as a JSON object ({first_fault})")
-        return list(columns.items())
+    def read(self, schema: pa.Schema, infer: bool = False) -> Iterator[Rows]:
+        for parsed in self._parse_blocks(schema):
+            names = parsed.names
+            if infer:
+                self._learn(parsed, names)
+            arrays = [_column(parsed, name, column) for name, column in _own_names(names, schema)]
+            if parsed.table is None:
+                yield Rows(arrays, np.array(parsed.positions, np.int64), parsed.bad)
+            else:
+                yield Rows(arrays, parsed.positions[0] + np.arange(len(parsed.table)), {})
+
+    def _learn(self, parsed: ParsedLines, names: list[str]) -> None:
+        if parsed.bad and self._first_fault is None:
+            self._first_fault = next(iter(parsed.bad.values()))
+        self._has_objects |= bool(parsed.values)
+        for name in names:
+            values = [""] if self.stays_text(name) else [row.get(name) for row in parsed.values]
+            shapes.learn(self._columns.setdefault(name, {}), values, parsed.lines)
+            if len(self._columns) > shapes.MOST_FIELDS:
+                raise BadFile(f"its objects have over {shapes.MOST_FIELDS:,} different fields")
+
+    def learnt(self) -> FieldTypes:
+        if self._first_fault and not self._has_objects:
+            raise BadFile(f"no line can be read as a JSON object ({self._first_fault})")
+        return list(self._columns.items())
 
     @classmethod
     def unify_schemas(
-        cls, surveys: Sequence[tuple[str, Any]], wanted: Wanted, key: str | None
+        cls, inferred: Sequence[tuple[str, FieldTypes]], wanted: Wanted, key: str | None
     ) -> pa.Schema:
-        headers = [[name for name, _ in fields] for _, fields in surveys]
+        headers = [[name for name, _ in fields] for _, fields in inferred]
         spellings = agree(headers, configured(wanted, key))
         columns: dict[str, shapes.Column] = {}
-        for (path, fields), names in zip(surveys, headers, strict=True):
+        for (path, fields), names in zip(inferred, headers, strict=True):
             spelt = respell(names, spellings)
-            for name, seen in fields:
-                placed = {kind: (f"line {n:,} of {path}", s) for kind, (n, s) in seen.items()}
-                shapes.merge(columns.setdefault(spelt[name], {}), placed)
+            for name, column in fields:
+                located = {
+                    family: (f"line {line:,} of {path}", shape)
+                    for family, (line, shape) in column.items()
+                }
+                shapes.merge(columns.setdefault(spelt[name], {}), located)
         return pa.schema(
-            shapes.unified_field(name, seen if wanted is None or name in wanted else {})
-            for name, seen in columns.items()
+            shapes.unified_field(name, column if wanted is None or name in wanted else {})
+            for name, column in columns.items()
         )
 
-    def read(self, schema: pa.Schema) -> Iterator[Rows]:
-        def own_names(names: Iterable[str]) -> list[str | None]:
-            own = {spelt: name for name, spelt in respell(sorted(names), schema.names).items()}
-            return [own.get(name) for name in schema.names]
-
-        def suits(table: pa.Table) -> bool:
-            pairs = zip(own_names(table.column_names), schema, strict=True)
-            return all(name is None or _only_widens(table[name].type, f) for name, f in pairs)
-
-        for records in self._records(suits):
-            pairs = zip(own_names(set(chain.from_iterable(records.values))), schema, strict=True)
-            arrays = [_column(records, name, column) for name, column in pairs]
-            if records.table is None:
-                yield Rows(arrays, np.array(records.positions, np.int64), records.bad)
-            else:
-                yield Rows(arrays, records.positions[0] + np.arange(len(records.table)), {})
-
-    def _records(self, suits: Callable[[pa.Table], bool]) -> Iterator[Records]:
-        line = position = 0
+    def _parse_blocks(self, schema: pa.Schema) -> Iterator[ParsedLines]:
         if WHOLE_DOCUMENT.match(self.stream.head()):
             raise BadFile(
                 "it is a JSON document, not one object a line. Read it with `format: datasets` "
                 "and `builder: json`, or convert it with `jq -c '.[]'` if it is a list"
             )
-        for block, table in in_order(lambda b: (b, _quick_table(b)), self.stream, self.threads):
-            if table is not None and suits(table):
-                records = _parse(_first_lines(block), line, position)
-                records.table = table
-                line, position = line + len(table), position + len(table)
+        line = position = 0
+        tried = in_order(lambda block: (block, _quick_table(block)), self.stream, self.threads)
+        for block, table in tried:
+            if table is not None and _casts_exactly(table, schema):
+                parsed = _parse(_first_lines(block), line, position)
+                parsed.table = table
+                line += len(table)
+                position += len(table)
             else:
-                records = _parse(texts := block.split(b"\n")[:-1], line, position)
-                line, position = (
-                    line + len(texts),
-                    position + len(records.values) + len(records.bad),
-                )
-            yield records
+                texts = block.split(b"\n")[:-1]
+                parsed = _parse(texts, line, position)
+                line += len(texts)
+                position += len(parsed.values) + len(parsed.bad)
+            yield parsed
+
+
+def _own_names(names: Iterable[str], schema: pa.Schema) -> list[tuple[str | None, pa.Field]]:
+    """Pair each column of `schema` with its spelling among `names`, if it is there."""
+    own = {spelt: name for name, spelt in respell(sorted(names), schema.names).items()}
+    return [(own.get(column.name), column) for column in schema]
 
 
 def _first_lines(block: bytes) -> list[bytes]:
@@ -134,75 +156,94 @@ def _first_lines(block: bytes) -> list[bytes]:
 
 
 def _quick_table(block: bytes) -> pa.Table | None:
-    """Of a block in which each line is one object of plain values. It frees the GIL."""
-    raw = np.frombuffer(block, np.uint8)
-    ends = np.flatnonzero(raw == ord("\n"))
-    firsts, lasts = raw[ends[:-1] + 1], raw[ends - 1 - (raw[ends - 1] == ord("\r"))]
-    if raw[0] != ord("{") or (firsts != ord("{")).any() or (lasts != ord("}")).any():
+    """Parse a block with Arrow, if each line is one object of plain values. It frees the GIL."""
+    schema = _plain_schema(_parse(_first_lines(block), 0, 0))
+    if not schema:
         return None
-    if np.diff(ends, prepend=0).max() > MOST_VALUES:
+    lines = _count_object_lines(block)
+    if lines is None:
         return None
-    guide, types = _parse(_first_lines(block), 0, 0), {}
-    for name in dict.fromkeys(chain.from_iterable(guide.values)):
-        kinds = {type(value.get(name)) for value in guide.values} - {type(None)}
-        if not (kinds <= {int, float} or kinds in ({str}, {bool})):
-            return None
-        types[name] = next((PLAIN[kind] for kind in PLAIN if kind in kinds), pa.null())
     try:
         table = arrow_json.read_json(
             pa.BufferReader(block),
-            arrow_json.ReadOptions(False, len(block) + 1),
-            arrow_json.ParseOptions(pa.schema(types), unexpected_field_behavior="error"),
+            arrow_json.ReadOptions(use_threads=False, block_size=len(block) + 1),
+            arrow_json.ParseOptions(schema, unexpected_field_behavior="error"),
         )
-        table.validate(full=True)
+        table.validate(full=True)  # Arrow's reader lets bytes pass that are not UTF-8
     except pa.ArrowException:
         return None
-    exact = types and not guide.bad and all(map(_is_exact, table.columns))
-    return table if exact and len(table) == len(ends) else None
+    return table if len(table) == lines and all(map(_is_exact, table.columns)) else None
+
+
+def _plain_schema(parsed: ParsedLines) -> pa.Schema | None:
+    """Give the fields' types, unless a line is bad or a field is nested or mixed."""
+    types = {}
+    for name in parsed.names:
+        kinds = frozenset(type(row.get(name)) for row in parsed.values) - {type(None)}
+        if kinds not in PLAIN_TYPES:
+            return None
+        types[name] = PLAIN_TYPES[kinds]
+    return None if parsed.bad else pa.schema(types)
+
+
+def _count_object_lines(block: bytes) -> int | None:
+    """Count the lines, if each starts with `{`, ends with `}` and is not too long."""
+    raw = np.frombuffer(block, np.uint8)
+    ends = np.flatnonzero(raw == ord("\n"))
+    starts = np.concatenate([[0], ends[:-1] + 1])
+    lasts = ends - 1 - (raw[ends - 1] == ord("\r"))
+    fit = (raw[starts] == ord("{")) & (raw[lasts] == ord("}")) & (ends - starts < MOST_VALUES)
+    return len(ends) if fit.all() else None
 
 
 def _is_exact(column: pa.ChunkedArray) -> bool:
-    """Large numbers may have been rounded, and `-0` is 0 as an integer but not as a float."""
+    """Whether no number can have changed: large ones are rounded, and `-0` is 0 as an integer."""
     if column.type not in (pa.int64(), pa.float64()):
         return True
     numbers = column.drop_null().to_numpy().astype(float)
-    return bool(
-        (abs(numbers) < EXACT_IN_FLOAT).all() and not np.signbit(numbers[numbers == 0]).any()
-    )
+    has_negative_zero = np.signbit(numbers[numbers == 0]).any()
+    return bool((abs(numbers) < EXACT_IN_FLOAT).all() and not has_negative_zero)
 
 
-def _only_widens(kind: pa.DataType, column: pa.Field) -> bool:
-    widens = pa.types.is_null(kind) or (kind, column.type) == (pa.int64(), pa.float64())
-    return widens or (kind == column.type and not Notes.of(column).free_json)
+def _casts_exactly(table: pa.Table, schema: pa.Schema) -> bool:
+    """Whether a cast to `schema` gives the values that parsing line by line would."""
+    for name, column in _own_names(table.column_names, schema):
+        if name is None or table[name].type == pa.null():
+            continue
+        kind = table[name].type
+        widens = kind == pa.int64() and column.type in (pa.float64(), pa.string())
+        if not (kind == column.type or widens) or Notes.of(column).free_json:
+            return False
+    return True
 
 
-def _parse(texts: list[bytes], line: int, position: int) -> Records:
-    """`line` is the number of the line before the first."""
-    records = Records()
+def _parse(texts: list[bytes], line: int, position: int) -> ParsedLines:
+    """Parse lines one by one. `line` is the number of the line before the first."""
+    parsed = ParsedLines()
     for text in texts:
         line += 1
         try:
-            value = from_json(text) if len(text) <= MOST_VALUES else _second_try(text, line)
+            value = from_json(text) if len(text) <= MOST_VALUES else _value_or_error(text, line)
         except ValueError:
             text = text.removeprefix(codecs.BOM_UTF8).strip()  # as `cat` leaves them
             if not text:
                 continue
-            value = _second_try(text, line)
+            value = _value_or_error(text, line)
         if type(value) is dict:
-            records.values.append(value)
-            records.texts.append(text)
-            records.lines.append(line)
-            records.positions.append(position)
+            parsed.values.append(value)
+            parsed.texts.append(text)
+            parsed.lines.append(line)
+            parsed.positions.append(position)
         elif isinstance(value, ValueError):
-            records.bad[position] = str(value)
+            parsed.bad[position] = str(value)
         else:
-            records.bad[position] = f"not a JSON object: line {line:,}: {_start(text)}"
+            parsed.bad[position] = f"not a JSON object: line {line:,}: {_excerpt(text)}"
         position += 1
-    return records
+    return parsed
 
 
-def _second_try(text: bytes, line: int) -> Any:
-    """The value, or an error that holds the reason for rejecting the line."""
+def _value_or_error(text: bytes, line: int) -> Any:
+    """Give the line's value, or an error that holds the reason for rejecting it."""
     if text.count(b",") > MOST_VALUES and STRING.sub(b"", text).count(b",") > MOST_VALUES:
         return ValueError(f"too many values: line {line:,} has over {MOST_VALUES:,}")
     try:
@@ -211,25 +252,25 @@ def _second_try(text: bytes, line: int) -> Any:
         if not is_utf8(text):
             return ValueError(f"not UTF-8: line {line:,} is in another encoding than the rest")
         fault = str(error).replace("at line 1 column", "at column")
-        return ValueError(f"broken JSON: line {line:,}, {fault}: {_start(text)}")
+        return ValueError(f"broken JSON: line {line:,}, {fault}: {_excerpt(text)}")
 
 
-def _start(text: bytes) -> str:
+def _excerpt(text: bytes) -> str:
     return repr(text[:60].decode(errors="replace"))
 
 
-def _column(records: Records, name: str | None, column: pa.Field) -> pa.Array:
+def _column(parsed: ParsedLines, name: str | None, column: pa.Field) -> pa.Array:
+    """Make the array of `column` from the field `name`, or of nulls if there is none."""
     if name is None:
-        return pa.nulls(len(records.table or records.values), column.type)
-    if records.table is not None:
-        cells = records.table[name]
-        return (cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()).cast(
-            column.type
-        )
-    values = [value.get(name) for value in records.values]
+        return pa.nulls(len(parsed.values if parsed.table is None else parsed.table), column.type)
+    if parsed.table is not None:
+        cells = parsed.table[name]
+        array = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()  # which copies
+        return array.cast(column.type)
+    values = [row.get(name) for row in parsed.values]
     if column.type == pa.string() and float in map(type, values):  # 1.10 stays as it was written
         values = [
             json.loads(text, parse_float=str)[name] if type(value) is float else value
-            for value, text in zip(values, records.texts, strict=True)
+            for value, text in zip(values, parsed.texts, strict=True)
         ]
     return shapes.to_array(values, column)

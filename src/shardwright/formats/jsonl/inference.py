@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from shardwright.core.samples.free_json import json_text
 from shardwright.core.samples.notes import Notes
-from shardwright.formats.csv.inference import EXACT_IN_FLOAT
+from shardwright.formats.text.file import EXACT_IN_FLOAT
 from shardwright.util.errors import BuildError
 
 MOST_FIELDS = 1000

@@ -2,9 +2,7 @@
 
 from typing import Literal
 
-from shardwright.config.source import (
-    FileSource,
-)
+from shardwright.config.source import FileSource
 from shardwright.formats.text.settings import TextSettings
 
 
@@ -14,6 +12,7 @@ class Jsonl(TextSettings, FileSource):
     code = "shardwright.formats.jsonl.read:JsonlSource"
     version = 2
     infers_by_reading = True
+    guesses_types = True
     parallel = True
     mb_per_second = 5
     format: Literal["jsonl"]

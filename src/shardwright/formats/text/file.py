@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import islice
+from typing import Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,12 @@ from shardwright.core.samples.columns import Wanted
 from shardwright.core.samples.names import fold
 from shardwright.core.text_stream import TextStream
 from shardwright.formats.text.settings import TextSettings
+
+EXACT_IN_FLOAT = 2**53
+"""A float64 holds every integer up to this one."""
+
+T = TypeVar("T")
+"""The types in one file, as JSON values."""
 
 
 @dataclass(frozen=True)
@@ -26,35 +33,47 @@ class Rows:
     """The reason for each position that could not be read. It names the line."""
 
 
-class TextFile(ABC):
-    """Raises `BadFile` where the file as a whole cannot be read, or could be in two ways."""
+class TextFile(ABC, Generic[T]):
+    """Reads one file. Raises `BadFile` if it cannot be read at all, or could be in two ways."""
 
     def __init__(
         self, stream: TextStream, settings: TextSettings, key: str | None, threads: int
     ) -> None:
         self.stream, self.key, self.threads = stream, key, threads
-        self._text = {fold(name) for name in (*(settings.text_columns or ()), key) if name}
+        self._text_columns = {fold(name) for name in (*(settings.text_columns or ()), key) if name}
         self._warnings: Counter[str] = Counter()
 
     @abstractmethod
-    def infer_schema(self) -> Any:
-        """What the whole file holds, as JSON values."""
+    def read(self, schema: pa.Schema, infer: bool = False) -> Iterator[Rows]:
+        """Stream the columns of `schema`. One that the file lacks is null.
+
+        With `infer`, it also learns the types of all the file's columns, whatever `schema` says.
+        """
+
+    @abstractmethod
+    def learnt(self) -> T:
+        """Give the types in the rows that were read with `infer`."""
+
+    def infer_schema(self, blocks: int | None = None) -> T:
+        """Find the types in the whole file, or in its first `blocks`."""
+        for _ in islice(self.read(pa.schema([]), infer=True), blocks):
+            pass
+        return self.learnt()
 
     @classmethod
     @abstractmethod
     def unify_schemas(
-        cls, surveys: Sequence[tuple[str, Any]], wanted: Wanted, key: str | None
+        cls, inferred: Sequence[tuple[str, T]], wanted: Wanted, key: str | None
     ) -> pa.Schema:
-        """One schema for the files, each given by its path and survey."""
-
-    @abstractmethod
-    def read(self, schema: pa.Schema) -> Iterator[Rows]:
-        """Stream the columns of `schema`. One that the file lacks is null."""
+        """Make one schema for the files, each given by its path and its types."""
 
     def stays_text(self, name: str) -> bool:
-        return fold(name) in self._text
+        return fold(name) in self._text_columns
 
     @property
     def warnings(self) -> Counter[str]:
         """What was guessed or left out while reading, as for `Ledger.warn`."""
-        return self._warnings + Counter(filter(None, [self.stream.warning]))
+        warnings = self._warnings.copy()
+        if self.stream.warning:
+            warnings[self.stream.warning] += 1
+        return warnings

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from shardwright.core.samples import columns
 from shardwright.core.samples.casting import exact_cast, misfits
-from shardwright.formats.tfrecord.decoder import Cells, Column
-from shardwright.formats.tfrecord.layout import Layout
+from shardwright.formats.tfrecord.decoder import DecodedBlock, FeatureCells
+from shardwright.formats.tfrecord.layout import FeatureLayout
 from shardwright.formats.tfrecord.spans import Flags, Numbers
 from shardwright.formats.tfrecord.wire import BYTES, KIND_NAMES
 from shardwright.util.words import plural
@@ -23,15 +23,18 @@ UNLABELLED = -1
 
 class ArrayBuilder:
     def __init__(self, field: pa.Field) -> None:
-        self.field, self.layout = field, Layout.of(field)
+        self.field, self.layout = field, FeatureLayout.of(field)
         self._type = self.layout.item_type
         self._names = pa.array(columns.class_names(field) or [], pa.binary())
         self._unit = math.prod(size for size in self.layout.shape if size != -1)
         self._unfit: dict[int, str] = {}
         """Of the column at hand, the cells that do not fit."""
 
-    def build(self, column: Column, rows: int, rejected: dict[int, str]) -> pa.Array:
-        """A row that does not fit is added to `rejected`, and its value means nothing."""
+    def build(self, block: DecodedBlock) -> pa.Array:
+        """Make the field's array. A row that does not fit is added to `block.rejected`."""
+        column = block.columns.get((self.layout.feature, self.layout.is_list))
+        if column is None:
+            return pa.nulls(block.rows, self.field.type)
         self._unfit = {}
         count = len(column.rows) if column.steps is None else int(column.steps.sum())
         by_kind = [self._cells(kind, cells, count) for kind, cells in column.kinds.items()]
@@ -40,18 +43,18 @@ class ArrayBuilder:
         if self._unfit:
             owners = column.row_of_each_cell()
             for cell, reason in sorted(self._unfit.items()):
-                rejected.setdefault(int(owners[cell]), reason)
+                block.rejected.setdefault(int(owners[cell]), reason)
         if column.steps is not None:
             array = _lists(column.steps, array)
-        return _spread(array, column.rows, rows)
+        return _spread(array, column.rows, block.rows)
 
-    def _cells(self, kind: int, cells: Cells, count: int) -> pa.Array:
+    def _cells(self, kind: int, cells: FeatureCells, count: int) -> pa.Array:
         """All of the column's cells, of which those of other kinds are null."""
         name, layout = self.field.name, self.layout
         if kind not in layout.kinds:
             reason = f"wrong kind of '{name}': {KIND_NAMES[kind]}, but it is {layout.dtype}"
             self._unfit |= dict.fromkeys(cells.numbers[cells.counts > 0].tolist(), reason)
-            cells = Cells(cells.numbers[:0], cells.counts[:0], pa.nulls(0, self._type))
+            cells = FeatureCells(cells.numbers[:0], cells.counts[:0], pa.nulls(0, self._type))
         elif layout.raw:
             cells = self._unpack(cells)
         elif layout.dtype == "label":
@@ -61,7 +64,7 @@ class ArrayBuilder:
         cells = self._fit(cells)
         return _spread(self._shaped(cells), cells.numbers, count)
 
-    def _without(self, cells: Cells, reasons: dict[int, str]) -> Cells:
+    def _without(self, cells: FeatureCells, reasons: dict[int, str]) -> FeatureCells:
         """Drop the cells that hold the given values."""
         if not reasons:
             return cells
@@ -70,19 +73,19 @@ class ArrayBuilder:
             self._unfit.setdefault(cell, reason)
         return _only(cells, ~np.isin(np.arange(len(cells.counts)), owners))
 
-    def _cast(self, cells: Cells) -> Cells:
+    def _cast(self, cells: FeatureCells) -> FeatureCells:
         values, target = cells.values, self._type
         if (values.type, target) == (pa.int64(), pa.uint64()):  # TensorFlow keeps the bits
-            return Cells(cells.numbers, cells.counts, values.view(target))
+            return FeatureCells(cells.numbers, cells.counts, values.view(target))
         try:
-            return Cells(cells.numbers, cells.counts, exact_cast(values, target))
+            return FeatureCells(cells.numbers, cells.counts, exact_cast(values, target))
         except pa.ArrowInvalid:
             kind = f"'{self.field.name}' does not fit {self.layout.dtype}"
             reasons = {at: f"{kind}: {_show(values[at])}" for at in misfits(values, target)}
             cells = self._without(cells, reasons)
-            return Cells(cells.numbers, cells.counts, exact_cast(cells.values, target))
+            return FeatureCells(cells.numbers, cells.counts, exact_cast(cells.values, target))
 
-    def _labels(self, kind: int, cells: Cells) -> Cells:
+    def _labels(self, kind: int, cells: FeatureCells) -> FeatureCells:
         if kind == BYTES:
             labels = pc.index_in(cells.values, self._names).cast(pa.int64())
             unknown = columns.as_mask(labels.is_null())
@@ -94,9 +97,9 @@ class ArrayBuilder:
             f"{len(self._names)} classes, which count from 0"
             for at in np.flatnonzero(unknown).tolist()
         }
-        return self._without(Cells(cells.numbers, cells.counts, labels), reasons)
+        return self._without(FeatureCells(cells.numbers, cells.counts, labels), reasons)
 
-    def _unpack(self, cells: Cells) -> Cells:
+    def _unpack(self, cells: FeatureCells) -> FeatureCells:
         """Each value is a raw array: the whole cell, or a whole number of its rows."""
         dtype, name = np.dtype(self.layout.dtype).newbyteorder("<"), self.field.name
         unit = self._unit * dtype.itemsize
@@ -116,14 +119,14 @@ class ArrayBuilder:
                     f"{self.layout.dtype}{self.layout.shape}"
                 )
         if self.layout.raw == "zlib":
-            cells = Cells(cells.numbers, cells.counts, pa.array(arrays, pa.large_binary()))
+            cells = FeatureCells(cells.numbers, cells.counts, pa.array(arrays, pa.large_binary()))
         cells = self._without(cells, reasons)
         arrays = list(columns.cells(cells.values))
         edges = np.cumsum([0, *map(len, arrays)]) // dtype.itemsize
         counts = np.diff(edges[np.cumsum(cells.counts)], prepend=0)
-        return Cells(cells.numbers, counts, pa.array(np.frombuffer(b"".join(arrays), dtype)))
+        return FeatureCells(cells.numbers, counts, pa.array(np.frombuffer(b"".join(arrays), dtype)))
 
-    def _fit(self, cells: Cells) -> Cells:
+    def _fit(self, cells: FeatureCells) -> FeatureCells:
         """Keep the cells that have the shape. An empty one of a fixed shape is null."""
         shape, counts = self.layout.shape, cells.counts
         fits = counts % self._unit == 0 if -1 in shape else counts == self._unit
@@ -137,7 +140,7 @@ class ArrayBuilder:
             )
         return _only(cells, fits)
 
-    def _shaped(self, cells: Cells) -> pa.Array:
+    def _shaped(self, cells: FeatureCells) -> pa.Array:
         shape = [self._unit] if self.layout.is_tensor else self.layout.shape
         array = cells.values
         for axis in reversed(range(len(shape))):
@@ -164,10 +167,10 @@ def _show(value: pa.Scalar) -> str:
     return repr(value.as_py())[:60]
 
 
-def _only(cells: Cells, keep: Flags) -> Cells:
+def _only(cells: FeatureCells, keep: Flags) -> FeatureCells:
     dropped = cells.counts[~keep].any()
     values = cells.values.filter(np.repeat(keep, cells.counts)) if dropped else cells.values
-    return Cells(cells.numbers[keep], cells.counts[keep], values)
+    return FeatureCells(cells.numbers[keep], cells.counts[keep], values)
 
 
 def _lists(lengths: Numbers, values: pa.Array) -> pa.Array:

@@ -21,9 +21,12 @@ from shardwright.formats.tfrecord.wire import (
 FIRST, SECOND = 1 << 3 | SIZED, 2 << 3 | SIZED
 """The tags of the fields 1 and 2."""
 
+FeatureId = tuple[str, bool]
+"""A feature's name, and whether it is a feature list."""
+
 
 @dataclass(frozen=True)
-class Cells:
+class FeatureCells:
     """A column's cells of one kind. A cell is one `Feature`: a list of values."""
 
     numbers: Numbers
@@ -33,14 +36,14 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Column:
+class FeatureColumn:
     """What a block holds under one name."""
 
     rows: Numbers
     """The records that have it."""
     steps: Numbers | None
     """For a feature list, how many cells each of these has. Otherwise each has one."""
-    kinds: dict[int, Cells]
+    kinds: dict[int, FeatureCells]
     """A cell without a kind is in none of them."""
 
     def row_of_each_cell(self) -> Numbers:
@@ -48,32 +51,34 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Decoded:
-    columns: dict[tuple[str, bool], Column]
-    """By name, and whether it is a feature list."""
+class DecodedBlock:
+    first: int
+    """The number of the first record in its file."""
+    rows: int
+    columns: dict[FeatureId, FeatureColumn]
     rejected: dict[int, str]
     """The reason for each row that could not be decoded. No column has such a row."""
 
 
-def decode(block: Block) -> Decoded:
+def decode(block: Block) -> DecodedBlock:
     data, ends = block.data, block.ends.copy()
     ends[block.damaged] = block.starts[block.damaged]
     rejected = dict.fromkeys(block.damaged, "bad checksum: the record is damaged")
-    attempt = _Attempt(data, Spans(block.starts, ends))
-    if attempt.unusual.any():
+    reader = _PlainReader(data, Spans(block.starts, ends))
+    if reader.unusual.any():
         payloads = [data[start:end] for start, end in zip(block.starts, ends, strict=True)]
-        for row in np.flatnonzero(attempt.unusual).tolist():
+        for row in np.flatnonzero(reader.unusual).tolist():
             try:
                 payloads[row] = plain_form(payloads[row])
             except Malformed as error:
                 payloads[row], rejected[row] = b"", f"not an Example: {error}"
         edges = np.cumsum([0, *map(len, payloads)])
-        attempt = _Attempt(b"".join([*payloads, b"\0\0"]), Spans(edges[:-1], edges[1:]))
-        assert not attempt.unusual.any()
-    return Decoded(attempt.columns, rejected)
+        reader = _PlainReader(b"".join([*payloads, b"\0\0"]), Spans(edges[:-1], edges[1:]))
+        assert not reader.unusual.any()
+    return DecodedBlock(block.first, len(block.starts), reader.columns, rejected)
 
 
-class _Attempt:
+class _PlainReader:
     """Reads the plain form (see `wire`), and marks the records that are in any other.
 
     `columns` is right only if no record is marked. Methods take, beside the spans of some
@@ -83,7 +88,7 @@ class _Attempt:
     def __init__(self, data: bytes, records: Spans) -> None:
         self._buffer = Buffer(data)
         self.unusual = np.zeros(len(records.starts), bool)
-        self.columns: dict[tuple[str, bool], Column] = {}
+        self.columns: dict[FeatureId, FeatureColumn] = {}
         _, tags, maps, rows = self._fields(records, np.arange(len(records.starts)), SECOND)
         for is_list, which in ((False, tags == FIRST), (True, tags == SECOND)):
             for name, values, own in self._entries(maps.pick(which), rows[which]):
@@ -132,18 +137,18 @@ class _Attempt:
             else:
                 yield name, values.pick(group), own
 
-    def _features(self, features: Spans, rows: Numbers) -> Column:
-        return Column(rows, None, self._kinds(features, rows))
+    def _features(self, features: Spans, rows: Numbers) -> FeatureColumn:
+        return FeatureColumn(rows, None, self._kinds(features, rows))
 
-    def _feature_lists(self, lists: Spans, rows: Numbers) -> Column:
+    def _feature_lists(self, lists: Spans, rows: Numbers) -> FeatureColumn:
         steps, _, features, cell_rows = self._fields(lists, rows)
         kinds = self._kinds(features, cell_rows)
         if len(kinds) > 1:
             own = np.concatenate([np.unique(cell_rows[cells.numbers]) for cells in kinds.values()])
             self.unusual[np.flatnonzero(np.bincount(own) > 1)] = True
-        return Column(rows, steps, kinds)
+        return FeatureColumn(rows, steps, kinds)
 
-    def _kinds(self, features: Spans, rows: Numbers) -> dict[int, Cells]:
+    def _kinds(self, features: Spans, rows: Numbers) -> dict[int, FeatureCells]:
         tags, lists = self._buffer.field(features.starts)
         whole = (lists.ends == features.ends) & (tags & 7 == SIZED)
         kinds = np.where(whole & (tags >> 3 <= INTS), tags >> 3, NO_KIND)
@@ -152,7 +157,9 @@ class _Attempt:
         for kind in (BYTES, FLOATS, INTS):
             if len(numbers := np.flatnonzero(kinds == kind)):
                 which = slice(None) if len(numbers) == len(rows) else numbers
-                found[kind] = Cells(numbers, *self._values(kind, lists.pick(which), rows[which]))
+                found[kind] = FeatureCells(
+                    numbers, *self._values(kind, lists.pick(which), rows[which])
+                )
         return found
 
     def _values(self, kind: int, lists: Spans, rows: Numbers) -> tuple[Numbers, pa.Array]:

@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from shardwright.core.samples import columns
 from shardwright.core.samples.notes import Notes
+from shardwright.formats.tfrecord.decoder import FeatureId
 from shardwright.formats.tfrecord.settings import NUMBERS, Feature
-from shardwright.formats.tfrecord.statistics import Seen
+from shardwright.formats.tfrecord.statistics import FeatureStatistics
 from shardwright.formats.tfrecord.wire import BYTES, FLOATS, INTS, KIND_NAMES
 from shardwright.util.errors import BuildError
 from shardwright.util.text import decode
@@ -18,7 +19,7 @@ ARROW_NAMES = {"bytes": "binary", "image": "binary", "label": "int64"}
 
 
 @dataclass(frozen=True)
-class Layout:
+class FeatureLayout:
     """All that a convert job needs to know of a feature. It travels in its field's notes."""
 
     feature: str
@@ -30,8 +31,8 @@ class Layout:
     """`bytes` or `zlib`, if the numbers are stored as raw arrays."""
 
     @staticmethod
-    def of(field: pa.Field) -> "Layout":
-        return Layout(**Notes.of(field).tfrecord or {})
+    def of(field: pa.Field) -> "FeatureLayout":
+        return FeatureLayout(**Notes.of(field).tfrecord or {})
 
     @property
     def item_type(self) -> pa.DataType:
@@ -50,7 +51,7 @@ class Layout:
         return (INTS, FLOATS) if self.dtype in NUMBERS and not self.raw else (BYTES,)
 
 
-def conflict(name: str, seen: Seen) -> BuildError:
+def conflict(name: str, seen: FeatureStatistics) -> BuildError:
     (one, here), (other, there), *_ = seen.kinds.items()
     return BuildError(
         f"The feature '{name}' is {KIND_NAMES[one]} in {here} but {KIND_NAMES[other]} in {there}. "
@@ -59,12 +60,16 @@ def conflict(name: str, seen: Seen) -> BuildError:
     )
 
 
-def settle_field(name: str, feature: tuple[str, bool], seen: Seen, given: Feature) -> pa.Field:
+def feature_field(
+    name: str, feature: FeatureId, seen: FeatureStatistics, given: Feature
+) -> pa.Field:
     names = _class_names(given)
     dtype = "label" if names else given.dtype or _inferred_dtype(seen)
     is_raw = dtype in NUMBERS and set(seen.kinds) == {BYTES} and given.shape is not None
     shape = [-1] * seen.several if given.shape is None else given.shape
-    layout = Layout(*feature, dtype, shape, (given.compression or "bytes") if is_raw else None)
+    layout = FeatureLayout(
+        *feature, dtype, shape, (given.compression or "bytes") if is_raw else None
+    )
     if seen.kinds and not seen.kinds.keys() & set(layout.kinds):
         kind, place = next(iter(seen.kinds.items()))
         hint = "For raw arrays give a `shape` too. " if kind == BYTES else ""
@@ -77,12 +82,14 @@ def settle_field(name: str, feature: tuple[str, bool], seen: Seen, given: Featur
     return replace(Notes.of(field), tfrecord=asdict(layout)).on(field)
 
 
-def _inferred_dtype(seen: Seen) -> str:
+def _inferred_dtype(seen: FeatureStatistics) -> str:
     types = {BYTES: "bytes" if seen.binary else "string", FLOATS: "float32", INTS: "int64"}
     return types[min(seen.kinds)] if seen.kinds else "null"
 
 
-def _field(name: str, layout: Layout, names: list[str] | None, seen: Seen) -> pa.Field:
+def _field(
+    name: str, layout: FeatureLayout, names: list[str] | None, seen: FeatureStatistics
+) -> pa.Field:
     if layout.is_tensor:
         return columns.tensor_field(name, layout.item_type, layout.shape)
     kind = layout.item_type

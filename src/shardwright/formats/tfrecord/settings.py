@@ -72,6 +72,7 @@ class Tfrecord(FileSource):
 
     code = "shardwright.formats.tfrecord.read:TfrecordSource"
     infers_by_reading = True
+    guesses_types = True
     mb_per_second = 1  # gzip packs records of numbers more than tenfold
     format: Literal["tfrecord"]
     features: dict[Name, FeatureOrType] | None = None
