@@ -66,8 +66,8 @@ def _scan_on_a_guess(job: Job) -> bool:
         return False
     try:
         _scan(job, guess=True)
-    except BuildError as error:  # such as a column that only later rows have
-        log.info("The heads of the inputs do not fit the config: %s", error)
+    except (BuildError, OSError) as error:  # a bad file, or a column that only later rows have
+        log.info("The heads of the inputs give no schema that fits the config: %s", error)
         return False
     return True
 
