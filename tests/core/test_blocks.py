@@ -7,6 +7,7 @@ import zipfile
 from itertools import groupby
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -30,16 +31,18 @@ def true_index(data):
     return "\n".join([f"v1.2 {len(lines)}", *lines, ""]).encode()
 
 
-@given(st.lists(st.integers(0, 1500), min_size=1), st.sampled_from([1, 7, 511, 512, 513, 5000]))
+@given(st.lists(st.integers(0, 1500), min_size=1), st.sampled_from([512, 1024, 5120]))
 def test_the_index_is_true_wherever_a_piece_ends(sizes, step):
+    names = pa.array([b"%d.e%d" % divmod(number, 2) for number in range(len(sizes))])
     members = (
-        ustar.header(b"%d.e%d" % divmod(number, 2), size) + b"x" * size + ustar.PADDING[size % 512]
-        for number, size in enumerate(sizes)
+        header + b"x" * size + ustar.PADDING[size % 512]
+        for header, size in zip(ustar.headers(names, np.array(sizes)), sizes, strict=True)
     )
     data, index = b"".join(members) + ustar.TRAILER, Offsets()
     for start in range(0, len(data), step):
         index.update(memoryview(data)[start : start + step])
     assert index.dali() == true_index(data)
+    assert np.frombuffer(index.energon(), "<u8")[-1] == len(data) - len(ustar.TRAILER)
 
 
 def noise(side):

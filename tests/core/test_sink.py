@@ -41,9 +41,11 @@ def test_no_byte_depends_on_where_a_block_ends(tmp_path_factory, block, steps):
             size %= 40 * block + 1
             expected += (data := DATA[size : 2 * size])
             if how == "copy":
-                assert file.copy(source.fileno(), size, size) == zlib.crc32(data)
+                assert file.copy(source.fileno(), size, size, block) == zlib.crc32(data, block)
             else:
                 getattr(file, how)(data if how == "write" else [data[:block], data[block:]])
+            if size % 2:
+                assert file.crc32() == zlib.crc32(expected)
         assert_true(file.finish(), folder / "a", expected)
     assert seen == expected
 

@@ -104,9 +104,14 @@ class Output(ABC, Generic[S]):
         """Read back one of those columns."""
         raise NotImplementedError
 
+    def checked_before_merge(self, chunk: DataFile) -> DataFile:
+        """What to check for damage before `merge`, which itself checks any other file of the
+        chunk as it copies, and raises if that is damaged."""
+        return chunk
+
     @abstractmethod
     def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
-        """Copy the recipe's samples into a new file. The chunks have been checked."""
+        """Copy the recipe's samples into a new file."""
 
     @abstractmethod
     def assemble(

@@ -14,7 +14,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from isal.isal_zlib import crc32
+from isal.isal_zlib import crc32, crc32_combine
 
 from shardwright.storage.cache.data_file import FileFacts
 from shardwright.util.files import sync_descriptor
@@ -33,7 +33,7 @@ class Sink:
     def __init__(
         self, path: Path, sha256: bool = True, watch: Callable[[memoryview], None] | None = None
     ) -> None:
-        """`watch` is shown every byte, a block at a time."""
+        """Create the file. `watch` is called with each block, so it sees every byte."""
         self._path, self._watch = path, watch
         self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
         self._close = weakref.finalize(self, os.close, self._descriptor)
@@ -42,6 +42,8 @@ class Sink:
         self._writing: Future[None] | None = None
         self._sha256 = hashlib.sha256() if sha256 else None
         self._crc32 = self._bytes = 0
+        self._summed = 0
+        """How much of the current block `_crc32` covers."""
 
     def write(self, data: Bytes) -> None:
         rest = memoryview(data).cast("B")
@@ -58,24 +60,41 @@ class Sink:
             except ValueError:  # it does not fit, and nothing of it was taken
                 self.write(piece)
 
-    def copy(self, descriptor: int, offset: int, length: int) -> int | None:
-        """Append a range of another file. Returns its CRC-32, or None if that file ends early."""
-        crc = 0
+    def crc32(self) -> int:
+        """The CRC-32 of all that has been written. No byte is summed twice."""
+        end = self._block.tell()
+        if end > self._summed:
+            self._crc32 = crc32(memoryview(self._block)[self._summed : end], self._crc32)
+            self._summed = end
+        return self._crc32
+
+    def copy(self, descriptor: int, offset: int, length: int, crc: int = 0) -> int | None:
+        """Append a range of another file, and return `crc` continued over it.
+
+        Returns None if that file ends early.
+        """
+        self.crc32()
         while length:
-            if (start := self._block.tell()) == len(self._block):
+            if self._summed == len(self._block):
                 self._hand_over()
-                start = 0
-            target = memoryview(self._block)[start : start + length]
-            if not (count := os.preadv(descriptor, [target], offset)):
+            target = memoryview(self._block)[self._summed : self._summed + length]
+            count = os.preadv(descriptor, [target], offset)
+            if not count:
                 return None
-            crc = crc32(target[:count], crc)
-            self._block.seek(start + count)
+            before, crc = crc, crc32(target[:count], crc)
+            # A CRC is linear in the value that it starts from, so one pass yields both.
+            self._crc32 = crc32_combine(self._crc32 ^ before, crc, count)
+            self._summed += count
+            self._block.seek(self._summed)
             offset, length = offset + count, length - count
         return crc
 
     def finish(self, **beside: FileFacts) -> FileFacts:
-        """A file of less than a block is not synced: many of them would wait long for the disk.
-        Publishing syncs those, and their CRC tells if a power cut took them from the cache."""
+        """Write the rest, close the file, and return its size and checksums.
+
+        A file of less than a block is not synced: many of them would wait long for the disk.
+        Publishing syncs those, and their CRC tells if a power cut took them from the cache.
+        """
         rest = self._digest()
         if self._writing:
             self._writing.result()
@@ -91,7 +110,7 @@ class Sink:
     def _digest(self) -> memoryview:
         block = memoryview(self._block)[: self._block.tell()]
         self._bytes += len(block)
-        self._crc32 = crc32(block, self._crc32)
+        self.crc32()
         if self._sha256:
             self._sha256.update(block)
         if self._watch:
@@ -107,6 +126,7 @@ class Sink:
         self._writing = self._disk.submit(self._store, block)
         self._block, self._spare = self._spare, self._block
         self._block.seek(0)
+        self._summed = 0
 
     def _store(self, data: memoryview, sync: bool = False) -> None:
         try:
@@ -132,14 +152,14 @@ class Sink:
 
 
 def write_file(path: Path, *pieces: Bytes) -> FileFacts:
-    """A file that is all in memory."""
+    """Write a file that is all in memory."""
     sink = Sink(path)
     sink.writelines(pieces)
     return sink.finish()
 
 
 def facts_of(path: Path, sha256: bool = True) -> FileFacts:
-    """Of a file that is written already, such as by a library that takes nothing but a path."""
+    """Checksum a file that is written already, such as by a library that takes only a path."""
     checksum, crc, size = hashlib.sha256() if sha256 else None, 0, 0
     with path.open("rb", buffering=0) as file:
         while block := file.read(1 << 20):

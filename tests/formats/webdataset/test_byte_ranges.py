@@ -21,7 +21,7 @@ def build(project, **options):
             members[f"{name}.jpg"] = image((number, row), size=(260, 200) if row % 3 else (8, 8))
             members[f"{name}.txt"] = name.encode() * (1 + 600 * row)
         members["bad.jpg"] = bytes(5000)
-        packing = zipfile.ZIP_DEFLATED if number == 4 else zipfile.ZIP_STORED
+        packing = zipfile.ZIP_DEFLATED if number >= 2 else zipfile.ZIP_STORED
         write_zip(project / f"raw/{number}.zip", members, packing)
     source = {"format": "zip", "files": "raw/*.zip", "key": "stem"}
     output = {"format": "webdataset", "samples_per_shard": 12}
@@ -39,24 +39,27 @@ def build(project, **options):
     ],
     ids=["plain", "shuffled", "changed by a step", "stored twice"],
 )
-def test_borrowing_changes_no_byte(tmp_path, monkeypatch, options):
+def test_references_change_no_byte(tmp_path, monkeypatch, options):
     copied = build(Project(tmp_path / "copied"), **options)
     monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
-    monkeypatch.setattr(sink, "BLOCK_BYTES", 700)
-    borrowed = build(Project(tmp_path / "borrowed"), **options)
-    assert borrowed.checksums() == copied.checksums()
-    parts = [disk_use(project / "work/data/parts") for project in (borrowed, copied)]
+    monkeypatch.setattr(sink, "BLOCK_BYTES", 1024)
+    referring = build(Project(tmp_path / "referring"), **options)
+    assert referring.checksums() == copied.checksums()
+    parts = [disk_use(project / "work/data/parts") for project in (referring, copied)]
     assert (parts[0] < 0.6 * parts[1]) == ("steps" not in options)
 
 
-def test_an_edit_that_keeps_size_and_time_never_reaches_a_shard(project, monkeypatch):
+@pytest.mark.parametrize("number", [1, 2], ids=["stored", "deflated"])
+def test_an_edit_that_keeps_size_and_time_never_reaches_a_shard(project, monkeypatch, number):
     monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
     before = build(project).checksums()
-    path = project / "raw/1.zip"
+    path = project / f"raw/{number}.zip"
     status, data = path.stat(), bytearray(path.read_bytes())
-    data[data.index(image((1, 1), size=(260, 200))) + 5000] ^= 1
+    data[data.index(f"{number}-1.jpg".encode()) + 3000] ^= 1
     path.write_bytes(data)
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
-    with pytest.raises(BuildError, match=r"raw/1\.zip is no longer what it was.*`touch` it"):
+    with pytest.raises(
+        BuildError, match=rf"raw/{number}\.zip is no longer what it was.*`touch` it"
+    ):
         project.configure(shuffle=True).build()
     assert project.checksums() == before

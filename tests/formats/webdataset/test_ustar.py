@@ -5,12 +5,14 @@ import re
 import tarfile
 from urllib.parse import unquote_to_bytes
 
+import numpy as np
+import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
 from shardwright.formats.webdataset import ustar
 from shardwright.formats.webdataset.chunks import Tar
-from shardwright.formats.webdataset.keys import safe_key
+from shardwright.formats.webdataset.keys import safe_key, safe_keys
 
 names = st.from_regex(r"[A-Za-z0-9_%-][A-Za-z0-9_%/~.-]{0,97}[a-z]", fullmatch=True)
 sizes = st.sampled_from([0, 1, 511, 512, 513]) | st.integers(0, 3000)
@@ -22,9 +24,13 @@ def info(name, size):
     return entry
 
 
+def header(name, size):
+    return ustar.headers(pa.array([name.encode()]), np.array([size]))[0]
+
+
 @given(names, st.integers(0, 8**11 - 1))
 def test_a_header_is_the_one_that_tarfile_writes(name, size):
-    assert ustar.header(name.encode(), size) == info(name, size).tobuf(tarfile.USTAR_FORMAT)
+    assert header(name, size) == info(name, size).tobuf(tarfile.USTAR_FORMAT)
 
 
 @given(st.lists(st.tuples(names, sizes), min_size=1, max_size=8))
@@ -34,9 +40,7 @@ def test_a_file_is_the_one_that_tarfile_writes(tmp_path_factory, members):
     with tarfile.open(fileobj=theirs, mode="w", format=tarfile.USTAR_FORMAT) as tar:
         for name, size in members:
             data = (name.encode() * size)[:size]
-            ours.sink.writelines(
-                [ustar.header(name.encode(), size), data, ustar.PADDING[size % 512]]
-            )
+            ours.sink.writelines([header(name, size), data, ustar.PADDING[size % 512]])
             tar.addfile(info(name, size), io.BytesIO(data))
     ours.finish()
     written = path.read_bytes()
@@ -51,6 +55,8 @@ awkward = st.text("a._/% ~2Eé\n", min_size=1, max_size=6) | st.text(min_size=1,
 @given(st.sets(awkward, min_size=2, max_size=30), st.sampled_from(["", "x" * 95]))
 def test_keys_become_safe_and_stay_distinct(keys, prefix):
     safe = {key: safe_key((prefix + key).encode(), 96) for key in keys}
+    column = pa.array([prefix + key for key in safe])
+    assert safe_keys(column, 96).to_pylist() == list(safe.values())
     assert len(set(safe.values())) == len(keys)
     for key, made in safe.items():
         assert re.fullmatch(rb"[A-Za-z0-9_%~/-]{1,96}", made)

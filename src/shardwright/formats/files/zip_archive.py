@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from isal import igzip_lib, isal_zlib
 
 from shardwright.formats.files.members import BadMember, NameDecoder
-from shardwright.storage.cache.byte_ranges import ByteRange
+from shardwright.storage.cache.byte_ranges import LARGEST_DEFLATED, ByteRange, inflate
 from shardwright.util.errors import BadFile
 
 LOCAL_HEADER = struct.Struct("<4s22xHH")
@@ -42,7 +42,7 @@ class ZipArchive:
         self.sizes = [info.file_size for info in self._infos]
 
     def _unwrap_offsets(self) -> None:
-        """The macOS Finder writes zips of over 4 GiB with offsets that start again at 0."""
+        """Correct offsets that start again at 0 past 4 GiB, as the macOS Finder writes them."""
         floor = 0
         for info in self._infos:
             places = range(floor + (info.header_offset - floor) % WRAP, self._size, WRAP)
@@ -53,16 +53,15 @@ class ZipArchive:
     def check(self, is_read: Callable[[str], bool]) -> None:
         """Raise `BadFile` for what would fail every member, or make a bomb of them."""
         for info, name in zip(self._infos, self.names, strict=True):
-            if not is_read(name):
-                continue
-            if info.flag_bits & ENCRYPTED:
+            if info.flag_bits & ENCRYPTED and is_read(name):
                 raise BadFile(f"'{name}' is encrypted; zip it again without a password")
-            if info.compress_type not in METHODS:
+            if info.compress_type not in METHODS and is_read(name):
                 raise BadFile(
                     f"'{name}' uses compression method {info.compress_type}; "
                     "zip it again with deflate or none"
                 )
-        if (claimed := sum(info.compress_size for info in self._infos)) > self._size:
+        claimed = sum(info.compress_size for info in self._infos)
+        if claimed > self._size:
             raise BadFile(
                 f"its members claim {claimed:,} bytes of its {self._size:,}, so they overlap as in "
                 "a zip bomb, or a part of it is missing"
@@ -82,17 +81,30 @@ class ZipArchive:
         start = info.header_offset + LOCAL_HEADER.size + name_length + extra_length
         if info.compress_type == zipfile.ZIP_STORED:
             length = os.preadv(self._descriptor, [target], start)
+            byte_range: ByteRange | None = ByteRange(start, length, info.CRC)
+        elif data := self._inflate(info, start):
+            target[:], length = data, len(data)
+            byte_range = ByteRange(start, length, info.CRC, info.compress_size)
         else:
-            length = self._inflate(info.compress_type, start, start + info.compress_size, target)
+            length = self._stream(info.compress_type, start, start + info.compress_size, target)
+            byte_range = None
         if length != info.file_size:
             raise BadMember(f"damaged member: {length} bytes of {info.file_size}")
         if isal_zlib.crc32(target) != info.CRC:
             raise BadMember("bad CRC: the member's bytes differ from those that were zipped")
-        return (
-            ByteRange(start, length, info.CRC) if info.compress_type == zipfile.ZIP_STORED else None
-        )
+        return byte_range
 
-    def _inflate(self, method: int, start: int, stop: int, target: memoryview) -> int:
+    def _inflate(self, info: zipfile.ZipInfo, start: int) -> bytes | None:
+        """Inflate a member in one piece, as a merge can. None if it is large, packed in another
+        way, or damaged."""
+        if info.compress_type != zipfile.ZIP_DEFLATED or not info.file_size:
+            return None
+        if max(info.file_size, info.compress_size) > LARGEST_DEFLATED:
+            return None
+        return inflate(os.pread(self._descriptor, info.compress_size, start), info.file_size)
+
+    def _stream(self, method: int, start: int, stop: int, target: memoryview) -> int:
+        """Decompress a member piece by piece, and return how much of `target` that filled."""
         filled = 0
         try:
             codec, start = self._codec(method, start)
@@ -129,7 +141,8 @@ class ZipArchive:
 
 
 def _name(info: zipfile.ZipInfo, decode: NameDecoder) -> str:
-    """Many tools write UTF-8 names without the flag or in an extra field, and some backslashes."""
+    """Decode a member's name. Many tools write UTF-8 without the flag or in an extra field, and
+    some write backslashes."""
     name = info.orig_filename
     if not name.isascii() and not info.flag_bits & UTF8_NAME:
         raw = name.encode("cp437")
@@ -139,7 +152,7 @@ def _name(info: zipfile.ZipInfo, decode: NameDecoder) -> str:
 
 
 def _unicode_path(extra: bytes, raw_name: bytes) -> bytes | None:
-    """The field holds a version, the CRC of the name that it stands for, and the name in UTF-8."""
+    """The UTF-8 name in the extra fields. It follows a version and the CRC of the raw name."""
     while len(extra) >= EXTRA_FIELD.size:
         kind, length = EXTRA_FIELD.unpack_from(extra)
         data, extra = extra[EXTRA_FIELD.size :][:length], extra[EXTRA_FIELD.size + length :]

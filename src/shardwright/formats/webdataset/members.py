@@ -2,21 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import chain, count, product, repeat
-from typing import Any
+from functools import cached_property
+from itertools import chain, count, product
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardwright.config.base import listed
 from shardwright.core.ledger import Ledger
+from shardwright.core.recipes import spans
 from shardwright.core.samples import columns
 from shardwright.core.samples.casting import exact_cast, reject_misfits
 from shardwright.core.samples.free_json import json_values
-from shardwright.core.samples.images import reject_broken
+from shardwright.core.samples.images import SIGNATURES, reject_broken
 from shardwright.core.samples.media import format_of, may_be_named
 from shardwright.core.samples.nested import is_file, items_of, plain_values, recast
 from shardwright.core.samples.notes import Notes
@@ -34,6 +37,15 @@ MOST_FILES = 100_000
 """In a list. Their numbers take room from the key."""
 
 
+class MemberFiles(NamedTuple):
+    """The files that one member makes of a batch."""
+
+    rows: NDArray[np.int64]
+    endings: pa.Array | bytes
+    """What follows the key in each one's name, or in that of all."""
+    contents: list[Pieces]
+
+
 @dataclass(frozen=True)
 class Member:
     extension: str
@@ -46,12 +58,12 @@ class Member:
 
     @property
     def encoding(self) -> str:
-        """As in readers, the last dotted part decides."""
+        """The extension's last dotted part, by which readers choose a decoder too."""
         return self.extension.rpartition(".")[2]
 
-    @property
+    @cached_property
     def is_verbatim(self) -> bool:
-        """Bytes go in unchanged, and so does text unless an encoding has yet to wrap it."""
+        """Whether values go in unchanged. Bytes do, and text unless it has yet to be encoded."""
         if self.is_dict:
             return False
         plain = self.encoding not in ENCODERS and self.encoding not in INTEGERS
@@ -59,7 +71,7 @@ class Member:
         already = (Notes.of(field).member or "").rpartition(".")[2] == self.encoding
         return plain or field.type == pa.binary() or (already and field.type == pa.string())
 
-    @property
+    @cached_property
     def is_series(self) -> bool:
         """Whether it is a list of files, each of which is stored under its number."""
         kind = self.fields[0].type
@@ -67,7 +79,10 @@ class Member:
 
     @property
     def longest_ending(self) -> int:
-        return len(f".{MOST_FILES - 1}" * self.is_series + f".{self.extension}")
+        """The most bytes that follow the key in a file's name."""
+        if self.is_series:
+            return len(f".{MOST_FILES - 1}.{self.extension}")
+        return len(f".{self.extension}")
 
     def screen(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
         """Reject the rows that this member cannot hold."""
@@ -78,7 +93,7 @@ class Member:
             if self.is_series or (self.is_verbatim and is_file(field.type)):
                 batch = ledger.drop_rows(batch, _unfit_files(field.name, batch), "rejected")
             batch = ledger.drop_rows(
-                batch, values.unspeakable(field, batch[field.name]), "rejected"
+                batch, values.invalid_dates(field, batch[field.name]), "rejected"
             )
             if self.is_verbatim or field.type == pa.binary():
                 if (
@@ -94,23 +109,26 @@ class Member:
                 batch = ledger.drop_rows(batch, _shapeless(field.name, batch), "rejected")
         return batch
 
-    def files(self, batch: pa.RecordBatch, ledger: Ledger) -> Iterable[tuple[int, bytes, Pieces]]:
-        """Of each file in a screened batch: its row, its name after the key, and its bytes."""
+    def files(self, batch: pa.RecordBatch, ledger: Ledger) -> MemberFiles:
+        """Encode a screened batch."""
+        ending = f".{self.extension}".encode()
         if self.is_series:
             lengths, items = items_of(batch[self.fields[0].name])
-            places = ((row, n) for row, length in enumerate(lengths) for n in range(length))
-            return (
-                (row, f".{number}.{self.extension}".encode(), [cell])
-                for (row, number), cell in zip(places, self._cells(items, ledger), strict=True)
+            numbers = pa.array(spans(np.zeros_like(lengths), lengths)).cast(pa.string())
+            return MemberFiles(
+                np.repeat(np.arange(len(batch)), lengths),
+                pc.binary_join_element_wise(b".", numbers.cast(pa.binary()), ending, b""),
+                [[cell] for cell in self._cells(items, ledger)],
             )
         present = self._present(batch)
-        encoded = self.encode(batch if present.all() else batch.filter(present), ledger)
-        return zip(np.flatnonzero(present).tolist(), repeat(f".{self.extension}".encode()), encoded)
+        contents = self.encode(batch if present.all() else batch.filter(present), ledger)
+        return MemberFiles(np.flatnonzero(present), ending, contents)
 
     def holds_something(self, batch: pa.RecordBatch) -> NDArray[np.bool_]:
-        return (
-            items_of(batch[self.fields[0].name])[0] > 0 if self.is_series else self._present(batch)
-        )
+        if self.is_series:
+            lengths, _ = items_of(batch[self.fields[0].name])
+            return lengths > 0
+        return self._present(batch)
 
     def _present(self, batch: pa.RecordBatch) -> NDArray[np.bool_]:
         if not self.optional:
@@ -141,19 +159,24 @@ class Member:
     def _cells(self, column: pa.Array, ledger: Ledger) -> list[memoryview]:
         if not self.is_verbatim:
             column = exact_cast(column, pa.int64())
-        cells = columns.cells(
-            recast(column, pa.binary() if _is_bytes(column.type) else pa.string())
-        )
-        for found, files in Counter(map(format_of, cells if self._medium else ())).items():
+        column = recast(column, pa.binary() if _is_bytes(column.type) else pa.string())
+        if self._medium:
+            self._warn_of_other_formats(column, ledger)
+        return columns.cells(column)
+
+    def _warn_of_other_formats(self, files: pa.Array, ledger: Ledger) -> None:
+        for signature, extension in SIGNATURES.items():
+            if self._medium == "image" and may_be_named(self.encoding, extension):
+                files = files.filter(pc.invert(pc.starts_with(files.view(pa.binary()), signature)))
+        for found, number in Counter(map(format_of, columns.cells(files))).items():
             if not may_be_named(self.encoding, found):
                 noun = "image" if self._medium == "image" else "file"
                 step = {"image": "images", "audio": "audio"}.get(self._medium or "", "python")
                 ledger.warn(
                     f"{{n}} <{noun}|{noun}s> stored as '{self.extension}' <is|are> really {found}. "
                     f"Most readers go by content; the step `{step}` can re-encode <it|them>.",
-                    files,
+                    number,
                 )
-        return cells
 
     def _values(self, field: pa.Field, column: pa.Array) -> list[Any]:
         if Notes.of(field).free_json:
@@ -172,15 +195,15 @@ def _is_bytes(kind: pa.DataType) -> bool:
 
 
 def _unfit_files(name: str, batch: pa.RecordBatch) -> dict[int, str]:
-    """For a list of files, or the hub's `{bytes, path}`."""
+    """The reason for each row that a list of files, or the hub's `{bytes, path}`, rules out."""
     column, rows = batch[name], np.arange(len(batch))
     if columns.is_list(column.type):
         lengths, column = items_of(column)
         rows, there = np.repeat(rows, lengths), np.ones(len(column), bool)
     else:
         there = columns.as_mask(column.is_valid())
-    hollow = rows[there & columns.as_mask(recast(column, pa.binary()).is_null())]
-    reasons = dict.fromkeys(hollow.tolist(), f"a file in '{name}' has no bytes")
+    without_bytes = rows[there & columns.as_mask(recast(column, pa.binary()).is_null())]
+    reasons = dict.fromkeys(without_bytes.tolist(), f"a file in '{name}' has no bytes")
     crowded = np.flatnonzero(np.bincount(rows) > MOST_FILES).tolist()
     return reasons | dict.fromkeys(crowded, f"'{name}' has over {MOST_FILES:,} files")
 
@@ -200,10 +223,11 @@ def resolve_members(
 ) -> list[Member]:
     """The members in the order in which they are written, checked against the columns."""
     choice = choice or _default_choice(schema)
-    for extension in (extension for extension in optional if extension not in choice):
-        raise BuildError(
-            f"`optional`: there is no member '{extension}'. {suggest(extension, choice)}"
-        )
+    for extension in optional:
+        if extension not in choice:
+            raise BuildError(
+                f"`optional`: there is no member '{extension}'. {suggest(extension, choice)}"
+            )
     stored_alone = {names for names in choice.values() if isinstance(names, str)}
     everything = [
         field
@@ -273,8 +297,8 @@ def _misfit(member: Member, kind: pa.DataType) -> str | None:
 
 
 def _default_choice(schema: pa.Schema) -> Choice:
-    """An image, its caption and its label under the names that trainers look for; bytes and
-    tensors each by itself; and the rest as JSON."""
+    """Choose members by the columns' types: an image, its caption and its label under the names
+    that trainers look for; bytes and tensors each by itself; and the rest as JSON."""
     if columns.PACKED in schema.names:
         return {"pkl": "*"}
     fields = columns.user_fields(schema)

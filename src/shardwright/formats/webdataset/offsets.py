@@ -1,49 +1,44 @@
-"""Where a tar's samples lie, as DALI and Energon want to know, from its bytes as they pass."""
+"""Builds the indexes of DALI and Energon from a tar's bytes as they are written."""
 
 from array import array
 
 import numpy as np
 
-from shardwright.core.sink import Bytes
-from shardwright.formats.webdataset import ustar
+from shardwright.formats.webdataset.ustar import BLOCK, NAME_BYTES, SIZE_FIELD
 
 
 class Offsets:
     def __init__(self) -> None:
         self._lines = bytearray()
-        self._key: str | None = None
-        self._starts = array("Q")
-        self._end = self._seen = self._next_header = 0
-        self._begun = b""
-        """The start of a header that the last piece ended in."""
-
-    def update(self, piece: Bytes) -> None:
-        start, self._seen = self._seen, self._seen + len(piece)
-        while self._next_header < self._seen:
-            at = self._next_header - start
-            head = self._begun + piece[max(at, 0) : at + ustar.BLOCK]
-            if len(head) < ustar.BLOCK:
-                self._begun = head
-                return
-            self._begun = b""
-            if entry := ustar.parse(head, self._next_header):
-                self._add(*entry)
-                self._end = self._next_header = ustar.after(entry)
-            else:
-                self._next_header += ustar.BLOCK
-
-    def _add(self, name: str, at: int, size: int) -> None:
         """DALI's index has a line for each sample, which lists its members."""
-        key, _, extension = name.partition(".")
-        separator = " " if key == self._key else "\n"
-        if key != self._key:
-            self._starts.append(self._next_header)
-        self._key = key
-        self._lines += f"{separator}{extension} {at} {size} {name}".encode()
+        self._key: bytes | None = None
+        self._starts = array("Q")
+        self._seen = self._next_header = 0
+
+    def update(self, piece: memoryview) -> None:
+        """Take in the tar's next bytes, which are whole tar blocks."""
+        assert len(piece) % BLOCK == 0
+        start, at = self._seen, self._next_header
+        self._seen += len(piece)
+        while at < self._seen:
+            header = piece[at - start : at - start + SIZE_FIELD.stop].tobytes()
+            name = header[:NAME_BYTES].partition(b"\0")[0]
+            if not name:  # the trailer
+                self._seen = at
+                break
+            key, _, extension = name.partition(b".")
+            separator = b" "
+            if key != self._key:
+                self._key, separator = key, b"\n"
+                self._starts.append(at)
+            size = int(header[SIZE_FIELD], 8)
+            self._lines += b"%b%b %d %d %b" % (separator, extension, at + BLOCK, size, name)
+            at += BLOCK + size + -size % BLOCK
+        self._next_header = at
 
     def dali(self) -> bytes:
-        return b"v1.2 %d%b\n" % (len(self._starts), bytes(self._lines))
+        return b"v1.2 %d%b\n" % (len(self._starts), self._lines)
 
     def energon(self) -> bytes:
-        """Each sample's first header, and then the end of the last one's data."""
-        return np.array([*self._starts, self._end], "<u8").tobytes()
+        """The offset of each sample's first header, and then the end of the last one's data."""
+        return np.array([*self._starts, self._next_header], "<u8").tobytes()

@@ -32,7 +32,7 @@ class Webdataset(OutputSettings):
     """Tar shards with index files for wids, DALI, open_clip, Energon and NeMo."""
 
     code = "shardwright.formats.webdataset.write:WebdatasetOutput"
-    version = 3
+    version = 4
     merges_remainders = True
     outside_parts = (*OutputSettings.outside_parts, "factor", "remainder")
     ignored_files = (f"{trainers.ENERGON_FOLDER}/*", "*.tar.idx.tmp", "*.tar.lock")

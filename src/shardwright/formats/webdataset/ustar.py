@@ -8,8 +8,16 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from shardwright.core.samples.columns import joined_bytes
+
 BLOCK = 512
 NAME_BYTES = 100
+SIZE_FIELD, CHECKSUM_FIELD = slice(124, 135), slice(148, 154)
 TRAILER = bytes(2 * BLOCK)
 PADDING = [bytes(-size % BLOCK) for size in range(BLOCK)]
 """What follows a member's data, by its size modulo the block."""
@@ -17,38 +25,47 @@ PADDING = [bytes(-size % BLOCK) for size in range(BLOCK)]
 Entry = tuple[str, int, int]
 """A member's name, and the offset and size of its data."""
 
-_OWNERSHIP = b"0000444\0" + b"0000000\0" * 2
-_TIME = b"00000000000\0"
-_TAIL = (b"0" + bytes(100) + b"ustar\x0000").ljust(BLOCK - 156, b"\0")
-_FIXED_SUM = sum(_OWNERSHIP + _TIME + b" " * 8 + _TAIL)
+_BLANK_HEADER = b"".join(
+    [
+        bytes(NAME_BYTES),
+        b"0000444\0",  # mode
+        b"0000000\0" * 2,  # owner and group
+        b"00000000000\0" * 2,  # size and time
+        b" " * 8,  # the checksum, as it counts in itself
+        b"0",  # a regular file
+        bytes(100),  # the target of a link
+        b"ustar\x0000",
+    ]
+).ljust(BLOCK, b"\0")
 
 
-def header(name: bytes, size: int) -> bytes:
-    """`name` has at most 100 bytes, and `size` is under 8 GiB."""
-    octal = b"%011o\0" % size
-    checksum = _FIXED_SUM + sum(name) + sum(octal)
-    padded = name.ljust(NAME_BYTES, b"\0")
-    return b"%b%b%b%b%06o\0 %b" % (padded, _OWNERSHIP, octal, _TIME, checksum, _TAIL)
+def headers(names: pa.Array, sizes: NDArray[np.int64]) -> list[bytes]:
+    """The header of each member. A name has at most 100 bytes, and a size is under 8 GiB."""
+    blocks = np.tile(np.frombuffer(_BLANK_HEADER, np.uint8), (len(names), 1))
+    in_name = np.arange(NAME_BYTES) < pc.binary_length(names).to_numpy()[:, None]
+    blocks[:, :NAME_BYTES][in_name] = np.frombuffer(joined_bytes(names), np.uint8)
+    _put_octal(blocks[:, SIZE_FIELD], sizes)
+    _put_octal(blocks[:, CHECKSUM_FIELD], blocks.sum(axis=1, dtype=np.int32))
+    blocks[:, CHECKSUM_FIELD.stop] = 0
+    return blocks.view(f"V{BLOCK}").ravel().tolist()
 
 
-def parse(head: bytes, offset: int) -> Entry | None:
-    """The member whose header, written by this module, lies at `offset`. None in the trailer."""
-    if not head[0]:
-        return None
-    return head[:NAME_BYTES].rstrip(b"\0").decode(), offset + BLOCK, int(head[124:135], 8)
-
-
-def after(member: Entry) -> int:
-    _, offset, size = member
-    return offset + size + -size % BLOCK
+def _put_octal(digits: NDArray[np.uint8], numbers: NDArray[np.integer]) -> None:
+    shifts = 3 * np.arange(digits.shape[1])[::-1]
+    digits[:] = ord("0") + (numbers[:, None] >> shifts & 7)
 
 
 def walk(path: Path) -> Iterator[Entry]:
+    """List the members of a tar that this module wrote."""
     with path.open("rb", buffering=0) as file:
         offset = 0
-        while member := parse(os.pread(file.fileno(), BLOCK, offset), offset):
-            yield member
-            offset = after(member)
+        while True:
+            header = os.pread(file.fileno(), BLOCK, offset)
+            if not header[0]:  # the trailer
+                return
+            size = int(header[SIZE_FIELD], 8)
+            yield header[:NAME_BYTES].rstrip(b"\0").decode(), offset + BLOCK, size
+            offset += BLOCK + size + -size % BLOCK
 
 
 def by_key(members: Iterable[Entry]) -> Iterator[tuple[str, Iterator[Entry]]]:

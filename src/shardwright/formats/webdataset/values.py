@@ -10,7 +10,7 @@ from shardwright.core.samples.columns import is_list, tensor_shape
 from shardwright.core.samples.nested import leaves, with_leaves
 
 
-def unspeakable(field: pa.Field, column: pa.Array) -> dict[int, str]:
+def invalid_dates(field: pa.Field, column: pa.Array) -> dict[int, str]:
     """The reason for each row that holds, at any depth, a time that has no text."""
     if with_leaves(field.type, lambda kind: pa.null() if _is_dated(kind) else kind) == field.type:
         return {}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shardwright.config.base import listed
 from shardwright.config.dataset import Dataset
@@ -13,12 +14,12 @@ from shardwright.core.ledger import Ledger
 from shardwright.core.open_files import OpenFiles
 from shardwright.core.output import Encoded, Origin, Output, PatternSplit, link, link_shard
 from shardwright.core.recipes import Recipe
-from shardwright.core.samples.columns import KEY, Wanted
+from shardwright.core.samples.columns import KEY, Wanted, joined_bytes
 from shardwright.core.sink import Bytes
 from shardwright.formats.webdataset import energon, indexes, restore, ustar
-from shardwright.formats.webdataset.chunks import DALI, ENERGON, Chunk
+from shardwright.formats.webdataset.chunks import DALI, ENERGON, EXTENTS, TarChunk
 from shardwright.formats.webdataset.encodings import PICKLES
-from shardwright.formats.webdataset.keys import SHORTENED, safe_key
+from shardwright.formats.webdataset.keys import SHORTENED, safe_keys
 from shardwright.formats.webdataset.members import resolve_members
 from shardwright.formats.webdataset.merge import merge_tar
 from shardwright.formats.webdataset.settings import Webdataset
@@ -58,22 +59,25 @@ class WebdatasetOutput(Output[Webdataset]):
             batch = member.screen(batch, ledger)
         filled = np.any([member.holds_something(batch) for member in self.members], axis=0)
         batch = ledger.drop(batch, ~filled, "rejected", "no member has a value")
-        keys = [safe_key(key, self._key_room) for key in batch[KEY].cast(pa.binary()).to_pylist()]
-        samples: list[list[Bytes]] = [[] for _ in keys]
+        keys = safe_keys(batch[KEY], self._key_room)
+        samples: list[list[Bytes]] = [[] for _ in range(len(batch))]
+        lengths = np.zeros(len(batch), np.int64)
         for member in self.members:
-            for row, ending, data in member.files(batch, ledger):
-                size = sum(map(len, data))
-                header = ustar.header(keys[row] + ending, size)
-                samples[row] += header, *data, ustar.PADDING[size % ustar.BLOCK]
-        lengths = np.array([sum(map(len, sample)) for sample in samples], np.int64)
-        return Encoded(
-            batch, lengths, samples, keys_intact=not any(SHORTENED in key for key in keys)
-        )
+            rows, endings, contents = member.files(batch, ledger)
+            sizes = np.array([sum(map(len, pieces)) for pieces in contents], np.int64)
+            headers = ustar.headers(
+                pc.binary_join_element_wise(keys.take(rows), endings, b""), sizes
+            )
+            files = zip(rows.tolist(), headers, contents, sizes.tolist(), strict=True)
+            for row, header, pieces, size in files:
+                samples[row] += header, *pieces, ustar.PADDING[size % ustar.BLOCK]
+            np.add.at(lengths, rows, ustar.BLOCK + sizes + -sizes % ustar.BLOCK)
+        return Encoded(batch, lengths, samples, SHORTENED not in joined_bytes(keys).tobytes())
 
-    def create(self, path: Path, origin: Origin | None = None) -> Chunk:
+    def create(self, path: Path, origin: Origin | None = None) -> TarChunk:
         if origin is None or not self._falls_short(origin):
-            return Chunk(path, final=True, places={})
-        return Chunk(path, final=False, places=origin.places)
+            return TarChunk(path, final=True, byte_ranges={})
+        return TarChunk(path, final=False, byte_ranges=origin.places)
 
     def _falls_short(self, origin: Origin) -> bool:
         """Whether a large input is unlikely to fill a shard. A wrong guess costs one copy."""
@@ -81,6 +85,9 @@ class WebdatasetOutput(Output[Webdataset]):
         if not origin.places:  # rows of text grow severalfold in a tar
             size = int(size * max(1, lengths.sum() / origin.first.batch.nbytes))
         return origin.bytes >= LARGE_INPUT and not self.bounds.reached(size // lengths.mean(), size)
+
+    def checked_before_merge(self, chunk: DataFile) -> DataFile:
+        return chunk.beside[EXTENTS]
 
     def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
         return merge_tar(recipe, chunks, path, self._open_files)
@@ -128,9 +135,9 @@ class WebdatasetOutput(Output[Webdataset]):
         return restore.restore(folder / shard["file"], restore.readable(self.members), schema)
 
     def warnings(self, splits: dict[str, Split]) -> list[str]:
-        sizes = (
-            {shard["samples"] for shard in splits["train"]["shards"]} if "train" in splits else ()
-        )
+        if "train" not in splits:
+            return []
+        sizes = {shard["samples"] for shard in splits["train"]["shards"]}
         if len(sizes) < 2 or not any(member.encoding in PICKLES for member in self.members):
             return []
         return [

@@ -17,7 +17,12 @@ def run(job: Job) -> None:
     inspector = Inspector(build, chunks)
     for task in job.tasks(MERGES):
         recipe = read_recipe(build.scratch, *task.details)
-        inspector.check(chunks[number] for number in np.unique(recipe["chunk"]))
+        sources = [chunks[number] for number in np.unique(recipe["chunk"])]
+        inspector.check(map(output.checked_before_merge, sources))
         with build.cache.create(task.entry) as draft:
-            facts = output.merge(recipe, chunks, draft.folder / f"shard{output.suffix}")
+            try:
+                facts = output.merge(recipe, chunks, draft.folder / f"shard{output.suffix}")
+            except Exception:  # if a damaged chunk is the cause, set it aside and say so
+                inspector.check(sources)
+                raise
             draft.meta.update(ShardMeta(data=facts, samples=int(recipe["count"].sum())))
