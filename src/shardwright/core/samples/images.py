@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples.columns import as_mask, cells, is_list
@@ -128,17 +130,28 @@ def looks_whole(data: Bytes) -> bool:
     return ending is not None and len(data) >= SMALLEST_FILE and data[-len(ending) :] == ending
 
 
+def _have_both_ends(images: pa.Array) -> NDArray[np.bool_]:
+    """`looks_whole` for a column, as far as the formats with an end marker go."""
+    images, whole = images.cast(pa.binary()), np.zeros(len(images), bool)
+    for signature, kind in SIGNATURES.items():
+        if kind in ENDINGS and not whole.all():
+            starts, ends = pc.starts_with(images, signature), pc.ends_with(images, ENDINGS[kind])
+            whole |= as_mask(pc.and_(starts, ends))
+    return whole & as_mask(pc.greater_equal(pc.binary_length(images), SMALLEST_FILE))
+
+
 def reject_broken(batch: pa.RecordBatch, column: str, ledger: Ledger) -> pa.RecordBatch:
     """Reject the rows whose image fails the cheap check and then a real decode."""
     reasons: dict[int, str] = {}
     images, rows = batch[column], np.arange(len(batch))
     while is_list(images.type):
         images, rows = images.flatten(), np.repeat(rows, images.value_lengths().fill_null(0))
-    present = as_mask(images.is_valid())
-    for number, data in enumerate(cells(images)):
-        if not looks_whole(data) and present[number]:
+    unsure = np.flatnonzero(as_mask(images.is_valid()) & ~_have_both_ends(images))
+    files = cells(images) if len(unsure) else []
+    for number in unsure.tolist():
+        if not looks_whole(files[number]):
             try:
-                load_pixels(open_image(data))
+                load_pixels(open_image(files[number]))
             except BadImage as error:
                 reasons.setdefault(int(rows[number]), str(error))
     return ledger.drop_rows(batch, reasons, "rejected")
