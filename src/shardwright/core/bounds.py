@@ -1,6 +1,5 @@
 """Cuts a run of samples into shards, by count and by bytes."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -37,10 +36,11 @@ class Bounds:
         return max(stop, start if samples else start + 1)
 
     def allow(self, samples: int, size: int) -> bool:
-        return samples <= (self.samples or math.inf) and (self.bytes is None or size <= self.bytes)
+        """Whether one shard may hold so much."""
+        if self.samples is not None and samples > self.samples:
+            return False
+        return self.bytes is None or size <= self.bytes
 
     def reached(self, samples: int, size: int) -> bool:
         """Whether no further sample could fit, however small."""
-        return samples >= (self.samples or math.inf) or (
-            self.bytes is not None and size >= self.bytes
-        )
+        return not self.allow(samples + 1, size + 1)

@@ -57,7 +57,7 @@ def _joined(pieces: Iterable[pa.RecordBatch], goal: int) -> Iterator[pa.RecordBa
 
 
 def _drain(pieces: list[pa.RecordBatch]) -> pa.RecordBatch:
-    """Join them, and let go of them."""
+    """Join the pieces into one batch, and empty the list to free them."""
     joined = pa.concat_batches(pieces)
     pieces.clear()
     return joined
@@ -66,7 +66,7 @@ def _drain(pieces: list[pa.RecordBatch]) -> pa.RecordBatch:
 def _reordered(
     batches: Iterable[pa.RecordBatch], places: Numbers, windows: Numbers, scratch: Path
 ) -> Iterator[pa.RecordBatch]:
-    """A bucket sort through a file: the n-th row goes to `places[n]`, which lies in a window."""
+    """Bucket-sort through a file: the n-th row goes to `places[n]`, which lies in a window."""
     buckets: dict[int, list[tuple[int, int, Numbers]]] = {}
     with tempfile.TemporaryFile(dir=scratch) as spill:
         for batch in batches:

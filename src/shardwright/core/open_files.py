@@ -9,11 +9,12 @@ MOST_OPEN = 1 << 16
 
 
 class OpenFiles:
-    """A shuffle returns to each file many times, so as many stay open as the system allows."""
+    """Keeps as many files open as the system allows, as a shuffle returns to each many times."""
 
     def __init__(self) -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < (wanted := MOST_OPEN if hard < 0 else min(hard, MOST_OPEN)):
+        wanted = MOST_OPEN if hard < 0 else min(hard, MOST_OPEN)
+        if 0 <= soft < wanted:
             with suppress(OSError, ValueError):
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
                 soft = wanted

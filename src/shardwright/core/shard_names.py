@@ -20,11 +20,12 @@ def numbered(count: int, before: str, digits: int = 6, after: str = "") -> Shard
 
 
 def by_content(checksums: Sequence[str], name: str, split: str) -> ShardNames:
-    """Shards without keys may be equal. The second of them ends in `-2`."""
+    """Name shards by their checksums. Those without keys may be equal: the second ends in `-2`."""
     seen: Counter[str] = Counter()
     tags = []
     for checksum in checksums:
-        seen[tag := checksum[:CHECKSUM_DIGITS]] += 1
+        tag = checksum[:CHECKSUM_DIGITS]
+        seen[tag] += 1
         tags.append(tag if seen[tag] == 1 else f"{tag}-{seen[tag]}")
     before, listed = f"{name}-{split}-", ",".join(tags)
     pattern = before + (listed if len(tags) == 1 else f"{{{listed}}}")

@@ -47,7 +47,8 @@ class Sink:
 
     def write(self, data: Bytes) -> None:
         rest = memoryview(data).cast("B")
-        while len(rest) >= (room := len(self._block) - self._block.tell()):
+        while self._block.tell() + len(rest) >= len(self._block):
+            room = len(self._block) - self._block.tell()
             self._block.write(rest[:room])
             self._hand_over()
             rest = rest[room:]

@@ -10,7 +10,7 @@ def literal(value: str) -> str:
 
 
 def scheme_of(folder: str) -> str | None:
-    """Such as `s3`. None for a path."""
+    """A URL's scheme, such as `s3`. None for a path."""
     scheme, found, _ = folder.partition("://")
     return scheme if found else None
 

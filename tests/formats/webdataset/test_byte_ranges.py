@@ -7,6 +7,7 @@ import pytest
 
 from shardwright.core import sink
 from shardwright.formats.webdataset import write as webdataset
+from shardwright.storage.inputs import input as inputs
 from shardwright.util.errors import BuildError
 from support.inputs import image, write_zip
 from support.project import Project
@@ -52,6 +53,8 @@ def test_references_change_no_byte(tmp_path, monkeypatch, options):
 @pytest.mark.parametrize("number", [1, 2], ids=["stored", "deflated"])
 def test_an_edit_that_keeps_size_and_time_never_reaches_a_shard(project, monkeypatch, number):
     monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
+    # As when a disk fails: the file's ctime does not give the change away.
+    monkeypatch.setattr(inputs, "change_marks", lambda status: [status.st_mtime_ns])
     before = build(project).checksums()
     path = project / f"raw/{number}.zip"
     status, data = path.stat(), bytearray(path.read_bytes())

@@ -17,7 +17,7 @@ from shardwright.cli.scaffold.split_column import whole_column
 from shardwright.cli.scaffold.tree import Tree
 from shardwright.config.source import EVERY_SPLIT
 from shardwright.formats.table.settings import Table
-from shardwright.index.join.match import Matches, match_members, rooted
+from shardwright.index.join.match import RowMatches, match_members, rooted
 from shardwright.util.words import counted, plural
 
 
@@ -136,7 +136,7 @@ def _text(path: str) -> str:
 
 def _match(
     tree: Tree, settings: dict[str, Any], files: list[str], samples: Iterable[list[str]]
-) -> Matches:
+) -> RowMatches:
     table, keys = Table.model_validate(settings), [pa.array([], pa.large_string())]
     for path, local in tree.local(files).items():
         folder = _text(os.path.dirname(path)) if table.per_folder else ""

@@ -1,7 +1,7 @@
-"""Finds cached files that have rotted, before a build copies them or first publishes them.
+"""Finds cached files that are corrupt, before a build copies them or first publishes them.
 
-Rot changes neither size nor time, so the cache cannot see it. A damaged file is touched: then its
-entry counts as missing, and jobs that are reading it are not disturbed.
+Corruption changes neither size nor time, so the cache cannot see it. A damaged file is touched:
+then its entry counts as missing, and jobs that are reading it are not disturbed.
 """
 
 import os
@@ -23,20 +23,23 @@ QUICK_TO_READ = 10**9
 
 
 class Inspector:
-    """Reads each file once a build, however many of its jobs ask."""
+    """Checks files against their CRCs, each once a build, however many of its jobs ask."""
 
     def __init__(self, build: Build, chunks: Iterable[DataFile]) -> None:
         """Damage seldom comes alone, so once there is any, all the `chunks` are checked."""
         self._build, self._chunks = build, list(chunks)
-        self._sound: set[str] = set()
+        self._intact: set[str] = set()
 
     def check(self, wanted: Iterable[DataFile]) -> None:
         if damaged := self._damaged(wanted):
             self.discard(damaged)
 
     def check_linked(self, shards: Sequence[DataFile]) -> None:
-        """Before publishing what earlier builds wrote. A large dataset is spared the files that
-        are published already: those keep their first checksum, so `verify` sees their rot."""
+        """Check what earlier builds wrote, before it is published.
+
+        A large dataset is spared the files that are published already: those keep their first
+        checksum, so `verify` sees any damage to them.
+        """
         started = self._build.context_file.stat().st_mtime_ns
         small = sum(shard.bytes for shard in shards) < QUICK_TO_READ
 
@@ -47,11 +50,12 @@ class Inspector:
         self.check(filter(wanted, _singly(shards)))
 
     def check_unlisted(self, shards: Sequence[DataFile], listed: Iterable[FileEntry]) -> None:
-        """Files that the manifest has no entry for yet, such as indexes: it hashes those anew."""
+        """Check the files that the manifest has no entry for yet: it hashes those anew."""
         known = {entry["sha256"] for entry in listed}
         self.check(file for file in _singly(shards) if file.sha256 not in known)
 
     def discard(self, found: Iterable[Path]) -> NoReturn:
+        """Set aside these files and any other damaged chunk, and fail the build."""
         damaged = {*found, *self._damaged(self._chunks)}
         for path in damaged:
             with suppress(FileNotFoundError):
@@ -64,17 +68,18 @@ class Inspector:
         )
 
     def _damaged(self, wanted: Iterable[DataFile]) -> list[Path]:
-        unknown = [chunk for chunk in wanted if _name(chunk) not in self._sound]
+        unknown = [chunk for chunk in wanted if _name(chunk) not in self._intact]
         random.Random().shuffle(unknown)  # so that jobs which want the same files share the work
         damaged = []
         for chunk in unknown:
-            mark = self._build.scratch / f"sound-{_name(chunk)}"
+            mark = self._build.scratch / f"intact-{_name(chunk)}"
             if not mark.exists():
-                if bad := [file.path for file in chunk.files() if not _is_sound(file)]:
+                bad = [file.path for file in chunk.files() if not _is_intact(file)]
+                if bad:
                     damaged += bad
                     continue
                 mark.touch()
-            self._sound.add(_name(chunk))
+            self._intact.add(_name(chunk))
         return damaged
 
 
@@ -86,7 +91,7 @@ def _singly(shards: Iterable[DataFile]) -> Iterator[DataFile]:
     return (replace(file, beside={}) for shard in shards for file in shard.files())
 
 
-def _is_sound(file: DataFile) -> bool:
+def _is_intact(file: DataFile) -> bool:
     try:
         facts = facts_of(file.path, sha256=False)
     except FileNotFoundError:

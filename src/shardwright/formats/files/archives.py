@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from shardwright.formats.files.labels import Facts
+from shardwright.formats.files.labels import Summaries
 from shardwright.formats.files.members import Members, Numbering
 from shardwright.formats.files.read import SampleFileSource
 from shardwright.formats.files.settings import ArchiveSettings
@@ -16,12 +16,12 @@ from shardwright.util.media import split_extension
 
 
 def open_archive(path: str, encoding: str | None = None) -> AbstractContextManager[Members]:
-    """A zip or a tar, whichever it is."""
+    """Open a zip or a tar, whichever it is."""
     with open(path, "rb") as file:
         is_zip = kind_of(file.read(16)) == "zip" or split_extension(path)[1] == "zip"
-    return (
-        _open_zip(path, encoding, lambda name: False) if is_zip else open_tar_files(path, encoding)
-    )
+    if is_zip:
+        return _open_zip(path, encoding, lambda name: False)
+    return open_tar_files(path, encoding)
 
 
 @contextmanager
@@ -41,14 +41,11 @@ class ArchiveSource(SampleFileSource[ArchiveSettings]):
         return _open_zip(item.path, self.settings.encoding, lambda n: split_extension(n)[1] in read)
 
     def chosen(self, item: Input, names: list[str]) -> list[str]:
-        table = self.settings.table
-        tables = [
-            f"!{one}"
-            for globs in ((table and table.inside) or {}).values()
-            for one in globs
-            if one[0] != "!"
-        ]
-        if not (patterns := [*item.detail.get("inside", ()), *tables]):
+        patterns = list(item.detail.get("inside", ()))
+        if self.settings.table and self.settings.table.inside:  # the table's files are no samples
+            for globs in self.settings.table.inside.values():
+                patterns += [f"!{glob}" for glob in globs if not glob.startswith("!")]
+        if not patterns:
             return names
         wanted = selector(patterns)
         return [name if wanted(name) else "" for name in names]
@@ -56,9 +53,9 @@ class ArchiveSource(SampleFileSource[ArchiveSettings]):
     def auto_keys(self, item: Input, names: list[str]) -> list[str]:
         return [f"{item.name}/{name}" for name in map(Numbering(), names)]
 
-    def side_by_side(self, facts: Facts) -> bool:
-        """An archive's only folder is mostly just what was packed, such as `part-1/`."""
-        return any(len(found["classes"]) > 1 for _, found in facts)
+    def side_by_side(self, inferred: Summaries) -> bool:
+        """Whether any has several: an only folder is mostly just what was packed, as `part-1/`."""
+        return any(len(found["classes"]) > 1 for _, found in inferred)
 
     def message_prefix(self, item: Input) -> str:
         return f"{item.origin}/"

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
-from shardwright.formats.files.labels import Facts
+from shardwright.formats.files.labels import Summaries
 from shardwright.formats.files.members import BadMember, Members
 from shardwright.formats.files.read import SampleFileSource
 from shardwright.formats.files.settings import Folder
@@ -28,7 +28,8 @@ class LooseFiles:
         try:
             filled = 0
             while filled < len(target):  # a network file system may give less than was asked for
-                if not (length := os.readv(descriptor, [target[filled:]])):
+                length = os.readv(descriptor, [target[filled:]])
+                if not length:
                     raise OSError(errno.EIO, "The file is shorter than its size", file.origin)
                 filled += length
         finally:
@@ -40,11 +41,11 @@ class FolderSource(SampleFileSource[Folder]):
         return nullcontext(LooseFiles(item.files))
 
     def auto_keys(self, item: Input, names: list[str]) -> list[str]:
-        """Without the input's name, which changes as files are added."""
+        """The names alone, without the input's, which changes as files are added."""
         return names
 
-    def side_by_side(self, facts: Facts) -> bool:
-        parents = {(item.split, found["parent"]) for item, found in facts}
+    def side_by_side(self, inferred: Summaries) -> bool:
+        parents = {(item.split, found["parent"]) for item, found in inferred}
         return len(parents) == len({split for split, _ in parents})
 
     def table_paths(self, item: Input, names: list[str]) -> list[str]:

@@ -2,27 +2,56 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 from unicodedata import normalize
 
 from shardwright.formats.files.settings import SampleFileSettings
 from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BuildError
 from shardwright.util.globs import with_fields
-from shardwright.util.naming import role_named, split_level
+from shardwright.util.naming import SPLIT_WORD, role_named, split_level
 
-Facts = Sequence[tuple[Input, dict[str, Any]]]
 MOST_CLASSES = 1 << 20
 
 
-def path_values(item: Input, keys: list[str]) -> list[dict[str, str]]:
-    """What `from_path` finds in each automatic key."""
-    if not (pattern := item.detail.get("from_path")):
-        return [{}] * len(keys)
-    found = map(
-        with_fields(normalize("NFC", pattern)).fullmatch, (normalize("NFC", k) for k in keys)
-    )
-    return [match.groupdict() if match else {} for match in found]
+class FolderSummary(TypedDict):
+    """What the folders of one input's samples say about splits and classes."""
+
+    splits: list[str]
+    """Folders side by side that are named like splits."""
+    described: NotRequired[bool]
+    """Set if folders are no classes, as there are captions or the settings say so."""
+    folders: NotRequired[list[str]]
+    """The first and the last."""
+    classes: NotRequired[list[str]]
+    parent: NotRequired[str]
+    """The folder that holds the classes."""
+
+
+class InputSummary(FolderSummary):
+    """What `infer_schema` finds in one input."""
+
+    samples: int
+    example: str
+    """A key, or else a file's name, for messages."""
+    matched: bool
+    """Whether `from_path` matches any key."""
+    formats: list[str]
+    sidecars: list[str]
+    others: dict[str, int]
+    """How many files of each kind are neither samples nor sidecar files."""
+    records: NotRequired[list[Any]]
+    """The inferred types of the fields in the `.json` files."""
+
+
+Summaries = Sequence[tuple[Input, InputSummary]]
+
+
+def path_values(pattern: str, keys: list[str]) -> list[dict[str, str]]:
+    """What the `from_path` pattern finds in each automatic key."""
+    compiled = with_fields(normalize("NFC", pattern))
+    matches = (compiled.fullmatch(normalize("NFC", key)) for key in keys)
+    return [match.groupdict() if match else {} for match in matches]
 
 
 def own_folder(name: str) -> str:
@@ -35,42 +64,44 @@ class Labels:
         self.from_path = "label" in settings.path_columns
         self.asked_for = self.from_path or settings.class_folders is True
 
-    def infer_schema(
+    def summarise(
         self, names: list[str], values: list[dict[str, str]], described: bool
-    ) -> dict[str, Any]:
-        """`classes` and the folder that holds them, unless there are plainly none."""
+    ) -> FolderSummary:
+        """Find one input's classes and the folder that holds them, unless it plainly has none."""
         folders = {name.rpartition("/")[0] for name in names}
-        level = split_level(folders)
-        facts: dict[str, Any] = {"splits": sorted(level[1])[:20] if level else []}
+        summary = FolderSummary(splits=_split_folders(folders))
         if self.from_path:
-            return facts | {"classes": sorted({v["label"] for v in values if "label" in v})}
+            summary["classes"] = sorted({own["label"] for own in values if "label" in own})
+            return summary
         if not self.asked_for and (described or self._settings.class_folders is False):
-            return facts | {"described": True}
-        facts["folders"] = sorted(folders)[:1] + sorted(folders)[1:][-1:]
+            summary["described"] = True
+            return summary
+        summary["folders"] = sorted({min(folders), max(folders)}) if folders else []
         parents = {folder.rpartition("/")[0] for folder in folders}
-        if not self.asked_for and (len(parents) > 1 or "" in folders):
-            return facts
-        classes = {own_folder(f"{folder}/") for folder in folders} - {""}
-        return facts | {"classes": sorted(classes), "parent": min(parents, default="")}
+        if self.asked_for or (len(parents) <= 1 and "" not in folders):
+            summary["classes"] = sorted({own_folder(f"{folder}/") for folder in folders} - {""})
+            summary["parent"] = min(parents, default="")
+        return summary
 
-    def found(self, facts: Facts) -> list[str]:
-        """The names of the classes, sorted. `facts` are those of the inputs that have samples."""
-        if not all("classes" in found for _, found in facts):
+    def found(self, inferred: Summaries) -> list[str]:
+        """The names of the classes, sorted. `inferred` has only the inputs that have samples."""
+        if not all("classes" in found for _, found in inferred):
             return []
-        names = sorted({name for _, found in facts for name in found["classes"]})
+        names = sorted({name for _, found in inferred for name in found["classes"]})
         if self.asked_for and not names and not self.from_path:
             raise BuildError(
                 f"source.class_folders: no {self._settings.media} lies in a sub-folder. Remove the "
                 "setting, or let `source.files` name the folder above the classes."
             )
-        plausible = 1 < len(names) < sum(found["samples"] for _, found in facts)
+        plausible = 1 < len(names) < sum(found["samples"] for _, found in inferred)
         return names if self.asked_for or plausible else []
 
     def numbered(self, names: list[str]) -> list[str]:
+        """The classes in the order of their numbers."""
         order = self._settings.classes
         if isinstance(order, list):
-            for name in sorted(set(names).difference(order)):
-                raise BuildError(f"source.classes: the class '{name}' is missing. Add it.")
+            if missing := set(names).difference(order):
+                raise BuildError(f"source.classes: the class '{min(missing)}' is missing. Add it.")
             return order
         if order != "numeric":
             return names
@@ -83,8 +114,8 @@ class Labels:
                 )
         return [by_number.get(number, str(number)) for number in range(max(by_number) + 1)]
 
-    def doubts(self, names: list[str], facts: Facts) -> Iterator[str]:
-        """Signs that the folders mean something else. `names` are the classes in use."""
+    def warnings(self, names: list[str], inferred: Summaries) -> Iterator[str]:
+        """Warn where the folders seem to mean something else. `names` are the classes in use."""
         if len(names) == 1:
             yield (
                 f"All labels are the one class '{names[0]}'. If the classes are other folders, "
@@ -97,23 +128,34 @@ class Labels:
                 "`class_folders: true`."
             )
         if not self._settings.classes and all(map(_is_number, names)):
-            for number, name in ((n, name) for n, name in enumerate(names) if int(name) != n):
-                yield (
-                    f"Classes are numbered in sorted order of name, so '{name}' has the label "
-                    f"{number}. Set `classes: numeric` for {int(name)}, or else `classes: sorted`."
-                )
-                break
-        if not names and not any("described" in found for _, found in facts):
+            for number, name in enumerate(names):
+                if int(name) != number:
+                    yield (
+                        f"Classes are numbered in sorted order of name, so '{name}' has the label "
+                        f"{number}. Set `classes: numeric` for {int(name)}, or else "
+                        "`classes: sorted`."
+                    )
+                    break
+        if not names and not any("described" in found for _, found in inferred):
             folders: dict[str, set[str]] = {}
-            for item, found in facts:
+            for item, found in inferred:
                 place = item.split if item.loose else item.identity
                 folders.setdefault(place, set()).update(filter(None, found["folders"]))
-            if several := next((sorted(own) for own in folders.values() if len(own) > 1), None):
+            several = next((sorted(own) for own in folders.values() if len(own) > 1), None)
+            if several:
                 yield (
                     f"There are no labels, though samples lie in folders such as '{several[0]}' "
                     f"and '{several[-1]}'. If those are classes, set `class_folders: true` or "
                     "`from_path`; if not, `class_folders: false`."
                 )
+
+
+def _split_folders(folders: set[str]) -> list[str]:
+    """Some names of folders side by side that look like splits."""
+    if not SPLIT_WORD.search("\n".join(folders).lower()):  # spares a look at each folder
+        return []
+    level = split_level(folders)
+    return sorted(level[1])[:20] if level else []
 
 
 def _is_number(name: str) -> bool:

@@ -22,7 +22,7 @@ def starts_input(name: str) -> bool:
 
 
 def gather(files: Sequence[File], split: str, source: SampleFileSettings) -> list[Input]:
-    """`files` are in natural order.
+    """Group `files`, which are in natural order, into inputs.
 
     An input lists its samples first, so a sample's position is its place in `Input.files`.
     """

@@ -1,6 +1,6 @@
 """Reads the files that `source.load` names into their columns.
 
-`engine/links.py` has put their names beside the table's slice of each input.
+`workflow/convert/links.py` has put their names beside the table's slice of each input.
 """
 
 import os
@@ -31,8 +31,8 @@ NAMES, STAMPS = "__load_names__", "__load_stamps__"
 """Before a column's name: its files in each row, and a hash of their sizes and times."""
 
 
-class Place:
-    """A template's folder."""
+class FileRoot:
+    """The folder below which a template names files."""
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
@@ -56,7 +56,9 @@ class Place:
             raise BadMember("unreadable file: there is no permission to read it") from None
 
 
-class PlaceInArchive(Place):
+class ArchiveRoot(FileRoot):
+    """Such a folder within an archive."""
+
     def __init__(self, path: str, folder: str, files: ExitStack) -> None:
         self._path, self._folder, self._files = path, folder, files
 
@@ -85,21 +87,21 @@ class PlaceInArchive(Place):
 
 
 class Loader:
-    """It keeps archives open, as every input may name files in the same one."""
+    """Loads rows' files. It keeps archives open, as every input may name files in the same one."""
 
     def __init__(self, settings: FileSource) -> None:
         self._settings, self._files = settings, ExitStack()
-        self._places: dict[str, Place] = {}
+        self._roots: dict[str, FileRoot] = {}
 
-    def place(self, column: str, split: str) -> Place:
+    def root(self, column: str, split: str) -> FileRoot:
         text = for_split(self._settings.templates[column], split)
         folder = Template(text).folder if text else ""
-        if folder not in self._places:
+        if folder not in self._roots:
             archive = archive_in(folder)
-            self._places[folder] = (
-                PlaceInArchive(*archive, self._files) if archive else Place(folder)
+            self._roots[folder] = (
+                ArchiveRoot(*archive, self._files) if archive else FileRoot(folder)
             )
-        return self._places[folder]
+        return self._roots[folder]
 
     def load(
         self,
@@ -114,39 +116,40 @@ class Loader:
         fields = [field for field in schema if NAMES + field.name in linked]
         links = links.take(batch[columns.POSITION])
         names = {field.name: links[NAMES + field.name].to_pylist() for field in fields}
-        places = {field.name: self.place(field.name, split) for field in fields}
+        roots = {field.name: self.root(field.name, split) for field in fields}
         sizes = np.zeros(len(batch), np.int64)
-        for column, place in places.items():
-            sizes += [_size(place, own or ()) for own in names[column]]
+        for column, root in roots.items():
+            sizes += [_size(root, own or ()) for own in names[column]]
         for start, stop in Bounds(MOST_ROWS, columns.BATCH_BYTES).ranges(sizes):
-            rows, faults, made = batch[start:stop], dict[int, str](), {}
+            rows, reasons, made = batch[start:stop], dict[int, str](), {}
             for field in fields:
-                place, cells = places[field.name], []
+                root, cells = roots[field.name], []
                 stamps = links[STAMPS + field.name][start:stop].to_pylist()
                 for row, own in enumerate(names[field.name][start:stop]):
                     try:
-                        cells.append(own and self._cell(place, own, field, ledger))
+                        cells.append(self._cell(root, own, field, ledger) if own else own)
                     except BadMember as error:
                         cells.append(None)
-                        faults.setdefault(row, str(error))
-                    if own and place.stamps(own) != stamps[row]:
+                        reasons.setdefault(row, str(error))
+                    if own and root.stamps(own) != stamps[row]:
                         raise BuildError(
                             f"{own[0]} changed during the build. Run the same command again."
                         )
                 made[field.name] = pa.array(cells, field.type)
             arrays = [made[name] if name in made else rows[name] for name in schema.names]
-            rows = ledger.drop_rows(pa.record_batch(arrays, schema=schema), faults, "rejected")
+            rows = ledger.drop_rows(pa.record_batch(arrays, schema=schema), reasons, "rejected")
             for field in filter(columns.medium, fields):
                 rows = reject_broken(rows, field, ledger)
             yield rows
 
-    def _cell(self, place: Place, names: list[str], field: pa.Field, ledger: Ledger) -> Any:
-        for name in (name for name in names if not is_within(name)):
-            raise BadMember(
-                f"file out of reach: '{name.rpartition('/')[2]}' for '{field.name}' is hidden, or "
-                "not below the template's folder"
-            )
-        sizes = list(map(place.size, names))
+    def _cell(self, root: FileRoot, names: list[str], field: pa.Field, ledger: Ledger) -> Any:
+        for name in names:
+            if not is_within(name):
+                raise BadMember(
+                    f"file out of reach: '{name.rpartition('/')[2]}' for '{field.name}' is hidden, "
+                    "or not below the template's folder"
+                )
+        sizes = list(map(root.size, names))
         if None in sizes:
             if self._settings.missing_files != "keep":
                 missing = names[sizes.index(None)]
@@ -157,11 +160,12 @@ class Loader:
                 f"{{n}} <sample lacks|samples lack> a file for '{field.name}', which is null there."
             )
             return None
-        if (size := sum(filter(None, sizes))) > (limit := self._settings.largest_file):
+        size, limit = sum(filter(None, sizes)), self._settings.largest_file
+        if size > limit:
             raise BadMember(
                 f"file too large: '{field.name}' has {size:,} bytes, of {limit:,} allowed"
             )
-        files: list[Any] = list(map(place.read, names))
+        files: list[Any] = list(map(root.read, names))
         if columns.item_type(field.type) == pa.string():
             files = [
                 decode_text(data, getattr(self._settings, "encoding", None), ledger)
@@ -170,5 +174,5 @@ class Loader:
         return files if columns.is_list(field.type) else files[0]
 
 
-def _size(place: Place, names: Sequence[str]) -> int:
-    return sum(place.size(name) or 0 for name in names if is_within(name))
+def _size(root: FileRoot, names: Sequence[str]) -> int:
+    return sum(root.size(name) or 0 for name in names if is_within(name))

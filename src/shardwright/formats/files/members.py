@@ -36,12 +36,13 @@ class Members(Protocol):
     def read_into(self, member: int, target: memoryview) -> ByteRange | None:
         """Fill `target`, which has the member's size, or raise `BadMember`.
 
-        Returns the place of a member that its archive holds uncompressed.
+        Returns the member's byte range, if a merge could read it from there.
         """
 
 
 def read_member(members: Members, member: int) -> bytes:
-    members.read_into(member, memoryview(data := bytearray(members.sizes[member])))
+    data = bytearray(members.sizes[member])
+    members.read_into(member, memoryview(data))
     return bytes(data)
 
 
@@ -57,8 +58,8 @@ def member_text(data: bytes, encoding: str | None, ledger: Ledger) -> str:
 
 
 class NameDecoder:
-    """An archive does not say how its names are encoded, and they are too short to tell. So the
-    user's `encoding` counts, then UTF-8, and then the one that is `usual` in its format."""
+    """Decodes an archive's names by the user's `encoding`, or else as UTF-8, or else as is `usual`
+    in its format. An archive does not say how they are encoded, and they are too short to tell."""
 
     def __init__(self, encoding: str | None, usual: str) -> None:
         self._encoding = None if (encoding or "").startswith("utf") else encoding
@@ -78,8 +79,8 @@ class NameDecoder:
 
     @property
     def warnings(self) -> Counter[str]:
-        doubtful = 0 if self._also_utf8[False] else self._also_utf8[True]
-        return +Counter({GUESSED_NAMES: self._guessed, ALSO_UTF8: doubtful})
+        ambiguous = 0 if self._also_utf8[False] else self._also_utf8[True]
+        return +Counter({GUESSED_NAMES: self._guessed, ALSO_UTF8: ambiguous})
 
 
 def too_large(name: str, size: int, limit: int) -> str:
@@ -87,7 +88,7 @@ def too_large(name: str, size: int, limit: int) -> str:
 
 
 def binary_array(buffer: pa.Buffer, offsets: Sequence[int]) -> pa.Array:
-    """Cells that already lie one after another in `buffer`, without a copy."""
+    """Wrap cells that already lie one after another in `buffer`, without a copy."""
     buffers = [None, pa.py_buffer(np.array(offsets, np.int32)), buffer]
     return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
 
@@ -117,10 +118,11 @@ def count_kinds(names: Iterable[str]) -> Counter[str]:
 def warn_of_others(names: Iterable[str], settings: SampleFileSettings, ledger: Ledger) -> None:
     sidecars = [f".{extension} files" for extension in settings.roles.sidecars]
     for kind, count in count_kinds(names).items():
+        extension = kind[1:].partition(" ")[0]
         why = f"<it is|they are> not in a known {settings.media} format"
         if kind in sidecars:
             why = f"no {settings.noun} has the same name"
-        elif (extension := kind[1:].partition(" ")[0]) in CAPTION_EXTENSIONS[1:]:
+        elif extension in CAPTION_EXTENSIONS[1:]:
             why = f"for captions, set `caption_extension: {extension}`"
         files = kind.replace("files", "<file|files>")
         ledger.warn(f"{{n}} {files} <was|were> passed over: {why}.", count)

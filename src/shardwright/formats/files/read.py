@@ -18,7 +18,13 @@ from shardwright.core.samples import columns
 from shardwright.core.samples.notes import Notes
 from shardwright.core.source import InputSchema, Source
 from shardwright.formats.files import sidecars
-from shardwright.formats.files.labels import Facts, Labels, own_folder, path_values
+from shardwright.formats.files.labels import (
+    InputSummary,
+    Labels,
+    Summaries,
+    own_folder,
+    path_values,
+)
 from shardwright.formats.files.members import (
     MOST_ROWS,
     BadMember,
@@ -43,7 +49,7 @@ Files = dict[str, Sequence[int | None]]
 """For `media`, `text`, `caption` or `json`: the member of each sample."""
 
 
-class SampleFileSource(Source[S]):
+class SampleFileSource(Source[S, InputSummary]):
     @abstractmethod
     def open(self, item: Input) -> AbstractContextManager[Members]: ...
 
@@ -51,7 +57,7 @@ class SampleFileSource(Source[S]):
     def auto_keys(self, item: Input, names: list[str]) -> list[str]: ...
 
     @abstractmethod
-    def side_by_side(self, facts: Facts) -> bool:
+    def side_by_side(self, inferred: Summaries) -> bool:
         """Whether the class folders of all inputs, which each has in one place, belong together."""
 
     def chosen(self, item: Input, names: list[str]) -> list[str]:
@@ -72,28 +78,31 @@ class SampleFileSource(Source[S]):
 
     # ---- What there is
 
-    def infer_schema(self, item: Input) -> InputSchema:
+    def infer_schema(self, item: Input) -> InputSchema[InputSummary]:
         with self.open(item) as members:
             paired = self._pair(item, members)
             names = [members.names[sample] for sample in paired.samples]
             extensions = {split_extension(name)[1] for name in names}
-            values = path_values(item, keys := self.auto_keys(item, names))
-            facts: dict[str, Any] = {
+            values = self._path_values(item, names)
+            examples = [*self.auto_keys(item, names[:1]), *filter(None, members.names), ""]
+            described = bool(paired.sidecars or self.settings.table)
+            summary: InputSummary = {
                 "samples": len(names),
-                "example": keys[0] if keys else next(filter(None, members.names), ""),
+                "example": examples[0],
                 "matched": any(values),
-                "formats": sorted(
-                    {image_format(extension) or extension for extension in extensions}
-                ),
+                "formats": sorted({image_format(one) or one for one in extensions}),
                 "sidecars": list(paired.sidecars),
                 "others": count_kinds(members.names[other] for other in paired.others),
-                **self._labels.infer_schema(
-                    names, values, bool(paired.sidecars or self.settings.table)
-                ),
+                **self._labels.summarise(names, values, described),
             }
             if "json" in paired.sidecars and self.settings.json_files == "columns":
-                facts["records"] = self._survey_records(members, paired.sidecars["json"])
-        return InputSchema(facts, self.table_paths(item, names))
+                summary["records"] = self._infer_records(members, paired.sidecars["json"])
+        return InputSchema(summary, self.table_paths(item, names))
+
+    def _path_values(self, item: Input, names: list[str]) -> list[dict[str, str]]:
+        if pattern := item.detail.get("from_path"):
+            return path_values(pattern, self.auto_keys(item, names))
+        return [{}] * len(names)
 
     def _pair(self, item: Input, members: Members) -> Pairing:
         paired = pair(self.chosen(item, members.names), self.settings.roles)
@@ -101,8 +110,8 @@ class SampleFileSource(Source[S]):
             paired.sidecars.pop("json", None)
         return paired
 
-    def _survey_records(self, members: Members, found: list[int | None]) -> list[Any]:
-        survey = sidecars.RecordSurvey()
+    def _infer_records(self, members: Members, found: list[int | None]) -> list[Any]:
+        types = sidecars.RecordTypes()
         files = sorted({member for member in found if member is not None})
         for start, stop in self._batches(self._sizes(members, files)):
             records = {}
@@ -110,36 +119,41 @@ class SampleFileSource(Source[S]):
                 with suppress(BadMember):  # `read` rejects its sample
                     text = self._text(members, member, Ledger())
                     records[members.names[member]] = sidecars.parse_record(text)
-            survey.learn(records)
-        return list(survey.columns.items())
+            types.learn(records)
+        return list(types.columns.items())
 
-    def unify_schemas(self, facts: Facts, wanted: columns.Wanted) -> pa.Schema:
-        self._check_found(facts)
+    def unify_schemas(self, inferred: Summaries, wanted: columns.Wanted) -> pa.Schema:
+        self._check_found(inferred)
         media = self.settings.media
-        formats = {kind for _, found in facts for kind in found["formats"]}
-        present = {extension for _, found in facts for extension in found["sidecars"]}
+        formats = {kind for _, found in inferred for kind in found["formats"]}
+        present = {extension for _, found in inferred for extension in found["sidecars"]}
         if media == "text":
             fields = [pa.field(media, pa.string())]
         else:
             fields = [columns.media_field(media, media, formats.pop() if len(formats) == 1 else "")]
         if self.settings.caption_extension in present:
             fields.append(pa.field("caption", pa.string()))
-        if classes := self._classes(facts):
+        if classes := self._classes(inferred):
             fields.append(columns.label_field("label", self._labels.numbered(classes)))
         fields += [
             pa.field(name, pa.string()) for name in self.settings.path_columns if name != "label"
         ]
         if "json" in present and self.settings.json_files == "text":
             fields.append(Notes(member="json").field("json", pa.string()))
-        records = [(self.message_prefix(i), f["records"]) for i, f in facts if "records" in f]
+        records = [
+            (self.message_prefix(item), found["records"])
+            for item, found in inferred
+            if "records" in found
+        ]
         taken, text = [field.name for field in fields], self.settings.text_columns or ()
         fields += sidecars.record_fields(records, taken, wanted, text)
         return pa.schema(fields)
 
-    def _check_found(self, facts: Facts) -> None:
+    def _check_found(self, inferred: Summaries) -> None:
+        """Raise if a setting matches nothing, or no input holds a sample."""
         noun = self.settings.noun
-        for split in dict.fromkeys(item.split for item, _ in facts):
-            own = [(item, found) for item, found in facts if item.split == split]
+        for split in dict.fromkeys(item.split for item, _ in inferred):
+            own = [(item, found) for item, found in inferred if item.split == split]
             first, found = next((pair for pair in own if pair[1]["samples"]), own[0])
             detail = first.detail
             if "inside" in detail and not any(f["samples"] or f["others"] for _, f in own):
@@ -156,29 +170,33 @@ class SampleFileSource(Source[S]):
                     f"source.from_path: '{detail['from_path']}' matches no key of `{split}`, such "
                     f"as '{found['example']}'. It must match the whole key; `**/` is any folders."
                 )
-        if not any(found["samples"] for _, found in facts):
-            others: Counter[str] = sum((Counter(found["others"]) for _, found in facts), Counter())
+        if not any(found["samples"] for _, found in inferred):
+            others: Counter[str] = Counter()
+            for _, found in inferred:
+                others.update(found["others"])
             held = ", ".join(
-                f"{count:,} {kind.replace('files', 'file', count == 1)}"
+                f"1 {kind.replace('files', 'file', 1)}" if count == 1 else f"{count:,} {kind}"
                 for kind, count in others.most_common(3)
             )
+            article = "an" if noun == "image" else "a"
+            only = f", only {held}" if held else ""
             hint = other_media(kind[1:].partition(" ")[0] for kind in others)
+            first, _ = inferred[0]
             raise BuildError(
-                f"No input holds {'an' if noun == 'image' else 'a'} {noun}"
-                f"{held and f', only {held}'}. The first is {facts[0][0].origin}. {hint}"
+                f"No input holds {article} {noun}{only}. The first is {first.origin}. {hint}"
             )
 
-    def _classes(self, facts: Facts) -> list[str]:
-        facts = [(item, found) for item, found in facts if found["samples"]]
-        names = self._labels.found(facts)
-        return names if names and (self._labels.asked_for or self.side_by_side(facts)) else []
+    def _classes(self, inferred: Summaries) -> list[str]:
+        inferred = [(item, found) for item, found in inferred if found["samples"]]
+        names = self._labels.found(inferred)
+        return names if names and (self._labels.asked_for or self.side_by_side(inferred)) else []
 
-    def schema_warnings(self, facts: Facts) -> Iterator[str]:
-        for item, found in facts:
+    def schema_warnings(self, inferred: Summaries) -> Iterator[str]:
+        for item, found in inferred:
             if found["splits"] and not item.loose:
                 yield mixed_splits(item.split, found["splits"], "inside")
                 break
-        yield from self._labels.doubts(self._classes(facts), facts)
+        yield from self._labels.warnings(self._classes(inferred), inferred)
 
     # ---- Reading
 
@@ -188,11 +206,9 @@ class SampleFileSource(Source[S]):
             ledger.warnings += members.warnings
             warn_of_others((members.names[other] for other in paired.others), self.settings, ledger)
             names = [members.names[sample] for sample in paired.samples]
-            values = path_values(item, keys := self.auto_keys(item, names))
-            if not self._labels.from_path:
+            keys, values = self._keys(item, names), self._path_values(item, names)
+            if "label" in schema.names and not self._labels.from_path:
                 values = [v | {"label": own_folder(n)} for v, n in zip(values, names, strict=True)]
-            if self.settings.key == "stem":
-                keys = [split_extension(name)[0].rpartition("/")[2] for name in names]
 
             files = self._files(paired, schema, ledger)
             sizes = np.zeros(len(names), np.int64)
@@ -211,6 +227,11 @@ class SampleFileSource(Source[S]):
                 self._warn_of_paths(item, batch, ledger)
                 yield batch
 
+    def _keys(self, item: Input, names: list[str]) -> list[str]:
+        if self.settings.key == "stem":
+            return [split_extension(name)[0].rpartition("/")[2] for name in names]
+        return self.auto_keys(item, names)
+
     def _kind_of_file(self, field: pa.Field) -> str:
         """Which of a sample's files the column comes from. Those of its path come from none."""
         if Notes.of(field).json_field is not None:
@@ -220,12 +241,10 @@ class SampleFileSource(Source[S]):
         return field.name if field.name in ("caption", "json") else ""
 
     def _files(self, paired: Pairing, schema: pa.Schema, ledger: Ledger) -> Files:
-        """Only those that some column comes from."""
+        """The files of each sample that some column comes from."""
         files: Files = {}
-        noun, extensions = (
-            self.settings.noun,
-            {"caption": self.settings.caption_extension, "json": "json"},
-        )
+        noun = self.settings.noun
+        extensions = {"caption": self.settings.caption_extension, "json": "json"}
         for kind in sorted(set(map(self._kind_of_file, schema)) - {""}):
             files[kind] = paired.samples
             if extension := extensions.get(kind):
@@ -237,10 +256,10 @@ class SampleFileSource(Source[S]):
         return files
 
     def _warn_of_paths(self, item: Input, batch: pa.RecordBatch, ledger: Ledger) -> None:
-        noun, nulls = (
-            self.settings.noun,
-            {f.name: batch[f.name].null_count for f in batch.schema if not self._kind_of_file(f)},
-        )
+        noun = self.settings.noun
+        nulls = {
+            f.name: batch[f.name].null_count for f in batch.schema if not self._kind_of_file(f)
+        }
         if not self._labels.from_path:
             ledger.warn(
                 f"{{n}} <{noun} lies|{noun}s lie> in no class folder.", nulls.pop("label", 0)
@@ -253,16 +272,21 @@ class SampleFileSource(Source[S]):
     def _read_sample(
         self, members: Members, files: Files, at: int, rows: "_Rows", ledger: Ledger
     ) -> None:
-        """Add to `rows` only once nothing can fail."""
-        own = {kind: member for kind in files if (member := files[kind][at]) is not None}
-        texts = {kind: self._text(members, own[kind], ledger) for kind in own if kind != "media"}
+        """Read one sample's files. It is added to `rows` only once nothing can fail."""
+        media, texts = None, {}
+        for kind, found in files.items():
+            member = found[at]
+            if kind == "media":
+                media = member
+            elif member is not None:
+                texts[kind] = self._text(members, member, ledger)
         record = sidecars.parse_record(texts["json"]) if "json" in texts else {}
-        end = rows.offsets[-1]
-        if "media" in own:
-            end += self._size(members, own["media"])
-            place = members.read_into(own["media"], rows.view[rows.offsets[-1] : end])
-            if place and place.length >= SMALLEST_RANGE:
-                self.byte_ranges[at] = place
+        start = end = rows.offsets[-1]
+        if media is not None:
+            end += self._size(members, media)
+            byte_range = members.read_into(media, rows.view[start:end])
+            if byte_range and byte_range.length >= SMALLEST_RANGE:
+                self.byte_ranges[at] = byte_range
         rows.offsets.append(end)
         rows.positions.append(at)
         rows.texts.append(texts)
@@ -278,7 +302,8 @@ class SampleFileSource(Source[S]):
             raise BadMember(f"{error} ('{members.names[member]}')") from None
 
     def _size(self, members: Members, member: int) -> int:
-        if (size := members.sizes[member]) > (limit := self.settings.max_member_bytes):
+        size, limit = members.sizes[member], self.settings.max_member_bytes
+        if size > limit:
             raise BadMember(too_large(members.names[member], size, limit))
         return size
 
@@ -306,7 +331,7 @@ class _Rows:
         """Each sample's `.json` file, parsed."""
 
     def column(self, field: pa.Field, kind_of_file: str, values: list[dict[str, str]]) -> pa.Array:
-        """`values` holds what the path of each sample of the input says."""
+        """Make one column. `values` holds what the path of each sample of the input says."""
         if (name := Notes.of(field).json_field) is not None:
             return to_array([record.get(name) for record in self.records], field)
         if kind_of_file == "media":

@@ -36,14 +36,14 @@ def parse_record(text: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {"json": value}
 
 
-class RecordSurvey:
-    """Learns the types in one input's `.json` files."""
+class RecordTypes:
+    """Infers the types in one input's `.json` files."""
 
     def __init__(self) -> None:
         self.columns: dict[str, shapes.Column] = {}
 
     def learn(self, records: dict[str, dict[str, Any]]) -> None:
-        """`records` holds each by its file's name."""
+        """Take in more records, each by its file's name."""
         files = list(records)
         for name in dict.fromkeys(chain.from_iterable(records.values())):
             if name in self.columns or len(self.columns) <= shapes.MOST_FIELDS:
@@ -52,12 +52,15 @@ class RecordSurvey:
 
 
 def record_fields(
-    facts: Sequence[tuple[str, Any]], taken: Collection[str], wanted: Wanted, text: Collection[str]
+    inferred: Sequence[tuple[str, Any]],
+    taken: Collection[str],
+    wanted: Wanted,
+    text: Collection[str],
 ) -> list[pa.Field]:
-    """A column for each field of any input. `facts` pairs each survey's columns with what
-    precedes its files' names in a message. The columns in `text` stay text."""
+    """A column for each field of any input. `inferred` pairs what precedes an input's files'
+    names in a message with its columns. The columns in `text` stay text."""
     whole: dict[str, shapes.Column] = {}
-    for prefix, columns in facts:
+    for prefix, columns in inferred:
         for name, seen in columns:
             placed = {family: (prefix + file, shape) for family, (file, shape) in seen.items()}
             shapes.merge(whole.setdefault(name, {}), placed)

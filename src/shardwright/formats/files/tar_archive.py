@@ -20,7 +20,8 @@ def open_tar_files(path: str, encoding: str | None) -> Iterator["TarFiles"]:
 
 class TarFiles:
     def __init__(self, path: str, encoding: str | None, files: ExitStack) -> None:
-        self._path, self._files, decode = path, files, NameDecoder(encoding, "utf-8")
+        self._path, self._files = path, files
+        decode = NameDecoder(encoding, "utf-8")
         members = list(TarArchive(path, files).members(nested=True))
         self.names = [decode(member.name).removeprefix("./") for member in members]
         self.sizes = [member.size for member in members]
@@ -29,17 +30,19 @@ class TarFiles:
         self._stream: BinaryIO = files.enter_context(open_unpacked(path))
 
     def read_into(self, member: int, target: memoryview) -> None:
-        if (offset := self._offsets[member]) is None:
+        offset = self._offsets[member]
+        if offset is None:
             raise BadMember("link to no earlier file: pack with `tar -h --hard-dereference`")
         if offset < self._stream.tell() and not _is_plain(self._stream):
             self._stream = self._unpacked()
         self._stream.seek(offset)
-        if len(data := self._stream.read(len(target))) < len(target):
+        data = self._stream.read(len(target))
+        if len(data) < len(target):
             raise BadMember(f"damaged member: {len(data)} bytes of {len(target)}")
         target[:] = data
 
     def _unpacked(self) -> BinaryIO:
-        """Each step back in a compressed stream would start it again."""
+        """Unpack the tar into a temporary file: each step back would start its stream again."""
         copy = self._files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         with open_unpacked(self._path) as stream:
             shutil.copyfileobj(stream, copy)

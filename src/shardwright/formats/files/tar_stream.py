@@ -16,11 +16,11 @@ from shardwright.util.magic import what_it_is
 from shardwright.util.media import is_junk
 
 EXTENDED = (b"x", b"X", b"g", b"L", b"K")
-"""The kinds of header that are followed by facts about the next, which are read at once."""
+"""The kinds of header that are followed by metadata for the next, which is read in one piece."""
 LONGEST_EXTENDED = 1 << 20
 
 
-class Member(NamedTuple):
+class TarMember(NamedTuple):
     name: bytes
     size: int
     offset: int | None
@@ -41,7 +41,7 @@ class TarArchive:
         self._for_links: BinaryIO | None = None
         self._last = ""
 
-    def members(self, nested: bool = False) -> Iterator[Member]:
+    def members(self, nested: bool = False) -> Iterator[TarMember]:
         """Each file, and each link as the file that it leads to. With `nested`, a tar among them
         stands for its own files."""
         seen: dict[str, tuple[int, int | None]] = {}
@@ -49,7 +49,8 @@ class TarArchive:
             self._last = name = posixpath.normpath(info.name)
             if info.issparse():
                 raise BadFile(f"{name!r} is a sparse file; pack it again without --sparse")
-            if is_link := info.islnk() or info.issym():
+            is_link = info.islnk() or info.issym()
+            if is_link:
                 folder = posixpath.dirname(name) if info.issym() else ""
                 target = posixpath.normpath(posixpath.join(folder, info.linkname))
                 seen[name] = seen.get(target, (0, None))
@@ -57,30 +58,26 @@ class TarArchive:
                 seen[name] = info.size, info.offset_data
             else:
                 continue
-            yield Member(info.name.encode(errors="surrogateescape"), *seen[name], is_link)
+            yield TarMember(info.name.encode(errors="surrogateescape"), *seen[name], is_link)
 
-    def read(self, member: Member) -> bytes:
-        """Only the latest member can be read."""
+    def read(self, member: TarMember) -> bytes:
+        """Read a member's bytes. It must be the latest that `members` gave."""
         stream = self._stream
         if member.is_link:  # going back in a compressed stream starts it again
-            self._for_links = self._for_links or self._files.enter_context(
-                open_unpacked(self._path)
-            )
+            if self._for_links is None:
+                self._for_links = self._files.enter_context(open_unpacked(self._path))
             stream = self._for_links
         stream.seek(member.offset or 0)
-        if len(data := stream.read(member.size)) < member.size:
+        data = stream.read(member.size)
+        if len(data) < member.size:
             raise self._bad("it is cut short")
         return data
 
     def _headers(self, nested: bool) -> Iterator[tarfile.TarInfo]:
         try:
             for info in _walk(self._stream):
-                if not (
-                    nested
-                    and info.isreg()
-                    and info.name.endswith(".tar")
-                    and not is_junk(info.name)
-                ):
+                is_tar = info.isreg() and info.name.endswith(".tar") and not is_junk(info.name)
+                if not (nested and is_tar):
                     yield info
                     continue
                 self._last = info.name
@@ -103,13 +100,14 @@ class TarArchive:
             head = stream.read(512)
         if head[257:262] == b"ustar":
             return BadFile(f"{fault}, at its start")
-        what = f"it is {known}" if (known := what_it_is(head)) else f"it starts {head[:16]!r}"
+        known = what_it_is(head)
+        what = f"it is {known}" if known else f"it starts {head[:16]!r}"
         return BadFile(f"not a tar archive: {what}" if head else "it is empty")
 
 
 def _walk(stream: Any) -> Iterator[tarfile.TarInfo]:
-    """From where the stream stands. Going on past the end marker reads joined tars whole, and
-    checks a codec's CRC."""
+    """Yield the headers from where the stream stands. Going on past the end marker reads joined
+    tars whole, and checks a codec's CRC."""
     tar: Any = tarfile.TarFile(fileobj=stream, tarinfo=_Strict, ignore_zeros=True, encoding="utf-8")
     while (info := tar.next()) is not None:
         tar.members.clear()
@@ -129,7 +127,7 @@ class _Window:
 
 
 class _Damaged(Exception):
-    """Not one of the errors of `tarfile`, which it would pass over."""
+    """A damaged header. It is not one of the errors of `tarfile`, which it would pass over."""
 
 
 class _Strict(tarfile.TarInfo):

@@ -31,18 +31,19 @@ BATCH_ENDS = 1
 
 @contextmanager
 def os_errors(path: Path) -> Iterator[None]:
-    """Lance buries a system error, such as a full disk, in the text of its own."""
+    """Raise the system error, such as a full disk, that Lance buries in the text of its own."""
     try:
         yield
     except (OSError, RuntimeError, ValueError) as error:
-        if not (found := re.search(r"\(os error (\d+)\)|\bOs \{ code: (\d+)", str(error))):
+        found = re.search(r"\(os error (\d+)\)|\bOs \{ code: (\d+)", str(error))
+        if not found:
             raise
         number = int(found[1] or found[2])
         raise OSError(number, os.strerror(number), str(path)) from None
 
 
 class LanceFile:
-    """Lance writes only to a path, so its files are read back to be hashed."""
+    """Writes one file. Lance writes only to a path, so the file is read back to be hashed."""
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:
         self._path, self._ends = path, [0]
@@ -73,17 +74,18 @@ class LanceFile:
 
 
 def write_batches(path: Path, batches: Iterable[pa.RecordBatch]) -> FileFacts:
-    """There must be at least one."""
+    """Write a file from at least one batch."""
     file = None
     for batch in batches:
-        file = file or LanceFile(path, batch.schema)
+        if file is None:
+            file = LanceFile(path, batch.schema)
         file.append(batch)
     assert file is not None
     return file.close()
 
 
 def _open(path: Path, columns: Sequence[str] | None = None) -> LanceFileReader:
-    return LanceFileReader(str(path.absolute()), columns=columns and list(columns))
+    return LanceFileReader(str(path.absolute()), columns=None if columns is None else list(columns))
 
 
 def schema_of(path: Path) -> pa.Schema:
@@ -100,13 +102,13 @@ def read_range(
 
 
 def read_whole(path: Path, column: str) -> Iterator[pa.Array]:
-    """Of a vector file, whose rows are all small."""
+    """Read a column of a vector file, whose rows are all small."""
     batches = _open(path, [column]).read_all(batch_size=VECTORS_AT_ONCE, batch_readahead=1)
     return (batch[column] for batch in batches.to_batches())
 
 
 def read_side_by_side(paths: Sequence[Path], names: Set[str]) -> Iterator[pa.RecordBatch]:
-    """These columns of a data file and of its vector file, in the batches of the first."""
+    """Read these columns of a data file and of its vector file, in the batches of the first."""
     held = {path: [name for name in schema_of(path).names if name in names] for path in paths}
     readers = [_open(path, own) for path, own in held.items() if own]
     ends = np.frombuffer(readers[0].read_global_buffer(BATCH_ENDS), "<i8").tolist()
@@ -117,7 +119,7 @@ def read_side_by_side(paths: Sequence[Path], names: Set[str]) -> Iterator[pa.Rec
 
 
 def pick(file: DataFile, rows: NDArray[np.int64]) -> Iterator[pa.RecordBatch]:
-    """The ascending `rows`."""
+    """Read the `rows`, which ascend."""
     reader = _open(file.path)
     ends = np.frombuffer(reader.read_global_buffer(BATCH_ENDS), "<i8")
     for own in filter(len, np.split(rows, np.searchsorted(rows, ends))):

@@ -11,8 +11,9 @@ VERSIONS, BRANCHES = "_versions/", "tree/"
 
 
 def gather_tables(files: Sequence[File], split: str, source: FileSource) -> list[Input]:
-    """A table is a folder with versions. Its input names the folder, and watches its files."""
-    if remote := next((file.url for file in files if file.url), None):
+    """Make an input of each folder with versions. It names the folder, and watches its files."""
+    remote = next((file.url for file in files if file.url), None)
+    if remote:
         raise BuildError(f"source.files: {remote} is remote. Copy the table to a local folder.")
     names = {
         file.path.rpartition(VERSIONS)[0]: file.name.rpartition(VERSIONS)[0].rstrip("/")

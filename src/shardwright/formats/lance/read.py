@@ -30,8 +30,8 @@ ROWS_AT_ONCE = 8192
 ROWS_LOOKED_AT = 16
 
 
-class LanceSource(Source[LanceTables]):
-    def infer_schema(self, item: Input) -> InputSchema:
+class LanceSource(Source[LanceTables, str]):
+    def infer_schema(self, item: Input) -> InputSchema[str]:
         with _opened(item) as table:
             first = next(_batches(table, None, limit=ROWS_LOOKED_AT), None)
             schema = table.schema if first is None else first.schema
@@ -40,9 +40,10 @@ class LanceSource(Source[LanceTables]):
             return InputSchema(columns.schema_to_text(pa.schema(fields)))
 
     def unify_schemas(
-        self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted
+        self, inferred: Sequence[tuple[Input, str]], wanted: columns.Wanted
     ) -> pa.Schema:
-        return unify(((i.origin, columns.schema_from_text(text)) for i, text in facts), wanted)
+        schemas = ((item.origin, columns.schema_from_text(text)) for item, text in inferred)
+        return unify(schemas, wanted)
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
         needed, start = with_own_keys(schema, self.settings.key_column), 0
@@ -51,7 +52,8 @@ class LanceSource(Source[LanceTables]):
                 ledger.warn(f"{{n}} <input has|inputs have> no column '{name}', so it is null.")
             names = set(needed.names)
             for batch in _batches(table, [n for n in table.schema.names if n in names]):
-                positions = np.arange(start, start := start + len(batch))
+                positions = np.arange(start, start + len(batch))
+                start += len(batch)
                 yield numbered_batch(schema, conform(batch, needed), item.name, positions)
 
 
@@ -65,7 +67,7 @@ def _opened(item: Input) -> Iterator[Any]:
 
 
 def _batches(table: Any, names: list[str] | None, **options: Any) -> Iterator[pa.RecordBatch]:
-    """Left to itself, Lance would read gigabytes ahead, and give only the places of blobs."""
+    """Scan a table. By default Lance would read gigabytes ahead, and leave blobs unread."""
     scanner = table.scanner(
         columns=names,
         batch_size=ROWS_AT_ONCE,
@@ -81,7 +83,8 @@ def _batches(table: Any, names: list[str] | None, **options: Any) -> Iterator[pa
 
 
 def _field(stored: pa.Field, feature: Any, first: pa.RecordBatch | None) -> pa.Field:
-    """A table of ours keeps its notes. In another, bytes that start as an image are images."""
+    """The column's field. A table of ours keeps its notes. In another, bytes that start as an
+    image are images."""
     field, notes = plain_field(stored, feature), Notes.of(stored)
     if notes != Notes():
         return notes.on(field)

@@ -14,7 +14,7 @@ RESERVED = (
 
 
 def data_schema(schema: pa.Schema) -> pa.Schema:
-    """What a part's files hold. It owes nothing to `embed`."""
+    """What a part's files hold. It does not depend on `embed`."""
     fields = user_fields(schema)
     for name in (field.name for field in fields):
         if not name or name in RESERVED or "." in name or "`" in name:
@@ -48,7 +48,7 @@ def _storable(kind: pa.DataType, column: str) -> pa.DataType:
 
 
 def table_schema(data: pa.Schema, vectors: pa.Schema, image: str | None) -> pa.Schema:
-    """Vectors follow the other columns, but an image that comes last stays last."""
+    """The table's columns. Vectors follow the others, but an image that comes last stays last."""
     fields = list(data)
-    place = len(fields) - (fields[-1].name == image)
+    place = len(fields) - 1 if fields[-1].name == image else len(fields)
     return pa.schema([*fields[:place], *vectors, *fields[place:]])

@@ -51,7 +51,7 @@ def write_table(
 
 
 def _link(shard: DataFile, folder: Path, data: str) -> Fragment:
-    """Files are named by their content, so what a reader has cached about one stays true."""
+    """Link a shard's files, named by their content so that what a reader has cached stays true."""
     stem = f"{data}/{shard.sha256:.24}"
     entry = cast(Fragment, link_shard(shard, folder, f"{stem}.lance"))
     if vectors := shard.beside.get(VECTORS):

@@ -93,11 +93,11 @@ class LanceOutput(Output[Lance]):
         from shardwright.formats.lance.table import add_index, write_table
 
         table, entries = write_table(folder, split, schema, shards)
-        facts = LanceSplit(samples=table.count_rows(), table=f"{split}.lance", shards=[*entries])
+        entry = LanceSplit(samples=table.count_rows(), table=f"{split}.lance", shards=[*entries])
         if self.dataset.embed:
-            facts["vector_size"] = schema.field(VECTOR).type.list_size
-            facts["index"] = add_index(table)
-        return facts
+            entry["vector_size"] = schema.field(VECTOR).type.list_size
+            entry["index"] = add_index(table)
+        return entry
 
     def restored_fields(self, folder: Path, manifest: Manifest) -> list[pa.Field]:
         from shardwright.formats.lance.datafiles import schema_of
@@ -124,7 +124,7 @@ class LanceOutput(Output[Lance]):
 
 
 def _scan(folder: Path, split: str, rows: int) -> Iterator[pa.RecordBatch]:
-    """Left to itself, Lance would read gigabytes ahead."""
+    """Read a split. By default Lance would read gigabytes ahead."""
     import lance
 
     table = lance.dataset(folder.absolute() / f"{split}.lance")

@@ -17,7 +17,7 @@ MAGIC = b"MMIDIDX\0\0"
 DTYPES: dict[int, np.dtype[Any]] = {8: np.dtype("<u2"), 4: np.dtype("<i4")}
 
 
-class Index(NamedTuple):
+class TokenIndex(NamedTuple):
     dtype: np.dtype[Any]
     lengths: NDArray[np.int32]
     """In tokens."""
@@ -33,11 +33,11 @@ def write_index(path: Path, dtype: np.dtype[Any], lengths: NDArray[Any]) -> File
     return write_file(path, header, *(array.data for array in arrays))
 
 
-def map_index(descriptor: int) -> Index:
+def map_index(descriptor: int) -> TokenIndex:
     data = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
     magic, version, code, count, _ = HEADER.unpack_from(data)
     if (magic, version) != (MAGIC, 1):
         raise ValueError("not a Megatron index")
     lengths = np.frombuffer(data, "<i4", count, HEADER.size)
     offsets = np.frombuffer(data, "<i8", count, HEADER.size + lengths.nbytes)
-    return Index(DTYPES[code], lengths, offsets)
+    return TokenIndex(DTYPES[code], lengths, offsets)

@@ -60,7 +60,7 @@ class Megatron(OutputSettings):
 
 
 def _prefixes(folder: str, split: Mapping[str, Any]) -> str:
-    """Given no weights, Megatron draws on each in proportion to its size."""
+    """The shards' paths for `--data-path`. Given no weights, Megatron draws on each by its size."""
     if len(split["shards"]) > MOST_SPELT_OUT:
         return f"{shlex.quote(folder)}/{split['pattern'].removesuffix('.bin')}"
     return shlex.join(f"{folder}/{s['file'].removesuffix('.bin')}" for s in split["shards"])

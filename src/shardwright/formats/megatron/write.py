@@ -69,7 +69,8 @@ class MegatronOutput(Output[Megatron]):
     def __init__(self, dataset: Dataset, schema: pa.Schema) -> None:
         super().__init__(dataset, schema)
         hint = "Add the step `tokenize: {documents: true}`, or name the ids in `column`."
-        if (name := self.settings.column) == IDS and name not in schema.names:
+        name = self.settings.column
+        if name == IDS and name not in schema.names:
             raise BuildError(f"there is no column '{name}'. {hint}")
         field = columns.field_of(schema, name)
         if not columns.is_list(field.type) or not pa.types.is_integer(field.type.value_type):
@@ -103,10 +104,8 @@ class MegatronOutput(Output[Megatron]):
         lengths, offsets = np.empty(len(row), np.int32), np.empty(len(row), np.int64)
         for number, places in groups(chunk):
             index = map_index(self._open_files[str(chunks[number].beside[INDEX].path)])
-            lengths[places], offsets[places] = (
-                index.lengths[row[places]],
-                index.offsets[row[places]],
-            )
+            lengths[places] = index.lengths[row[places]]
+            offsets[places] = index.offsets[row[places]]
         file = self.create(path)
         file.lengths.append(lengths)
         starts = offsets[np.cumsum(recipe["count"]) - recipe["count"]]
@@ -121,7 +120,7 @@ class MegatronOutput(Output[Megatron]):
         return OpenFiles()
 
     def checksum(self, shard: DataFile) -> str:
-        """The same ids may be divided into other documents."""
+        """Of both files, as the same ids may be divided into other documents."""
         return digest(shard.sha256, shard.beside[INDEX].sha256)
 
     def assemble(
@@ -172,7 +171,7 @@ class MegatronOutput(Output[Megatron]):
 
     @staticmethod
     def count_with_reader(folder: Path, manifest: Manifest, split: str) -> int:
-        """By the format's rules alone: Megatron is too large to ask for."""
+        """Count by the format's rules alone: Megatron is too large to ask for."""
         shards = cast(list[Pair], manifest["splits"][split]["shards"])
         return sum(1 for shard in shards for _ in _documents(folder, shard))
 
@@ -180,7 +179,8 @@ class MegatronOutput(Output[Megatron]):
 def _has_bad_id(documents: pa.Array) -> NDArray[np.bool_]:
     ids, bad = documents.flatten(), np.zeros(len(documents), bool)
     values = ids.to_numpy(zero_copy_only=False)  # a null is NaN
-    if not (fits := (values >= 0) & (values <= LARGEST_ID)).all():
+    fits = (values >= 0) & (values <= LARGEST_ID)
+    if not fits.all():
         ends = np.cumsum(pc.list_value_length(documents).to_numpy())
         bad[np.searchsorted(ends, np.flatnonzero(~fits), side="right")] = True
     return bad

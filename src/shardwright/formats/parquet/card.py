@@ -19,11 +19,11 @@ FILE = "README.md"
 
 def text(name: str, settings: Parquet, fields: Sequence[pa.Field], splits: dict[str, Split]) -> str:
     # To `datasets`, a split without files is an error.
-    filled = {split: facts for split, facts in splits.items() if facts["shards"]}
+    filled = {split: entry for split, entry in splits.items() if entry["shards"]}
     metadata = yaml.safe_dump(_metadata(name, settings, filled), sort_keys=False)
     sizes = [
-        [split, f"{facts['samples']:,}", f"{len(facts['shards']):,}", size_text(_bytes(facts))]
-        for split, facts in filled.items()
+        [split, f"{entry['samples']:,}", f"{len(entry['shards']):,}", size_text(_bytes(entry))]
+        for split, entry in filled.items()
     ]
     parts = [
         f"---\n{metadata}---",
@@ -38,19 +38,19 @@ def text(name: str, settings: Parquet, fields: Sequence[pa.Field], splits: dict[
 
 
 def _metadata(name: str, settings: Parquet, splits: dict[str, Split]) -> dict[str, Any]:
-    checksums = [[shard["sha256"] for shard in facts["shards"]] for facts in splits.values()]
+    checksums = [[shard["sha256"] for shard in entry["shards"]] for entry in splits.values()]
     config = {
         "config_name": "default",
         # `datasets` names its cache after the card, and would otherwise serve an earlier build.
         "description": f"content {digest(checksums)}",
         "data_files": [
-            {"split": split, "path": _paths(settings, split, facts)}
-            for split, facts in splits.items()
+            {"split": split, "path": _paths(settings, split, entry)}
+            for split, entry in splits.items()
         ],
     }
     counts = [
-        {"name": split, "num_examples": facts["samples"], "num_bytes": _bytes(facts)}
-        for split, facts in splits.items()
+        {"name": split, "num_examples": entry["samples"], "num_bytes": _bytes(entry)}
+        for split, entry in splits.items()
     ]
     return {
         "pretty_name": name,
@@ -60,15 +60,15 @@ def _metadata(name: str, settings: Parquet, splits: dict[str, Split]) -> dict[st
     }
 
 
-def _paths(settings: Parquet, split: str, facts: Split) -> str | list[str]:
-    """Only numbered names sort into the order of the rows."""
+def _paths(settings: Parquet, split: str, entry: Split) -> str | list[str]:
+    """A split's files: a glob if their names are numbered, and so sort into the rows' order."""
     if settings.shard_names == "numbered":
         return f"{split}/*.parquet"
-    return [shard["file"] for shard in facts["shards"]]
+    return [shard["file"] for shard in entry["shards"]]
 
 
-def _bytes(facts: Split) -> int:
-    return sum(shard["bytes"] for shard in facts["shards"])
+def _bytes(entry: Split) -> int:
+    return sum(shard["bytes"] for shard in entry["shards"])
 
 
 def _table(head: list[str], rows: list[list[str]]) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -30,29 +29,31 @@ FIRST_ROWS = 8
 MOST_ROWS = 16_384
 
 
-class ParquetSource(Source[ParquetFiles]):
-    def infer_schema(self, item: Input) -> InputSchema:
+class ParquetSource(Source[ParquetFiles, str]):
+    def infer_schema(self, item: Input) -> InputSchema[str]:
         with open_parquet(item.path) as file:
             return InputSchema(columns.schema_to_text(parquet_schema(file)))
 
     def unify_schemas(
-        self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted
+        self, inferred: Sequence[tuple[Input, str]], wanted: columns.Wanted
     ) -> pa.Schema:
-        first_with = {text: item.origin for item, text in reversed(facts)}
-        distinct = dict.fromkeys(text for _, text in facts)
+        first_with = {text: item.origin for item, text in reversed(inferred)}
+        distinct = dict.fromkeys(text for _, text in inferred)
         schemas = [(first_with[text], columns.schema_from_text(text)) for text in distinct]
         spellings = agree(
             (s.names for _, s in schemas), configured(wanted, self.settings.key_column)
         )
         schemas = [(path, respelt(schema, spellings)) for path, schema in schemas]
-        settled = unify(schemas, wanted)
+        unified = unify(schemas, wanted)
         for path, schema in schemas:
-            for name in sorted((wanted or set()) & set(settled.names) - set(schema.names)):
+            missing = (wanted or set()) & set(unified.names) - set(schema.names)
+            if missing:
+                name = min(missing)
                 raise BuildError(
                     f"{path} has no column '{name}'. {suggest(name, schema.names)} "
                     "Mend the file, or list it under `source.exclude`."
                 )
-        return settled
+        return unified
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
         with open_parquet(item.path) as file:

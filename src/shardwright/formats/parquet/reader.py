@@ -22,14 +22,18 @@ SIGNATURE_BYTES = 28
 
 @contextmanager
 def open_parquet(path: str) -> Iterator[pq.ParquetFile]:
-    """Going from one page to the next, Arrow holds four pages with plain reads and two with a
-    mapping. But a mapped file that shrinks kills the process, so only huge pages are mapped."""
+    """Open the file, memory-mapped if its pages are huge.
+
+    Going from one page to the next, Arrow holds four pages with plain reads and two with a
+    mapping. But a mapped file that shrinks kills the process, so others are not mapped.
+    """
     try:
         with pa.OSFile(os.fsencode(path)) as file:
             # Without the small buffer, Arrow reads a whole column of a row group at once.
             plain = _parquet(file, 1 << 20, "us")
             _check(file, plain)
-            if (unit := _int96_unit(file, plain)) != "us":
+            unit = _int96_unit(file, plain)
+            if unit != "us":
                 plain = _parquet(file, 1 << 20, unit)
             if not _has_huge_pages(plain.metadata):
                 yield plain
@@ -56,7 +60,8 @@ def _check(file: pa.NativeFile, parquet: pq.ParquetFile) -> None:
     stated = int.from_bytes(file.read_at(4, file.size() - 8), "little")
     if stated - parquet.metadata.serialized_size == SIGNATURE_BYTES:
         raise BadFile("it has encrypted columns. Write it again without encryption")
-    if (count := parquet.metadata.num_columns) > MOST_COLUMNS:
+    count = parquet.metadata.num_columns
+    if count > MOST_COLUMNS:
         raise BadFile(
             f"it has {count:,} columns, and the most is {MOST_COLUMNS:,}. Write it again with "
             "the numbers of a row in one list column"
@@ -64,8 +69,11 @@ def _check(file: pa.NativeFile, parquet: pq.ParquetFile) -> None:
 
 
 def _int96_unit(file: pa.NativeFile, coarse: pq.ParquetFile) -> str:
-    """Spark's and Hive's times reach the year 9999, and nanoseconds only 2262, past which Arrow
-    wraps around. So they are microseconds, unless some are finer and all are near."""
+    """The unit to read INT96 times in: microseconds, unless some are finer and all are near.
+
+    Spark's and Hive's times reach the year 9999, and nanoseconds only 2262, past which Arrow
+    wraps around.
+    """
     names = list({c.path.partition(".")[0] for c in coarse.schema if c.physical_type == "INT96"})
     unit = "us"
     if names:
@@ -90,7 +98,7 @@ def _has_huge_pages(footer: pq.FileMetaData) -> bool:
 
 @contextmanager
 def _mapped(descriptor: int) -> Iterator[pa.Buffer]:
-    """What has been read is unmapped meanwhile, or the whole file would count as our memory."""
+    """Map a file. What has been read is released meanwhile, or all would count as our memory."""
     mapping = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
     done = threading.Event()
 

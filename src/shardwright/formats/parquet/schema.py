@@ -18,7 +18,8 @@ PEEK_BYTES = 16 << 20
 
 def parquet_schema(file: pq.ParquetFile) -> pa.Schema:
     stored = file.schema_arrow
-    if twice := [name for name, count in Counter(stored.names).items() if count > 1]:
+    twice = [name for name, count in Counter(stored.names).items() if count > 1]
+    if twice:
         raise BadFile(f"it has two columns named '{twice[0]}'")
     features, fields = hub_features(stored), []
     blank = _blank_columns(file)
@@ -40,7 +41,8 @@ def parquet_schema(file: pq.ParquetFile) -> pa.Schema:
 
 
 def counted_index(file: pq.ParquetFile) -> dict[str, range]:
-    """pandas stores an index such as 100, 101, 102 in its notes alone. One with a name is data."""
+    """The frame's index, such as 100, 101, 102, if it has a name and so is data. pandas stores
+    such a range in its metadata alone."""
     try:
         [index] = json.loads(file.metadata.metadata[b"pandas"])["index_columns"]
         name, values = index["name"], range(index["start"], index["stop"], index["step"])
@@ -51,7 +53,7 @@ def counted_index(file: pq.ParquetFile) -> dict[str, range]:
 
 
 def _blank_columns(file: pq.ParquetFile) -> set[str]:
-    """pandas stores a column without values as floats, whatever it is in other files.
+    """The columns without values, which pandas stores as floats whatever they are in other files.
 
     The footer counts nulls too, but Arrow aborts the process if it is asked about a damaged one.
     """
@@ -72,4 +74,5 @@ def _first_file(file: pq.ParquetFile, name: str) -> str:
     batches = file.iter_batches(1, columns=[name if small else f"{name}.path"], use_threads=False)
     cell = next((batch[0][0].as_py() for batch in batches), None) or {}
     data, path = cell.get("bytes"), str(cell.get("path") or "")
-    return (isinstance(data, bytes) and format_of(data)) or split_extension(path)[1]
+    by_content = format_of(data) if isinstance(data, bytes) else None
+    return by_content or split_extension(path)[1]

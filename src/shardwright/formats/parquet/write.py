@@ -27,12 +27,13 @@ class ParquetOutput(FeatureRows[Parquet]):
 
     def __init__(self, dataset: Dataset, schema: pa.Schema) -> None:
         super().__init__(dataset, schema)
-        for split in (split for split in dataset.splits if "-" in split or split == "all"):
-            raise BuildError(
-                f"`datasets` cannot load a split named '{split}'. Choose a name without '-', "
-                "other than 'all'."
-            )
-        self._layout = files.Layout(self.stored)
+        for split in dataset.splits:
+            if "-" in split or split == "all":
+                raise BuildError(
+                    f"`datasets` cannot load a split named '{split}'. Choose a name without '-', "
+                    "other than 'all'."
+                )
+        self._layout = files.ParquetLayout(self.stored)
         self.overhead = self._layout.overhead(self.settings.bytes_per_shard)
 
     def create(self, path: Path, origin: Origin | None = None) -> stream.BatchedFile:

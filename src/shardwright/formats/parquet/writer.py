@@ -18,7 +18,7 @@ COLUMN_CHUNK_BYTES = 1024
 """About what a column of a row group adds in page headers, page index and footer."""
 
 
-class Layout:
+class ParquetLayout:
     def __init__(self, schema: pa.Schema) -> None:
         self._schema = schema
         empty = pa.BufferOutputStream()
@@ -44,8 +44,11 @@ class Layout:
         return BatchedFile(sink, writer, ROW_GROUP_BYTES)
 
     def _options(self) -> dict[str, Any]:
-        """Media files are compressed already. Pages that are cut by content stay small whatever
-        the rows, and let the hub store only what a new version changes."""
+        """The writer's options.
+
+        Media files are compressed already. Pages that are cut by content stay small whatever
+        the rows, and let the hub store only what a new version changes.
+        """
         values = [leaf.path for leaf in self._leaves if not _is_bytes(leaf)]
         packed = [leaf.path for leaf in self._leaves if not leaf.path.endswith(".bytes")]
         return {

@@ -43,16 +43,16 @@ def rows_of(document: Any, settings: Table) -> list[Any]:
 
 
 def is_coco(document: Any) -> bool:
-    """By its first rows, so that a fault in a later one is reported."""
+    """Whether it is COCO by its first rows, so that a fault in a later one is reported."""
     if not isinstance(document, dict):
         return False
-    images, notes = document.get("images"), document.get("annotations", [])
+    images, annotations = document.get("images"), document.get("annotations", [])
     return (
         isinstance(images, list)
-        and isinstance(notes, list)
+        and isinstance(annotations, list)
         and bool(images)
         and _all_have(images[:1], "id")
-        and _all_have(notes[:1], "image_id")
+        and _all_have(annotations[:1], "image_id")
     )
 
 
@@ -68,28 +68,33 @@ def _coco(document: Any) -> list[Row]:
         raise BadFile(
             "it is not COCO's format: `images` with an `id`, `annotations` with an `image_id`"
         )
-    images, notes = document["images"], document.get("annotations", [])
-    for field, rows, name in (("images", images, "id"), ("annotations", notes, "image_id")):
-        for at in (at for at, row in enumerate(rows) if not _all_have([row], name)):
-            raise BadFile(f"item {at + 1} of `{field}` has no `{name}`")
-    kinds = document.get("categories", [])
-    names = {kind["id"]: kind.get("name") for kind in kinds} if _all_have(kinds, "id") else {}
+    images, annotations = document["images"], document.get("annotations", [])
+    for field, rows, name in (("images", images, "id"), ("annotations", annotations, "image_id")):
+        for number, row in enumerate(rows, 1):
+            if not _all_have([row], name):
+                raise BadFile(f"item {number} of `{field}` has no `{name}`")
+    categories = document.get("categories", [])
+    names = (
+        {category["id"]: category.get("name") for category in categories}
+        if _all_have(categories, "id")
+        else {}
+    )
     by_image: dict[Id, list[Row]] = defaultdict(list)
-    for note in notes:
-        if names and isinstance(note.get("category_id"), Id):
-            note.setdefault("category", names.get(note["category_id"]))
-        by_image[note.pop("image_id")].append(note)
-    for orphan in by_image.keys() - {image["id"] for image in images}:
-        raise BadFile(f"an annotation has the image_id {orphan!r}, which is no image's `id`")
+    for annotation in annotations:
+        if names and isinstance(annotation.get("category_id"), Id):
+            annotation.setdefault("category", names.get(annotation["category_id"]))
+        by_image[annotation.pop("image_id")].append(annotation)
+    ids = {image["id"] for image in images}
+    for image_id in by_image:
+        if image_id not in ids:
+            raise BadFile(f"an annotation has the image_id {image_id!r}, which is no image's `id`")
     taken = {name for image in images for name in image}
-    fields = dict.fromkeys(name for note in notes for name in note)
-    return [
-        image
-        | {
-            f"annotation_{name}" if name in taken else name: [
-                n.get(name) for n in by_image[image["id"]]
-            ]
-            for name in fields
-        }
-        for image in images
-    ]
+    fields = dict.fromkeys(name for annotation in annotations for name in annotation)
+    columns = {name: f"annotation_{name}" if name in taken else name for name in fields}
+    rows = []
+    for image in images:
+        own = by_image[image["id"]]
+        rows.append(
+            image | {column: [one.get(name) for one in own] for name, column in columns.items()}
+        )
+    return rows

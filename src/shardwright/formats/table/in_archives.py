@@ -21,18 +21,20 @@ def unpack_tables(tables: Sequence[Input], cache: Cache) -> tuple[list[Input], l
         if not table.detail:
             files.append(table)
             continue
-        entries.append(entry := entry_name("schemas", table.name, table.identity, "tables"))
+        entry = entry_name("schemas", table.name, table.identity, "tables")
+        entries.append(entry)
         if cache.lookup(entry) is None:
             with cache.create(entry) as draft, table.unchanged():
                 _copy(table, draft)
         for number, name in sorted(enumerate(cache.meta(entry)["names"]), key=lambda one: one[1]):
             copy = File(name, f"{cache.root}/{entry}/{number}", 0, None, f"{table.origin}/{name}")
             files.append(Input(name, table.split, (copy,)))
-    for table in (t for t in tables if t.split not in {file.split for file in files}):
-        raise BuildError(
-            f"source.table.inside: '{table.detail['inside'][0]}' matches nothing in "
-            f"{table.origin}. A glob starts at the archive's top; `**/` is any folders."
-        )
+    for table in tables:
+        if not any(file.split == table.split for file in files):
+            raise BuildError(
+                f"source.table.inside: '{table.detail['inside'][0]}' matches nothing in "
+                f"{table.origin}. A glob starts at the archive's top; `**/` is any folders."
+            )
     return files, entries
 
 

@@ -30,7 +30,7 @@ CLASH_PREFIX = "table_"
 
 Loaded = tuple[str, pa.Schema, list[pa.RecordBatch]]
 """A file's path, all its columns, and the rows of those that are needed."""
-Loader = Callable[[list[Input]], Iterator[Loaded]]
+FormatReader = Callable[[list[Input]], Iterator[Loaded]]
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ class TableReader:
         self._first_skipped = ""
 
     def read(self, files: Sequence[Input]) -> Contents:
-        """Files of one format settle their types together, and then the formats do."""
-        by_format: dict[Loader, list[Input]] = {}
+        """Read the files. The schemas of one format are unified first, and then the formats'."""
+        by_format: dict[FormatReader, list[Input]] = {}
         for file in files:
             with _reading(file):
                 by_format.setdefault(self._format(file), []).append(file)
@@ -64,7 +64,7 @@ class TableReader:
             loaded |= {entry[0]: entry for entry in read(group)}
         return self._join([loaded[file.origin] for file in files])
 
-    def _format(self, file: Input) -> Loader:
+    def _format(self, file: Input) -> FormatReader:
         with open(file.path, "rb") as raw:
             if kind_of(raw.read(16)) == "parquet":
                 return self._parquet
@@ -77,7 +77,8 @@ class TableReader:
         return self._jsonl if named or holds_json(head) else self._delimited
 
     def _is_document(self, file: Input) -> bool:
-        """One line is a document, if the file is called `.json`. It may be longer than any row."""
+        """Whether it is one JSON document. So is a `.json` file of one line, which may be longer
+        than any row."""
         with open_unpacked(file.path) as stream:
             start = stream.read(1 << 20).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
         one_line = start.lstrip().startswith((b"{", b"[")) and b"\n" not in start.strip()
@@ -85,14 +86,12 @@ class TableReader:
         return bool(WHOLE_DOCUMENT.match(start)) or (named and one_line)
 
     def _documents(self, files: list[Input]) -> Iterator[Loaded]:
-        """As lines, so that their values get the types that those would."""
+        """Read JSON documents by way of JSONL, so that their values get the same types."""
         with tempfile.TemporaryDirectory() as folder:
             copies = []
             for number, file in enumerate(files):
-                with (
-                    _reading(file),
-                    open(path := f"{folder}/{number}", "w", encoding="ascii") as lines,
-                ):
+                path = f"{folder}/{number}"
+                with _reading(file), open(path, "w", encoding="ascii") as lines:
                     rows = rows_of(read_document(file.path, self.settings.encoding), self.settings)
                     lines.writelines(json.dumps(row) + "\n" for row in rows)
                 copy = file.files[0]._replace(path=path, url=file.origin)
@@ -118,12 +117,12 @@ class TableReader:
 
     def _jsonl(self, files: list[Input], settings: Table | None = None) -> Iterator[Loaded]:
         opened = [JsonlFile(f.path, f.name, settings or self.settings, self.key) for f in files]
-        surveys = []
+        inferred = []
         for file, text in zip(files, opened, strict=True):
             with _reading(file):
-                surveys.append((file.origin, text.infer_schema()))
-        schema = JsonlFile.unify_schemas(surveys, self.needed, self.key)
-        for file, text, (_, fields) in zip(files, opened, surveys, strict=True):
+                inferred.append((file.origin, text.infer_schema()))
+        schema = JsonlFile.unify_schemas(inferred, self.needed, self.key)
+        for file, text, (_, fields) in zip(files, opened, inferred, strict=True):
             own = _fields_among(schema, [name for name, _ in fields])
             kept = pa.schema(field for field in own if self._needs(field.name))
             with _reading(file):
@@ -133,7 +132,7 @@ class TableReader:
             yield file.origin, own, batches
 
     def _delimited(self, files: list[Input]) -> Iterator[Loaded]:
-        """One pass: the needed columns are held as text until all files have been seen."""
+        """Read CSV in one pass: the needed columns stay text until all files have been seen."""
         held = []
         for file in files:
             with _reading(file):
@@ -144,8 +143,8 @@ class TableReader:
             for part in parts:
                 text.learn(names, part)
             held.append((file.origin, text, names, [part.arrays for part in parts]))
-        surveys = [(path, text.learnt()) for path, text, _, _ in held]
-        schema = DelimitedFile.unify_schemas(surveys, self.needed, self.key)
+        inferred = [(path, text.learnt()) for path, text, _, _ in held]
+        schema = DelimitedFile.unify_schemas(inferred, self.needed, self.key)
         for path, text, names, chunks in held:
             own = _fields_among(schema, list(text.learnt()))
             spelt = respell(text.names, schema.names)
@@ -176,7 +175,7 @@ class TableReader:
             yield rows
 
     def _check_key(self, path: str, names: list[str]) -> None:
-        """A file that is empty has no columns, and needs none."""
+        """Raise if the key column is missing. An empty file has no columns, and needs none."""
         if names and self.key not in respell(names, [self.key]).values():
             raise BuildError(
                 f"source.table.key: {path} has no column '{self.key}'. {suggest(self.key, names)}"
@@ -188,7 +187,7 @@ class TableReader:
             {name: _unreserved(new) for name, new in respell(own.names, spellings).items()}
             for _, own, _ in loaded
         ]
-        needed = self.needed and set(map(_unreserved, self.needed))
+        needed = None if self.needed is None else set(map(_unreserved, self.needed))
         schemas = []
         for (path, own, _), names in zip(loaded, spelt, strict=True):
             self._check_key(path, own.names)
@@ -200,8 +199,8 @@ class TableReader:
         kept = pa.schema(f for f in whole if needed is None or f.name in needed)
         columns: dict[str, list[pa.Array]] = {name: [] for name in kept.names}
         for (path, own, batches), names in zip(loaded, spelt, strict=True):
-            for name in kept.names if len(own) else ():
-                if name not in names.values():
+            for name in kept.names:
+                if own.names and name not in names.values():
                     self._warnings[
                         f"{{n}} <file has|files have> no column '{name}', so it is null there."
                     ] += 1

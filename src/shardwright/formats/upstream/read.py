@@ -1,9 +1,8 @@
-"""The sources `dataset` and `mix`. They are here because they read through the outputs."""
+"""The sources `dataset` and `mix`, which read other datasets through their outputs."""
 
 import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +25,7 @@ from shardwright.util.errors import BuildError
 ORIGIN = pa.field("source", pa.string())
 
 
-class UpstreamSource(Source[Upstream]):
+class UpstreamSource(Source[Upstream, None]):
     def __init__(self, settings: Upstream, context: Context) -> None:
         super().__init__(settings, context)
         self._mixes = settings.mixes
@@ -34,16 +33,17 @@ class UpstreamSource(Source[Upstream]):
             lambda name, folder: StoredDataset(settings.datasets[name], Path(folder))
         )
 
-    def unify_schemas(self, facts: Sequence[tuple[Input, Any]], wanted: Wanted) -> pa.Schema:
-        folders = {_use(item)["dataset"]: _use(item)["folder"] for item, _ in facts}
+    def unify_schemas(self, inferred: Sequence[tuple[Input, None]], wanted: Wanted) -> pa.Schema:
+        folders = {_use(item)["dataset"]: _use(item)["folder"] for item, _ in inferred}
         schemas = {name: self._stored(name, folder).schema for name, folder in folders.items()}
         if not self._mixes:
             return next(iter(schemas.values()))
-        for name in (name for name, schema in schemas.items() if ORIGIN.name in schema.names):
-            raise BuildError(
-                f"`mix` adds the column '{ORIGIN.name}', which the dataset '{name}' has already. "
-                "Change it there with the step `rename`."
-            )
+        for name, schema in schemas.items():
+            if ORIGIN.name in schema.names:
+                raise BuildError(
+                    f"`mix` adds the column '{ORIGIN.name}', which the dataset '{name}' has "
+                    "already. Change it there with the step `rename`."
+                )
         hint = "Make them agree with a step in one of them"
         named = ((f"the dataset '{name}'", schema) for name, schema in schemas.items())
         return unify(named, wanted, hint).append(ORIGIN)

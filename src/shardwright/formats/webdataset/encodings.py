@@ -27,7 +27,7 @@ def encode_npy(array: Any) -> Pieces:
 
 
 def encode_npz(arrays: dict[str, Any]) -> Pieces:
-    """As `numpy.savez` does, but with no clock in it."""
+    """Encode as `numpy.savez` does, but with no clock in it."""
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
@@ -36,7 +36,7 @@ def encode_npz(arrays: dict[str, Any]) -> Pieces:
 
 
 def encode_pickle(value: Any) -> Pieces:
-    """Protocol 4, with arrays that load under NumPy 1 and 2 and are not copied on the way.
+    """Pickle in protocol 4, with arrays that load under NumPy 1 and 2 and are not copied.
 
     `pickle.Pickler` spells small arrays and dicts of one item otherwise, so it would change shards.
     """

@@ -12,7 +12,8 @@ from shardwright.util.files import write_json
 
 
 def write_meta(folder: Path, splits: Mapping[str, Split], members: list[str]) -> None:
-    (meta := folder / ENERGON_FOLDER).mkdir()
+    meta = folder / ENERGON_FOLDER
+    meta.mkdir()
     counts = {s["file"]: s["samples"] for split in splits.values() for s in split["shards"]}
     write_json(meta / ".info.json", {"shard_counts": counts}, indent=1)
 

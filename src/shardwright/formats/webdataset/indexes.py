@@ -9,7 +9,7 @@ from shardwright.util.files import write_json
 
 
 def write_split_indexes(folder: Path, name: str, shards: list[ShardEntry]) -> None:
-    """`shards` are the manifest's entries."""
+    """Write the shard lists of open_clip, wids and NeMo from the manifest's entries."""
     sizes = {Path(shard["file"]).name: shard["samples"] for shard in shards}
     total = sum(sizes.values())
     write_json(folder / "sizes.json", sizes, indent=1)
@@ -27,7 +27,7 @@ def write_split_indexes(folder: Path, name: str, shards: list[ShardEntry]) -> No
 
 
 def write_batch_index(folder: Path, pattern: str, shards: list[ShardEntry]) -> None:
-    """For NeMo's text normalization, which spells braces in its own way."""
+    """Write the index of NeMo's text normalization, which spells braces in its own way."""
     metadata = {
         "num_batches": sum(shard["samples"] for shard in shards),
         "text_tar_filepaths": pattern.replace("{", "_OP_").replace("}", "_CL_"),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypedDict
 
 import pyarrow as pa
 
@@ -21,7 +21,7 @@ from shardwright.formats.files.members import (
     member_text,
     too_large,
 )
-from shardwright.formats.files.tar_stream import Member, TarArchive, open_tar
+from shardwright.formats.files.tar_stream import TarArchive, TarMember, open_tar
 from shardwright.formats.webdataset.settings import Tars
 from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile
@@ -37,16 +37,26 @@ METADATA_FOLDER = re.compile(r"__[^/]*__(/|$)")
 MOST_EXTENSIONS = 256
 
 
+class TarTypes(TypedDict):
+    """What `infer_schema` finds in one tar."""
+
+    extensions: dict[str, bool]
+    """For each, whether all its members are integers."""
+    most_images: int
+    """In one sample."""
+
+
 @dataclass
-class Sample:
+class TarSample:
     key: str
     members: dict[str, bytes | None] = field(default_factory=dict)
     """By extension. None for one that was not read."""
-    fault: str | None = None
+    rejection: str | None = None
+    """The reason, if it is to be rejected."""
 
 
-class TarSource(Source[Tars]):
-    def infer_schema(self, item: Input) -> InputSchema:
+class TarSource(Source[Tars, TarTypes]):
+    def infer_schema(self, item: Input) -> InputSchema[TarTypes]:
         is_integer: dict[str, bool] = {}  # by extension: whether all its members are
         paths, most_images = [], 0
         with open_tar(item.path) as archive:
@@ -63,27 +73,27 @@ class TarSource(Source[Tars]):
                 most_images = max(most_images, len(images))
                 if self.settings.table or self.settings.load:
                     paths.append(".".join([sample.key, *images[:1]]))
-        return InputSchema({"extensions": is_integer, "most_images": most_images}, paths)
+        return InputSchema(TarTypes(extensions=is_integer, most_images=most_images), paths)
 
     def unify_schemas(
-        self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted
+        self, inferred: Sequence[tuple[Input, TarTypes]], wanted: columns.Wanted
     ) -> pa.Schema:
         is_integer: dict[str, bool] = {}
-        for _, found in facts:
+        for _, found in inferred:
             for extension, plain in found["extensions"].items():
                 is_integer[extension] = is_integer.get(extension, True) and plain
         fields = {name: _field(name, plain) for name, plain in sorted(is_integer.items())}
 
         # Where some samples have a `jpg` and others a `png` instead, both are the one image.
         images = [name for name in fields if name in IMAGE_EXTENSIONS]
-        alternatives = len(images) > 1 and all(found["most_images"] < 2 for _, found in facts)
+        alternatives = len(images) > 1 and all(found["most_images"] < 2 for _, found in inferred)
         if not alternatives or "image" in fields:
             return pa.schema(fields.values())
         image = Notes(image="", alternatives=" ".join(images)).field("image", pa.binary())
         return pa.schema([image, *(fields[name] for name in fields if name not in images)])
 
-    def schema_warnings(self, facts: Sequence[tuple[Input, Any]]) -> Iterator[str]:
-        extensions = {name for _, found in facts for name in found["extensions"]}
+    def schema_warnings(self, inferred: Sequence[tuple[Input, TarTypes]]) -> Iterator[str]:
+        extensions = {name for _, found in inferred for name in found["extensions"]}
         if dotted := sorted(name for name in extensions if re.fullmatch(r"\d+\.\w+", name)):
             yield (
                 f"A tar's names are cut at their first dot, so '{dotted[0]}' is a column. If each "
@@ -91,16 +101,19 @@ class TarSource(Source[Tars]):
             )
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
-        places = {
-            extension: place
-            for place, column in enumerate(schema)
+        column_numbers = {
+            extension: number
+            for number, column in enumerate(schema)
             for extension in (Notes.of(column).alternatives or "").split() or [column.name]
         }
         numbered, size = Numbering(), 0
         rows: list[list[Any]] = []
         with open_tar(item.path) as archive:
-            for position, sample in enumerate(self._samples(archive, places.__contains__, ledger)):
-                if (key := numbered(sample.key)) != sample.key:
+            for position, sample in enumerate(
+                self._samples(archive, column_numbers.__contains__, ledger)
+            ):
+                key = numbered(sample.key)
+                if key != sample.key:
                     ledger.warn(
                         "{n} <sample repeats|samples repeat> an earlier name in a tar. Only "
                         "adjacent members form a sample: pack with `tar --sort=name`, or set "
@@ -108,15 +121,11 @@ class TarSource(Source[Tars]):
                     )
                 stem = self.settings.key == "stem"
                 key = sample.key.rpartition("/")[2] if stem else f"{item.name}/{key}"
-                row = [
-                    *_cells(sample, places, len(schema), self.settings.encoding, ledger),
-                    key,
-                    position,
-                ]
-                if sample.fault:
-                    ledger.reject_unread(position, key, sample.fault)
+                cells = _cells(sample, column_numbers, len(schema), self.settings.encoding, ledger)
+                if sample.rejection:
+                    ledger.reject_unread(position, key, sample.rejection)
                     continue
-                rows.append(row)
+                rows.append([*cells, key, position])
                 size += sum(len(data) for data in sample.members.values() if data)
                 if size >= columns.BATCH_BYTES or len(rows) == MOST_ROWS:
                     yield _batch(rows, schema, ledger)
@@ -126,22 +135,22 @@ class TarSource(Source[Tars]):
 
     def _samples(
         self, archive: TarArchive, wanted: Callable[[str], bool], ledger: Ledger
-    ) -> Iterator[Sample]:
-        """Adjacent members with one key form a sample."""
+    ) -> Iterator[TarSample]:
+        """Group adjacent members with one key into samples."""
         limit = self.settings.max_member_bytes
         for key, members in groupby(_keyed(archive, self.settings.encoding, ledger), itemgetter(0)):
-            sample = Sample(key)
+            sample = TarSample(key)
             for _, extension, member in members:
                 data, size = None, member.size
                 if extension in sample.members:
-                    sample.fault = f"repeated member: there are two '{key}.{extension}'"
+                    sample.rejection = f"repeated member: there are two '{key}.{extension}'"
                 elif wanted(extension) and member.offset is None:
-                    sample.fault = (
+                    sample.rejection = (
                         f"link to no earlier file: '{key}.{extension}'. Pack the files themselves, "
                         "with `tar -h --hard-dereference`"
                     )
                 elif wanted(extension) and size > limit:
-                    sample.fault = too_large(f"{key}.{extension}", size, limit)
+                    sample.rejection = too_large(f"{key}.{extension}", size, limit)
                 elif wanted(extension):
                     data = archive.read(member)
                 sample.members.setdefault(extension, data)
@@ -150,7 +159,7 @@ class TarSource(Source[Tars]):
 
 def _keyed(
     archive: TarArchive, encoding: str | None, ledger: Ledger
-) -> Iterator[tuple[str, str, Member]]:
+) -> Iterator[tuple[str, str, TarMember]]:
     """Each member with its key and extension. A name is split at the first dot after its folder."""
     decode = NameDecoder(encoding, "utf-8")
     for member in archive.members():
@@ -184,19 +193,23 @@ def _field(extension: str, is_integer: bool) -> pa.Field:
 
 
 def _cells(
-    sample: Sample, places: dict[str, int], width: int, encoding: str | None, ledger: Ledger
+    sample: TarSample,
+    column_numbers: dict[str, int],
+    width: int,
+    encoding: str | None,
+    ledger: Ledger,
 ) -> list[Any]:
-    """The sample's value for each column. Text that cannot be decoded becomes its fault."""
+    """The sample's value for each column. Text that cannot be decoded rejects it."""
     cells: list[Any] = [None] * width
     for extension, data in sample.members.items():
         if data is None:
             continue
-        cells[places[extension]] = data
+        cells[column_numbers[extension]] = data
         if _encoding(extension) in TEXT and (encoding or not is_utf8(data)):
             try:
-                cells[places[extension]] = member_text(data, encoding, ledger).encode()
+                cells[column_numbers[extension]] = member_text(data, encoding, ledger).encode()
             except BadMember as error:
-                sample.fault = f"{error} ('{extension}')"
+                sample.rejection = f"{error} ('{extension}')"
     return cells
 
 

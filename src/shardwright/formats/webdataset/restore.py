@@ -22,13 +22,13 @@ from shardwright.formats.webdataset.members import INTEGERS, Member
 
 
 def readable(members: Sequence[Member]) -> list[Member]:
-    """A pickle stays bytes, as a column named by its extension."""
+    """The members as they are read back: a pickle stays bytes, in a column named for it."""
 
-    def sealed(member: Member) -> Member:
+    def as_bytes(member: Member) -> Member:
         field = Notes(member=member.extension).field(member.extension, pa.binary())
         return Member(member.extension, [field], is_dict=False, keeps_nulls=False)
 
-    return [sealed(m) if m.encoding in PICKLES and not m.is_verbatim else m for m in members]
+    return [as_bytes(m) if m.encoding in PICKLES and not m.is_verbatim else m for m in members]
 
 
 def restore(path: Path, members: Sequence[Member], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
@@ -52,7 +52,8 @@ def _blocks(path: Path, members: list[Member]) -> Iterator[tuple[list[str], dict
             keys.append(unquote(key))
             for member in members:
                 files[member.extension].append(_read(member, places, tar.fileno()))
-            if (size := size + sum(n + ustar.BLOCK for n, _ in places.values())) >= BATCH_BYTES:
+            size += sum(length + ustar.BLOCK for length, _ in places.values())
+            if size >= BATCH_BYTES:
                 yield keys, files
                 keys, files, size = [], {extension: [] for extension in extensions}, 0
     if keys:
@@ -60,11 +61,14 @@ def _blocks(path: Path, members: list[Member]) -> Iterator[tuple[list[str], dict
 
 
 def _read(member: Member, places: dict[str, tuple[int, int]], tar: int) -> Any:
-    """A tar cannot tell an empty list from a null. It is a null where the member is optional."""
+    """Read one sample's member. A tar cannot tell an empty list from a null, so it is a null
+    where the member is optional."""
     if not member.is_series:
-        return (place := places.get(member.extension)) and os.pread(tar, *place)
+        place = places.get(member.extension)
+        return os.pread(tar, *place) if place else None
     names = takewhile(places.__contains__, (f"{number}.{member.extension}" for number in count()))
-    return [os.pread(tar, *places[name]) for name in names] or (None if member.optional else [])
+    files = [os.pread(tar, *places[name]) for name in names]
+    return None if member.optional and not files else files
 
 
 def _decode(member: Member, data: bytes | None) -> Any:

@@ -76,7 +76,7 @@ def _pattern(folder: str, split: Mapping[str, Any]) -> str:
 
 
 def _webdataset(folder: str, here: str, split: Mapping[str, Any]) -> str:
-    """Without `empty_check=False`, a worker that is dealt no shard would raise."""
+    """The line for `webdataset`. Without `empty_check=False`, a worker with no shard raises."""
     modules, shards, opener = ["webdataset"], literal(_pattern(folder, split)), None
     if "," in split["pattern"]:  # it lists every shard
         module, shards = listing(here, ".tar")
@@ -92,7 +92,8 @@ def _webdataset(folder: str, here: str, split: Mapping[str, Any]) -> str:
     )
     images = _images(split["members"])
     handlers = ['"pil"'] if {*PHOTOS} & {*images} else []
-    if not (others := [member for member in images if member not in PHOTOS]):
+    others = [member for member in images if member not in PHOTOS]
+    if not others:
         return python_line(modules, f"{data}.decode({''.join(handlers)})", opener)
     # In two steps, as workers that are spawned cannot take a lambda.
     handlers.insert(0, f"webdataset.handle_extension({literal(' '.join(others))}, io.BytesIO)")
@@ -102,10 +103,14 @@ def _webdataset(folder: str, here: str, split: Mapping[str, Any]) -> str:
 
 
 def _wids(here: str) -> str:
-    """Left to itself, wids copies each shard once and trusts the copy for as long as the path is
-    the same. So local ones are read in place. Those behind a URL are a version's, and stay."""
+    """The line for wids, which reads local shards in place.
+
+    Left to itself, wids copies each shard once and trusts the copy for as long as the path is
+    the same. Shards behind a URL are a version's, and never change.
+    """
     index = literal(f"{here}/shardindex.json")
-    if not (scheme := scheme_of(here)):
+    scheme = scheme_of(here)
+    if not scheme:
         return python_line(["wids"], f"wids.ShardListDataset({index}, localname=str)")
     fetch = "lambda url, to: fsspec.url_to_fs(url)[0].get_file(url, to)"
     fetcher = f"wids.wids_dl.default_cmds[{literal(scheme)}] = {fetch}"
@@ -132,7 +137,7 @@ def _energon(folder: str, name: str) -> str:
 
 
 def _open_clip(folder: str, split: Mapping[str, Any]) -> str:
-    """It finds `sizes.json` only on a disk."""
+    """The flags for open_clip, which finds `sizes.json` only on a disk."""
     shards, count = _pattern(folder, split), ""
     if scheme_of(folder):
         shards = f"pipe:aws s3 cp {shlex.quote(shards)} -"

@@ -1,4 +1,4 @@
-"""What there is to say about how a table's rows fell to the members."""
+"""Warnings and errors about how a table's rows match the members."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardwright.formats.table.settings import Table
-from shardwright.index.join.match import Matches, match_members
+from shardwright.index.join.match import RowMatches, match_members
 from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BuildError
 from shardwright.util.words import counted
@@ -26,7 +26,7 @@ class Findings:
 
     def add(
         self,
-        matches: Matches,
+        matches: RowMatches,
         keys: pa.Array,
         written: pa.Array,
         paths: Sequence[pa.Array],
@@ -77,7 +77,7 @@ class Findings:
 
     def _check_files_agree(
         self,
-        matches: Matches,
+        matches: RowMatches,
         keys: pa.Array,
         takers: NDArray[np.intp],
         files: Sequence[Input],
@@ -90,7 +90,9 @@ class Findings:
         one, other = (
             np.searchsorted(edges, rows, "right") - 1 for rows in (firsts, matches.repeated)
         )
-        for at in np.flatnonzero((one != other) & (takers[firsts] > 1))[:1]:
+        clashes = np.flatnonzero((one != other) & (takers[firsts] > 1))
+        if len(clashes):
+            at = clashes[0]
             raise BuildError(
                 f"source.table: '{keys[int(firsts[at])]}' is a key in {files[one[at]].origin} and "
                 f"in {files[other[at]].origin}, and names several {self._noun}s, so their rows "

@@ -19,7 +19,7 @@ RowNumbers = NDArray[np.int32]
 
 
 @dataclass(frozen=True)
-class Matches:
+class RowMatches:
     rows: RowNumbers
     """For each member its row, or -1."""
     repeated: RowNumbers
@@ -28,7 +28,7 @@ class Matches:
     """Other rows that no member matched."""
 
 
-def match_members(keys: pa.Array, paths: Sequence[pa.Array]) -> Matches:
+def match_members(keys: pa.Array, paths: Sequence[pa.Array]) -> RowMatches:
     """A member takes the row whose key is the longest ending of its path, at a folder boundary.
 
     Only a member without such a row is matched again with media extensions ignored. A key with
@@ -42,13 +42,13 @@ def match_members(keys: pa.Array, paths: Sequence[pa.Array]) -> Matches:
             seed += 1
 
 
-def _match(keys: pa.Array, paths: Sequence[pa.Array], seed: int) -> Matches:
-    index = Index(keys, _normalise, seed)
+def _match(keys: pa.Array, paths: Sequence[pa.Array], seed: int) -> RowMatches:
+    index = KeyIndex(keys, _normalise, seed)
     rows, repeated = index.find(paths), index.repeated
     del index
     if (missing := rows < 0).any():
         left = pa.chunked_array(paths).filter(missing).chunks
-        rows[missing] = Index(keys, _bare, seed).find(left)
+        rows[missing] = KeyIndex(keys, _bare, seed).find(left)
         loose = np.flatnonzero(missing & (rows >= 0))
         shared = loose[np.bincount(rows[rows >= 0])[rows[loose]] > 1]
         if len(shared):
@@ -56,14 +56,14 @@ def _match(keys: pa.Array, paths: Sequence[pa.Array], seed: int) -> Matches:
             rows[shared[as_mask(pc.not_equal(taken, _bare(taken)))]] = -1
     idle = np.ones(len(keys), bool)
     idle[rows[rows >= 0]] = idle[repeated] = False
-    return Matches(rows, repeated, np.flatnonzero(idle))
+    return RowMatches(rows, repeated, np.flatnonzero(idle))
 
 
 class Collision(Exception):
     """Two names have one hash. Another seed parts them."""
 
 
-class Index:
+class KeyIndex:
     """The first row of each key, by sorted hashes: 12 bytes a row, where Arrow's hash table
     takes over 100. Every hit is compared with the key itself, so a match is exact."""
 

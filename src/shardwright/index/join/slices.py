@@ -56,10 +56,11 @@ class SlicedTable:
             return CLASH_PREFIX + name if source.get_all_field_indices(name) else name
 
         self._settings = settings
-        own_names = wanted and {name.removeprefix(CLASH_PREFIX) for name in wanted} | wanted
-        table = TableReader(
-            settings, own_names and own_names | {settings.label or settings.key}
-        ).read(files)
+        needed = wanted
+        if wanted:
+            own_names = {name.removeprefix(CLASH_PREFIX) for name in wanted}
+            needed = wanted | own_names | {settings.label or settings.key}
+        table = TableReader(settings, needed).read(files)
         whole = {
             name: drain(chunks, table.schema.field(name).type)
             for name, chunks in table.columns.items()
@@ -88,15 +89,17 @@ class SlicedTable:
         """For lists, the first row with each row's key."""
         starts = np.cumsum([0, *table.sizes])
         for _, run in groupby(range(len(files)), key=lambda number: files[number].split):
-            first, stop = (own := list(run))[0], own[-1] + 1
+            own = list(run)
+            first, stop = own[0], own[-1] + 1
             self._match(whole[table.key], files[first:stop], starts[first : stop + 1])
         self.warnings = table.warnings + self._findings.conclude()
         self._order = np.argsort(self._firsts, kind="stable")
         self._firsts = self._firsts[self._order]
         self._claimed: dict[tuple[str, str], NDArray[np.bool_]] = {}
-        for number, rows in self._rows.items() if settings.unmatched == "rest" else ():
-            place = _place(members[number][0])
-            self._claimed[place] = self._claimed.get(place, rows >= 0) | (rows >= 0)
+        if settings.unmatched == "rest":
+            for number, rows in self._rows.items():
+                place = _place(members[number][0])
+                self._claimed[place] = self._claimed.get(place, rows >= 0) | (rows >= 0)
 
     def _match(self, column: pa.Array, files: Sequence[Input], starts: NDArray[np.int64]) -> None:
         """`files` are those of one split, and their rows lie between `starts`."""
@@ -190,11 +193,10 @@ def _class_numbers(name: str, table: dict[str, pa.Array], source: pa.Schema) -> 
         raise BuildError(f"source.table.label: there is no column '{name}'. {suggest(name, table)}")
     names = table[name].cast(pa.string())
     numbers = pc.index_in(names, pa.array(classes)).cast(pa.int64())
-    for unknown in names.filter(pc.and_(numbers.is_null(), pc.not_equal(names, ""))).drop_null()[
-        :1
-    ]:
+    unknown = names.filter(pc.and_(numbers.is_null(), pc.not_equal(names, ""))).drop_null()
+    if len(unknown):
         raise BuildError(
-            f"source.table.label: '{unknown}' is none of the classes, such as '{classes[0]}'. "
+            f"source.table.label: '{unknown[0]}' is none of the classes, such as '{classes[0]}'. "
             "List them all under `source.classes`."
         )
     return numbers

@@ -11,10 +11,10 @@ from xxhash import xxh3_128_digest
 PIECE_ROWS = 1 << 17
 """So many strings are worked on at a time, which bounds the temporary arrays."""
 
-ByteRanges = NDArray[np.int64]
+Offsets = NDArray[np.int64]
 
 
-def _layout(strings: pa.Array) -> tuple[ByteRanges, NDArray[np.uint8]]:
+def _layout(strings: pa.Array) -> tuple[Offsets, NDArray[np.uint8]]:
     """The offsets, starting at 0, and the bytes that they index."""
     _, offsets, data = strings.buffers()
     wide = strings.type in (pa.large_string(), pa.large_binary())
@@ -34,7 +34,7 @@ def holds(strings: pa.Array, character: str) -> bool:
     return bool((_layout(strings)[1] == ord(character)).any())
 
 
-def count(strings: pa.Array, character: str) -> ByteRanges:
+def count(strings: pa.Array, character: str) -> Offsets:
     edges, data = _layout(strings)
     return np.diff(np.searchsorted(np.flatnonzero(data == ord(character)), edges))
 
@@ -53,7 +53,7 @@ def shortened(strings: pa.Array, by: NDArray[np.integer]) -> pa.Array:
     return _spans(data, edges[:-1], edges[1:] - by)
 
 
-def _spans(data: NDArray[np.uint8], starts: ByteRanges, stops: ByteRanges) -> pa.Array:
+def _spans(data: NDArray[np.uint8], starts: Offsets, stops: Offsets) -> pa.Array:
     offsets = np.append(np.column_stack([starts, stops]), len(data))
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     with_gaps = pa.Array.from_buffers(pa.large_string(), 2 * len(starts), buffers)

@@ -154,9 +154,9 @@ class Links:
         if self._templates:
             table = read_arrow(self._cache.root / self.entries[item.split, item.identity] / FILE)
             for column in table.column_names:
-                place = self._pipeline.loader.place(column, item.split)
+                root = self._pipeline.loader.root(column, item.split)
                 arrays[NAMES + column] = names = table[column].combine_chunks()
-                stamps = (place.stamps(own or ()) for own in names.to_pylist())
+                stamps = (root.stamps(own or ()) for own in names.to_pylist())
                 arrays[STAMPS + column] = pa.array(stamps, pa.uint64())
         return arrays
 
