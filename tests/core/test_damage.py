@@ -1,4 +1,4 @@
-"""A cached file that rots, keeping its size and time, never reaches a new result."""
+"""A cached file that is corrupted, keeping its size and time, never reaches a new result."""
 
 import os
 
@@ -13,7 +13,7 @@ from support.scenario import Scenario
 KINDS = all_kinds()
 
 
-def rot(*paths):
+def corrupt(*paths):
     assert paths
     for path in paths:
         status, data = path.stat(), bytearray(path.read_bytes())
@@ -47,7 +47,7 @@ def assert_refused_and_then_mended(scenario):
 def test_what_a_merge_copies_is_checked(project, kind, files):
     scenario = Scenario(project, KINDS[kind])
     project.build()
-    rot(*sorted(project.folder.glob(f"work/data/{files}"))[1:3])
+    corrupt(*sorted(project.folder.glob(f"work/data/{files}"))[1:3])
     project.configure(shuffle=True)
     assert assert_refused_and_then_mended(scenario).made[files.partition("/")[0]] == 2
 
@@ -55,7 +55,7 @@ def test_what_a_merge_copies_is_checked(project, kind, files):
 def test_a_part_index_is_checked(project):
     scenario = Scenario(project, KINDS["jsonl_huggingface"])
     project.build()
-    rot(*sorted(project.folder.glob("work/data/parts/*/index.arrow"))[1:3])
+    corrupt(*sorted(project.folder.glob("work/data/parts/*/index.arrow"))[1:3])
     project.configure(shuffle=True)
     assert assert_refused_and_then_mended(scenario).made["parts"] == 2
 
@@ -69,17 +69,19 @@ def test_a_file_that_is_linked_for_the_first_time_is_checked(project, monkeypatc
     monkeypatch.setattr(damage, "QUICK_TO_READ", 0)
     scenario = Scenario(project, KINDS[kind])
     project.configure(shuffle=True).build()
-    rot(*project.folder.glob(f"work/data/parts/*/{files}"))
+    corrupt(*project.folder.glob(f"work/data/parts/*/{files}"))
     project.configure(shuffle=False)
     assert_refused_and_then_mended(scenario)
 
 
 @pytest.mark.parametrize(("files", "quick"), [("*.idx", 0), ("*.tar", damage.QUICK_TO_READ)])
-def test_a_published_file_that_rots_is_not_published_again(project, monkeypatch, files, quick):
+def test_a_published_file_that_is_corrupted_is_not_published_again(
+    project, monkeypatch, files, quick
+):
     monkeypatch.setattr(damage, "QUICK_TO_READ", quick)
     scenario = Scenario(project, KINDS["parquet_webdataset"])
     project.build()
-    rot(*project.result().glob(f"train/{files}"))
+    corrupt(*project.result().glob(f"train/{files}"))
     scenario.write(25)
     assert_refused_and_then_mended(scenario)
 
@@ -88,6 +90,6 @@ def test_a_damaged_image_is_never_embedded(project):
     scenario = Scenario(project, KINDS["zip_lance"])
     embed = scenario.dataset["embed"]
     project.configure(embed=None).build()
-    rot(min(project.folder.glob("work/data/parts/*/*.lance")))
+    corrupt(min(project.folder.glob("work/data/parts/*/*.lance")))
     project.configure(embed=embed)
     assert_refused_and_then_mended(scenario)

@@ -23,9 +23,9 @@ def test_the_example_stores_each_text_once_with_the_tokenizers_own_ids(project):
     text = pretraining(project).snakemake().text
     assert project.counts() == {"read": 72, "written": 60, "filtered": 2, "duplicate": 10}
     assert sorted(stored_ids(project)) == sorted(gpt2_ids())
-    for split, facts in project.manifest()["splits"].items():
+    for split, entry in project.manifest()["splits"].items():
         tokens = sum(len(row["input_ids"]) for row in project.rows(split=split))
-        assert (facts["tokens"], facts["dtype"]) == (tokens, "uint16")
+        assert (entry["tokens"], entry["dtype"]) == (tokens, "uint16")
         assert f"{tokens:,} tokens\n    --data-path results/data/{split}/data-000000\n" in text
 
 

@@ -40,8 +40,8 @@ class InputSummary(FolderSummary):
     sidecars: list[str]
     others: dict[str, int]
     """How many files of each kind are neither samples nor sidecar files."""
-    records: NotRequired[list[Any]]
-    """The inferred types of the fields in the `.json` files."""
+    records: list[Any]
+    """The inferred types of the fields in the `.json` files, if those become columns."""
 
 
 Summaries = Sequence[tuple[Input, InputSummary]]

@@ -86,6 +86,9 @@ class SampleFileSource(Source[S, InputSummary]):
             values = self._path_values(item, names)
             examples = [*self.auto_keys(item, names[:1]), *filter(None, members.names), ""]
             described = bool(paired.sidecars or self.settings.table)
+            records = []
+            if "json" in paired.sidecars and self.settings.json_files == "columns":
+                records = self._infer_records(members, paired.sidecars["json"])
             summary: InputSummary = {
                 "samples": len(names),
                 "example": examples[0],
@@ -93,10 +96,9 @@ class SampleFileSource(Source[S, InputSummary]):
                 "formats": sorted({image_format(one) or one for one in extensions}),
                 "sidecars": list(paired.sidecars),
                 "others": count_kinds(members.names[other] for other in paired.others),
+                "records": records,
                 **self._labels.summarise(names, values, described),
             }
-            if "json" in paired.sidecars and self.settings.json_files == "columns":
-                summary["records"] = self._infer_records(members, paired.sidecars["json"])
         return InputSchema(summary, self.table_paths(item, names))
 
     def _path_values(self, item: Input, names: list[str]) -> list[dict[str, str]]:
@@ -140,11 +142,7 @@ class SampleFileSource(Source[S, InputSummary]):
         ]
         if "json" in present and self.settings.json_files == "text":
             fields.append(Notes(member="json").field("json", pa.string()))
-        records = [
-            (self.message_prefix(item), found["records"])
-            for item, found in inferred
-            if "records" in found
-        ]
+        records = [(self.message_prefix(item), found["records"]) for item, found in inferred]
         taken, text = [field.name for field in fields], self.settings.text_columns or ()
         fields += sidecars.record_fields(records, taken, wanted, text)
         return pa.schema(fields)

@@ -118,7 +118,7 @@ class Zip(ArchiveSettings):
     `.txt` file is the column `caption`."""
 
     code = "shardwright.formats.files.archives:ArchiveSource"
-    version = 3
+    version = 4
     format: Literal["zip"]
 
 
@@ -127,6 +127,7 @@ class PlainTar(ArchiveSettings):
     counts as a folder."""
 
     code = "shardwright.formats.files.archives:ArchiveSource"
+    version = 2
     infers_by_reading = True
     format: Literal["plain_tar"]
 
@@ -136,7 +137,7 @@ class Folder(SampleFileSettings):
     sub-folders."""
 
     code = "shardwright.formats.files.folder:FolderSource"
-    version = 3
+    version = 4
     gather = "shardwright.formats.files.listing:gather"
     files_are_samples = True
     mb_per_second = 10

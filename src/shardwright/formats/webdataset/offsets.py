@@ -37,7 +37,7 @@ class Offsets:
         self._next_header = at
 
     def dali(self) -> bytes:
-        return b"v1.2 %d%b\n" % (len(self._starts), self._lines)
+        return b"v1.2 %d%b\n" % (len(self._starts), bytes(self._lines))
 
     def energon(self) -> bytes:
         """The offset of each sample's first header, and then the end of the last one's data."""
