@@ -281,7 +281,7 @@ def test_the_manifest_names_code_and_upstream_versions_by_content(project):
     assert project.manifest("second") == before
 
 
-def test_a_new_version_does_not_inherit_rot_that_the_result_was_cured_of(project, tmp_path):
+def test_a_new_version_does_not_inherit_corruption_that_the_result_has_shed(project, tmp_path):
     history = set_up(project, tmp_path / "store")
     project.build()
     shard = project.shards()[0]
