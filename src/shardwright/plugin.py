@@ -11,7 +11,7 @@ from shardwright.config.base import Count, Local, Name, Names, Settings, Size, m
 from shardwright.config.output import OutputSettings
 from shardwright.config.source import FileSource
 from shardwright.config.step import StepSettings
-from shardwright.storage.cache.data_file import DataFile, FileFacts
+from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.storage.inputs.input import File, Input
 from shardwright.storage.result.manifest import Manifest, ShardEntry, Split
 from shardwright.util.errors import BadFile, BuildError
@@ -48,7 +48,7 @@ __all__ = [
     "DataFile",
     "Encoded",
     "File",
-    "FileFacts",
+    "FileInfo",
     "FileSource",
     "Input",
     "InputSchema",

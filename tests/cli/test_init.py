@@ -335,7 +335,7 @@ def test_another_reading_is_named(project, warning):
     assert any(warning in line for line in said if line.startswith("  check:"))
 
 
-def test_shards_raise_no_doubt(project):
+def test_shards_raise_no_warning(project):
     shards = {f"train-{n}-{tag}.jsonl": lines({"n": n}) for n, tag in enumerate(("a0f", "9bc"))}
     assert "check:" not in init(project, shards)
 

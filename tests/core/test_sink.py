@@ -21,11 +21,11 @@ from shardwright.util.errors import explain
 DATA = bytes(range(251)) * 200
 
 
-def assert_true(facts, path, data):
+def assert_true(info, path, data):
     assert path.read_bytes() == data
     sums = len(data), zlib.crc32(data), hashlib.sha256(data).hexdigest()
-    assert (facts["bytes"], facts["crc32"], facts["sha256"]) == sums
-    assert sink.facts_of(path) == facts
+    assert (info["bytes"], info["crc32"], info["sha256"]) == sums
+    assert sink.info_of(path) == info
 
 
 steps = st.tuples(st.sampled_from(["write", "writelines", "copy"]), st.integers(0, 9000))

@@ -19,7 +19,7 @@ from shardwright.core.ledger import Ledger
 from shardwright.core.recipes import Recipe
 from shardwright.core.samples.columns import Wanted, user_fields
 from shardwright.storage.cache.byte_ranges import ByteRanges
-from shardwright.storage.cache.data_file import DataFile, FileFacts
+from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.storage.result.manifest import FileEntry, Manifest, ShardEntry, Split
 from shardwright.util.files import link_or_copy
 
@@ -46,7 +46,7 @@ class PatternSplit(Split):
 class ChunkFile(Protocol):
     def write(self, encoded: Encoded, start: int, stop: int) -> None: ...
 
-    def close(self) -> FileFacts: ...
+    def close(self) -> FileInfo: ...
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Output(ABC, Generic[S]):
         """Read columns of one file for `embed`. Only with `stores_vectors`, as are the next two."""
         raise NotImplementedError
 
-    def add_columns(self, path: Path, batches: Iterable[pa.RecordBatch]) -> dict[str, FileFacts]:
+    def add_columns(self, path: Path, batches: Iterable[pa.RecordBatch]) -> dict[str, FileInfo]:
         """Store what `embed` made for the rows of one file. It comes back `beside` that file."""
         raise NotImplementedError
 
@@ -110,7 +110,7 @@ class Output(ABC, Generic[S]):
         return chunk
 
     @abstractmethod
-    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
+    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileInfo:
         """Copy the recipe's samples into a new file."""
 
     @abstractmethod

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from isal.isal_zlib import crc32, crc32_combine
 
-from shardwright.storage.cache.data_file import FileFacts
+from shardwright.storage.cache.data_file import FileInfo
 from shardwright.util.files import sync_descriptor
 
 BLOCK_BYTES = 4 << 20
@@ -90,7 +90,7 @@ class Sink:
             offset, length = offset + count, length - count
         return crc
 
-    def finish(self, **beside: FileFacts) -> FileFacts:
+    def finish(self, **beside: FileInfo) -> FileInfo:
         """Write the rest, close the file, and return its size and checksums.
 
         A file of less than a block is not synced: many of them would wait long for the disk.
@@ -104,7 +104,7 @@ class Sink:
         self._disk.shutdown()
         self._close()
         sha256 = self._sha256.hexdigest() if self._sha256 else None
-        return FileFacts(
+        return FileInfo(
             file=self._path.name, bytes=self._bytes, crc32=self._crc32, sha256=sha256, beside=beside
         )
 
@@ -152,14 +152,14 @@ class Sink:
             fcntl.fcntl(self._descriptor, fcntl.F_SETFL, DIRECT if direct else 0)
 
 
-def write_file(path: Path, *pieces: Bytes) -> FileFacts:
+def write_file(path: Path, *pieces: Bytes) -> FileInfo:
     """Write a file that is all in memory."""
     sink = Sink(path)
     sink.writelines(pieces)
     return sink.finish()
 
 
-def facts_of(path: Path, sha256: bool = True) -> FileFacts:
+def info_of(path: Path, sha256: bool = True) -> FileInfo:
     """Checksum a file that is written already, such as by a library that takes only a path."""
     checksum, crc, size = hashlib.sha256() if sha256 else None, 0, 0
     with path.open("rb", buffering=0) as file:
@@ -168,4 +168,4 @@ def facts_of(path: Path, sha256: bool = True) -> FileFacts:
             if checksum:
                 checksum.update(block)
     digest = checksum.hexdigest() if checksum else None
-    return FileFacts(file=path.name, bytes=size, crc32=crc, sha256=digest, beside={})
+    return FileInfo(file=path.name, bytes=size, crc32=crc, sha256=digest, beside={})

@@ -56,8 +56,8 @@ def _show(name: str, found: "Preview") -> None:
     from shardwright.report.display import brief
 
     title = f"{name}: {plural(found.inputs, 'input')}"
-    if found.surveyed < found.inputs:
-        title += f"; the types and classes here come from {found.surveyed} of them"
+    if found.inspected < found.inputs:
+        title += f"; the types and classes here come from {found.inspected} of them"
     echo(title, bold=True)
     fields = user_fields(found.rows.schema)
     labels = [one_line(f"{field.name} ({describe(field)})") for field in fields]

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
-from shardwright.core.sink import facts_of
+from shardwright.core.sink import info_of
 from shardwright.storage.build import Build
 from shardwright.storage.cache.data_file import DataFile
 from shardwright.storage.result.manifest import FileEntry
@@ -93,7 +93,7 @@ def _singly(shards: Iterable[DataFile]) -> Iterator[DataFile]:
 
 def _is_intact(file: DataFile) -> bool:
     try:
-        facts = facts_of(file.path, sha256=False)
+        info = info_of(file.path, sha256=False)
     except FileNotFoundError:
         return False
-    return (facts["bytes"], facts["crc32"]) == (file.bytes, file.crc32)
+    return (info["bytes"], info["crc32"]) == (file.bytes, file.crc32)

@@ -11,7 +11,7 @@ from isal.isal_zlib import crc32
 
 from shardwright.core.parts.damage import Inspector
 from shardwright.storage.build import Build
-from shardwright.storage.cache.data_file import DataFile, FileFacts
+from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.storage.inputs.cached import vectors_entry
 from shardwright.storage.stage_files import PARTS, SCAN, PartFacts
 
@@ -20,7 +20,7 @@ TABLES: tuple[TableName, ...] = get_args(TableName)
 
 
 class ChunkFacts(TypedDict):
-    data: FileFacts
+    data: FileInfo
     samples: int
     full: bool
     """Whether it reached the output's bounds."""
@@ -32,12 +32,12 @@ class PartMeta(TypedDict, total=False):
     bad: str
     read: int
     chunks: list[ChunkFacts]
-    index: FileFacts
-    criteria: FileFacts
+    index: FileInfo
+    criteria: FileInfo
     """The scores and vectors that curation goes by."""
-    drops: FileFacts
-    measures: FileFacts
-    examples: FileFacts
+    drops: FileInfo
+    measures: FileInfo
+    examples: FileInfo
     """These two are for the report: see the modules of those names in `records`."""
     content: str
     """A digest of what its chunks hold, where that needed no further hashing."""
@@ -53,7 +53,7 @@ class PartMeta(TypedDict, total=False):
 class Additions(TypedDict, total=False):
     """What the cache knows of the columns that `embed` made for a part."""
 
-    beside: list[dict[str, FileFacts]]
+    beside: list[dict[str, FileInfo]]
     """For each chunk."""
     rejected: list[tuple[int, str]]
     """Rows of the part, each with its reason."""
@@ -62,12 +62,12 @@ class Additions(TypedDict, total=False):
 class ShardMeta(TypedDict):
     """What the cache knows of a merged shard."""
 
-    data: FileFacts
+    data: FileInfo
     samples: int
 
 
 def chunks_of(folder: Path, meta: PartMeta) -> list[DataFile]:
-    return [DataFile.from_facts(folder, c["data"], c["samples"]) for c in meta.get("chunks", [])]
+    return [DataFile.from_info(folder, c["data"], c["samples"]) for c in meta.get("chunks", [])]
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,8 @@ class Part:
         for number, chunk in enumerate(chunks_of(self.folder, self.meta)):
             beside = dict(chunk.beside)
             if self.added_folder:
-                for name, facts in self.added["beside"][number].items():
-                    beside[name] = DataFile.from_facts(self.added_folder, facts, chunk.samples)
+                for name, info in self.added["beside"][number].items():
+                    beside[name] = DataFile.from_info(self.added_folder, info, chunk.samples)
             chunks.append(replace(chunk, beside=beside, origin=self.path))
         return chunks
 
@@ -99,14 +99,14 @@ class Part:
 
     def files(self) -> list[DataFile]:
         tables = (self.meta[name] for name in TABLES if name in self.meta)
-        return [*self.chunks, *(DataFile.from_facts(self.folder, facts, 0) for facts in tables)]
+        return [*self.chunks, *(DataFile.from_info(self.folder, info, 0) for info in tables)]
 
     def index(self, *columns: str) -> pa.Table:
         """A row for each stored sample: see `PartWriter`. A part with none has no index."""
         return self.table("index", *columns)
 
     def criteria(self) -> DataFile:
-        return DataFile.from_facts(self.folder, self.meta["criteria"], 0)
+        return DataFile.from_info(self.folder, self.meta["criteria"], 0)
 
     def drops(self) -> list[pa.Table]:
         return [self.table("drops")] if "drops" in self.meta else []
@@ -154,15 +154,15 @@ def _parts(build: Build, records: list[PartFacts]) -> list[Part]:
     return [
         Part(
             build,
-            facts["name"],
-            facts["split"],
-            facts["path"],
-            root / facts["entry"],
-            cast(PartMeta, facts["meta"]),
-            root / facts["vector_entry"] if facts["vector_entry"] else None,
-            cast(Additions, facts["vector_meta"]),
+            record["name"],
+            record["split"],
+            record["path"],
+            root / record["entry"],
+            cast(PartMeta, record["meta"]),
+            root / record["vector_entry"] if info["vector_entry"] else None,
+            cast(Additions, record["vector_meta"]),
         )
-        for facts in records
+        for record in records
     ]
 
 

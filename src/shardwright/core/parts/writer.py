@@ -17,7 +17,7 @@ from shardwright.core.samples.hashing import Hashes, hash_rows
 from shardwright.core.samples.measures import Measurer
 from shardwright.core.sink import Sink
 from shardwright.storage.cache.byte_ranges import ByteRanges
-from shardwright.storage.cache.data_file import FileFacts
+from shardwright.storage.cache.data_file import FileInfo
 from shardwright.storage.cache.entries import Draft
 from shardwright.util.files import digest
 
@@ -25,7 +25,7 @@ HASH = pa.binary(16)
 COMPRESSED = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
 
 
-def write_arrow(path: Path, table: pa.Table) -> FileFacts:
+def write_arrow(path: Path, table: pa.Table) -> FileInfo:
     path.unlink(missing_ok=True)  # a retried job writes its files again
     sink = Sink(path, sha256=False)
     with pa.ipc.new_file(sink, table.schema, options=COMPRESSED) as writer:
@@ -70,7 +70,7 @@ class TableFile:
             self._open = sink, pa.ipc.new_file(sink, batch.schema, options=self._options)
         self._open[1].write_batch(batch)
 
-    def finish(self) -> FileFacts | None:
+    def finish(self) -> FileInfo | None:
         if self._open is None:
             return None
         sink, writer = self._open

@@ -14,7 +14,7 @@ from shardwright.core.recipes import Recipe
 from shardwright.core.samples.columns import KEY, user_fields
 from shardwright.core.samples.sizes import row_bytes
 from shardwright.formats.huggingface import features, stream
-from shardwright.storage.cache.data_file import DataFile, FileFacts
+from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.util.errors import BuildError
 
 
@@ -39,7 +39,7 @@ class FeatureRows(Output[S]):
         """The file that a merge fills."""
         return stream.create(path, self.stored)
 
-    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
+    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileInfo:
         file = self.create_shard(path)
         for batch in gather.rows(recipe, chunks, partial(stream.pick, self.stored), path.parent):
             file.append(batch, row_bytes(batch))

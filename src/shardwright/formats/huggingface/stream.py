@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from shardwright.core.output import Encoded
 from shardwright.core.sink import Sink
 from shardwright.formats.huggingface.features import without_extensions
-from shardwright.storage.cache.data_file import DataFile, FileFacts
+from shardwright.storage.cache.data_file import DataFile, FileInfo
 
 BATCH_BYTES = 4 << 20
 OPTIONS = pa.ipc.IpcWriteOptions(use_threads=False)
@@ -41,7 +41,7 @@ class BatchedFile:
                 self._flush()
             start = stop
 
-    def close(self) -> FileFacts:
+    def close(self) -> FileInfo:
         self._flush()
         self._writer.close()
         return self._sink.finish()

@@ -47,7 +47,7 @@ class HuggingfaceOutput(FeatureRows[Huggingface]):
     ) -> PatternSplit:
         (folder / split).mkdir()
         # `datasets` cannot load a split that has no file.
-        files = shards or [DataFile.from_facts(folder, self.create(folder / EMPTY).close(), 0)]
+        files = shards or [DataFile.from_info(folder, self.create(folder / EMPTY).close(), 0)]
         names = self.shard_names(name, split, files)
         entries = [
             link_shard(file, folder, f"{split}/{stem}.arrow")

@@ -17,8 +17,8 @@ from lance.file import LanceFileReader, LanceFileWriter
 from numpy.typing import NDArray
 
 from shardwright.core.output import Encoded
-from shardwright.core.sink import facts_of
-from shardwright.storage.cache.data_file import DataFile, FileFacts
+from shardwright.core.sink import info_of
+from shardwright.storage.cache.data_file import DataFile, FileInfo
 
 FILE_VERSION = "2.2"
 PAGE_BYTES = 1 << 20
@@ -66,14 +66,14 @@ class LanceFile:
             self._writer.write_batch(rows)
         self._ends.append(self._ends[-1] + len(rows))
 
-    def close(self) -> FileFacts:
+    def close(self) -> FileInfo:
         with os_errors(self._path):
             self._writer.add_global_buffer(np.array(self._ends, "<i8").tobytes())
             self._writer.close()
-        return facts_of(self._path)
+        return info_of(self._path)
 
 
-def write_batches(path: Path, batches: Iterable[pa.RecordBatch]) -> FileFacts:
+def write_batches(path: Path, batches: Iterable[pa.RecordBatch]) -> FileInfo:
     """Write a file from at least one batch."""
     file = None
     for batch in batches:

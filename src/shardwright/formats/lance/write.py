@@ -18,7 +18,7 @@ from shardwright.core.samples.nested import recast
 from shardwright.core.samples.sizes import row_bytes
 from shardwright.formats.lance.schema import VECTORS, data_schema, table_schema
 from shardwright.formats.lance.settings import Lance
-from shardwright.storage.cache.data_file import DataFile, FileFacts
+from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.storage.result.manifest import Manifest, ShardEntry, Split, files_of
 
 
@@ -45,7 +45,7 @@ class LanceOutput(Output[Lance]):
 
         return LanceFile(path, self._stored)
 
-    def add_columns(self, path: Path, batches: Iterable[pa.RecordBatch]) -> dict[str, FileFacts]:
+    def add_columns(self, path: Path, batches: Iterable[pa.RecordBatch]) -> dict[str, FileInfo]:
         from shardwright.formats.lance.datafiles import write_batches
 
         return {VECTORS: write_batches(path, batches)}
@@ -60,18 +60,18 @@ class LanceOutput(Output[Lance]):
 
         return read_whole(chunk.beside[VECTORS].path, name)
 
-    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
+    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileInfo:
         from shardwright.formats.lance.datafiles import pick, write_batches
 
-        facts = write_batches(path, gather.rows(recipe, chunks, pick, path.parent))
+        info = write_batches(path, gather.rows(recipe, chunks, pick, path.parent))
         if self.dataset.embed:
             vectors = [chunk.beside[VECTORS] for chunk in chunks]
             longest = max(vectors, key=lambda file: file.samples)
             recipe = recipe.copy()
             recipe["length"] = recipe["count"].astype(np.int64) * (longest.bytes // longest.samples)
             rows = gather.rows(recipe, vectors, pick, path.parent)
-            facts["beside"] = self.add_columns(path.with_suffix(".vectors.lance"), rows)
-        return facts
+            info["beside"] = self.add_columns(path.with_suffix(".vectors.lance"), rows)
+        return info
 
     def assemble(
         self, folder: Path, name: str, splits: dict[str, list[DataFile]]

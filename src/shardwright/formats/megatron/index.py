@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.core.sink import write_file
-from shardwright.storage.cache.data_file import FileFacts
+from shardwright.storage.cache.data_file import FileInfo
 
 HEADER = struct.Struct("<9sQBQQ")
 """Magic, version, type of the ids, sequences, and documents plus one."""
@@ -25,7 +25,7 @@ class TokenIndex(NamedTuple):
     """In bytes."""
 
 
-def write_index(path: Path, dtype: np.dtype[Any], lengths: NDArray[Any]) -> FileFacts:
+def write_index(path: Path, dtype: np.dtype[Any], lengths: NDArray[Any]) -> FileInfo:
     (code,) = (code for code, known in DTYPES.items() if known == dtype)
     count, sizes = len(lengths), lengths.astype("<i8") * dtype.itemsize
     arrays = lengths.astype("<i4"), np.cumsum(sizes) - sizes, np.arange(count + 1, dtype="<i8")

@@ -24,7 +24,7 @@ from shardwright.core.samples.nested import lists_of
 from shardwright.core.sink import Sink
 from shardwright.formats.megatron.index import map_index, write_index
 from shardwright.formats.megatron.settings import Megatron
-from shardwright.storage.cache.data_file import DataFile, FileFacts
+from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.storage.result.manifest import FileEntry, Manifest, ShardEntry, Split
 from shardwright.util.errors import BuildError
 from shardwright.util.files import digest
@@ -58,7 +58,7 @@ class PairFile:
         self.sink.write(encoded.payload[start:stop].flatten().to_numpy().data)
         self.lengths.append(encoded.lengths[start:stop] // self._dtype.itemsize)
 
-    def close(self) -> FileFacts:
+    def close(self) -> FileInfo:
         path, lengths = self._path.with_suffix(".idx"), np.concatenate(self.lengths)
         return self.sink.finish(**{INDEX: write_index(path, self._dtype, lengths)})
 
@@ -99,7 +99,7 @@ class MegatronOutput(Output[Megatron]):
     def create(self, path: Path, origin: Origin | None = None) -> PairFile:
         return PairFile(path, self._dtype)
 
-    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
+    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileInfo:
         chunk, row = expand(recipe)
         lengths, offsets = np.empty(len(row), np.int32), np.empty(len(row), np.int64)
         for number, places in groups(chunk):

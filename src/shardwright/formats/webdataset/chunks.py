@@ -17,7 +17,7 @@ from shardwright.core.sink import Bytes, Sink, write_file
 from shardwright.formats.webdataset import ustar
 from shardwright.formats.webdataset.offsets import Offsets
 from shardwright.storage.cache.byte_ranges import ByteRanges
-from shardwright.storage.cache.data_file import FileFacts
+from shardwright.storage.cache.data_file import FileInfo
 
 DALI, ENERGON, EXTENTS = "index", "energon", "extents"
 """The files beside a tar."""
@@ -41,15 +41,15 @@ class Tar:
         self._index = Offsets() if final else None
         self.sink = Sink(path, sha256=final, watch=self._index.update if self._index else None)
 
-    def finish(self, **beside: FileFacts) -> FileFacts:
+    def finish(self, **beside: FileInfo) -> FileInfo:
         self.sink.write(ustar.TRAILER)
-        facts = self.sink.finish(**beside)
+        info = self.sink.finish(**beside)
         if self._index:
-            facts["beside"][DALI] = write_file(self._path.with_suffix(".idx"), self._index.dali())
-            facts["beside"][ENERGON] = write_file(
+            info["beside"][DALI] = write_file(self._path.with_suffix(".idx"), self._index.dali())
+            info["beside"][ENERGON] = write_file(
                 self._path.with_suffix(".tar.idx"), self._index.energon()
             )
-        return facts
+        return info
 
 
 class TarChunk:
@@ -80,7 +80,7 @@ class TarChunk:
         self._extents.extend((self._rows, self._size, length, crc, 0, self._crc))
         self._size, self._crc = self._size + length, crc
 
-    def close(self) -> FileFacts:
+    def close(self) -> FileInfo:
         table = np.asarray(self._extents, "<i8").reshape(-1, len(EXTENT_COLUMNS))
         extents = write_file(self._path.with_suffix(".extents"), table.T.tobytes())
         return self._tar.finish(**{EXTENTS: extents})

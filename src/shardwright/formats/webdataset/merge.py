@@ -17,15 +17,13 @@ from shardwright.core.recipes import Recipe, groups, spans
 from shardwright.core.sink import Sink
 from shardwright.formats.webdataset.chunks import EXTENT_COLUMNS, EXTENTS, IN_INPUT, Tar
 from shardwright.storage.cache.byte_ranges import inflate
-from shardwright.storage.cache.data_file import DataFile, FileFacts
+from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.util.errors import BuildError
 
 RUNS_AT_ONCE = 1 << 16
 
 
-def merge_tar(
-    recipe: Recipe, chunks: Sequence[DataFile], path: Path, files: OpenFiles
-) -> FileFacts:
+def merge_tar(recipe: Recipe, chunks: Sequence[DataFile], path: Path, files: OpenFiles) -> FileInfo:
     tar = Tar(path)
     for start in range(0, len(recipe), RUNS_AT_ONCE):
         extents = _extents(recipe[start : start + RUNS_AT_ONCE], chunks, files)

@@ -24,7 +24,7 @@ from shardwright.formats.webdataset.members import resolve_members
 from shardwright.formats.webdataset.merge import merge_tar
 from shardwright.formats.webdataset.settings import Webdataset
 from shardwright.formats.webdataset.trainers import NEMO_TEXT_READS
-from shardwright.storage.cache.data_file import DataFile, FileFacts
+from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.storage.result.manifest import Manifest, ShardEntry, Split
 
 LARGE_INPUT = 32 << 20
@@ -89,7 +89,7 @@ class WebdatasetOutput(Output[Webdataset]):
     def checked_before_merge(self, chunk: DataFile) -> DataFile:
         return chunk.beside[EXTENTS]
 
-    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileFacts:
+    def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileInfo:
         return merge_tar(recipe, chunks, path, self._open_files)
 
     @cached_property

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypedDict
 
 
-class FileFacts(TypedDict):
+class FileInfo(TypedDict):
     """What a cache entry records about a file, once that is finished."""
 
     file: str
@@ -15,7 +15,7 @@ class FileFacts(TypedDict):
     """Tells quickly whether the file is still what was written."""
     sha256: str | None
     """None for a file that cannot be published as it is."""
-    beside: "dict[str, FileFacts]"
+    beside: "dict[str, FileInfo]"
     """Further files about the same samples, by names that only their output knows."""
 
 
@@ -33,10 +33,10 @@ class DataFile:
     """The input that it was made from, if there was just one."""
 
     @classmethod
-    def from_facts(cls, folder: Path, facts: FileFacts, samples: int) -> "DataFile":
-        beside = {name: cls.from_facts(folder, f, samples) for name, f in facts["beside"].items()}
-        path = folder / facts["file"]
-        return cls(path, samples, facts["bytes"], facts["crc32"], facts["sha256"], beside)
+    def from_info(cls, folder: Path, info: FileInfo, samples: int) -> "DataFile":
+        beside = {name: cls.from_info(folder, f, samples) for name, f in info["beside"].items()}
+        path = folder / info["file"]
+        return cls(path, samples, info["bytes"], info["crc32"], info["sha256"], beside)
 
     def files(self) -> Iterator["DataFile"]:
         """Itself, and all that is beside it."""

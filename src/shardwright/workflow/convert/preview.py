@@ -32,7 +32,7 @@ class Preview:
     drops: list[dict[str, object]]
     """The samples that were dropped before or among those rows."""
     inputs: int
-    surveyed: int
+    inspected: int
     """How many of the inputs the types come from."""
     warnings: list[str]
 

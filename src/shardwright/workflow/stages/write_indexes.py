@@ -128,7 +128,7 @@ def _shard(build: Build, planned: PlannedShard, chunks: Sequence[DataFile]) -> D
     if "entry" not in planned:
         return chunks[planned["chunk"]]
     meta = cast(ShardMeta, build.cache.meta(planned["entry"]))
-    return DataFile.from_facts(build.cache.root / planned["entry"], meta["data"], meta["samples"])
+    return DataFile.from_info(build.cache.root / planned["entry"], meta["data"], meta["samples"])
 
 
 def _input(item: Input, part: Part) -> InputEntry:
