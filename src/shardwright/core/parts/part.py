@@ -159,7 +159,7 @@ def _parts(build: Build, records: list[PartFacts]) -> list[Part]:
             record["path"],
             root / record["entry"],
             cast(PartMeta, record["meta"]),
-            root / record["vector_entry"] if info["vector_entry"] else None,
+            root / record["vector_entry"] if record["vector_entry"] else None,
             cast(Additions, record["vector_meta"]),
         )
         for record in records
