@@ -66,3 +66,23 @@ def test_an_edit_that_keeps_size_and_time_never_reaches_a_shard(project, monkeyp
     ):
         project.configure(shuffle=True).build()
     assert project.checksums() == before
+
+
+@pytest.mark.parametrize("where", [130, 3000], ids=["header", "data"])
+def test_a_damaged_part_that_refers_to_its_zip_is_made_anew(project, monkeypatch, where):
+    monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
+    monkeypatch.setattr(sink, "BLOCK_BYTES", 1024)
+    shuffled = build(project, shuffle=True).checksums()
+    project.configure(shuffle=False).build()
+    before = project.checksums()
+    path = max(project.folder.glob("work/data/parts/*/000000.tar"))
+    status, data = path.stat(), bytearray(path.read_bytes())
+    data[where] ^= 0x48
+    path.chmod(0o644)
+    path.write_bytes(data)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    with pytest.raises(BuildError, match=r"cached file .*000000\.tar is damaged"):
+        project.configure(shuffle=True).build()
+    assert project.checksums() == before
+    assert project.build().made["parts"] == 1
+    assert project.checksums() == shuffled

@@ -41,8 +41,10 @@ def encode_pickle(value: Any) -> Pieces:
     `pickle.Pickler` spells small arrays and dicts of one item otherwise, so it would change shards.
     """
     if isinstance(value, dict) and any(isinstance(item, np.ndarray) for item in value.values()):
-        items = (piece for pair in value.items() for part in pair for piece in _opcodes(part))
-        body = [pickle.EMPTY_DICT + pickle.MARK, *items, pickle.SETITEMS]
+        body: Pieces = [pickle.EMPTY_DICT + pickle.MARK]
+        for key, item in value.items():
+            body += *_key_opcodes(key), *_opcodes(item)
+        body.append(pickle.SETITEMS)
     else:
         body = _opcodes(value)
     return [pickle.PROTO + b"\4", *body, pickle.STOP]
@@ -59,6 +61,9 @@ def _opcodes(value: Any) -> Pieces:
     pickler.fast = True  # no memo, so pieces can be joined and shared objects change no byte
     pickler.dump(value)
     return [file.getvalue()[2:-1]]
+
+
+_key_opcodes = functools.lru_cache(1024, typed=True)(_opcodes)
 
 
 @functools.cache
