@@ -95,6 +95,7 @@ checkpoint scan:
     """Unify the schemas, slice the table, and name each input's part. It may take two rounds."""
     input:
         _sw.jobs.inputs("scan"),
+        _sw.goals.stale_marker,
     output:
         touch(_sw.paths.done("scan/{round}")),
     log:

@@ -11,7 +11,6 @@ checkpoint write_indexes:
     """Link the shards into a new folder, with index files, accounts and the report."""
     input:
         _sw.jobs.inputs("write_indexes"),
-        _sw.goals.stale_marker,
     output:
         touch(_sw.paths.done("write_indexes")),
     log:

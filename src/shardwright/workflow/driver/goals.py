@@ -47,6 +47,7 @@ class Goals:
         self.waiting: set[str] = set()
         self.locks = ExitStack()
         self._lacks_plugin = False
+        self._marked: set[str] = set()
         self._wanted: set[str] = set()
         self._place_tried: set[str] = set()
 
@@ -75,7 +76,11 @@ class Goals:
         return [*(local(os.path.normpath(file)) for file in files), marker]
 
     def stale_marker(self, wildcards: Any) -> str:
-        return self._paths.marker(f"{wildcards.dataset}.stale", fresh=True)
+        """An input that is newer than the dataset's manifest, so that its jobs run."""
+        name = wildcards.dataset
+        fresh = self._invocation.leads and name not in self._marked
+        self._marked.add(name)
+        return self._paths.marker(f"{name}.stale", fresh)
 
     def _finish(self, name: str, lineage: list[str]) -> list[str]:
         """Ask for the dataset and its published version. Returns the jobs that must fail."""
