@@ -180,7 +180,7 @@ def test_a_killed_job_resumes_at_the_input_it_was_on(project, monkeypatch):
     stream = Embedder.stream
 
     def die_on_the_second(*arguments):
-        yield from list(stream(*arguments))[:2]  # each input is one batch
+        yield from list(stream(*arguments))[:1]  # each input is one batch
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
