@@ -47,7 +47,7 @@ class Goals:
         self.waiting: set[str] = set()
         self.locks = ExitStack()
         self._lacks_plugin = False
-        self._marked: set[str] = set()
+        self._markers: dict[str, str] = {}
         self._wanted: set[str] = set()
         self._place_tried: set[str] = set()
 
@@ -78,9 +78,9 @@ class Goals:
     def stale_marker(self, wildcards: Any) -> str:
         """An input that is newer than the dataset's manifest, so that its jobs run."""
         name = wildcards.dataset
-        fresh = self._invocation.leads and name not in self._marked
-        self._marked.add(name)
-        return self._paths.marker(f"{name}.stale", fresh)
+        if name not in self._markers:  # once, or it would be newer than their outputs too
+            self._markers[name] = self._paths.marker(f"{name}.stale", fresh=self._invocation.leads)
+        return self._markers[name]
 
     def _finish(self, name: str, lineage: list[str]) -> list[str]:
         """Ask for the dataset and its published version. Returns the jobs that must fail."""
