@@ -14,11 +14,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from shardwright.core.parts.part import Part
-from shardwright.core.recipes import Recipe, expand
+from shardwright.core.recipes import Recipe, groups, spans
 from shardwright.core.samples.columns import KEY, joined_bytes
 from shardwright.storage.result.manifest import Manifest, ShardEntry
 
 FILE = "keys.parquet"
+FEW_RUNS = 1000
+"""The keys of so many runs are sliced out, and those of more are picked one by one."""
 SCHEMA = pa.schema({KEY: pa.string()})
 
 
@@ -69,21 +71,26 @@ class _Finder:
         self._parts = parts
         places = list(_chunk_places(parts))
         self._owners, self._starts = np.array(places, np.int64).reshape(-1, 2).T
-        self._held: dict[int, pa.Array] = {}
+        self._held: dict[int, pa.ChunkedArray] = {}
 
     def keys(self, recipe: Recipe) -> pa.Array | None:
         used = np.unique(self._owners[recipe["chunk"]]).tolist()
         if all(self._parts[number].meta["keys_intact"] for number in used):
             return None
-        self._held = {
-            n: self._held.get(n) or self._parts[n].index()[KEY].combine_chunks() for n in used
-        }
-        chunks, rows = expand(recipe)
-        order = np.argsort(self._owners[chunks], kind="stable")
-        edges = np.searchsorted(self._owners[chunks][order], used[1:])
-        by_part = np.split((self._starts[chunks] + rows)[order], edges)
-        taken = [self._held[n].take(own) for n, own in zip(used, by_part, strict=True)]
-        return pa.concat_arrays(taken).take(np.argsort(order))
+        self._held = {n: self._held.get(n) or self._parts[n].index(KEY)[KEY] for n in used}
+        owners = self._owners[recipe["chunk"]]
+        starts = self._starts[recipe["chunk"]] + recipe["row"]
+        if len(recipe) <= FEW_RUNS:
+            runs = zip(owners.tolist(), starts.tolist(), recipe["count"].tolist(), strict=True)
+            slices = (self._held[owner].slice(start, count) for owner, start, count in runs)
+            return pa.concat_arrays([chunk for piece in slices for chunk in piece.chunks])
+        rows, taken, places = spans(starts, recipe["count"]), [], []
+        for owner, own in groups(np.repeat(owners, recipe["count"])):
+            if self._held[owner].num_chunks > 1:  # `take` would join them anew each time
+                self._held[owner] = pa.chunked_array([self._held[owner].combine_chunks()])
+            taken.append(self._held[owner].chunk(0).take(rows[own]))
+            places.append(own)
+        return pa.concat_arrays(taken).take(np.argsort(np.concatenate(places)))
 
 
 def _chunk_places(parts: Sequence[Part]) -> Iterator[tuple[int, int]]:
