@@ -79,17 +79,6 @@ def test_a_module_that_appears_counts_and_a_failed_edit_costs_nothing(project):
     assert "parts" not in project.build().made
 
 
-@pytest.mark.parametrize("line", ["import wave", "from wave import TAG"])
-def test_a_module_that_an_installed_one_hides_is_an_error(project, line):
-    code = "\nf = lambda s: {'tag': wave.TAG}"
-    configure(project, {"step.py": line + code, "wave.py": "TAG = 'mine'"})
-    with pytest.raises(BuildError, match=r"before \S+/wave.py. Rename .* `from \. import wave`"):
-        project.build()
-    write(project / "step.py", "from . import wave" + code)
-    project.build()
-    assert last(project) == {"tag": "mine"}
-
-
 def test_dependencies_count_by_name_and_content(project):
     code = "from pathlib import Path\nf = lambda s: {'de': Path('lists/de/block.txt').read_text()}"
     files = {"step.py": code, "lists/en/block.txt": "cat", "lists/de/block.txt": "", "a.csv": ""}
@@ -130,7 +119,7 @@ def test_stale_results_through_snakemake(project, tmp_path):
     files |= {f"{name}/utils.py": f"NAME = '{name}'" for name in ("one", "two")}
     configure(project, files, "one/step.py:f", "two/step.py:f", name="twins")
     files = {
-        "tokenize.py": "import shout, convert\nfrom .json import TAG\n"
+        "tokenize.py": "import shout, convert\nfrom json import TAG\n"
         "f = lambda s: {'tags': [shout.TAG, convert.TAG, TAG]}",
         "convert.py": "TAG = 'c'",
         "json.py": "import json\nTAG = json.dumps('j')",

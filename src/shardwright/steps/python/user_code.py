@@ -1,6 +1,6 @@
-"""Loads the file of a `python` step, and records which files and libraries its code uses."""
+"""Runs the code of a `python` step apart from all other code, and sees what it loads."""
 
-import ast
+import builtins
 import functools
 import importlib.util
 import os
@@ -17,13 +17,12 @@ from typing import Any
 from shardwright.util.errors import BuildError, suggest
 from shardwright.util.files import content_of
 from shardwright.util.libraries import Library, LibraryFiles
-from shardwright.util.locations import workflow_folder
 
 PACKAGE = "shardwright_step"
-"""The step's folder as a package, so that its file may have any name and import relatively."""
+"""The step's folder as a package, in which a file may have any name."""
 
-_executed: set[str] = set()
-"""The files whose code has run. Unlike `sys.modules`, this covers `runpy` and loading by path."""
+_import = builtins.__import__
+_executed: list[set[str]] = []
 
 
 @functools.cache
@@ -33,30 +32,31 @@ def _library_files(search_path: tuple[str, ...]) -> LibraryFiles:
 
 @functools.cache
 def _watch_execution() -> None:
-    def record(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "exec":
-            _executed.add(getattr(arguments[0], "co_filename", ""))
+    """Note each file that runs. Unlike `sys.modules`, this sees `runpy` and loading by path."""
 
-    sys.addaudithook(record)
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "exec" and _executed:
+            _executed[-1].add(getattr(arguments[0], "co_filename", ""))
+
+    sys.addaudithook(hook)
 
 
 class UserCode:
-    """One step's modules and `sys.path`, which are in place only while it is `running`."""
+    """Its modules and its `sys.path` are its own, and are in place only while it is `running`."""
 
     def __init__(self, file: Path) -> None:
         self.files: dict[str, str | None] = {}
-        """The checksum of each file of the user's that it loaded. None for one that is absent,
-        and would be imported if it appeared."""
+        """The checksum of each file of the user's that it loaded, or None if it looked in vain."""
         self._file, self._folder = file, file.resolve().parent
         self._library_files = _library_files(tuple(sys.path))
         self._modules: dict[str, ModuleType] = {}
         self._path: list[str] = []
-        self._recorded: set[str] = set()
+        self._shadowed: dict[str, bool] = {}
         self._began = time.time()
         _watch_execution()
 
     def load(self, name: str) -> Callable[..., Any]:
-        """Run the file and the user's modules afresh, and return its function or class `name`."""
+        """Run the file and the user's modules afresh, so that they remember nothing."""
         if not self._file.is_file():
             raise BuildError(
                 f"there is no file {self._file}. Relative paths start at {Path.cwd()}."
@@ -66,49 +66,54 @@ class UserCode:
         module = ModuleType(f"{PACKAGE}.{self._file.stem}")
         module.__file__, module.__package__ = str(self._file.resolve()), PACKAGE
         self._modules = {PACKAGE: package, module.__name__: module}
-        scripts = (workflow_folder() / "scripts").resolve()  # on a job's path: `embed.py` and so on
-        self._path = [entry for entry in sys.path if Path(entry).resolve() != scripts]
-        # The folder comes last, or a library could take a file in it for a standard module.
-        self._path.append(str(self._folder))
+        self._path = [*sys.path, str(self._folder)]
         importlib.invalidate_caches()
-        with self.running():
-            try:
+        try:
+            with self.running():
                 exec(compile(self._file.read_bytes(), module.__file__, "exec"), vars(module))
-            except (Exception, SystemExit) as error:
-                lead = f"{self._file} cannot be loaded."
-                raise BuildError(*self.describe(lead, error)) from None
-        function = getattr(module, name, None)
-        if not callable(function):
+        except (Exception, SystemExit) as error:
+            raise BuildError(*self.describe(f"{self._file} cannot be loaded.", error)) from None
+        if not callable(function := getattr(module, name, None)):
             options = (k for k, value in vars(module).items() if callable(value) and k != "Drop")
             raise BuildError(f"{self._file} has no function '{name}'. {suggest(name, options)}")
         return function
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Put the step's modules and path in place, and afterwards record what it loaded."""
-        outside = sys.path, sys.dont_write_bytecode
-        known = sys.modules.keys() - self._modules.keys()
+        outside = sys.path, sys.dont_write_bytecode, builtins.__import__
+        hidden = {name: sys.modules[name] for name in self._modules if name in sys.modules}
+        known = set(sys.modules) - set(hidden)
         sys.modules.update(self._modules)
         # Python takes bytecode for fresh if an edit kept the file's size and second.
-        sys.path, sys.dont_write_bytecode = self._path, True
-        _executed.clear()
+        sys.path, sys.dont_write_bytecode, builtins.__import__ = self._path, True, self._import
+        _executed.append(set())
         try:
             yield
         finally:
-            try:
-                self._collect(sys.modules.keys() - known)
-            finally:
-                self._path = sys.path
-                sys.path, sys.dont_write_bytecode = outside
+            self._path = sys.path
+            new = {name: _location(sys.modules[name]) for name in sys.modules.keys() - known}
+            sys.path, sys.dont_write_bytecode, builtins.__import__ = outside
+            own = {name: place for name, place in new.items() if self._is_own(place)}
+            for path in filter(os.path.isfile, {*own.values(), *_executed.pop()}):
+                if self._is_own(path):
+                    self._note(path)
+            # Compiled code cannot be loaded twice, so its package stays, as a library does.
+            compiled = {_top(n) for n, p in own.items() if p.endswith(tuple(EXTENSION_SUFFIXES))}
+            self._modules = {n: sys.modules.pop(n) for n in own if _top(n) not in compiled}
+            sys.modules.update(hidden)
 
     def libraries(self) -> dict[str, Library]:
-        """Return every library that this process has imported: the step may have used any."""
-        paths = [_path_of(module) for name, module in list(sys.modules.items()) if "." not in name]
-        names = {name for path in paths if path for name in self._library_files.owners(path) or ()}
+        """The libraries that this process has imported: the step may have used any of them."""
+        places = (
+            _location(module) for name, module in list(sys.modules.items()) if "." not in name
+        )
+        names = {
+            name for place in places if place for name in self._library_files.owners(place) or ()
+        }
         return {name: self._library_files.libraries[name] for name in sorted(names)}
 
     def describe(self, lead: str, error: BaseException) -> list[str]:
-        """Return the lines of a message: `lead` and the exception, then the user's own frames."""
+        """The lines of a message: `lead` and the exception, then the user's own frames."""
         lines = [f"{lead} {type(error).__name__}: {error}"]
         for frame in traceback.extract_tb(error.__traceback__):
             if self._is_own(frame.filename):
@@ -117,68 +122,53 @@ class UserCode:
                 )
         return lines
 
-    def _collect(self, imported: set[str]) -> None:
-        """Take the user's modules back out of `sys.modules`, and record the files that ran."""
-        paths = {name: _path_of(sys.modules[name]) for name in imported}
-        own = {name: path for name, path in paths.items() if self._is_own(path)}
-        # Compiled code cannot be loaded twice, so its package stays, as a library does.
-        compiled = {_top(n) for n, path in own.items() if path.endswith(tuple(EXTENSION_SUFFIXES))}
-        self._modules = {name: sys.modules.pop(name) for name in own if _top(name) not in compiled}
-        for path in sorted({*own.values(), *_executed}):
-            if path not in self._recorded and os.path.isfile(path) and self._is_own(path):
-                self._recorded.add(path)
-                self._record(os.path.abspath(path))
+    def _import(
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> ModuleType:
+        """Import, with the step's folder first for the files in it.
 
-    def _record(self, path: str) -> None:
-        """Note a loaded file's checksum, and those of the neighbours that its imports name."""
-        self.files.setdefault(path, content_of(path))
-        if Path(path).parent != self._folder:
-            return
-        for name in sorted(_imported_names(path) - {Path(path).stem}):
-            for neighbour in (f"{self._folder}/{name}.py", f"{self._folder}/{name}/__init__.py"):
-                if self.files.setdefault(neighbour, content_of(neighbour)):
-                    _check_not_hidden(name, neighbour, path)
+        To those, `import tokenize` means a tokenize.py among them, as it does to a script. To
+        libraries, and to that file itself, it never does. `sys.path` cannot tell them apart.
+        """
+        importer = globals.get("__file__") if isinstance(globals, dict) else None
+        folder, _, file = str(importer).rpartition("/")
+        top = _top(name)
+        if level or folder != str(self._folder) or file == f"{top}.py" or not self._shadows(top):
+            return _import(name, globals, locals, fromlist, level)
+        module = _import(f"{PACKAGE}.{name}", fromlist=fromlist)
+        return module if fromlist else sys.modules[f"{PACKAGE}.{top}"]
+
+    def _shadows(self, name: str) -> bool:
+        """Whether the name is both that of a module in the step's folder and of another."""
+        if name not in self._shadowed:
+            places = [f"{self._folder}/{name}.py", f"{self._folder}/{name}/__init__.py"]
+            for place in places:  # if one appears later, the import means something else
+                self._note(place)
+            spec = importlib.util.find_spec(name) if any(map(os.path.isfile, places)) else None
+            self._shadowed[name] = spec is not None and spec.origin not in places
+        return self._shadowed[name]
+
+    def _note(self, path: str) -> None:
+        if (path := os.path.abspath(path)) not in self.files:
+            self.files[path] = content_of(path)
 
     def _is_own(self, path: str) -> bool:
-        """Tell whether a file is the user's. One that a library writes as it runs is not."""
-        if not os.path.exists(path):
-            return False
-        path = os.path.abspath(path)
+        """Whether a file is the user's. One that a library writes as it runs is not."""
+        path = path and os.path.abspath(path)
         if path in self.files:
             return True
-        if self._library_files.owners(path) is not None:
+        if not os.path.exists(path) or self._library_files.owners(path) is not None:
             return False
-        near = any(Path(path).is_relative_to(folder) for folder in (self._folder, Path.cwd()))
+        near = any(Path(path).is_relative_to(home) for home in (self._folder, Path.cwd()))
         return near or os.stat(path).st_ctime < self._began
-
-
-def _check_not_hidden(name: str, file: str, importer: str) -> None:
-    """Refuse a module of the user's if `import name` finds another one first."""
-    spec = importlib.util.find_spec(name)
-    if spec and spec.origin and os.path.realpath(spec.origin) != os.path.realpath(file):
-        raise BuildError(
-            f"In {importer}, `import {name}` finds another module ({spec.origin}) before {file}. "
-            f"Rename yours, or write `from . import {name}`."
-        )
-
-
-def _imported_names(path: str) -> set[str]:
-    """Return the top-level names in a file's absolute imports."""
-    try:
-        nodes = list(ast.walk(ast.parse(Path(path).read_bytes())))
-    except (SyntaxError, ValueError):  # compiled code
-        return set()
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    names += [n.module or "" for n in nodes if isinstance(n, ast.ImportFrom) and not n.level]
-    return set(map(_top, names))
 
 
 def _top(name: str) -> str:
     return name.partition(".")[0]
 
 
-def _path_of(module: object) -> str:
-    """Return a module's file, or the first folder of a package that has none."""
+def _location(module: object) -> str:
+    """A module's file, or the first folder of a package that has none."""
     names = getattr(module, "__dict__", {})  # a lazy module would act on `getattr`
     try:
         return str(names.get("__file__") or next(iter(names.get("__path__") or ()), ""))
