@@ -22,9 +22,10 @@ MAX_ROW_BYTES = 256 << 20
 
 
 class TextStream:
-    """Each pass over it reads the file again. Every block ends with a line feed.
+    """A text file as blocks of UTF-8, each of which ends with a line feed.
 
-    Blocks of a file that is UTF-8 are passed on unchecked, so that a damaged line costs one row.
+    Each pass over it reads the file again. Blocks of a file that is UTF-8 are passed on unchecked,
+    so that a damaged line costs one row.
     """
 
     def __init__(self, path: str, encoding: str | None = None, line_end: str | None = None) -> None:
@@ -38,16 +39,18 @@ class TextStream:
                 raise BadFile(f"it is {what}")
             rest: Iterator[bytes] = iter(partial(file.read, BLOCK_BYTES), b"")
             encoding = self.encoding
-            if head.startswith(MARKS):
-                encoding = self._encoding_of(head[: 3 if head.startswith(MARKS[0]) else 4])
-            elif head[:64].count(0) > 2 and not encoding:
+            if head.startswith(codecs.BOM_UTF8):
+                encoding = "utf-8"
+            elif head.startswith(MARKS):
+                encoding = self._encoding_of(head[:4])
+            elif _has_zeros(head) and not encoding:
                 encoding = self._encoding_of(head[:256])
             if encoding not in (None, "utf-8", "utf-8-sig"):
                 rest = _recoded(chain([head], rest), encoding)
                 head = next(rest, b"")
             while head.startswith(codecs.BOM_UTF8):
-                head = head[3:]
-            if head[:64].count(0) > 2:
+                head = head.removeprefix(codecs.BOM_UTF8)
+            if _has_zeros(head):
                 raise BadFile("it is not text. If it is, set `encoding`")
             pieces = (head[at : at + BLOCK_BYTES] for at in range(0, len(head), BLOCK_BYTES))
             chunks: Iterator[bytes] = chain(pieces, rest)
@@ -57,6 +60,7 @@ class TextStream:
             yield from blocks if encoding else self._by_first_accents(blocks)
 
     def after(self, lines: int) -> Iterator[bytes]:
+        """Stream the blocks without the first `lines` lines."""
         for block in self:
             if lines:
                 *skipped, block = block.split(b"\n", lines)
@@ -65,12 +69,14 @@ class TextStream:
                 yield block
 
     def head(self, after: int = 0) -> bytes:
-        """The first lines, about `HEAD_BYTES` of them."""
+        """Read the first lines, about `HEAD_BYTES` of them."""
         return _first_lines(self.after(after))[0]
 
     def _by_first_accents(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        """The encodings left agree on ASCII, so the first lines with anything else are asked
-        about. If some of those are UTF-8, the others are damaged."""
+        """Recode the blocks by the encoding of the first lines that are not ASCII.
+
+        If some of those lines are UTF-8, the others count as damaged.
+        """
         for block in blocks:
             if block.isascii():
                 yield block
@@ -78,12 +84,11 @@ class TextStream:
             start = block.rfind(b"\n", 0, (np.frombuffer(block, np.uint8) > 127).argmax()) + 1
             head, rest = _first_lines(chain([block[start:]], blocks))
             lines = list(islice(filterfalse(bytes.isascii, io.BytesIO(head)), 20))
-            sample = b"".join([line for line in lines if is_utf8(line)] or lines).replace(
-                b"\0", b""
-            )
             whole = chain([block[:start] + head + rest], blocks)
-            encoding = self._encoding_of(sample)
-            yield from whole if encoding == "utf-8" else _recoded(whole, encoding)
+            if any(map(is_utf8, lines)):
+                yield from whole
+            else:
+                yield from _recoded(whole, self._encoding_of(b"".join(lines).replace(b"\0", b"")))
 
     def _encoding_of(self, sample: bytes) -> str:
         try:
@@ -96,8 +101,13 @@ class TextStream:
         return encoding
 
 
+def _has_zeros(head: bytes) -> bool:
+    """Whether it starts as UTF-16, UTF-32 or a binary file would."""
+    return head[:64].count(0) > 2
+
+
 def _first_lines(blocks: Iterator[bytes]) -> tuple[bytes, bytes]:
-    """About `HEAD_BYTES`, and what is left of the last block taken."""
+    """Take whole lines of about `HEAD_BYTES`. Also give what is left of the last block taken."""
     taken = bytearray()
     for block in blocks:
         taken += block
@@ -126,6 +136,7 @@ def _ends_lines_with_returns(head: bytes) -> bool:
 
 
 def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Cut the same bytes anew, each piece after a line feed."""
     pending: list[bytes | memoryview] = []
     size = 0
     for chunk in chunks:
@@ -134,7 +145,8 @@ def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
             yield b"".join([*pending, view[:end]])
             pending, size = [], 0
         pending.append(view[end:])
-        if (size := size + len(chunk) - end) > MAX_ROW_BYTES:
+        size += len(chunk) - end
+        if size > MAX_ROW_BYTES:
             raise BadFile(f"it has a line of over {MAX_ROW_BYTES:,} bytes")
     if rest := b"".join(pending).removesuffix(b"\x1a"):  # the end mark of DOS's `copy`
         yield rest + b"\n"

@@ -15,9 +15,13 @@ CODEC_ERRORS = ("EOFError", "BadGzipFile", "OSError", "IsalError", "LZMAError", 
 
 @contextmanager
 def open_unpacked(path: str) -> Iterator[BinaryIO]:
-    """The content decides and not the name, as browsers unpack a `.gz` and keep its name."""
+    """Open a file for reading, and unpack it if it is compressed.
+
+    The content decides and not the name, as browsers unpack a `.gz` and keep its name.
+    """
     with open(path, "rb") as raw:
-        if (kind := kind_of(raw.peek(16))) not in COMPRESSIONS:
+        kind = kind_of(raw.peek(16))
+        if kind not in COMPRESSIONS:
             yield raw
             return
         try:
@@ -30,5 +34,6 @@ def open_unpacked(path: str) -> Iterator[BinaryIO]:
 
 
 def unpacked_name(name: str) -> str:
+    """Remove an extension such as `.gz`."""
     stem, _, extension = name.rpartition(".")
     return stem if stem and extension.lower() in COMPRESSIONS else name

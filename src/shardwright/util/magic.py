@@ -1,4 +1,4 @@
-"""Tells from a file's first bytes what it is. Images have their own signatures in `records`."""
+"""Tells from a file's first bytes what it is. Images are told in `core.samples.images`."""
 
 import re
 
@@ -18,7 +18,7 @@ KINDS = {
 """Each kind's start, and what to tell a user who gave it as another."""
 COMPRESSIONS = ("gz", "zst", "xz", "bz2")
 """These are their extensions too."""
-FORMATS = {
+MEDIA_FORMATS = {
     "wav": rb"RIFF....WAVE",
     "flac": rb"fLaC",
     "ogg": rb"OggS",
@@ -32,18 +32,22 @@ FORMATS = {
     "mp4": rb"....ftyp(isom|mp4)",
     "pdf": rb"%PDF",
 }
-"""Kept apart, as text can start like these."""
+"""The starts of audio, video and PDF files. They are not in `KINDS`, as text can start so."""
 
 
 def kind_of(head: bytes) -> str | None:
+    """Name the one of `KINDS` that starts so."""
     return next((kind for kind, (start, _) in KINDS.items() if re.match(start, head, re.S)), None)
 
 
 def media_format(head: bytes) -> str | None:
-    return next((kind for kind, start in FORMATS.items() if re.match(start, head, re.S)), None)
+    """Name the one of `MEDIA_FORMATS` that starts so."""
+    return next(
+        (kind for kind, start in MEDIA_FORMATS.items() if re.match(start, head, re.S)), None
+    )
 
 
 def what_it_is(head: bytes) -> str | None:
-    """For a message, which may end with this: `a web page. Download it again`."""
+    """Say what the file is, for the end of a message: `a web page. Download it again`."""
     kind = kind_of(head)
     return KINDS[kind][1] if kind else None

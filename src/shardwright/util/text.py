@@ -20,14 +20,17 @@ class Decoded(NamedTuple):
 
 
 def decode(data: bytes, encoding: str | None = None) -> Decoded:
-    """`encoding` is the user's, which a byte-order mark outranks. Raises `UnicodeError`.
+    """Turn bytes into text, or raise `UnicodeError`.
 
-    Valid UTF-8 is never put to the library, which takes a short `½ ✓` for Windows-1252.
+    `encoding` is the user's, which a byte-order mark outranks. The library is asked only about
+    bytes that are not UTF-8: it takes a short caption such as `½ ✓` for another encoding.
     """
     if data.startswith(MARKS):
         encoding = "utf-8" if data.startswith(codecs.BOM_UTF8) else None
-    if encoding or (b"\0" not in data and is_utf8(data)):
-        return Decoded(data.decode(encoding or "utf-8").lstrip("\ufeff"), encoding or "utf-8")
+    if not encoding and b"\0" not in data and is_utf8(data):
+        encoding = "utf-8"
+    if encoding:
+        return Decoded(data.decode(encoding).lstrip("\ufeff"), encoding)
     from charset_normalizer import from_bytes
 
     candidates = WIDE if b"\0" in data else NARROW
@@ -35,11 +38,14 @@ def decode(data: bytes, encoding: str | None = None) -> Decoded:
     if best is None:
         raise UnicodeError("not UTF-8, UTF-16 or Windows-1252")
     found = codecs.lookup(best.encoding).name
-    name = "Windows-1252" if found == "cp1252" else found[:6].upper()
-    warning = f"{{n}} <file is|files are> not UTF-8 and <was|were> read as {name}."
-    if found == "cp1252":
-        warning += " If letters look wrong, set `encoding`."
-    return Decoded(str(best), found, None if found == "utf-8" else warning)
+    return Decoded(str(best), found, _warning(found))
+
+
+def _warning(encoding: str) -> str | None:
+    start = "{n} <file is|files are> not UTF-8 and <was|were> read as"
+    if encoding == "cp1252":
+        return f"{start} Windows-1252. If letters look wrong, set `encoding`."
+    return None if encoding == "utf-8" else f"{start} {encoding[:6].upper()}."
 
 
 def is_utf8(data: bytes) -> bool:

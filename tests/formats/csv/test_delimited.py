@@ -64,7 +64,7 @@ SAVED = {
     "title": "Our photos\n" + CLEAN,
     "title in a sheet": "Our photos,,\n,,\n" + CLEAN,
     "title with commas": "Photos, by Ann, in May\n\n" + CLEAN,
-    "facts above": "Photos\nExported:,2024-05-01\n" + CLEAN,
+    "export details above": "Photos\nExported:,2024-05-01\n" + CLEAN,
     "comments": "# made by a script, today\n# version 2\n" + CLEAN,
     "margins": written([["", *row, "", ""] for row in TABLE]),
     "delimiter after each row": CLEAN.replace("\n", ",\n").replace("size,", "size"),
@@ -197,7 +197,7 @@ def test_a_header_is_never_taken_for_a_title():
         ("f,c\nx,crème\n".encode("mac_roman"), "`encoding`", {"encoding": "mac_roman"}, 1),
     ],
 )
-def test_an_unclear_file_names_the_setting_that_settles_it(text, message, settings, rows):
+def test_an_unclear_file_names_the_setting_that_decides_it(text, message, settings, rows):
     with pytest.raises(BadFile, match=message):
         read_text(text)
     assert len(read_text(text, **settings).rows) == rows

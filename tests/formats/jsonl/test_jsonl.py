@@ -44,7 +44,7 @@ def test_a_file_reads_as_the_clean_one(content):
     assert (read.rows, read.rejected) == (ROWS, [])
 
 
-def test_files_settle_one_schema_in_any_order():
+def test_files_get_one_schema_in_any_order():
     early = lines({"n": 1, "meta": {"ok": None, "tags": []}, "never": None})
     late = lines({"N": 2.5, "meta": {"tags": [{"w": 1}, {"w": 0.5}], "ok": True}, "late": "x"})
     expected = [

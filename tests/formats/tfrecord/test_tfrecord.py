@@ -27,12 +27,12 @@ def test_counts_and_sums_equal_tensorflows(project, folder):
     assert len(table) == expected["records"]
     assert table.column_names == sorted(expected["features"])
     types = {"bytes_list": "string", "float_list": "float", "int64_list": "int64", None: "null"}
-    for name, facts in expected["features"].items():
+    for name, feature in expected["features"].items():
         values = table[name].drop_null()
-        assert (str(values.type), len(values)) == (types[facts["kind"]], facts["values"])
+        assert (str(values.type), len(values)) == (types[feature["kind"]], feature["values"])
         if values.type == pa.string():
             values = pc.binary_length(values)
-        assert sum(values.to_pylist()) == pytest.approx(facts["sum"], rel=1e-12)
+        assert sum(values.to_pylist()) == pytest.approx(feature["sum"], rel=1e-12)
 
 
 @pytest.mark.slow

@@ -25,7 +25,7 @@ MAX_QUOTED_CHARACTERS = 64 << 20
 RETURN, ESCAPED_QUOTE, ESCAPED_BACKSLASH = "\ud800\ud801\ud802"
 """What the parser would misread is hidden from it as these, which no decoded text holds."""
 IN_QUOTES = str.maketrans({RETURN: "\r", ESCAPED_QUOTE: '"', ESCAPED_BACKSLASH: "\\"})
-OUTSIDE_QUOTES = str.maketrans({RETURN: "\r", ESCAPED_QUOTE: '\\"', ESCAPED_BACKSLASH: "\\\\"})
+UNQUOTED = str.maketrans({RETURN: "\r", ESCAPED_QUOTE: '\\"', ESCAPED_BACKSLASH: "\\\\"})
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,13 @@ class Dialect:
 
     @property
     def returns_in_text(self) -> str:
+        """A pattern for the carriage returns that are text, and no part of a line's end."""
         if not self.keeps_returns:
             return r"\r(?!\r*\n)"
         return r"\r" if self.quoting == "none" else r'\r(?!\r*\n)|\r(?<!"\r)'
 
 
-class Row(NamedTuple):
+class CsvRow(NamedTuple):
     cells: list[str]
     quoted: list[bool]
     """Empty if the row has no quote."""
@@ -58,19 +59,19 @@ class Row(NamedTuple):
         return self.line + self.raw.count("\n")
 
     def fits(self, width: int) -> bool:
-        """More cells are fine if they are empty."""
+        """Whether it has `width` cells. More are fine if they are empty."""
         return len(self.cells) >= width and not any(self.cells[width:])
 
-    def start(self) -> str:
+    def excerpt(self) -> str:
         return self.raw.rstrip("\r")[:60].encode(errors="surrogateescape").decode(errors="replace")
 
 
 def careful_rows(
     block: bytes, later: Iterator[bytes], dialect: Dialect, line: int
-) -> Iterator[Row]:
-    """The rows of `block`, and of as many `later` ones as it takes to end on a whole row."""
+) -> Iterator[CsvRow]:
+    """Parse `block` row by row, and as many `later` ones as it takes to end on a whole row."""
     csv.field_size_limit(2**31 - 1)
-    lines = _Lines(block, later, dialect)
+    lines = _LineFeeder(block, later, dialect)
     reader = csv.reader(
         lines,
         delimiter=dialect.delimiter,
@@ -78,6 +79,7 @@ def careful_rows(
         skipinitialspace=dialect.trim and dialect.delimiter != " ",
         strict=True,
     )
+    padding = " " if dialect.trim else ""
     while lines.waiting:
         lines.start_row(line)
         try:
@@ -90,16 +92,14 @@ def careful_rows(
         quoted = _quoted(cells, given, dialect.trim) if has_quotes and not broken else []
         if dialect.trim or (not given.isascii() and lines.hides):
             cells = [
-                cell.translate(IN_QUOTES)
-                if wrapped
-                else cell.strip(" " * dialect.trim).translate(OUTSIDE_QUOTES)
+                cell.translate(IN_QUOTES) if wrapped else cell.strip(padding).translate(UNQUOTED)
                 for cell, wrapped in zip(cells, quoted or [False] * len(cells), strict=True)
             ]
-        yield Row(cells, quoted, "\n".join(lines.taken), line, broken)
+        yield CsvRow(cells, quoted, "\n".join(lines.taken), line, broken)
         line += len(lines.taken)
 
 
-class _Lines:
+class _LineFeeder:
     """Feeds the parser, and remembers the lines of its present row as they were and as given."""
 
     def __init__(self, block: bytes, later: Iterator[bytes], dialect: Dialect) -> None:
@@ -119,12 +119,15 @@ class _Lines:
         self._line, self._size, self.hides = line, 0, False
 
     def keep_first(self) -> None:
-        """The other lines are read again. Counting them bounds the time that this can take."""
+        """Cut the present row down to its first line, and put the others back.
+
+        Counting what is put back bounds the time that reading it again can take.
+        """
         self.waiting.extendleft(reversed(self.taken[1:]))
         self._wasted += sum(map(len, self.taken[1:]))
         del self.taken[1:], self.given[1:]
 
-    def __iter__(self) -> "_Lines":
+    def __iter__(self) -> "_LineFeeder":
         return self
 
     def __next__(self) -> str:
@@ -151,39 +154,43 @@ class _Lines:
 
 
 def _quoted(cells: list[str], text: str, trim: bool) -> list[bool]:
-    """The parser does not tell, but the cells' lengths lead to their starts."""
+    """Tell which cells were in quotes. The parser does not, but lengths lead to their starts."""
     at, found = 0, []
     for cell in cells:
         while trim and text[at] == " ":
             at += 1
         found.append(text[at] == '"')
-        at += len(cell) + 1 + (2 + cell.count('"') if found[-1] else 0)
+        at += len(cell) + 1
+        if found[-1]:
+            at += 2 + cell.count('"')
     return found
 
 
 def quick_columns(block: bytes, dialect: Dialect, width: int) -> list[pa.Array] | None:
-    """The columns of a block that starts with a row, if each of its rows is whole and well formed.
+    """Parse a block with Arrow, if each of its rows is whole and well formed.
 
     It frees the GIL. Blank rows are among those given.
     """
-    has_quotes = dialect.quoting != "none" and b'"' in block
     if dialect.trim or dialect.quoting == "backslash" or block.startswith(codecs.BOM_UTF8):
         return None
-    if (has_quotes and not _well_quoted(block, dialect.delimiter)) or b"\xff" in block:
+    has_quotes = b'"' in block
+    quotes_are_text = has_quotes and dialect.quoting == "none"
+    if has_quotes and not quotes_are_text and not _well_quoted(block, dialect.delimiter):
         return None
     hidden = 0
     if b"\r" in block and (dialect.keeps_returns or _has_bare_return(block)):
-        # Arrow would end a row there. No UTF-8 holds the byte that stands in.
+        # Arrow would end a row there, so a byte that no UTF-8 holds stands in.
+        if b"\xff" in block:
+            return None
         block, hidden = re.subn(dialect.returns_in_text.encode(), b"\xff", block)
     names = list(map(str, range(width)))
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(block),
             arrow_csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names),
-            arrow_csv.ParseOptions(
+            arrow_csv.ParseOptions(  # within one block, it needs no `newlines_in_values`
                 delimiter=dialect.delimiter,
-                quote_char='"' if has_quotes else False,
-                newlines_in_values=has_quotes,
+                quote_char=False if quotes_are_text else '"',
                 ignore_empty_lines=False,
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
@@ -212,20 +219,29 @@ def _well_quoted(block: bytes, delimiter: str) -> bool:
 
 
 def ending_with_rows(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """The same text, cut where no quote seems open. This is for speed alone."""
+    """Cut the same text anew, where no quote seems open. This is for speed alone."""
     rest = b""
     for block in blocks:
         block, rest = rest + block, b""
         if b'"' in block and count(block, QUOTE) % 2:
-            end = len(block)
-            while not block.count(b'"', start := block.rfind(b"\n", 0, end - 1) + 1, end) % 2:
-                end = start
-            block, rest = (block[:start], block[start:]) if start else (block, b"")
+            start = _last_line_of_odd_quotes(block)
+            if start:
+                block, rest = block[:start], block[start:]
         yield block
     if rest:
         yield rest
 
 
+def _last_line_of_odd_quotes(block: bytes) -> int:
+    """Find the start of the last line with an odd number of quotes. There must be one."""
+    end = len(block)
+    while True:
+        start = block.rfind(b"\n", 0, end - 1) + 1
+        if block.count(b'"', start, end) % 2:
+            return start
+        end = start
+
+
 def count(block: bytes, byte: int) -> int:
-    """Quicker than `bytes.count`, and it frees the GIL."""
+    """Count a byte. This is quicker than `bytes.count`, and it frees the GIL."""
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte))

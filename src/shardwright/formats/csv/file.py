@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +17,8 @@ from shardwright.core.text_stream import TextStream
 from shardwright.formats import MOST_COLUMNS
 from shardwright.formats.csv.cells import (
     LF,
+    CsvRow,
     Dialect,
-    Row,
     careful_rows,
     count,
     ending_with_rows,
@@ -25,7 +26,7 @@ from shardwright.formats.csv.cells import (
 )
 from shardwright.formats.csv.header import find_layout
 from shardwright.formats.csv.inference import common_type, kind_of, mostly_numbers, parse
-from shardwright.formats.csv.quoting import Evidence
+from shardwright.formats.csv.quoting import QuoteEvidence
 from shardwright.formats.csv.settings import DelimitedSettings
 from shardwright.formats.text.file import Rows, TextFile
 from shardwright.util.compression import unpacked_name
@@ -36,9 +37,18 @@ from shardwright.util.threads import in_order
 PROSE = ("caption", "text", "prompt")
 """Columns that are text even in a file where each cell happens to be a number."""
 FIRST_LINES = 10_000
-"""So many are weighed for what quotes mean, even if the first few seem to settle it."""
+"""So many are weighed for what quotes mean, even if the first few seem to decide it."""
 
 ColumnKinds = dict[str, list[str]]
+"""For each column of one file, the results of `kind_of` for its blocks."""
+
+
+class _TriedBlock(NamedTuple):
+    data: bytes
+    dialect: Dialect
+    columns: list[pa.Array] | None = None
+    """None if it must be parsed row by row."""
+    lines: int = 0
 
 
 def holds_json(head: bytes) -> bool:
@@ -66,17 +76,22 @@ class DelimitedFile(TextFile[ColumnKinds]):
         self.kinds: ColumnKinds = {name: [] for name in self.names}
         """What `learn` has seen in each column."""
 
+    def stays_text(self, name: str) -> bool:
+        return super().stays_text(name) or fold(name) in PROSE
+
     def learn(self, names: Sequence[str], rows: Rows) -> None:
+        """Note the kinds of the cells that `read_text` gave for these columns."""
         for name, cells in zip(names, rows.arrays, strict=True):
             known = self.kinds[name]
             if "text" not in known:
                 kind = kind_of(cells, self.settings.decimal)
-                self.kinds[name] = sorted({*known, kind} if kind else known)
+                if kind:
+                    self.kinds[name] = sorted({*known, kind})
 
     def learnt(self) -> ColumnKinds:
-        """A column with neither a name nor a value is a spreadsheet's margin."""
+        """Give each column's kinds. One with no name and no value is a spreadsheet's margin."""
         return {
-            name: ["text"] if self.stays_text(name) or fold(name) in PROSE else kinds
+            name: ["text"] if self.stays_text(name) else kinds
             for (name, kinds), given in zip(self.kinds.items(), self.layout.names, strict=True)
             if given or kinds
         }
@@ -107,6 +122,7 @@ class DelimitedFile(TextFile[ColumnKinds]):
             yield replace(rows, arrays=self.typed(cells, len(rows.positions), schema))
 
     def typed(self, cells: dict[str, pa.Array], rows: int, schema: pa.Schema) -> list[pa.Array]:
+        """Cast columns of text to `schema`. One that is not among them is null."""
         for field in schema:
             if field.name in cells and field.type == pa.string():
                 self._warn_of_numbers(field.name, cells[field.name])
@@ -118,7 +134,7 @@ class DelimitedFile(TextFile[ColumnKinds]):
         ]
 
     def _warn_of_numbers(self, name: str, text: pa.Array) -> None:
-        if not self.stays_text(name) and fold(name) not in PROSE and mostly_numbers(text):
+        if not self.stays_text(name) and mostly_numbers(text):
             self._warnings[
                 f"'{name}' looks like numbers but stays text, as cells such as 0.50, 1,5 or NA "
                 "would change. Use the step `cast`, or set `decimal`, `nulls` or `text_columns`."
@@ -141,7 +157,8 @@ class DelimitedFile(TextFile[ColumnKinds]):
                 yield Rows([self._nulled(columns[place]) for place in places], positions, {})
                 position, line = position + len(positions), line + lines
                 continue
-            for rows in _batches(careful_rows(block, (t[0] for t in tried), dialect, line)):
+            later = (each.data for each in tried)
+            for rows in _batches(careful_rows(block, later, dialect, line)):
                 line = rows[-1].last_line + 1
                 rows = list(filter(self._is_row, rows))
                 yield self._checked(rows, places, position)
@@ -153,21 +170,22 @@ class DelimitedFile(TextFile[ColumnKinds]):
         dialect = self.layout.dialect
         return block, replace(dialect, quoting=self._quoting) if b'"' in block else dialect
 
-    def _try_quickly(
-        self, given: tuple[bytes, Dialect]
-    ) -> tuple[bytes, Dialect, list[pa.Array] | None, int]:
-        """The block's columns too, unless `_is_row` has a say in it, and its count of lines."""
+    def _try_quickly(self, given: tuple[bytes, Dialect]) -> _TriedBlock:
+        """Parse the block with Arrow, unless `_is_row` would leave out or warn of a row."""
         block, dialect = given
-        columns = None
-        if not (self._warns_of_returns and b"\r" in block and b"\r\n" in block):
-            columns = quick_columns(block, dialect, len(self.names))
-        if columns and (_has_blank_row(columns) or self._may_repeat_header(columns)):
-            columns = None
-        return block, dialect, columns, count(block, LF)
+        if self._warns_of_returns and b"\r" in block and b"\r\n" in block:  # one byte is quicker
+            return _TriedBlock(block, dialect)
+        columns = quick_columns(block, dialect, len(self.names))
+        if columns is None or _has_blank_row(columns) or self._may_repeat_header(columns):
+            return _TriedBlock(block, dialect)
+        lines = count(block, LF) if b'"' in block else len(columns[0])
+        return _TriedBlock(block, dialect, columns, lines)
 
     def _may_repeat_header(self, columns: list[pa.Array]) -> bool:
-        header = self.layout.header
-        named = list(zip(columns, header.cells if header else (), strict=False))[1:]
+        """Whether each column holds its own name. The first's may follow a byte-order mark."""
+        if self.layout.header is None:
+            return False
+        named = list(zip(columns, self.layout.header.cells, strict=False))[1:]
         return bool(named) and all(pc.equal(column, name).true_count for column, name in named)
 
     @property
@@ -179,19 +197,16 @@ class DelimitedFile(TextFile[ColumnKinds]):
             return text
         return pc.if_else(pc.is_in(text, pa.array(self.settings.nulls)), None, text)
 
-    def _is_row(self, row: Row) -> bool:
-        """Not a blank line, and not the header again, as `cat` leaves it between files."""
+    def _is_row(self, row: CsvRow) -> bool:
+        """Whether it is neither blank nor the header again, as `cat` leaves it between files."""
         header, width = self.layout.header, len(self.names)
         if row.raw.endswith("\r") and self._warns_of_returns:
             self._warnings[
                 "{n} <line ends|lines end> with a carriage return, unlike the first. It was "
                 "dropped; to keep it as text, set `line_end: lf`."
             ] += 1
-        if (
-            header
-            and width > 1
-            and row.raw.lstrip("\ufeff").rstrip("\r") == header.raw.rstrip("\r")
-        ):
+        text = row.raw.lstrip("\ufeff").rstrip("\r")
+        if header and width > 1 and text == header.raw.rstrip("\r"):
             self._warnings[
                 "{n} <line repeats|lines repeat> the header, and <was|were> left out."
             ] += 1
@@ -200,21 +215,24 @@ class DelimitedFile(TextFile[ColumnKinds]):
             return False
         return any(row.cells) or width == 1  # there, `""` tells an empty cell from a blank line
 
-    def _checked(self, rows: list[Row], places: list[int], start: int) -> Rows:
+    def _checked(self, rows: list[CsvRow], places: list[int], start: int) -> Rows:
+        """Make arrays of the cells at `places`, and give a reason for each bad row."""
         good, positions, bad = [], [], {}
         for position, row in enumerate(rows, start):
             if fault := self._fault(row):
-                bad[position] = f"{fault[0]}: line {row.line:,} {fault[1]}: {row.start()!r}"
+                kind, detail = fault
+                bad[position] = f"{kind}: line {row.line:,} {detail}: {row.excerpt()!r}"
             else:
                 good.append(row.cells)
                 positions.append(position)
             if '"' in row.raw and not self._stray_quotes:
                 pairs = zip(row.cells, row.quoted, strict=False)
-                self._stray_quotes = bool(fault) or any('"' in c and not q for c, q in pairs)
+                has_inner_quote = any('"' in cell and not quoted for cell, quoted in pairs)
+                self._stray_quotes = bool(fault) or has_inner_quote
         arrays = (pa.array([cells[place] for cells in good], pa.string()) for place in places)
         return Rows(list(map(self._nulled, arrays)), np.array(positions, np.int64), bad)
 
-    def _fault(self, row: Row) -> tuple[str, str] | None:
+    def _fault(self, row: CsvRow) -> tuple[str, str] | None:
         if not row.raw.isascii() and NOT_UTF8.search(row.raw):
             return "not UTF-8", "is in another encoding than the rest"
         if row.broken:
@@ -225,13 +243,15 @@ class DelimitedFile(TextFile[ColumnKinds]):
 
     @cached_property
     def _quoting(self) -> str:
-        """Asked for at the first quote, so a file without any is not read twice."""
+        """What quotes mean. It is asked at the first, so a file without any is read only once."""
         return self.settings.quoting or self._weigh_quotes(to_the_end=False)
 
     def _weigh_quotes(self, to_the_end: bool) -> str:
         layout, line = self.layout, self._above + 1
         quoted_header = layout.header is not None and any(layout.header.quoted)
-        evidence = Evidence(layout.dialect.delimiter, len(self.names), quoted_header, layout.crlf)
+        evidence = QuoteEvidence(
+            layout.dialect.delimiter, len(self.names), quoted_header, layout.crlf
+        )
         blocks = self.stream.after(self._above)
         for block in blocks:
             if line > FIRST_LINES and b'"' not in block:
@@ -242,8 +262,8 @@ class DelimitedFile(TextFile[ColumnKinds]):
                 if row.line <= FIRST_LINES or '"' in row.raw:
                     evidence.add(row)
                 if row.line > FIRST_LINES and evidence.one_sided and not to_the_end:
-                    return evidence.verdict()
-        return evidence.verdict()
+                    return evidence.choose()
+        return evidence.choose()
 
 
 def _has_blank_row(columns: list[pa.Array]) -> bool:
@@ -255,11 +275,12 @@ def _has_blank_row(columns: list[pa.Array]) -> bool:
     return True
 
 
-def _batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
+def _batches(rows: Iterator[CsvRow]) -> Iterator[list[CsvRow]]:
     batch, size = [], 0
     for row in rows:
         batch.append(row)
-        if (size := size + len(row.raw) + 32) > 2 * stream.BLOCK_BYTES:
+        size += len(row.raw) + 32
+        if size > 2 * stream.BLOCK_BYTES:
             yield batch
             batch, size = [], 0
     if batch:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from shardwright.core.samples.names import fold, tidy
-from shardwright.formats.csv.cells import Dialect, Row, careful_rows
+from shardwright.formats.csv.cells import CsvRow, Dialect, careful_rows
 from shardwright.formats.csv.settings import DelimitedSettings
 from shardwright.util.errors import BadFile
 
@@ -21,26 +21,30 @@ VALUE = re.compile(
 )
 """Numbers, dates, addresses and file names: what a column holds, but is not called."""
 DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+.*")
+SEPARATOR_HINT = re.compile(rb'"?sep=([ -~\t])"?[;,\t]*\r*\n')
+"""A first line that names the delimiter, as Excel understands it."""
 BARE_RETURN = re.compile(rb"\r[^\r\n]")
 SENTENCE = re.compile(r"[.!?]$|(\w+ ){4}|^ \w+ ")
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvLayout:
     dialect: Dialect
     names: list[str]
     """Empty for a column without a name."""
     lines: int = 0
     """How many lines precede the data."""
-    header: Row | None = None
+    header: CsvRow | None = None
     crlf: bool = False
     warning: str | None = None
     """Tells of a guess that left a line out of the data."""
 
 
 @dataclass(frozen=True)
-class Sampled:
-    row: Row
+class SampleRow:
+    """One of the first rows that is not blank."""
+
+    row: CsvRow
     after_blank: bool
 
     @cached_property
@@ -54,39 +58,41 @@ class Sampled:
 
     @cached_property
     def width(self) -> int:
-        """Without empty cells at the end."""
+        """How many cells it has, without empty ones at the end."""
         return max(place for place, cell in enumerate(self.cells, 1) if cell.strip())
 
     def fits(self, width: int) -> bool:
         return self.width <= width <= len(self.cells)
 
 
-def find_layout(head: bytes, settings: DelimitedSettings, key: str | None, tsv: bool) -> Layout:
-    """`head` is the first block after `skip_rows`. `key` is a column known to be there."""
-    *lines, _ = head.split(b"\n", SAMPLE_LINES)
-    sample, skipped, delimiters = b"\n".join([*lines, b""]), 0, settings.delimiter or DELIMITERS
-    if hint := re.match(rb'"?sep=([ -~\t])"?[;,\t]*\r*\n', sample):  # as Excel understands it
-        sample, skipped, delimiters = (
-            sample[hint.end() :],
-            1,
-            settings.delimiter or hint[1].decode(),
-        )
+def find_layout(head: bytes, settings: DelimitedSettings, key: str | None, tsv: bool) -> CsvLayout:
+    """Choose the delimiter that cuts the first lines best, and find the header with it.
 
-    readings = [Reading(sample, delimiter, settings, key) for delimiter in delimiters]
-    best = max(readings, key=Reading.merit)
-    if len(readings) > 1 and best.width < 2:
-        best = readings[delimiters.index("\t" if tsv else ",")]
+    `head` is the first block after `skip_rows`. `key` is a column known to be there.
+    """
+    *lines, _ = head.split(b"\n", SAMPLE_LINES)
+    sample = b"\n".join([*lines, b""])
+    skipped, delimiters = 0, DELIMITERS
+    if hint := SEPARATOR_HINT.match(sample):
+        sample = sample[hint.end() :]
+        skipped, delimiters = 1, hint[1].decode()
+    delimiters = settings.delimiter or delimiters
+
+    candidates = [Candidate(sample, delimiter, settings, key) for delimiter in delimiters]
+    best = max(candidates, key=Candidate.score)
+    if len(candidates) > 1 and best.width < 2:
+        best = candidates[delimiters.index("\t" if tsv else ",")]
     elif (
         best.dialect.delimiter in ",;"
         and "|" in delimiters[1:]
-        and best.merit() == readings[-1].merit()
+        and best.score() == candidates[-1].score()
     ):
         raise BadFile(
             f"its lines can be cut at '{best.dialect.delimiter}' as well as at '|', so the file "
             "can be read in two ways. Set `delimiter`"
         )
     if not best.rows:
-        return Layout(best.dialect, settings.columns or [])
+        return CsvLayout(best.dialect, settings.columns or [])
     top = best.rows[best.top]
     crlf = top.row.raw.endswith("\r")
     keeps_returns = settings.line_end == "lf" or (
@@ -95,12 +101,14 @@ def find_layout(head: bytes, settings: DelimitedSettings, key: str | None, tsv: 
     dialect = replace(best.dialect, keeps_returns=keeps_returns)
     if not best.has_header:
         best.check_no_header()
-        return Layout(dialect, settings.columns or [], skipped, crlf=crlf)
+        return CsvLayout(dialect, settings.columns or [], skipped, crlf=crlf)
     header = top.row._replace(cells=top.cells)
-    return Layout(dialect, best.names(), skipped + header.last_line, header, crlf, best.warning())
+    return CsvLayout(
+        dialect, best.names(), skipped + header.last_line, header, crlf, best.warning()
+    )
 
 
-class Reading:
+class Candidate:
     """The first rows as one delimiter cuts them."""
 
     def __init__(
@@ -111,13 +119,19 @@ class Reading:
         self.dialect = Dialect(delimiter, settings.quoting or "csv", bool(settings.trim))
         self.rows = _rows(sample, self.dialect)
         self.top = self._find_header() if self.has_header and settings.skip_rows is None else 0
+        """Which of `rows` is the header, or the first row of a file without one."""
         if settings.trim is None and self._padded():
             self.dialect = replace(self.dialect, trim=True)
             self.rows = _rows(sample, self.dialect)
-            self.top = min(self.top and self._find_header(), len(self.rows) - 1)
-        self.width = len(settings.columns or []) or (self.rows[self.top].width if self.rows else 0)
+            if self.top:
+                self.top = self._find_header()
+        if settings.columns:
+            self.width = len(settings.columns)
+        else:
+            self.width = self.rows[self.top].width if self.rows else 0
 
-    def merit(self) -> tuple[bool, bool, float, bool, int, bool]:
+    def score(self) -> tuple[bool, bool, float, bool, int, bool]:
+        """Rate how well the delimiter fits. An earlier member outweighs all later ones."""
         rows = self.rows[self.top :]
         if self.width < 2 or not rows:
             return False, False, 0, False, 0, False
@@ -127,6 +141,7 @@ class Reading:
         return True, self._has_key(rows[0]), share, mark == "\t", self.width, unlike_prose
 
     def warning(self) -> str | None:
+        """Tell of a guess that leaves a line out of the data."""
         header = self.rows[self.top]
         if self.top:
             return (
@@ -136,12 +151,13 @@ class Reading:
         wordy = any(len(cell.split()) > 3 for cell in header.cells)
         if wordy and not self.settings.header and not self._has_key(header):
             return (
-                f"{{n}} <file starts|files start> with {header.row.start()!r}, which was taken for "
-                "the header. If it is data, set `columns: [...]`, and else `header: true`."
+                f"{{n}} <file starts|files start> with {header.row.excerpt()!r}, which was taken "
+                "for the header. If it is data, set `columns: [...]`, and else `header: true`."
             )
         return None
 
     def names(self) -> list[str]:
+        """Give the columns' names, or raise `BadFile` if the header is none."""
         if self.settings.columns:
             return self.settings.columns
         header = self.rows[self.top]
@@ -149,7 +165,8 @@ class Reading:
         names = [tidy(cell) for cell in header.cells[: max(row.width for row in alike)]]
         if not self.settings.header and not self._has_key(header) and self._is_data(self.top):
             raise BadFile(
-                f"line {self._line(header)} looks like data, not a header: {header.row.start()!r}. "
+                f"line {self._line(header)} looks like data, not a header: "
+                f"{header.row.excerpt()!r}. "
                 "Name the columns with `columns: [...]`, or set `header: true`"
             )
         if twice := [name for name, count in Counter(names).items() if name and count > 1]:
@@ -168,14 +185,14 @@ class Reading:
                 "without one. Set `header: true` to replace it, or `header: false` if it is data"
             )
 
-    def _line(self, row: Sampled) -> int:
+    def _line(self, row: SampleRow) -> int:
         return row.row.line + (self.settings.skip_rows or 0)
 
-    def _has_key(self, row: Sampled) -> bool:
+    def _has_key(self, row: SampleRow) -> bool:
         return self.key is not None and fold(self.key) in map(fold, row.cells)
 
     def _find_header(self) -> int:
-        """The first row, unless it is shaped like a title and a later one like a header."""
+        """Choose the first row, unless it is shaped like a title and a later one like a header."""
         rows = self.rows[:MOST_TITLE_ROWS]
         for number, row in enumerate(rows):
             if self._has_key(row) and not self._is_remark(number):
@@ -186,15 +203,19 @@ class Reading:
                     return number
                 break
         top = next((n for n in range(len(rows)) if not self._is_remark(n)), 0)
-        if top and not all(re.fullmatch(r" ?\w*", cell) for cell in rows[top].cells):
-            # The header of a single column, above sentences that happen to hold the delimiter?
-            prose = re.fullmatch(r'"?\w+"?', rows[0].raw) or any(
-                map(SENTENCE.search, rows[top].cells)
-            )
-            fitting = [row.fits(rows[top].width) for row in self.rows[top:]]
-            if (prose and not rows[1].after_blank) or 2 * sum(fitting) <= len(fitting):
-                return 0
-        return top
+        return 0 if top and self._is_prose(top) else top
+
+    def _is_prose(self, number: int) -> bool:
+        """Whether the row is a sentence in a file of one column, and only holds the delimiter."""
+        row = self.rows[number]
+        if all(re.fullmatch(r" ?\w*", cell) for cell in row.cells):
+            return False
+        below_one_word = re.fullmatch(r'"?\w+"?', self.rows[0].raw)
+        has_sentence = any(map(SENTENCE.search, row.cells))
+        if (below_one_word or has_sentence) and not self.rows[1].after_blank:
+            return True
+        fitting = [other.fits(row.width) for other in self.rows[number:]]
+        return 2 * sum(fitting) <= len(fitting)
 
     def _is_remark(self, number: int) -> bool:
         """Whether the row has one cell where those below have more, or is a comment."""
@@ -212,18 +233,19 @@ class Reading:
         return one < other or any(row.after_blank for row in self.rows[number + 1 : header + 1])
 
     def _value_columns(self, number: int) -> list[bool]:
-        """For each column that holds only values below the row, whether the row has one too."""
+        """Tell, for each column with only values below the row, whether the row has one too."""
         row = self.rows[number]
         below = [other for other in self.rows[number + 1 : number + 21] if other.fits(row.width)]
         found = []
         for place, cell in enumerate(row.cells[: row.width]):
-            values = [text for other in below if (text := other.cells[place].strip())]
+            values = list(filter(None, (other.cells[place].strip() for other in below)))
             if cell.strip() and values and all(map(VALUE.fullmatch, values)):
                 over_others = DATE.fullmatch(cell) and not any(map(DATE.fullmatch, values))
                 found.append(VALUE.fullmatch(cell.strip()) is not None and not over_others)
         return found
 
     def _tops_values(self, number: int) -> bool:
+        """Whether the row holds only names, one of which stands above a column of values."""
         row = self.rows[number]
         named = not any(VALUE.fullmatch(cell.strip()) for cell in row.cells)
         return named and row.width > 1 and bool(self._value_columns(number))
@@ -237,7 +259,7 @@ class Reading:
     def _counts_columns(self, number: int) -> bool:
         """Whether it is like `country,2019,2020` or `id,0,1,2`, which the next row is not."""
 
-        def counts(row: Sampled) -> bool:
+        def counts(row: SampleRow) -> bool:
             cells = [cell.strip() for cell in row.cells[: row.width]]
             numbers = [int(cell) for cell in cells if re.fullmatch(r"[0-9]{1,4}", cell)]
             if not 1 < len(numbers) == sum(bool(VALUE.fullmatch(c)) for c in cells) < len(cells):
@@ -250,24 +272,27 @@ class Reading:
 
     def _recurs(self, number: int) -> bool:
         """Whether a cell comes again in its column, as a label does. A header comes again whole."""
-        first = list(map(fold, self.rows[number].cells))
-        below = (row.cells for row in self.rows[number + 1 :])
-        return any(
-            cell.strip() and cell == name and not VALUE.fullmatch(cell.strip())
-            for cells in below
-            if 2 * len(set(first).difference(map(fold, cells))) >= len(first)
-            for cell, name in zip(cells, self.rows[number].cells, strict=False)
-        )
+        names = self.rows[number].cells
+        folded = set(map(fold, names))
+        for row in self.rows[number + 1 :]:
+            same = (a.strip() for a, b in zip(row.cells, names, strict=False) if a == b)
+            if any(cell and not VALUE.fullmatch(cell) for cell in same):
+                missing = folded.difference(map(fold, row.cells))
+                if 2 * len(missing) >= len(names):
+                    return True
+        return False
 
     def _is_one_of_a_series(self, number: int) -> bool:
         """Whether a cell differs from those below only in its digits, as `LJ-1` from `LJ-2`."""
         width = self.rows[number].width
         rows = [row.cells[:width] for row in self.rows[number : number + 21] if row.fits(width)]
-        shapes = (
-            {re.sub(r"\d+", "0", cell) for cell in cells} for cells in zip(*rows, strict=True)
-        )
-        alike = (found.pop() for found in shapes if len(found) == 1)
-        return len(rows) > 2 and any("0" in shape and not VALUE.fullmatch(shape) for shape in alike)
+        if len(rows) <= 2:
+            return False
+        for column in zip(*rows, strict=True):
+            shape, *others = {re.sub(r"\d+", "0", cell) for cell in column}
+            if not others and "0" in shape and not VALUE.fullmatch(shape):
+                return True
+        return False
 
     def _padded(self) -> bool:
         """Whether every row, the header too, has a space beside each of its delimiters."""
@@ -278,10 +303,11 @@ class Reading:
         return len(rows) > 1 and bool(spaced.search(rows[0])) and not any(map(tight.search, rows))
 
 
-def _rows(sample: bytes, dialect: Dialect) -> list[Sampled]:
+def _rows(sample: bytes, dialect: Dialect) -> list[SampleRow]:
     rows, after_blank = [], False
     for row in careful_rows(sample, iter(()), dialect, 1):
-        if filled := bool("".join(row.cells).strip()):
-            rows.append(Sampled(row, after_blank))
+        filled = bool("".join(row.cells).strip())
+        if filled:
+            rows.append(SampleRow(row, after_blank))
         after_blank = not filled
     return rows

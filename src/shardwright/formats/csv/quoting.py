@@ -5,20 +5,20 @@ any error. So the file is read as CSV, and what that reading meets is weighed.
 """
 
 from collections import Counter
-from collections.abc import Iterator
 from itertools import zip_longest
 
-from shardwright.formats.csv.cells import Row
+from shardwright.formats.csv.cells import CsvRow
 from shardwright.util.errors import BadFile
 
 CHOICE = "Set `quoting: csv` if quotes wrap cells in this file, or `quoting: none` if they are text"
 
 
-class Evidence:
+class QuoteEvidence:
     """Counts of what speaks for either reading, with the first line of each kind:
 
     - `proof`: a quoted header, a doubled quote, or quotes that keep a row to its width
     - `inner`: a quote in the middle of an unquoted cell
+    - `backslash`: such a quote after a backslash
     - `broken`: a cell that only starts with a quote, or quotes that make a row too short
     - `swallow`: quotes that join lines which could each be a row
     - `needless`: quotes around a cell that would do without
@@ -30,38 +30,50 @@ class Evidence:
         self.seen: Counter[str] = Counter(proof=int(quoted_header))
         self.lines = {"proof": 1} if quoted_header else {}
         self._wrapped: Counter[int] = Counter()
+        """For each column, how many of its cells are in quotes."""
         self._bare: set[int] = set()
+        """The columns that have a cell without quotes."""
+        self._unlike_excel = False
 
-    def add(self, row: Row) -> None:
+    def add(self, row: CsvRow) -> None:
         if '"' in row.raw:
-            for kind in self._findings(row):
-                self.seen[kind] += 1
-                self.lines.setdefault(kind, row.line)
+            self._weigh_cells(row)
         if self.is_tsv and not self._conclusive and row.fits(self.width):
             for column, cell in enumerate(row.cells[: self.width]):
                 if cell and "\r" not in cell:
                     quoted = bool(row.quoted) and row.quoted[column]
-                    self._wrapped.update([column] * quoted)
-                    self._bare.update([column] * (not quoted))
-                    self.seen["unlike Excel"] += quoted != ("," in cell)
+                    if quoted:
+                        self._wrapped[column] += 1
+                    else:
+                        self._bare.add(column)
+                    if quoted != ("," in cell):
+                        self._unlike_excel = True
 
-    def _findings(self, row: Row) -> Iterator[str]:
+    def _note(self, kind: str, row: CsvRow, count: int = 1) -> None:
+        if count:
+            self.seen[kind] += count
+            self.lines.setdefault(kind, row.line)
+
+    def _weigh_cells(self, row: CsvRow) -> None:
         if row.broken:
-            yield "broken"
-        line, widths = 0, [text.count(self.delimiter) + 1 for text in row.raw.split("\n")]
+            self._note("broken", row)
+        widths = [text.count(self.delimiter) + 1 for text in row.raw.split("\n")]
+        last = 0
         for cell, quoted in zip_longest(row.cells, row.quoted):
-            first, line = line, line + cell.count("\n")
-            has_marks, doubled = self.delimiter in cell or first < line, '"' in cell
+            first, last = last, last + cell.count("\n")  # the cell's lines within the row
+            has_marks, doubled = self.delimiter in cell or first < last, '"' in cell
             if not quoted:
-                yield from ["inner"] * cell.count('"') + ["backslash"] * cell.count('\\"')
+                self._note("inner", row, cell.count('"'))
+                self._note("backslash", row, cell.count('\\"'))
             elif not has_marks and not doubled:
-                yield "needless"
+                self._note("needless", row)
             elif not row.fits(self.width):
-                yield from ["broken"] * has_marks
-            elif first < line and not doubled and widths[line] == widths[first] >= self.width:
-                yield "swallow"
+                if has_marks:
+                    self._note("broken", row)
+            elif first < last and not doubled and widths[last] == widths[first] >= self.width:
+                self._note("swallow", row)
             else:
-                yield "proof"
+                self._note("proof", row)
 
     @property
     def strays(self) -> int:
@@ -78,7 +90,8 @@ class Evidence:
             return not self.strays
         return self.strays >= 20 and self.is_tsv
 
-    def verdict(self) -> str:
+    def choose(self) -> str:
+        """Give the value for `quoting`, or raise `BadFile` if the file can be read in two ways."""
         seen = self.seen
         if seen["backslash"] and seen["broken"] and 2 * seen["backslash"] >= seen["broken"]:
             raise BadFile(
@@ -108,13 +121,16 @@ class Evidence:
         )
 
     def _judge_needless(self) -> str:
-        """Writers of TSV quote the cells that need it, or whole columns, or as Excel does those
-        with a comma. Quotes in any other pattern were in the text."""
+        """Choose for a TSV whose only quotes are around cells that would do without.
+
+        Writers of TSV quote the cells that need it, or whole columns, or as Excel does those with
+        a comma. Quotes in any other pattern were in the text.
+        """
         whole_columns = self._bare.isdisjoint(self._wrapped)
         if not self._wrapped or (whole_columns and max(self._wrapped.values()) >= 3):
             return "csv"
-        if self.seen["unlike Excel"] and not whole_columns:
+        if self._unlike_excel and not whole_columns:
             return "none"
-        if not self.seen["unlike Excel"] and self.crlf:
+        if not self._unlike_excel and self.crlf:
             return "csv"
         raise self._unclear("needless", "has a cell that is wholly in quotes")

@@ -52,14 +52,9 @@ class DelimitedSettings(TextSettings):
             names = FIELD.findall(self.line)
             if not names or len(set(names)) < len(names):
                 raise mistake("line", "needs each of its columns once, in braces: `{id} {text}`.")
-            for key in {
-                "delimiter",
-                "quoting",
-                "columns",
-                "header",
-                "trim",
-            } & self.model_fields_set:
-                raise mistake(key, "does nothing with `line`. Remove it.")
+            for key in ("delimiter", "quoting", "columns", "header", "trim"):
+                if key in self.model_fields_set:
+                    raise mistake(key, "does nothing with `line`. Remove it.")
         return self
 
 

@@ -11,7 +11,7 @@ from shardwright.core.samples.columns import as_mask
 from shardwright.core.text_stream import TextStream
 from shardwright.formats.csv.cells import Dialect
 from shardwright.formats.csv.file import DelimitedFile
-from shardwright.formats.csv.header import Layout
+from shardwright.formats.csv.header import CsvLayout
 from shardwright.formats.csv.settings import DelimitedSettings
 from shardwright.formats.text.file import Rows, TextFile
 from shardwright.util.globs import FIELD
@@ -23,11 +23,22 @@ SPACE = "[ \t]+"
 def open_delimited(
     path: str, name: str, settings: DelimitedSettings, key: str | None, threads: int = 1
 ) -> DelimitedFile:
-    return (TemplateFile if settings.line else DelimitedFile)(path, name, settings, key, threads)
+    file_class = TemplateFile if settings.line else DelimitedFile
+    return file_class(path, name, settings, key, threads)
+
+
+def _line_pattern(template: str) -> str:
+    """Translate a template for RE2, which takes linear time. Each column is a group."""
+    texts = FIELD.split(template)[::2]
+    *before, after = (re.sub(r"(\\[ \t])+", SPACE, re.escape(text)) for text in texts)
+    if len(before) > 1 and before[-1] == SPACE and not after:
+        before[-1] = rf"(?:{SPACE}|\r*$)"  # the last cell may be empty
+    columns = "".join(f"{text}(?P<c{place}>.*?)" for place, text in enumerate(before))
+    return rf"(?s)^[ \t]*{columns}{after}\r*$"
 
 
 class TemplateFile(DelimitedFile):
-    """Its cells get their types as those of any delimited file."""
+    """Cuts each line by the setting `line`. Cells get their types as in any delimited file."""
 
     def __init__(
         self, path: str, name: str, settings: DelimitedSettings, key: str | None, threads: int = 1
@@ -35,15 +46,10 @@ class TemplateFile(DelimitedFile):
         TextFile.__init__(
             self, TextStream(path, settings.encoding, settings.line_end), settings, key, threads
         )
-        pieces = FIELD.split(settings.line or "")
-        self.settings, self.names = settings, pieces[1::2]
-        self.layout = Layout(Dialect(" "), self.names)
+        self.settings, self.names = settings, FIELD.findall(settings.line or "")
+        self.layout = CsvLayout(Dialect(" "), self.names)
         self.kinds = {name: [] for name in self.names}
-        pieces[::2] = (re.sub(r"(\\[ \t])+", SPACE, re.escape(text)) for text in pieces[::2])
-        if pieces[-3:-2] == [SPACE] and not pieces[-1] and len(self.names) > 1:
-            pieces[-3] = rf"(?:{SPACE}|\r*$)"  # the last cell may be empty
-        pieces[1::2] = (f"(?P<c{place}>.*?)" for place in range(len(self.names)))
-        self._pattern = rf"(?s)^[ \t]*{''.join(pieces)}\r*$"  # for RE2, which takes linear time
+        self._pattern = _line_pattern(settings.line or "")
 
     def read_text(self, names: Sequence[str]) -> Iterator[Rows]:
         position, line = 0, self.settings.skip_rows or 0

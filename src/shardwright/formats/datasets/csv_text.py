@@ -11,16 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 if TYPE_CHECKING:
-    from shardwright.formats.datasets.loader import Loader
+    from shardwright.formats.datasets.loader import DatasetsLoader
 
 LEADING_ZERO = r"^\s*[+-]?0\d"
 LONG_INTEGER = r"^\s*[+-]?\d{16,}\s*$"
 
 
-def tables(loader: "Loader", path: str, text_columns: set[str]) -> Iterator[pa.Table]:
+def tables(loader: "DatasetsLoader", path: str, text_columns: set[str]) -> Iterator[pa.Table]:
     texts: Iterator[pa.Table] | None = None
     for typed in loader.tables(path):
-        texts = texts or loader.text_tables(path, typed.column_names)
+        if texts is None:
+            texts = loader.text_tables(path, typed.column_names)
         text = next(texts)
         yield pa.table(
             {
@@ -31,21 +32,24 @@ def tables(loader: "Loader", path: str, text_columns: set[str]) -> Iterator[pa.T
 
 
 def _faithful(typed: pa.ChunkedArray, text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Choose the loader's column if it changes no value, and else the text."""
     if typed.null_count == len(typed):
         return pa.nulls(len(typed))
     if pa.types.is_boolean(typed.type):
         return typed
     patterns = {pa.int64(): LEADING_ZERO, pa.float64(): f"{LEADING_ZERO}|{LONG_INTEGER}"}
     pattern = patterns.get(typed.type)
-    return (
-        typed if pattern and not pc.any(pc.match_substring_regex(text, pattern)).as_py() else text
-    )
+    if pattern is None or pc.any(pc.match_substring_regex(text, pattern)).as_py():
+        return text
+    return typed
 
 
 def clashing(schemas: Iterable[pa.Schema]) -> set[str]:
-    """The columns whose guessed types have nothing in common but text."""
+    """Find the columns whose guessed types have nothing in common but text."""
     kinds: dict[str, set[pa.DataType]] = {}
-    for field in (field for schema in schemas for field in schema if field.type != pa.null()):
-        kinds.setdefault(field.name, set()).add(field.type)
+    for schema in schemas:
+        for field in schema:
+            if field.type != pa.null():
+                kinds.setdefault(field.name, set()).add(field.type)
     numbers = {pa.int64(), pa.float64()}
     return {name for name, own in kinds.items() if len(own) > 1 and own != numbers}

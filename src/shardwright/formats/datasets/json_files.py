@@ -64,10 +64,13 @@ class JsonSource(JsonlSource):
                 cells = zip(*document.values(), strict=True)
                 return [dict(zip(document, row, strict=True)) for row in cells]
         rows = document if isinstance(document, list) else [document]
-        return rows if any(isinstance(row, dict) for row in rows) else [{"text": r} for r in rows]
+        if any(isinstance(row, dict) for row in rows):
+            return rows
+        return [{"text": row} for row in rows]
 
 
 def _is_columns(value: Any) -> bool:
+    """Whether it is an object of lists that are all of one length."""
     if not isinstance(value, dict) or not all(isinstance(cells, list) for cells in value.values()):
         return False
     return len(set(map(len, value.values()))) == 1

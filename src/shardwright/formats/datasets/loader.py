@@ -41,7 +41,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
 }
 
 
-class Loader:
+class DatasetsLoader:
     def __init__(self, builder: str, options: dict[str, Any]) -> None:
         try:
             module = importlib.import_module(f"datasets.packaged_modules.{builder}.{builder}")
@@ -59,13 +59,13 @@ class Loader:
             # Loaders take `*` and `::` in a path for syntax, and pass over hidden files.
             suffixes = re.search(r"(\.[A-Za-z0-9]+)*$", unpacked_name(Path(path).name))
             link = os.path.join(folder, f"input{suffixes[0] if suffixes else ''}")
-            _offer(path, link)
+            _link_unpacked(path, link)
             with closing(self._generate(link, folder, self.options | more)) as tables:
                 while (table := self._next(tables, link)) is not None:
                     yield table
 
     def text_tables(self, path: str, names: list[str]) -> Iterator[pa.Table]:
-        """The same rows of a CSV file, with every column as it is written."""
+        """Read the same rows of a CSV file, with every column as it is written."""
         features = datasets.Features({name: datasets.Value("string") for name in names})
         numbered = self.options.get("header", "infer") is None
         return self.tables(path, features=features, **({"names": names} if numbered else {}))
@@ -92,8 +92,8 @@ class Loader:
             ) from None
 
 
-def _offer(path: str, name: str) -> None:
-    """Loaders go by the extension, and lack some codecs, so they get the plain content."""
+def _link_unpacked(path: str, name: str) -> None:
+    """Put the plain content at `name`. Loaders go by the extension, and lack some codecs."""
     with open(path, "rb") as file:
         if kind_of(file.read(16)) not in COMPRESSIONS:
             return os.symlink(os.path.abspath(path), name)
@@ -102,7 +102,7 @@ def _offer(path: str, name: str) -> None:
 
 
 def _check_options(builder: str, config: Any, options: dict[str, Any]) -> None:
-    """The loaders do not: with an unknown `sample_by`, for one, a text file has no rows."""
+    """Refuse unknown options. The loaders do not: a wrong `sample_by`, for one, gives no rows."""
     shared = {field.name for field in dataclasses.fields(datasets.BuilderConfig)}
     known = {f.name: f.type for f in dataclasses.fields(config) if f.name not in shared}
     for name, value in options.items():
@@ -111,7 +111,8 @@ def _check_options(builder: str, config: Any, options: dict[str, Any]) -> None:
                 f"source.options.{name}: the loader '{builder}' has no such option. "
                 f"{suggest(name, known)}"
             )
-        if get_origin(known[name]) is Literal and value not in (choices := get_args(known[name])):
+        choices = get_args(known[name])
+        if get_origin(known[name]) is Literal and value not in choices:
             raise BuildError(
                 f"source.options.{name}: cannot be '{value}'. {suggest(value, map(str, choices))}"
             )

@@ -10,4 +10,6 @@ from shardwright.formats.datasets.tables import LoaderSource
 
 
 def open_source(settings: Datasets, context: Context) -> Source[Any]:
-    return (JsonSource if settings.builder == "json" else LoaderSource)(settings, context)
+    if settings.builder == "json":
+        return JsonSource(settings, context)
+    return LoaderSource(settings, context)

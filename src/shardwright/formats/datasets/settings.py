@@ -47,9 +47,10 @@ class Datasets(TextSettings, FileSource):
 
     @model_validator(mode="after")
     def _usable_options(self) -> "Datasets":
-        for name in (name for name in LOSSY_OPTIONS if name in self.options):
+        lossy = [name for name in LOSSY_OPTIONS if name in self.options]
+        if lossy:
             raise mistake(
-                f"options.{name}",
+                f"options.{lossy[0]}",
                 "would drop rows without an account. Use the step `filter`, `on_bad_file: skip`, "
                 "or `format: csv`, which lists each bad line.",
             )
@@ -59,8 +60,8 @@ class Datasets(TextSettings, FileSource):
             raise mistake("encoding", f"the builder {self.builder} has none. Remove it.")
         if "features" in self.options:
             raise mistake("options.features", "types are inferred. Change them with a `cast` step.")
-        if self.builder == "json":
-            for name in (name for name in self.options if name not in JSON_OPTIONS):
+        for name in self.options:
+            if self.builder == "json" and name not in JSON_OPTIONS:
                 raise mistake(f"options.{name}", f"unknown for json. {suggest(name, JSON_OPTIONS)}")
         try:
             "".encode(self.options.get("encoding", "utf-8"))

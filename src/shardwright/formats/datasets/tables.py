@@ -1,7 +1,6 @@
 """The builders that run a loader of `datasets`."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,26 +20,28 @@ from shardwright.formats.datasets.settings import Datasets
 from shardwright.storage.inputs.input import Input
 
 
-class LoaderSource(Source[Datasets]):
+class LoaderSource(Source[Datasets, list[str]]):
+    """An input's types are the distinct schemas of its tables, each as text."""
+
     def _tables(self, item: Input, text_columns: set[str]) -> Iterator[pa.Table]:
-        from shardwright.formats.datasets.loader import Loader  # slow, and `settle` does without
+        from shardwright.formats.datasets.loader import DatasetsLoader  # slow to import
 
         encoding = {"encoding": self.settings.encoding} if self.settings.encoding else {}
-        loader = Loader(self.settings.builder, encoding | self.settings.options)
+        loader = DatasetsLoader(self.settings.builder, encoding | self.settings.options)
         if self.settings.builder == "csv":
             return csv_text.tables(loader, item.path, text_columns)
         return loader.tables(item.path)
 
-    def infer_schema(self, item: Input) -> InputSchema:
+    def infer_schema(self, item: Input) -> InputSchema[list[str]]:
         text = set(self.settings.text_columns or ())
         schemas = (_plain_schema(table.schema) for table in self._tables(item, text))
         return InputSchema(list(dict.fromkeys(map(columns.schema_to_text, schemas))))
 
     def unify_schemas(
-        self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted
+        self, inferred: Sequence[tuple[Input, list[str]]], wanted: columns.Wanted
     ) -> pa.Schema:
         first_with: dict[str, str] = {}
-        for item, texts in facts:
+        for item, texts in inferred:
             for text in texts:
                 first_with.setdefault(text, item.origin)
         schemas = [(path, columns.schema_from_text(text)) for text, path in first_with.items()]

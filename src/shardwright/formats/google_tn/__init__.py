@@ -1,1 +1,1 @@
-"""The Google text-normalization corpus. Worker processes import no Arrow: only `source` does."""
+"""The Google text-normalization corpus. Worker processes import no Arrow: only `read` does."""

@@ -30,7 +30,7 @@ class Instance(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Instances:
+class InstanceMaker:
     """All that a worker process needs to convert any of one file's sentences."""
 
     mode: str
@@ -41,8 +41,10 @@ class Instances:
     def of_block(
         self, block: Sequence[tuple[bytes, int, int]]
     ) -> tuple[list[Instance], list[tuple[int, str]]]:
-        """The instances of some sentences, each given as its text, line and seed, and the line
-        and reason of each sentence that is rejected."""
+        """Make the instances of some sentences, each given as its text, line and seed.
+
+        It also gives the line and the reason of each sentence that is rejected.
+        """
         words = cache(moses_for(self.lang).words)
         instances: list[Instance] = []
         rejected = []
@@ -64,7 +66,8 @@ class Instances:
                 name = DIRECTION_NAMES[direction]
                 spans = {name: (at, at + 1)}
                 if chance:
-                    left, right = (1 + (chance.random() < 0.5) for _ in range(2))
+                    left = 2 if chance.random() < 0.5 else 1
+                    right = 2 if chance.random() < 0.5 else 1
                     spans[f"{name}-augmented"] = max(at - left, 0), at + 1 + right
                 for variant, (start, stop) in spans.items():
                     texts = strings(tokens, start, stop, direction, words)
@@ -75,7 +78,7 @@ class Instances:
 def strings(
     tokens: list[Token], start: int, stop: int, direction: int, words: Words
 ) -> tuple[str, str, str]:
-    """The input, its centre and the target, for the span `tokens[start:stop]`."""
+    """Make the input, its centre and the target, for the span `tokens[start:stop]`."""
     before, after = tokens[max(start - CONTEXT, 0) : start], tokens[stop : stop + CONTEXT]
     span = tokens[start:stop]
     if direction == BACKWARD:

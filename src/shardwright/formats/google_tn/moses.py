@@ -12,7 +12,7 @@ class Moses(MosesTokenizer):
     """No rule splits a word of these characters."""
 
     def words(self, text: str) -> list[str]:
-        """Most texts are words and lone marks, which Moses would leave as they are."""
+        """Split a text. Most are words and lone marks, which Moses would leave as they are."""
         words = text.split()
         if "DOTMULTI" not in text and all(map(self._stays_whole, words)):
             return words

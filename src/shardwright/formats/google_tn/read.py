@@ -5,7 +5,7 @@ import random
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import IO, Any, TypeVar
+from typing import IO, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -29,14 +29,15 @@ BLOCKS_AHEAD = 16
 T = TypeVar("T")
 
 
-class GoogleTnSource(Source[GoogleTn]):
-    """A first pass notes where the sentences are, so shuffling never holds a file in memory.
+class GoogleTnSource(Source[GoogleTn, None]):
+    """Reads sentences as instances.
 
+    A first pass notes where the sentences are, so shuffling never holds a file in memory.
     An instance's position is its token's line number.
     """
 
     def unify_schemas(
-        self, facts: Sequence[tuple[Input, Any]], wanted: columns.Wanted
+        self, inferred: Sequence[tuple[Input, None]], wanted: columns.Wanted
     ) -> pa.Schema:
         return pa.schema(
             [
@@ -49,11 +50,11 @@ class GoogleTnSource(Source[GoogleTn]):
         )
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
-        from shardwright.formats.google_tn.instances import Instances  # Moses is slow to import
+        from shardwright.formats.google_tn.instances import InstanceMaker  # Moses is slow to import
 
         settings = self.settings
         class_ids = {name: number for number, name in enumerate(settings.classes)}
-        maker = Instances(settings.mode, settings.lang, settings.augment, class_ids)
+        maker = InstanceMaker(settings.mode, settings.lang, settings.augment, class_ids)
         stream = TextStream(item.path, settings.encoding)
         with tempfile.TemporaryFile() as text:  # as plain UTF-8, which can be read in any order
             text.writelines(stream)
@@ -69,11 +70,11 @@ class GoogleTnSource(Source[GoogleTn]):
             ledger.warn(stream.warning)
 
     def _sentences(self, item: Input, text: IO[bytes]) -> NDArray[np.int64]:
-        """A row for each sentence, in the order of reading: its `Place`, and a seed of its own."""
+        """List the sentences in the order of reading: each one's `SentenceSpan`, and its seed."""
         # Of all that `random` offers, only this method is promised never to change.
         draw = random.Random(f"{self.context.seed} {item.name}").random
         blocks = iter(lambda: text.read(BLOCK_BYTES) + text.readline(), b"")
-        rows = ((*place, int(draw() * 2**53)) for place in find_sentences(blocks))
+        rows = ((*span, int(draw() * 2**53)) for span in find_sentences(blocks))
         sentences = np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, 4)
         if not self.settings.shuffle_sentences:
             return sentences
@@ -85,6 +86,8 @@ class GoogleTnSource(Source[GoogleTn]):
         sentences: NDArray[np.int64],
         text: IO[bytes],
     ) -> Iterator[T]:
+        """Apply `work` to each block of sentences in turn, in worker processes if that pays."""
+
         def loaded(block: NDArray[np.int64]) -> list[tuple[bytes, int, int]]:
             file = text.fileno()
             return [(os.pread(file, size, at), n, seed) for at, size, n, seed in block.tolist()]

@@ -11,7 +11,7 @@ END = re.compile(rb"<eos>(?:\t[^\n]*|[ \r]*)(?:\n|\Z)")
 LAYOUT = "Lines should hold a class, a written form and a spoken form, with tabs between them"
 
 
-class Place(NamedTuple):
+class SentenceSpan(NamedTuple):
     """Where a sentence is. Lines count from 1."""
 
     offset: int
@@ -30,8 +30,8 @@ class BadSentence(Exception):
     """The arguments are the number of the line at fault, and the reason for the rejection."""
 
 
-def find_sentences(blocks: Iterable[bytes]) -> Iterator[Place]:
-    """Every sentence that is not blank, the last one with or without its `<eos>`."""
+def find_sentences(blocks: Iterable[bytes]) -> Iterator[SentenceSpan]:
+    """Find every sentence that is not blank, the last one with or without its `<eos>`."""
     offset, line, text = 0, 1, b""
     for block in blocks:
         text, start = text + block, 0
@@ -40,7 +40,7 @@ def find_sentences(blocks: Iterable[bytes]) -> Iterator[Place]:
             if text[stop : end.start()].strip():  # a token that happens to be `<eos>`
                 continue
             if text[start:stop].strip():
-                yield Place(offset + start, stop - start, line)
+                yield SentenceSpan(offset + start, stop - start, line)
             line += text.count(b"\n", start, end.end())
             start = end.end()
         offset, text = offset + start, text[start:]
@@ -50,11 +50,11 @@ def find_sentences(blocks: Iterable[bytes]) -> Iterator[Place]:
         # Another kind of file would otherwise pass for a single bad sentence.
         if line == 1 and not any(row.count(b"\t") == 2 for row in text.split(b"\n")):
             raise BadFile(f"it has neither a token nor an `<eos>` line. {LAYOUT}")
-        yield Place(offset, len(text), line)
+        yield SentenceSpan(offset, len(text), line)
 
 
 def parse_sentence(data: bytes, first_line: int, classes: Container[str]) -> list[Token]:
-    """There is no quoting, and nothing within a line is trimmed."""
+    """Cut a sentence into tokens. There is no quoting, and nothing within a line is trimmed."""
     try:
         text = data.decode()
     except UnicodeDecodeError as error:

@@ -34,6 +34,7 @@ ARRAY_RANKS = range(2, 6)
 
 
 def stored_schema(fields: Sequence[pa.Field]) -> pa.Schema:
+    """Make the schema of a shard, with the declared features in its metadata."""
     stored, declared = [], {}
     for field in fields:
         kind = to_stored(field, pa.nulls(0, field.type)).type
@@ -45,6 +46,7 @@ def stored_schema(fields: Sequence[pa.Field]) -> pa.Schema:
 
 
 def to_stored(field: pa.Field, column: pa.Array) -> pa.Array:
+    """Convert a column to the layout that `datasets` expects."""
     notes, kind = Notes.of(field), column.type
     if columns.is_list(kind) and (notes.within or columns.medium(field)):
         lengths, items = items_of(column)
@@ -60,7 +62,7 @@ def to_stored(field: pa.Field, column: pa.Array) -> pa.Array:
 
 
 def from_stored(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    """The batch with its arrays flat again. `recast` undoes the rest of `to_stored`."""
+    """Flatten the batch's arrays again. `recast` undoes the rest of `to_stored`."""
     arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
     arrays |= {field.name: _flattened(field, arrays[field.name]) for field in schema}
     return pa.record_batch(arrays)
@@ -84,7 +86,7 @@ def _flattened(field: pa.Field, column: pa.Array) -> pa.Array:
 
 
 def without_extensions(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    """Arrow wraps arrays in extension types if, and only if, `datasets` has been imported."""
+    """Unwrap extension arrays, which Arrow makes if, and only if, `datasets` has been imported."""
     arrays = [getattr(column, "storage", column) for column in batch.columns]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
@@ -96,13 +98,14 @@ def as_storage(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _feature(field: pa.Field, stored: pa.DataType) -> Any:
-    shape, names = columns.tensor_shape(field), columns.class_names(field)
+    """Describe the field as a feature of `datasets`, or give None if its type tells all."""
+    notes, shape, names = Notes.of(field), columns.tensor_shape(field), columns.class_names(field)
     if shape is not None and len(shape) in ARRAY_RANKS:
         dtype = np.dtype(field.type.value_type.to_pandas_dtype()).name
         return {"shape": shape, "dtype": dtype, "_type": f"Array{len(shape)}D"}
-    if Notes.of(field).free_json:
+    if notes.free_json:
         return {"_type": "Json"}
-    if (notes := Notes.of(field)).within:  # `datasets` takes all of a column's feature, or none
+    if notes.within:  # `datasets` takes all of a column's feature, or none
         given = (_nested(notes.child(child)) for child in columns.item_type(field.type))
         pairs = zip(given, (child.type for child in columns.item_type(stored)), strict=True)
         children = {child.name: _feature(child, kind) or _plain(kind) for child, kind in pairs}
@@ -119,11 +122,12 @@ def _feature(field: pa.Field, stored: pa.DataType) -> Any:
 
 
 def _nested(field: pa.Field) -> pa.Field:
-    """Arrow's extension types are set on columns alone, so further in these stay what they hold."""
+    """Drop the notes that need an extension type, which Arrow sets on whole columns alone."""
     return replace(Notes.of(field), shape=None, free_json=False).on(field)
 
 
 def _plain(kind: pa.DataType) -> Any:
+    """Describe a type as the feature that `datasets` would infer."""
     item = columns.item_type(kind)
     if pa.types.is_struct(item):
         return _within_lists({child.name: _plain(child.type) for child in item}, kind)
@@ -141,6 +145,7 @@ def _within_lists(feature: dict[str, Any], kind: pa.DataType) -> Any:
 
 
 def _extension(feature: Any) -> dict[str, str] | None:
+    """Give the field metadata that names the feature's extension type, if it has one."""
     if feature == {"_type": "Json"}:
         return {"ARROW:extension:name": "arrow.json", "ARROW:extension:metadata": ""}
     if not isinstance(feature, dict) or not isinstance(feature.get("shape"), list):
@@ -152,6 +157,7 @@ def _extension(feature: Any) -> dict[str, str] | None:
 
 
 def _as_arrays(column: pa.Array, shape: list[int]) -> pa.Array:
+    """Nest a column of flat tensors into lists of lists."""
     if not shape:
         return pa.compute.list_element(column, 0)
     if len(shape) == 1:
@@ -163,7 +169,7 @@ def _as_arrays(column: pa.Array, shape: list[int]) -> pa.Array:
 
 
 def _supported(kind: pa.DataType, name: str) -> pa.DataType:
-    """The nearest type that `datasets` has a feature for."""
+    """Choose the nearest type that `datasets` has a feature for."""
     if pa.types.is_map(kind):
         kind = pa.list_(pa.struct({"key": kind.key_type, "value": kind.item_type}))
     if pa.types.is_struct(kind):

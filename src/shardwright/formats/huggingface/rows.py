@@ -19,7 +19,7 @@ from shardwright.util.errors import BuildError
 
 
 class FeatureRows(Output[S]):
-    """Its parts are Arrow streams."""
+    """An output whose rows are in the layout of `features`. Its parts are Arrow streams."""
 
     def __init__(self, dataset: Dataset, schema: pa.Schema) -> None:
         super().__init__(dataset, schema)
@@ -36,7 +36,7 @@ class FeatureRows(Output[S]):
         return Encoded(batch, row_bytes(stored), stored, keys_intact=KEY in stored.schema.names)
 
     def create_shard(self, path: Path) -> stream.BatchedFile:
-        """The file that a merge fills."""
+        """Create the file that a merge fills."""
         return stream.create(path, self.stored)
 
     def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileInfo:

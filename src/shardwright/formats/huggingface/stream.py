@@ -19,7 +19,7 @@ OPTIONS = pa.ipc.IpcWriteOptions(use_threads=False)
 
 
 class BatchedFile:
-    """A batch ends with the row that brings it to `batch_bytes`, however the rows arrive."""
+    """Writes batches that end with the row that reaches `batch_bytes`, however the rows arrive."""
 
     def __init__(self, sink: Sink, writer: Any, batch_bytes: int) -> None:
         """`writer` is one of Arrow's, and writes to `sink`."""
@@ -53,13 +53,13 @@ class BatchedFile:
 
 
 def create(path: Path, schema: pa.Schema, final: bool = True) -> BatchedFile:
-    """Only a `final` one can be published."""
+    """Create an Arrow stream. Only a `final` one gets a SHA-256, and so can be published."""
     sink = Sink(path, sha256=final)
     return BatchedFile(sink, pa.ipc.new_stream(sink, schema, options=OPTIONS), BATCH_BYTES)
 
 
 def overhead(schema: pa.Schema, file_bytes: int) -> int:
-    """The most that a file of that size holds besides its rows."""
+    """Bound what a file of that size holds besides its rows."""
     arrays = sum(_arrays(field.type) for field in schema)
     # An array has a 16-byte entry, and up to 3 buffers, each with an entry and padding.
     per_batch = 128 + arrays * (16 + 3 * (16 + 12))
@@ -71,7 +71,7 @@ def _arrays(kind: pa.DataType) -> int:
 
 
 def pick(schema: pa.Schema, file: DataFile, rows: NDArray[np.int64]) -> Iterator[pa.RecordBatch]:
-    """Copies of the ascending `rows`. Only the pages that hold them are read."""
+    """Copy the ascending `rows`. Only the pages that hold them are read."""
     with file.path.open("rb") as opened:
         mapped = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
     start = 0

@@ -39,6 +39,7 @@ Column = dict[str, tuple[Any, Shape]]
 
 
 def learn(column: Column, values: Sequence[Any], places: Sequence[Any]) -> None:
+    """Add the shapes of `values` to `column`. `places` says where each value stands."""
     types = list(map(type, values))
     for kind in dict.fromkeys(types):
         if kind is not type(None):
@@ -47,13 +48,14 @@ def learn(column: Column, values: Sequence[Any], places: Sequence[Any]) -> None:
 
 
 def merge(column: Column, later: Column) -> None:
+    """Widen `column` by what was seen later."""
     for family, (place, shape) in later.items():
         first, known = column.get(family, (place, None))
         column[family] = first, _join(known, shape)
 
 
 def unified_field(name: str, column: Column, hint: str = "") -> pa.Field:
-    """Each place in `column` is spelt for a message."""
+    """Make the column's field, or raise for a conflict. Its places are worded for that error."""
     if len(column) > 1:
         one, other, *_ = (f"{family} in {place}" for family, (place, _) in column.items())
         raise BuildError(
@@ -65,7 +67,7 @@ def unified_field(name: str, column: Column, hint: str = "") -> pa.Field:
 
 
 def to_array(values: list[Any], field: pa.Field) -> pa.Array:
-    """In a column of text, any other value becomes its JSON."""
+    """Make the field's array. In a column of text, any other value becomes its JSON."""
     if Notes.of(field).free_json:
         return json_text(values)
     try:
@@ -99,14 +101,19 @@ def _shape(values: list[Any], depth: int) -> Shape:
 
 
 def _join(one: Shape, other: Shape) -> Shape:
-    if one is None or other is None or one == other:
-        return other if one is None else one
+    """Give the narrowest shape that holds both."""
+    if one is None:
+        return other
+    if other is None or one == other:
+        return one
     if isinstance(one, list) and isinstance(other, list):
         return _list(_join(one[0], other[0]))
     if isinstance(one, dict) and isinstance(other, dict) and one.keys() == other.keys():
         return _object((name, _join(shape, other[name])) for name, shape in one.items())
     if one in NUMBERS and other in NUMBERS:
-        return other if one == "int" else one if other == "int" else "huge"
+        if "int" not in (one, other):
+            return "huge"
+        return other if one == "int" else one
     return FREE
 
 

@@ -1,4 +1,4 @@
-"""Builds the Arrow array of a settled field from a decoded column."""
+"""Builds the Arrow array of a field from a decoded column."""
 
 import math
 import zlib
@@ -49,7 +49,7 @@ class ArrayBuilder:
         return _spread(array, column.rows, block.rows)
 
     def _cells(self, kind: int, cells: FeatureCells, count: int) -> pa.Array:
-        """All of the column's cells, of which those of other kinds are null."""
+        """Make an array of all the column's cells, in which those of other kinds are null."""
         name, layout = self.field.name, self.layout
         if kind not in layout.kinds:
             reason = f"wrong kind of '{name}': {KIND_NAMES[kind]}, but it is {layout.dtype}"
@@ -100,7 +100,7 @@ class ArrayBuilder:
         return self._without(FeatureCells(cells.numbers, cells.counts, labels), reasons)
 
     def _unpack(self, cells: FeatureCells) -> FeatureCells:
-        """Each value is a raw array: the whole cell, or a whole number of its rows."""
+        """Read each value as a raw array: the whole cell, or a whole number of its rows."""
         dtype, name = np.dtype(self.layout.dtype).newbyteorder("<"), self.field.name
         unit = self._unit * dtype.itemsize
         most = LARGEST_ARRAY if -1 in self.layout.shape else unit
@@ -135,8 +135,7 @@ class ArrayBuilder:
         for at in np.flatnonzero(~fits & (counts > 0)):
             self._unfit[int(cells.numbers[at])] = (
                 f"wrong length of '{self.field.name}': {plural(counts[at], 'value')} cannot "
-                f"make the "
-                f"shape {shape}"
+                f"make the shape {shape}"
             )
         return _only(cells, fits)
 
@@ -179,7 +178,7 @@ def _lists(lengths: Numbers, values: pa.Array) -> pa.Array:
 
 
 def _spread(values: pa.Array, places: Numbers, length: int) -> pa.Array:
-    """An array that has the values at the ascending `places`, and nulls elsewhere."""
+    """Make an array that has the values at the ascending `places`, and nulls elsewhere."""
     if len(places) == length:
         return values
     sources = np.full(length, -1)

@@ -61,6 +61,7 @@ class DecodedBlock:
 
 
 def decode(block: Block) -> DecodedBlock:
+    """Decode all records. If some are not in the plain form, rewrite those and start again."""
     data, ends = block.data, block.ends.copy()
     ends[block.damaged] = block.starts[block.damaged]
     rejected = dict.fromkeys(block.damaged, "bad checksum: the record is damaged")
@@ -106,7 +107,7 @@ class _PlainReader:
     def _fields(
         self, messages: Spans, rows: Numbers, other_tag: int = FIRST
     ) -> tuple[Numbers, np.ndarray, Spans, Numbers]:
-        """A repeated field: the count in each message, then each one's tag, content and row."""
+        """Read a repeated field: the count in each message, then each tag, content and row."""
         counts, tags, contents = self._buffer.fields(messages)
         rows = np.repeat(rows, counts)
         good = (tags == FIRST) | (tags == other_tag)
@@ -114,7 +115,7 @@ class _PlainReader:
         return counts, tags, self._keep(good, contents, rows), rows
 
     def _entries(self, maps: Spans, rows: Numbers) -> Iterator[tuple[str, Spans, Numbers]]:
-        """Each name, with its values and their rows."""
+        """Yield each name in the maps, with its values and their rows."""
         _, _, entries, rows = self._fields(maps, rows)
         if not len(rows):
             return
@@ -155,7 +156,8 @@ class _PlainReader:
         self.unusual[rows[(kinds == NO_KIND) & (features.starts < features.ends)]] = True
         found = {}
         for kind in (BYTES, FLOATS, INTS):
-            if len(numbers := np.flatnonzero(kinds == kind)):
+            numbers = np.flatnonzero(kinds == kind)
+            if len(numbers):
                 which = slice(None) if len(numbers) == len(rows) else numbers
                 found[kind] = FeatureCells(
                     numbers, *self._values(kind, lists.pick(which), rows[which])

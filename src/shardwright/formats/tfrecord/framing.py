@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from google_crc32c import value as crc32c
 from isal import isal_zlib
-from numpy.typing import NDArray
 
+from shardwright.formats.tfrecord.spans import Numbers
 from shardwright.util.compression import open_unpacked
 from shardwright.util.errors import BadFile
 from shardwright.util.magic import COMPRESSIONS, kind_of, what_it_is
@@ -19,8 +19,6 @@ HEADER, FOOTER = 12, 4
 BLOCK_BYTES = 4 << 20
 LARGEST_RECORD = (1 << 31) - 2 * BLOCK_BYTES
 """Protobuf and Arrow both stop at 2 GiB."""
-
-Numbers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -37,11 +35,12 @@ class Block:
 
 
 def masked(crc: Any) -> Any:
-    """A CRC, or an array of them, as the file stores it."""
+    """Mask a CRC, or an array of them, as the file stores it."""
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 def frame(payload: bytes) -> bytes:
+    """Wrap a payload in its length and checksums."""
     length = len(payload).to_bytes(8, "little")
     checks = [masked(crc32c(part)).to_bytes(4, "little") for part in (length, payload)]
     return b"".join([length, checks[0], payload, checks[1]])
@@ -52,7 +51,7 @@ def _is_header(header: bytes) -> bool:
 
 
 def read_blocks(path: str) -> Iterator[Block]:
-    """Blocks end at the same records however the file is compressed."""
+    """Stream the file's records, in blocks that end alike however it is compressed."""
     with open(path, "rb") as file:
         head = file.read(HEADER)
         file.seek(0)
@@ -92,26 +91,32 @@ class _Framer:
             raise BadFile(f"it is cut short within {self._place(0, 0)}")
 
     def _read(self, missing: int) -> list[bytes]:
-        """Piece by piece, so that memory follows the bytes that exist and not a stated length."""
+        """Read the next bytes, at least `missing` if the file has them.
+
+        It goes piece by piece, so that memory follows the bytes that exist, not a stated length.
+        """
         pieces = []
         for _ in range(missing // BLOCK_BYTES + 1):
-            if not (piece := self._file.read(BLOCK_BYTES)):
+            piece = self._file.read(BLOCK_BYTES)
+            if not piece:
                 break
             pieces.append(piece)
         return pieces
 
     def _split(self, data: bytes) -> tuple[list[int], list[int], int]:
-        """The whole records' edges and CRCs, and the bytes that the next is known to lack."""
+        """Find the whole records' edges and CRCs, and how many bytes the next is known to lack."""
         edges, at, size = [0], 0, len(data)
         crcs: list[int] = []
         lengths: dict[bytes, int] = {}  # headers repeat, so most are checked only once
         while (start := at + HEADER) <= size:
-            length = lengths.get(header := data[at:start])
+            header = data[at:start]
+            length = lengths.get(header)
             if length is None:
                 length = lengths[header] = int.from_bytes(header[:8], "little")
                 if not _is_header(header) or length > LARGEST_RECORD:
                     raise self._bad_header(data, at, len(crcs))
-            if (at := start + length + FOOTER) > size:
+            at = start + length + FOOTER
+            if at > size:
                 return edges, crcs, at - size
             crcs.append(crc32c(data[start : start + length]))
             edges.append(at)
@@ -134,12 +139,13 @@ class _Framer:
             return BadFile(f"{place}, claims {length:,} bytes, which is more than a record holds")
         if self._offset + at:
             return BadFile(f"the length of {place}, fails its checksum")
-        what = f"is {known}" if (known := what_it_is(data)) else f"starts with {data[:16]!r}"
+        known = what_it_is(data)
+        what = f"is {known}" if known else f"starts with {data[:16]!r}"
         return BadFile(f"not a TFRecord file: the length of {place}, fails its checksum. It {what}")
 
 
 class _Inflater(io.RawIOBase):
-    """TensorFlow also writes bare zlib, which `xopen` does not read. `cat` may join streams."""
+    """Unpacks bare zlib, which TensorFlow writes and `xopen` cannot read. `cat` joins streams."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file

@@ -1,4 +1,4 @@
-"""Settles how each feature becomes a column, from what was seen and what was declared."""
+"""Decides how each feature becomes a column, from what was seen and what was declared."""
 
 import re
 from dataclasses import asdict, dataclass, replace
@@ -63,13 +63,15 @@ def conflict(name: str, seen: FeatureStatistics) -> BuildError:
 def feature_field(
     name: str, feature: FeatureId, seen: FeatureStatistics, given: Feature
 ) -> pa.Field:
+    """Make the feature's field, with its `FeatureLayout` in the notes."""
     names = _class_names(given)
     dtype = "label" if names else given.dtype or _inferred_dtype(seen)
     is_raw = dtype in NUMBERS and set(seen.kinds) == {BYTES} and given.shape is not None
-    shape = [-1] * seen.several if given.shape is None else given.shape
-    layout = FeatureLayout(
-        *feature, dtype, shape, (given.compression or "bytes") if is_raw else None
-    )
+    shape = given.shape
+    if shape is None:
+        shape = [-1] if seen.several else []
+    raw = (given.compression or "bytes") if is_raw else None
+    layout = FeatureLayout(*feature, dtype, shape, raw)
     if seen.kinds and not seen.kinds.keys() & set(layout.kinds):
         kind, place = next(iter(seen.kinds.items()))
         hint = "For raw arrays give a `shape` too. " if kind == BYTES else ""
@@ -93,8 +95,10 @@ def _field(
     if layout.is_tensor:
         return columns.tensor_field(name, layout.item_type, layout.shape)
     kind = layout.item_type
-    for size in reversed([-1] * layout.is_list + layout.shape):
+    for size in reversed(layout.shape):
         kind = pa.list_(kind, size)
+    if layout.is_list:
+        kind = pa.list_(kind)
     if names:
         return columns.label_field(name, names).with_type(kind)
     if layout.dtype == "image" and columns.is_list(kind):
@@ -111,7 +115,7 @@ def _class_names(given: Feature) -> list[str] | None:
 
 
 def read_names(path: Path) -> list[str]:
-    """One name a line. A repeated one gains its number, since `datasets` wants them distinct."""
+    """Read class names, one a line. A repeated one gains its number: `datasets` needs that."""
     try:
         text = decode(path.read_bytes()).text
     except OSError as error:

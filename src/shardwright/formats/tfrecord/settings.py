@@ -88,6 +88,6 @@ class Tfrecord(FileSource):
         return files
 
     def sidecar_name(self, path: str) -> str:
-        """So that another folder with the same `features.json` converts nothing again."""
+        """Leave out the folder of a TFDS file, so that a copy elsewhere converts nothing again."""
         given = (feature.names_file or "" for feature in (self.features or {}).values())
         return path if path in map(os.path.expanduser, given) else os.path.basename(path)

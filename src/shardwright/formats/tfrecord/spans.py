@@ -35,7 +35,7 @@ class Fields(NamedTuple):
 
 
 class Buffer:
-    """Reading is safe at any position. It is for callers to check that fields end in time."""
+    """Reads fields out of some bytes, safely at any position. Callers check where they end."""
 
     def __init__(self, data: bytes) -> None:
         self._data = data
@@ -43,7 +43,7 @@ class Buffer:
         self._arrow = pa.py_buffer(data)
 
     def field(self, at: Numbers) -> tuple[NDArray[np.uint8], Spans]:
-        """The tag and the content of the field at each position."""
+        """Read the tag and the content of the field at each position."""
         tags = self._bytes.take(at, mode="clip")
         first = self._bytes[1:].take(at, mode="clip")
         starts, lengths = at + 2, first.astype(np.int64)
@@ -59,7 +59,7 @@ class Buffer:
         return tags, Spans(starts, starts + lengths)
 
     def fields(self, messages: Spans) -> Fields:
-        """Steps through all messages together. A last field may overrun its message."""
+        """Find all fields, in all messages together. A last field may overrun its message."""
         counts = np.zeros(len(messages.starts), np.int64)
         active = np.flatnonzero(messages.starts < messages.ends)
         at, ends = messages.pick(active)
@@ -67,7 +67,8 @@ class Buffer:
         while len(active) >= FEW:
             steps.append((active, at))
             at = self.field(at)[1].ends
-            if not (going := at < ends).all():
+            going = at < ends
+            if not going.all():
                 counts[active] = len(steps)
                 active, at, ends = active[going], at[going], ends[going]
         tails = [self._walk(*span) for span in zip(at.tolist(), ends.tolist(), strict=True)]
@@ -82,6 +83,7 @@ class Buffer:
         return Fields(counts, *self.field(positions))
 
     def _walk(self, at: int, end: int) -> list[int]:
+        """Find where each field of one message starts."""
         data, positions = self._data, []
         while at < end:
             positions.append(at)
@@ -97,7 +99,7 @@ class Buffer:
         return positions
 
     def strings(self, spans: Spans) -> pa.Array:
-        """A copy of each span: every other cell of an array that also covers the gaps."""
+        """Copy each span, by taking every other cell of an array that also covers the gaps."""
         offsets = np.zeros(2 * len(spans.starts) + 1, np.int32)
         offsets[1::2], offsets[2::2] = spans
         buffers = [None, pa.py_buffer(offsets), self._arrow]
@@ -105,12 +107,12 @@ class Buffer:
         return cells.take(np.arange(1, len(cells), 2))
 
     def joined(self, spans: Spans) -> NDArray[np.uint8]:
-        """The spans' bytes, end to end."""
+        """Copy the spans' bytes, end to end."""
         size = int((spans.ends - spans.starts).sum())
         return np.frombuffer(self.strings(spans).buffers()[2] or b"", np.uint8, size)
 
     def varints(self, spans: Spans) -> tuple[Numbers, Numbers, Flags]:
-        """The packed integers, how many each span holds, and which spans are broken."""
+        """Decode packed integers. Also tell how many each span holds, and which are broken."""
         data, sizes = self.joined(spans), spans.ends - spans.starts
         broken = (self._bytes.take(spans.ends - 1, mode="clip") > 0x7F) & (sizes > 0)
         is_last = data < 0x80

@@ -17,7 +17,10 @@ MOST_CLASSES = 1 << 20
 
 def declared_features(folders: Iterable[Path]) -> dict[str, Feature]:
     declared: dict[str, tuple[Feature, Path]] = {}
-    for path in (folder / FILE for folder in folders if (folder / FILE).is_file()):
+    for folder in folders:
+        path = folder / FILE
+        if not path.is_file():
+            continue
         for name, feature in _read(path):
             known, first = declared.setdefault(name, (feature, path))
             if known != feature:
@@ -42,7 +45,7 @@ def _read(path: Path) -> list[tuple[str, Feature]]:
 
 
 def _open(node: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """A node's kind and content, spelt as in the newer layout."""
+    """Give a node's kind and content, spelt as in the newer layout."""
     if "jsonFeature" in node:
         node = {
             "type": node["pythonClassName"],
@@ -67,7 +70,7 @@ def _open(node: dict[str, Any]) -> tuple[str, dict[str, Any]]:
 def _leaves(
     node: dict[str, Any], path: tuple[str, ...], outer: list[int], folder: Path
 ) -> Iterator[tuple[str, Feature]]:
-    """`outer` has the lengths of the sequences around the node."""
+    """Yield the features below a node. `outer` has the lengths of the sequences around it."""
     kind, content = _open(node)
     if kind == "featuresDict":
         for key, child in content.get("features", {}).items():
@@ -93,7 +96,7 @@ def _leaves(
 def _leaf(
     kind: str, content: dict[str, Any], path: tuple[str, ...], folder: Path
 ) -> dict[str, Any] | None:
-    """The settings for one value, or None to leave it to inference."""
+    """Give the settings for one value, or None to leave it to inference."""
     if kind == "classLabel":
         return _label(content, path, folder)
     if kind == "tensor":
@@ -123,10 +126,12 @@ def _label(content: dict[str, Any], path: tuple[str, ...], folder: Path) -> dict
     if file.is_file():
         return {"names": read_names(file)}
     count = int(content.get("numClasses") or 0)
-    return (
-        {"names": list(map(str, range(count)))} if 0 < count <= MOST_CLASSES else {"dtype": "int64"}
-    )
+    if 0 < count <= MOST_CLASSES:
+        return {"names": list(map(str, range(count)))}
+    return {"dtype": "int64"}
 
 
 def _size(size: Any) -> int:
-    return max(int(size or 0), 0) or -1
+    """Give a length, or -1 if it is free. TFDS spells that as null, 0 or -1."""
+    length = int(size or 0)
+    return length if length > 0 else -1

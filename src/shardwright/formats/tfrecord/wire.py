@@ -41,6 +41,7 @@ def varint(number: int) -> bytes:
 
 
 def sized(field: int, content: bytes) -> bytes:
+    """Encode a length-prefixed field."""
     return bytes([field << 3 | SIZED]) + varint(len(content)) + content
 
 
@@ -49,6 +50,7 @@ def plain_map(entries: Iterable[tuple[bytes, bytes]]) -> bytes:
 
 
 def plain_form(payload: bytes) -> bytes:
+    """Rewrite a payload into the plain form, or raise `Malformed`."""
     from google.protobuf.message import DecodeError
 
     try:
@@ -61,10 +63,11 @@ def plain_form(payload: bytes) -> bytes:
     for key, steps in maps[1].items():
         if len({step.WhichOneof("kind") for step in steps.step} - {None}) > 1:
             raise Malformed(f"the steps of '{key}' differ in kind")
-    return b"".join(
-        sized(number, plain_map((key.encode(), v.SerializeToString()) for key, v in own.items()))
-        for number, own in enumerate(maps, 1)
-    )
+    fields = []
+    for number, features in enumerate(maps, 1):
+        entries = [(key.encode(), value.SerializeToString()) for key, value in features.items()]
+        fields.append(sized(number, plain_map(entries)))
+    return b"".join(fields)
 
 
 @cache

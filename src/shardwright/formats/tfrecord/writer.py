@@ -8,7 +8,7 @@ from shardwright.formats.tfrecord.wire import BYTES, FLOATS, INTS, plain_map, si
 
 
 def example(features: Mapping[str, Any]) -> bytes:
-    """A payload. Each value is None, a number, text or bytes, or a list of one of these."""
+    """Encode a payload. Each value is None, a number, text or bytes, or a list of one of these."""
     return sized(1, plain_map((name.encode(), _feature(v)) for name, v in features.items()))
 
 
