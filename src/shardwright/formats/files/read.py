@@ -113,7 +113,7 @@ class SampleFileSource(Source[S, InputSummary]):
         return paired
 
     def _infer_records(self, members: Members, found: list[int | None]) -> list[Any]:
-        types = sidecars.RecordTypes()
+        types = sidecars.SidecarTypes()
         files = sorted({member for member in found if member is not None})
         for start, stop in self._batches(self._sizes(members, files)):
             records = {}

@@ -36,7 +36,7 @@ def parse_record(text: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {"json": value}
 
 
-class RecordTypes:
+class SidecarTypes:
     """Infers the types in one input's `.json` files."""
 
     def __init__(self) -> None:
