@@ -94,7 +94,7 @@ class ZipArchive:
             raise BadMember("bad CRC: the member's bytes differ from those that were zipped")
         return byte_range
 
-    def _inflate(self, info: zipfile.ZipInfo, start: int) -> bytes | None:
+    def _inflate(self, info: zipfile.ZipInfo, start: int) -> memoryview | None:
         """Inflate a member in one piece, as a merge can. None if it is large, packed in another
         way, or damaged."""
         if info.compress_type != zipfile.ZIP_DEFLATED or not info.file_size:

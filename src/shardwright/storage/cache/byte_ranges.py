@@ -1,7 +1,8 @@
 """Where samples lie in their input. An output may refer to them there instead of copying."""
 
-import zlib
 from typing import NamedTuple
+
+import deflate
 
 SMALLEST_RANGE = 4096
 """A smaller file costs less to copy than to refer to."""
@@ -24,10 +25,13 @@ ByteRanges = dict[int, ByteRange]
 """By the sample's position."""
 
 
-def inflate(deflated: bytes, length: int) -> bytes | None:
-    """Inflate a raw deflate stream to `length` bytes, above 0. Returns None if that fails."""
+def inflate(deflated: bytes, length: int) -> memoryview | None:
+    """Inflate a raw deflate stream to `length` bytes, above 0. Returns None if that fails.
+
+    On images, libdeflate is about twice as fast as zlib, and three times as fast as ISA-L.
+    """
     try:
-        data = zlib.decompressobj(-zlib.MAX_WBITS).decompress(deflated, length)
-    except zlib.error:
+        data = deflate.deflate_decompress(deflated, length)
+    except deflate.DeflateError:
         return None
-    return data if len(data) == length else None
+    return memoryview(data) if len(data) == length else None
