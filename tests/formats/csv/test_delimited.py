@@ -15,6 +15,8 @@ from hypothesis import strategies as st
 from shardwright.core import text_stream as stream
 from shardwright.formats.csv import cells as cutting
 from shardwright.formats.csv.cells import Dialect, careful_rows, quick_columns
+from shardwright.formats.csv.file import DelimitedFile
+from shardwright.formats.csv.settings import DelimitedSettings
 from shardwright.util.errors import BadFile
 from support.inputs import image, write
 from support.text import read_text
@@ -157,6 +159,14 @@ def test_backslashes_before_quotes_need_the_setting():
     with pytest.raises(BadFile, match=r"line 2 .*`quoting: backslash`"):
         read_text(text)
     assert read_text(text, quoting="backslash").column("b") == ['say "hi", you', "c:\\"]
+
+
+def test_the_setting_is_asked_for_before_any_row_counts_as_bad(tmp_path):
+    """A side table stops at its first bad row, with a hint that would not help."""
+    path = write(tmp_path / "a.csv", 'a,b\nx,"plain, quoted"\ny,"say \\"hi\\", you"\n')
+    file = DelimitedFile(str(path), path.name, DelimitedSettings(), None)
+    with pytest.raises(BadFile, match=r"line 3 .*`quoting: backslash`"):
+        next(file.read_text(file.names))
 
 
 def test_bad_rows_are_rejected_with_their_line():

@@ -26,7 +26,7 @@ from shardwright.formats.csv.cells import (
 )
 from shardwright.formats.csv.header import find_layout
 from shardwright.formats.csv.inference import common_type, kind_of, mostly_numbers, parse
-from shardwright.formats.csv.quoting import QuoteEvidence
+from shardwright.formats.csv.quoting import FIRST_LINES, QuoteEvidence
 from shardwright.formats.csv.settings import DelimitedSettings
 from shardwright.formats.text.file import Rows, TextFile
 from shardwright.util.compression import unpacked_name
@@ -36,8 +36,6 @@ from shardwright.util.threads import in_order
 
 PROSE = ("caption", "text", "prompt")
 """Columns that are text even in a file where each cell happens to be a number."""
-FIRST_LINES = 10_000
-"""So many are weighed for what quotes mean, even if the first few seem to decide it."""
 
 ColumnKinds = dict[str, list[str]]
 """For each column of one file, the results of `kind_of` for its blocks."""
@@ -163,8 +161,6 @@ class DelimitedFile(TextFile[ColumnKinds]):
                 rows = list(filter(self._is_row, rows))
                 yield self._checked(rows, places, position)
                 position += len(rows)
-        if self._stray_quotes and not self.settings.quoting and self._quoting == "csv":
-            self._weigh_quotes(to_the_end=True)  # the rest must not contradict the start
 
     def _with_dialect(self, block: bytes) -> tuple[bytes, Dialect]:
         dialect = self.layout.dialect
@@ -229,6 +225,8 @@ class DelimitedFile(TextFile[ColumnKinds]):
                 pairs = zip(row.cells, row.quoted, strict=False)
                 has_inner_quote = any('"' in cell and not quoted for cell, quoted in pairs)
                 self._stray_quotes = bool(fault) or has_inner_quote
+                if self._stray_quotes and not self.settings.quoting and self._quoting == "csv":
+                    self._weigh_quotes(to_the_end=True)  # the rest must not contradict the start
         arrays = (pa.array([cells[place] for cells in good], pa.string()) for place in places)
         return Rows(list(map(self._nulled, arrays)), np.array(positions, np.int64), bad)
 
@@ -261,7 +259,7 @@ class DelimitedFile(TextFile[ColumnKinds]):
                 line = row.last_line + 1
                 if row.line <= FIRST_LINES or '"' in row.raw:
                     evidence.add(row)
-                if row.line > FIRST_LINES and evidence.one_sided and not to_the_end:
+                if not to_the_end and evidence.suffices(row.line):
                     return evidence.choose()
         return evidence.choose()
 

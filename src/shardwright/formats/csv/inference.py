@@ -9,11 +9,9 @@ import pyarrow.compute as pc
 from shardwright.core.samples.columns import joined_bytes
 from shardwright.formats.text.file import EXACT_IN_FLOAT
 
-INTEGER = r"^(0|-?[1-9][0-9]*)$"
 NUMBER = r"^-?(0|[1-9][0-9]*)(\.(0|[0-9]*[1-9]))?([eE][-+][0-9]+)?$"
 QUANTITY = r"^ *[-+]?(0|[1-9][0-9]{0,14})([.,][0-9]+)*([eE][-+][0-9]+)? *$"
 BOOLEANS = ("true", "false", "True", "False", "TRUE", "FALSE")
-FIRST_CELLS = 64
 
 
 def kind_of(cells: pa.Array, decimal: str | None) -> str | None:
@@ -25,42 +23,45 @@ def kind_of(cells: pa.Array, decimal: str | None) -> str | None:
         cells = cells.filter(pc.not_equal(cells, ""))
     if not len(cells):
         return None
-    # The first cells rule out most kinds at little cost.
-    first = kind_of(cells[:FIRST_CELLS], decimal) if len(cells) > FIRST_CELLS else None
-    if first == "text":
-        return "text"
-    if first in (None, "bool") and _all(pc.is_in(cells, pa.array(BOOLEANS))):
-        return "bool"
-    if first != "float" and _all(pc.match_substring_regex(cells, INTEGER)):
-        try:
-            low, high = pc.min_max(cells.cast(pa.int64())).as_py().values()
-        except pa.ArrowInvalid:
-            return "text"
-        return "long" if max(-low, high) > EXACT_IN_FLOAT else "int"
-    if pc.any(pc.equal(cells, "-0")).as_py():
-        return "text"
+    if cells[0].as_py() in BOOLEANS:
+        return "bool" if _all(pc.is_in(cells, pa.array(BOOLEANS))) else "text"
+    characters = bytes(joined_bytes(cells))
+    has_exponent = b"e" in characters or b"E" in characters
+    if not has_exponent and (decimal or ".").encode() not in characters:
+        return _integer_kind(cells)
     if decimal == ",":
-        if pc.any(pc.match_substring(cells, ".")).as_py():
+        if b"." in characters:
             return "text"
         cells = pc.replace_substring(cells, ",", ".")
-    return "float" if _all(pc.match_substring_regex(cells, NUMBER)) and _exact(cells) else "text"
+    if not _all(pc.match_substring_regex(cells, NUMBER)) or pc.equal(cells, "-0").true_count:
+        return "text"
+    # Up to 15 digits always fit a float, unless an exponent takes them out of its range.
+    risky = pc.greater(pc.binary_length(cells), 15)
+    if has_exponent:
+        risky = pc.or_(risky, pc.match_substring_regex(cells, "[eE]"))
+    return "text" if risky.true_count and not _fit_floats(cells.filter(risky)) else "float"
 
 
-def _exact(numbers: pa.Array) -> bool:
-    """Whether floats hold the numbers: all of up to 15 digits, and a float's own shortest form."""
-    characters = bytes(joined_bytes(numbers))
-    is_long = pc.greater(pc.binary_length(numbers), 15)
-    if b"e" in characters or b"E" in characters:
-        risky = numbers.filter(pc.or_(is_long, pc.match_substring_regex(numbers, "[eE]")))
-    else:
-        risky = numbers.filter(is_long)
-    risky = risky.filter(pc.not_equal(risky, risky.cast(pa.float64()).cast(pa.string())))
-    return all(Decimal(repr(float(text))) == Decimal(text) for text in risky.to_pylist())
+def _integer_kind(cells: pa.Array) -> str:
+    try:
+        numbers = cells.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return "text"
+    if not numbers.cast(pa.string()).equals(cells):  # such as 007
+        return "text"
+    low, high = pc.min_max(numbers).as_py().values()
+    return "long" if max(-low, high) > EXACT_IN_FLOAT else "int"
+
+
+def _fit_floats(numbers: pa.Array) -> bool:
+    """Whether each number equals the shortest form of the float that is nearest to it."""
+    respelt = numbers.filter(pc.not_equal(numbers, numbers.cast(pa.float64()).cast(pa.string())))
+    return all(Decimal(repr(float(text))) == Decimal(text) for text in respelt.to_pylist())
 
 
 def mostly_numbers(cells: pa.Array) -> bool:
     """Whether a person would take the first cells for quantities. `007` is a name."""
-    cells = cells[:FIRST_CELLS].filter(pc.not_equal(cells[:FIRST_CELLS], ""))
+    cells = cells[:64].filter(pc.not_equal(cells[:64], ""))
     numeric = pc.match_substring_regex(cells, QUANTITY)
     return 2 * numeric.true_count > len(cells)
 

@@ -10,6 +10,8 @@ from itertools import zip_longest
 from shardwright.formats.csv.cells import CsvRow
 from shardwright.util.errors import BadFile
 
+FIRST_LINES = 10_000
+"""Without a proof, so many are weighed. After them, only lines with a quote are."""
 CHOICE = "Set `quoting: csv` if quotes wrap cells in this file, or `quoting: none` if they are text"
 
 
@@ -83,12 +85,14 @@ class QuoteEvidence:
     def _conclusive(self) -> bool:
         return bool(self.seen["proof"] or self.strays)
 
-    @property
-    def one_sided(self) -> bool:
-        """Whether there is no need to read on. A few stray quotes in a CSV prove nothing."""
+    def suffices(self, line: int) -> bool:
+        """Whether there is no need to read past `line`. Stray quotes in a CSV prove nothing.
+
+        After a proof, quotes are never text. The reader weighs the whole file if it meets a stray.
+        """
         if self.seen["proof"]:
             return not self.strays
-        return self.strays >= 20 and self.is_tsv
+        return self.is_tsv and self.strays >= 20 and line > FIRST_LINES
 
     def choose(self) -> str:
         """Give the value for `quoting`, or raise `BadFile` if the file can be read in two ways."""
