@@ -78,14 +78,14 @@ def find_layout(head: bytes, settings: DelimitedSettings, key: str | None, tsv: 
         skipped, delimiters = 1, hint[1].decode()
     delimiters = settings.delimiter or delimiters
 
-    candidates = [Candidate(sample, delimiter, settings, key) for delimiter in delimiters]
-    best = max(candidates, key=Candidate.score)
-    if len(candidates) > 1 and best.width < 2:
-        best = candidates[delimiters.index("\t" if tsv else ",")]
+    trials = [DelimiterTrial(sample, delimiter, settings, key) for delimiter in delimiters]
+    best = max(trials, key=DelimiterTrial.score)
+    if len(trials) > 1 and best.width < 2:
+        best = trials[delimiters.index("\t" if tsv else ",")]
     elif (
         best.dialect.delimiter in ",;"
         and "|" in delimiters[1:]
-        and best.score() == candidates[-1].score()
+        and best.score() == trials[-1].score()
     ):
         raise BadFile(
             f"its lines can be cut at '{best.dialect.delimiter}' as well as at '|', so the file "
@@ -108,7 +108,7 @@ def find_layout(head: bytes, settings: DelimitedSettings, key: str | None, tsv: 
     )
 
 
-class Candidate:
+class DelimiterTrial:
     """The first rows as one delimiter cuts them."""
 
     def __init__(
