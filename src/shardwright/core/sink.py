@@ -26,7 +26,7 @@ Bytes = bytes | memoryview
 
 
 class Sink:
-    """Fills one page-aligned block while the disk takes the other. Arrow accepts it as a file."""
+    """Fills one page-aligned block while the other is hashed and stored. Arrow takes it as a file."""
 
     closed = False
 
@@ -38,8 +38,9 @@ class Sink:
         self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
         self._close = weakref.finalize(self, os.close, self._descriptor)
         self._block, self._spare = (mmap.mmap(-1, BLOCK_BYTES, mmap.MAP_PRIVATE) for _ in range(2))
-        self._disk = ThreadPoolExecutor(1)
-        self._writing: Future[None] | None = None
+        self._threads = ThreadPoolExecutor(2)
+        self._busy: list[Future[None]] = []
+        """The hashing and the storing of the spare block."""
         self._sha256 = hashlib.sha256() if sha256 else None
         self._crc32 = self._bytes = 0
         self._summed = 0
@@ -96,35 +97,38 @@ class Sink:
         A file of less than a block is not synced: many of them would wait long for the disk.
         Publishing syncs those, and their CRC tells if a power cut took them from the cache.
         """
-        rest = self._digest()
-        if self._writing:
-            self._writing.result()
+        rest = self._take_block()
+        if self._busy:
             self._set_direct(False)  # the last block is short
-        self._store(rest, sync=self._writing is not None)
-        self._disk.shutdown()
+        self._hash(rest)
+        self._store(rest, sync=bool(self._busy))
+        self._threads.shutdown()
         self._close()
         sha256 = self._sha256.hexdigest() if self._sha256 else None
         return FileInfo(
             file=self._path.name, bytes=self._bytes, crc32=self._crc32, sha256=sha256, beside=beside
         )
 
-    def _digest(self) -> memoryview:
+    def _take_block(self) -> memoryview:
+        """Count the current block, and wait until the one before it is done with."""
         block = memoryview(self._block)[: self._block.tell()]
         self._bytes += len(block)
         self.crc32()
-        if self._sha256:
-            self._sha256.update(block)
         if self._watch:
             self._watch(block)
+        for work in self._busy:
+            work.result()
         return block
 
+    def _hash(self, block: memoryview) -> None:
+        if self._sha256:
+            self._sha256.update(block)
+
     def _hand_over(self) -> None:
-        block = self._digest()
-        if self._writing:
-            self._writing.result()
-        else:
+        block = self._take_block()
+        if not self._busy:
             self._set_direct(True)
-        self._writing = self._disk.submit(self._store, block)
+        self._busy = [self._threads.submit(work, block) for work in (self._hash, self._store)]
         self._block, self._spare = self._spare, self._block
         self._block.seek(0)
         self._summed = 0
