@@ -26,7 +26,7 @@ Bytes = bytes | memoryview
 
 
 class Sink:
-    """Fills one page-aligned block while the other is hashed and stored. Arrow takes it as a file."""
+    """Fills one page-aligned block while the other is hashed and stored. To Arrow it is a file."""
 
     closed = False
 
