@@ -10,6 +10,7 @@ from shardwright.core import text_stream
 from shardwright.core.context import Context
 from shardwright.core.ledger import Ledger
 from shardwright.formats.csv.settings import Csv
+from shardwright.formats.jsonl.read import JsonlSource
 from shardwright.formats.jsonl.settings import Jsonl
 from shardwright.formats.tfrecord import framing
 from shardwright.formats.tfrecord.settings import Tfrecord
@@ -168,4 +169,15 @@ def test_snakemake_converts_again_after_a_wrong_guess(project):
     outcome = project.configure(source=source, output={"format": "huggingface"}).snakemake()
     assert (outcome.jobs["scan"], outcome.jobs["survey"]) == (2, 0)
     assert project.rows()[-1] == {"n": 0.5, "text": "last"}
+    assert_equals_an_inferred_build(project)
+
+
+def test_a_wrong_guess_converts_no_other_input(project, small_heads):
+    prepare(project, "jsonl", WIDER["jsonl"]).build()
+    (project / "raw/b").touch()  # its head has only integers, as all of `a` has
+    with pytest.MonkeyPatch.context() as patch:
+        converted, read = [], JsonlSource.read
+        patch.setattr(JsonlSource, "read", lambda *a: converted.append(a[1].name) or read(*a))
+        build_on_a_guess(project)
+    assert converted == ["b"]
     assert_equals_an_inferred_build(project)

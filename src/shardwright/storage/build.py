@@ -185,7 +185,9 @@ class Build:
 
     def jobs(self, stage: str, again: bool = True) -> list[JobSize]:
         """The stage's jobs that are scheduled so far. A job's number is its place in this list."""
-        second_round = self._job_list(stage, again=True) if again else []
+        # Not before its stamp is there: a network file system remembers that a file was absent.
+        scanned_again = again and (self.folder / "done/scan/2").exists()
+        second_round = self._job_list(stage, again=True) if scanned_again else []
         return self._job_list(stage, again=False) + second_round
 
     def _job_list(self, stage: str, again: bool) -> list[JobSize]:

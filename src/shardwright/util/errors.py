@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from shardwright.util.words import one_line
 
-PASSWORD = re.compile(r"(://)[^\s/:@]*:(?!\d+/)\S+@")
+PASSWORD = re.compile(r"(://)[^\s/:]*:(?!\d+/)\S+@")
 TOKEN_AS_USER = re.compile(r"(https?://)[^\s/]+@")
 QUERY = re.compile(r"(://[^\s?]+\?)[^\s=/]+=\S*?(?=[.,:;)'\"]*(?:\s|$))")
 
@@ -18,6 +18,14 @@ def without_secrets(message: str) -> str:
     for login in (PASSWORD, TOKEN_AS_USER):
         message = login.sub(r"\1***@", message)
     return QUERY.sub(r"\1***", message)
+
+
+def public_url(url: str) -> str:
+    """Mask the login and the query of one URL, which unlike a message may hold spaces."""
+    url = re.sub(r"://[^/:]*:(?!\d+/).*@", "://***@", url, count=1)
+    if url.startswith(("http://", "https://")):
+        url = re.sub(r"\?.*", "?***", re.sub(r"://[^/]*@", "://***@", url, count=1))
+    return url
 
 
 class BuildError(Exception):

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import functools
 import hashlib
 import json
 import mmap
@@ -84,22 +85,30 @@ def input_stamp(path: str | Path) -> Stamp:
         status = os.stat(path)
     except OSError:
         return None
-    return [status.st_size, *change_marks(status)]
+    return [status.st_size, *change_marks(path, status)]
 
 
-def change_marks(status: os.stat_result) -> list[int]:
+def change_marks(path: str | Path, status: os.stat_result) -> list[int]:
     """The fields of a file's status that show a change without reading it.
 
     They are the mtime and, as `cp -p` can restore that, the ctime and inode, which git keeps too.
     """
-    if status.st_nlink > 1 and not status.st_mode & 0o222:
-        # A shard, or a file in a content store. It is not edited, and each new link sets its ctime.
+    if not status.st_mode & 0o222 and _is_in_result(os.path.dirname(os.path.abspath(path))):
+        # A shard is never edited, and each build that links it anew sets its ctime.
         return [status.st_mtime_ns, status.st_ino]
     if status.st_ctime_ns == status.st_mtime_ns:
         # Its mtime was never set by hand. This also holds on mounts of object stores, which
         # number their inodes anew on each node.
         return [status.st_mtime_ns]
     return [status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+
+
+@functools.cache
+def _is_in_result(folder: str) -> bool:
+    """Whether the folder is a result or a version of Shardwright's, or lies just below one."""
+    nearest = [Path(folder), *Path(folder).parents][:3]
+    witnesses = ("manifest.json", "dropped.parquet")
+    return any(all(os.path.exists(top / name) for name in witnesses) for top in nearest)
 
 
 def stamps(folder: Path, stamp: Callable[[str], Stamp] = stamp) -> dict[str, Stamp]:

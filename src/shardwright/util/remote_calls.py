@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from shardwright.util.errors import BuildError, explain
+from shardwright.util.errors import BuildError, explain, public_url
 from shardwright.util.locations import say
 
 if TYPE_CHECKING:
@@ -72,6 +72,7 @@ def http_response(error: BaseException | None) -> tuple[int | None, Mapping[str,
 @contextmanager
 def explained(verb: str, url: str) -> Iterator[None]:
     """Turn any failure of the block into "Cannot <verb> <url>", with its cause and a hint."""
+    given, url = url, public_url(url)
     try:
         yield
     except BuildError:
@@ -93,4 +94,6 @@ def explained(verb: str, url: str) -> Iterator[None]:
         missing = status or isinstance(first, FileNotFoundError)
         cause = "it was not found" if missing else str(first) or type(first).__name__
         hint = HINTS.get(protocol, "Check the URL and your credentials.")
-        raise BuildError(f"Cannot {verb} {url}: {cause.rstrip('.')}. {hint}") from None
+        raise BuildError(
+            f"Cannot {verb} {url}: {cause.replace(given, url).rstrip('.')}. {hint}"
+        ) from None

@@ -167,10 +167,11 @@ class Shards:
         self._weights = indexes.weights
         self._encoding = encoding
         # By content where that is known: an input that was only touched then causes no merge.
+        # Otherwise by the entry and its CRCs, as a user's step may not repeat itself exactly.
         contents = [
-            int(digest(part.meta.get("content", part.folder.name), number), 16)
+            int(digest(part.meta.get("content") or [part.folder.name, chunk], number), 16)
             for part in parts
-            for number in range(len(part.chunks))
+            for number, chunk in enumerate(part.meta.get("chunks", []))
         ]
         self._contents: NDArray[np.uint64] = np.array(contents, np.uint64)
 

@@ -54,7 +54,7 @@ def test_references_change_no_byte(tmp_path, monkeypatch, options):
 def test_an_edit_that_keeps_size_and_time_never_reaches_a_shard(project, monkeypatch, number):
     monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
     # As when a disk fails: the file's ctime does not give the change away.
-    monkeypatch.setattr(inputs, "change_marks", lambda status: [status.st_mtime_ns])
+    monkeypatch.setattr(inputs, "change_marks", lambda _, status: [status.st_mtime_ns])
     before = build(project).checksums()
     path = project / f"raw/{number}.zip"
     status, data = path.stat(), bytearray(path.read_bytes())

@@ -60,3 +60,15 @@ def test_another_link_to_a_shard_is_no_change(project):
     project.build("second")
     os.link(project.shards()[0], project / "backup.tar")
     assert not project.build("second").jobs
+
+
+def test_an_edit_to_a_read_only_file_that_has_a_snapshot(project):
+    project.configure(source={"format": "jsonl", "files": "a.jsonl"}, output=PARQUET)
+    (project / "a.jsonl").touch()
+    os.link(project / "a.jsonl", project / "snapshot")
+    for n in (1, 2):
+        (project / "a.jsonl").chmod(0o644)
+        write_dated(project / "a.jsonl", f'{{"n": {n}}}\n')
+        (project / "a.jsonl").chmod(0o444)
+        project.build()
+        assert project.rows()[0]["n"] == n

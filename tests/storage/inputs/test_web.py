@@ -140,6 +140,16 @@ def test_an_odd_password_is_not_shown(server, password):
     assert "RET" not in str(error.value)
 
 
+@pytest.mark.parametrize(
+    "form",
+    ["http://{}/a b.jsonl?sig=SECRET", "http://me@x.org:a/SECRET@{}/a", "http://{}/a?SECRET"],
+)
+def test_an_odd_url_shows_no_secret(server, form):
+    with pytest.raises(BuildError) as error:
+        names(form.format(server.url.removeprefix("http://")))
+    assert "SECRET" not in str(error.value)
+
+
 def test_a_proxy_is_used_unless_no_proxy_names_the_host(server, tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)

@@ -38,7 +38,7 @@ class PartMeta(TypedDict, total=False):
     drops: FileInfo
     measures: FileInfo
     examples: FileInfo
-    """These two are for the report: see the modules of those names in `records`."""
+    """These two are for the report: see `core/samples/measures.py` and `core/examples.py`."""
     content: str
     """A digest of what its chunks hold, where that needed no further hashing."""
     values: str

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from shardwright.storage.inputs.input import File
 from shardwright.storage.inputs.local import expand_local
 from shardwright.storage.inputs.remote import expand_remote
-from shardwright.util.errors import BuildError
+from shardwright.util.errors import BuildError, public_url
 from shardwright.util.globs import with_all_below
 
 NUMBER = re.compile(r"0*([0-9]+)")
@@ -49,11 +49,13 @@ def find_files(
             prefix, files = local_files(pattern, with_sidecars, own_folders)
         if not files and BRACES.search(pattern):
             raise BuildError(
-                f"{setting}: '{pattern}' matches no file, and braces are not wildcards here. Use "
-                "`*`, `?` or `[0-9]`, or list several globs."
+                f"{setting}: '{public_url(pattern)}' matches no file, and braces are not "
+                "wildcards here. Use `*`, `?` or `[0-9]`, or list several globs."
             )
         if not files:
-            raise BuildError(f"{setting}: '{pattern}' matches no file. {_why_none(prefix)}")
+            raise BuildError(
+                f"{setting}: '{public_url(pattern)}' matches no file. {_why_none(prefix)}"
+            )
         return prefix, files
 
     matches = list(map(expand, patterns))

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypedDict
 
 from shardwright.config.source import SplitDetail
 from shardwright.storage.result.manifest import ShardEntry
-from shardwright.util.errors import BuildError, without_secrets
+from shardwright.util.errors import BuildError, public_url
 from shardwright.util.files import change_marks, digest
 
 FileJson = tuple[str, str, int, str | None, str | None, bool, str | None]
@@ -30,8 +30,8 @@ class ShardUse(TypedDict):
 InputJson = tuple[str, str, Sequence[FileJson], bool, str | None, SplitDetail, ShardUse | None]
 
 
-def local_version(status: os.stat_result) -> str:
-    return "-".join(map(str, change_marks(status)))
+def local_version(path: str, status: os.stat_result) -> str:
+    return "-".join(map(str, change_marks(path, status)))
 
 
 class File(NamedTuple):
@@ -58,7 +58,7 @@ class File(NamedTuple):
     @property
     def origin(self) -> str:
         """Its address, fit to be shown or stored."""
-        return without_secrets(self.url) if self.url else self.path
+        return public_url(self.url) if self.url else self.path
 
     def is_as_listed(self) -> bool:
         """Whether a local file still has its size and version."""
@@ -66,7 +66,7 @@ class File(NamedTuple):
             status = os.stat(self.path)
         except OSError:
             return False
-        return (status.st_size, local_version(status)) == (self.size, self.version)
+        return (status.st_size, local_version(self.path, status)) == (self.size, self.version)
 
     def name_only(self) -> "File":
         """A copy for a file that is counted and never read, so neither fetched nor watched."""

@@ -76,4 +76,4 @@ def _file(name: str, path: str) -> File | None:
     if not name.isascii():
         name = os.fsencode(name).decode(errors="backslashreplace")
     readable = status.st_mode & READABLE_BY_ALL == READABLE_BY_ALL or os.access(path, os.R_OK)
-    return File(name, path, status.st_size, local_version(status), None, readable)
+    return File(name, path, status.st_size, local_version(path, status), None, readable)

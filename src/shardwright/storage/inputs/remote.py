@@ -9,7 +9,7 @@ from shardwright.storage.cache.entries import LISTING, entry_name
 from shardwright.storage.inputs.input import File
 from shardwright.storage.inputs.patterns import matching
 from shardwright.storage.inputs.stores import Hub, Info, Store, open_store
-from shardwright.util.errors import BuildError
+from shardwright.util.errors import BuildError, public_url
 from shardwright.util.remote_calls import explained, http_response, with_retries
 
 # What changes with an object's content: on S3 and the web, the Hugging Face hub, Google Cloud
@@ -56,7 +56,7 @@ def download(file: File, folder: Path) -> None:
             _check_unchanged(store, file)
     if (size := target.stat().st_size) != file.size:
         raise BuildError(
-            f"The download of {file.url} gave {size:,} of {file.size:,} bytes. "
+            f"The download of {file.origin} gave {size:,} of {file.size:,} bytes. "
             "Run the same command again; finished downloads are kept."
         )
 
@@ -70,14 +70,14 @@ def _check_unchanged(store: Store | Hub, file: File) -> None:
         if error.__cause__ and file.address.startswith("http") and http_response(error)[0] != 404:
             raise
     raise BuildError(
-        f"{file.url} was changed or removed between listing and the end of its download. Nothing "
-        "was kept from it; run the same command again when it is complete."
+        f"{file.origin} was changed or removed between listing and the end of its download. "
+        "Nothing was kept from it; run the same command again when it is complete."
     )
 
 
 def _check_login(url: str) -> None:
     """Refuse a login that would be taken for part of the host or path, and so shown in errors."""
-    login = re.match(r"https?://([^/:@]*:(?!\d+(?:/|$)).*)@", url)
+    login = re.match(r"https?://([^/:]*:(?!\d+(?:/|$)).*)@", url)
     if login and re.search(r"[\s/?#*\[\]]", login[1]):
         raise BuildError(
             f"The password for {url[login.end() :].partition('?')[0]} holds a space or one of "
@@ -96,7 +96,9 @@ def _fixed_prefix(pattern: str) -> tuple[str, str]:
     steps = pattern.rstrip("/").split("/")
     fixed = next((at for at, step in enumerate(steps) if glob.has_magic(step)), len(steps))
     if fixed < 3:
-        raise BuildError(f"{pattern}: name the bucket in full. Wildcards can only follow it.")
+        raise BuildError(
+            f"{public_url(pattern)}: name the bucket in full. Wildcards can only follow it."
+        )
     return "/".join(steps[:fixed]), "/".join(steps[fixed:])
 
 
@@ -113,7 +115,7 @@ def _version(url: str, info: Info) -> str:
     version = next((info[field] for field in VERSION_FIELDS if info.get(field)), None)
     if version is None or info["size"] is None:
         raise BuildError(
-            f"{url}: the server does not give both its size and a version or date, so a change "
-            "would go unnoticed. Download the file, and name the copy."
+            f"{public_url(url)}: the server does not give both its size and a version or date, "
+            "so a change would go unnoticed. Download the file, and name the copy."
         )
     return str(version).strip('"')

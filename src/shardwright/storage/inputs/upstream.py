@@ -68,7 +68,7 @@ def _file(name: str, path: str) -> File:
         status = os.stat(path)
     except OSError:  # the job that reads it says so
         return File(name, path, 0, "")
-    return File(name, path, status.st_size, local_version(status))
+    return File(name, path, status.st_size, local_version(path, status))
 
 
 def _manifest(result: Path) -> Manifest:

@@ -95,6 +95,10 @@ class Location(ABC):
         """Upload or link a local file."""
 
     @abstractmethod
+    def send_if_absent(self, source: Path, name: str) -> bool:
+        """As `send`, but return False in place of replacing a file."""
+
+    @abstractmethod
     def copy(self, source: str, name: str) -> None:
         """Copy another of its own files, whose bytes need not travel."""
 
@@ -132,6 +136,13 @@ class LocalFolder(Location):
 
     def send(self, source: Path, name: str) -> None:
         self._put(name, lambda draft: link_or_copy(source, draft))
+
+    def send_if_absent(self, source: Path, name: str) -> bool:
+        with self._locked():
+            if os.path.exists(self.of(name)):
+                return False
+            self.send(source, name)
+            return True
 
     def copy(self, source: str, name: str) -> None:
         self.send(Path(self.of(source)), name)
@@ -221,11 +232,23 @@ class Bucket(Location):
         return self._put(name, attempt)
 
     def send(self, source: Path, name: str) -> None:
+        self._put(name, lambda path: self._upload(source, path, "overwrite"))
+
+    def send_if_absent(self, source: Path, name: str) -> bool:
+        def attempt(path: str) -> bool:
+            with suppress(FileExistsError):
+                self._upload(source, path, "create")
+                return True
+            return False
+
+        return self._put(name, attempt)
+
+    def _upload(self, source: Path, path: str, mode: str) -> None:
         options = {}
         if self._is_s3:
             part = max(S3_PART_BYTES, math.ceil(source.stat().st_size / S3_MOST_PARTS))
             options = {"chunksize": part, "max_concurrency": max(1, S3_BUFFER_BYTES // part)}
-        self._put(name, lambda path: self._files.put_file(str(source), path, **options))
+        self._files.put_file(str(source), path, mode=mode, **options)
 
     def copy(self, source: str, name: str) -> None:
         self._put(name, lambda path: self._files.cp_file(self._path(source), path))

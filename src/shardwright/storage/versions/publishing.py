@@ -25,7 +25,7 @@ from shardwright.storage.versions.history import (
     owner_of,
 )
 from shardwright.storage.versions.location import LocalFolder
-from shardwright.storage.versions.upload import Upload, conflict, needs_conditional_write
+from shardwright.storage.versions.upload import Upload, conflict, may_differ
 from shardwright.util.errors import BuildError
 
 
@@ -143,7 +143,7 @@ class Publisher:
                 name for name in intact if earlier["files"][name] == record["files"].get(name)
             }
             earlier = self._claim(earlier, earlier)
-            overwritten = {entry["file"] for entry in entries if not needs_conditional_write(entry)}
+            overwritten = {entry["file"] for entry in entries if not may_differ(entry)}
             present = (self._place / self.version).sizes().keys()
             stale = (earlier["files"].keys() & present) - intact - overwritten
             self._history.delete_files(self.version, stale)

@@ -41,7 +41,7 @@ class Upload:
 
         def put(entry: FileEntry) -> None:
             source = stored.get(entry["sha256"])
-            if source and not needs_conditional_write(entry) and self._reuse(source, entry):
+            if source and not may_differ(entry) and self._reuse(source, entry):
                 reused.add(entry["file"])
             else:
                 self._send(entry)
@@ -65,9 +65,14 @@ class Upload:
     def _send(self, entry: FileEntry) -> None:
         check_sound(self._result, entry)
         path, name = self._result / entry["file"], f"{self._version}/{entry['file']}"
-        if not needs_conditional_write(entry):
+        if not may_differ(entry):
             self._place.send(path, name)
-        elif not self._place.write_if(name, None, path.read_bytes()):
+            return
+        if entry["bytes"] <= SMALL_BYTES:
+            written = self._place.write_if(name, None, path.read_bytes())
+        else:
+            written = self._place.send_if_absent(path, name)
+        if not written:
             raise conflict(self._place.of(self._version))
 
     def _find_stored(self, wanted: set[str]) -> dict[str, str]:
@@ -100,14 +105,13 @@ class Upload:
         return True
 
 
-def needs_conditional_write(entry: FileEntry) -> bool:
-    """Whether the file gets a conditional write, in place of an upload or a link.
+def may_differ(entry: FileEntry) -> bool:
+    """Whether two copies of the file may differ, so that it must never replace another.
 
     Another build of this version may have other bytes for a file that is not sealed, and a reader
     that rewrites an index file of the result must not change the version's.
     """
-    may_differ = not entry.get("sealed", True) or is_ignored(entry["file"])
-    return may_differ and entry["bytes"] <= SMALL_BYTES
+    return not entry.get("sealed", True) or is_ignored(entry["file"])
 
 
 def conflict(address: str) -> BuildError:

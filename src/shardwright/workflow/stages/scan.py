@@ -95,7 +95,8 @@ def _scan(job: Job, guess: bool) -> None:
         table = None if rows is None else _digest_of(rows)
         prefix = dataset.key_prefix(item.split)
         part = entry_name("parts", item.name, item.identity, conversion, table, prefix)
-        if build.cache.lookup(part) is None:
+        # A guess is no reason to convert an input whose types are known: it may be wrong.
+        if (not guess or number in known.unknown) and build.cache.lookup(part) is None:
             if rows is not None:
                 write_arrow(build.slice_file(part), pa.table(rows))
             to_infer = known.entries[number] if number in known.unknown else None
