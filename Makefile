@@ -23,8 +23,8 @@ test-slow: .venv/has-dev
 	$(PYTEST) -m slow
 
 test-plugin: .venv/has-dev
-	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/plugins examples/shardwright-lines
-	PYTHONPATH=$(CURDIR)/.venv/plugins $(PYTEST) examples/shardwright-lines
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/plugins examples/*/
+	PYTHONPATH=$(CURDIR)/.venv/plugins $(PYTEST) examples
 
 test-trainers: .venv/has-dev $(TRAINERS)
 	$(BIN)/pytest tests/trainers

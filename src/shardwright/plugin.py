@@ -8,18 +8,19 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from shardwright.config.base import Count, Local, Name, Names, Settings, Size, mistake
+from shardwright.config.dataset import Dataset
 from shardwright.config.output import OutputSettings
 from shardwright.config.source import FileSource
 from shardwright.config.step import StepSettings
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.storage.inputs.input import File, Input
-from shardwright.storage.result.manifest import Manifest, ShardEntry, Split
+from shardwright.storage.result.manifest import FileEntry, Manifest, ShardEntry, Split
 from shardwright.util.errors import BadFile, BuildError
 
 if TYPE_CHECKING:
     from shardwright.core.context import Context
     from shardwright.core.ledger import Ledger
-    from shardwright.core.output import ChunkFile, Encoded, Origin, Output, link_shard
+    from shardwright.core.output import ChunkFile, Encoded, Origin, Output, link, link_shard
     from shardwright.core.recipes import Recipe
     from shardwright.core.samples.columns import (
         BATCH_BYTES,
@@ -46,8 +47,10 @@ __all__ = [
     "Context",
     "Count",
     "DataFile",
+    "Dataset",
     "Encoded",
     "File",
+    "FileEntry",
     "FileInfo",
     "FileSource",
     "Input",
@@ -72,6 +75,7 @@ __all__ = [
     "TextStream",
     "Wanted",
     "field_of",
+    "link",
     "link_shard",
     "make_batch",
     "mistake",

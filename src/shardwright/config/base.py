@@ -111,7 +111,9 @@ class Component(Settings):
     def implementation(self) -> Any:
         """Import the class that `code` names."""
         try:
-            return pkgutil.resolve_name(self.code)
+            code = pkgutil.resolve_name(self.code)
+            check_is_whole(code)
+            return code
         except (Exception, SystemExit) as error:
             if self.plugin is None:
                 raise
@@ -145,6 +147,13 @@ class Component(Settings):
     def sidecar_name(self, path: str) -> str:
         """A sidecar file's name in cache keys. Two of one name and content count as one."""
         return path
+
+
+def check_is_whole(plugin_class: type) -> None:
+    """Raise `TypeError` if the class leaves abstract methods open."""
+    missing = sorted(getattr(plugin_class, "__abstractmethods__", ()))
+    if missing:
+        raise TypeError(f"{plugin_class.__name__} lacks {', '.join(missing)}")
 
 
 class Format(Component):

@@ -1,5 +1,6 @@
 """Settings that every output has."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -36,9 +37,9 @@ class OutputSettings(Format):
     """`content` names a shard by its split and checksum, so that a name never means two things,
     and a shard keeps its name when others come and go."""
 
+    @abstractmethod
     def limits(self) -> tuple[int | None, int | None]:
         """The most samples and the most bytes in one shard."""
-        raise NotImplementedError
 
     def gathered_bytes(self) -> int | None:
         """The size toward which small pieces are gathered, if that is below the limit."""
@@ -49,12 +50,12 @@ class OutputSettings(Format):
         return 1, "keep"
 
     @staticmethod
+    @abstractmethod
     def loading_lines(folder: str, name: str, splits: Splits) -> dict[str, str]:
         """Code that loads the split `name`, by reader. The first is a line that sets `data`.
 
         `folder` is a path, or the URL of a published version.
         """
-        raise NotImplementedError
 
     @staticmethod
     def notes(folder: str, name: str, split: Mapping[str, Any]) -> list[str]:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from shardwright.config.base import Component, Format
+from shardwright.config.base import Component, Format, check_is_whole
 from shardwright.config.built_in import BUILT_IN
 from shardwright.config.output import OutputSettings
 from shardwright.config.source import SourceSettings
@@ -86,6 +86,7 @@ class Registry(Generic[C]):
                 raise TypeError(f"{entry.settings} is no subclass of {self._base.__name__}")
             if issubclass(settings, Format) and settings.format_name() != entry.name:
                 raise TypeError(f'{entry.settings} lacks `format: Literal["{entry.name}"]`')
+            check_is_whole(settings)
             settings.model_rebuild()
         except (Exception, SystemExit) as error:
             raise PluginError.of(entry.plugin, error) from None

@@ -47,9 +47,15 @@ class Ledger:
             self._flush()
 
     def drop(
-        self, batch: pa.RecordBatch, mask: NDArray[np.bool_], outcome: Outcome, reason: str
+        self,
+        batch: pa.RecordBatch,
+        mask: NDArray[np.bool_] | pa.Array,
+        outcome: Outcome,
+        reason: str,
     ) -> pa.RecordBatch:
         """Return the batch without the rows where `mask` is true, which share one reason."""
+        if isinstance(mask, pa.Array):
+            mask = as_mask(mask)
         if not mask.any():
             return batch
         for row in np.flatnonzero(mask)[:PER_KIND]:

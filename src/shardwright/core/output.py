@@ -60,7 +60,8 @@ class Origin:
 
 
 class Output(ABC, Generic[S]):
-    suffix: ClassVar[str]
+    suffix: ClassVar[str] = ""
+    """The ending of its files."""
     overhead: int = 0
     """The bytes of a file besides its samples."""
 
