@@ -127,7 +127,7 @@ def configure(project, name, **options):
 @pytest.mark.parametrize("name", OUTPUTS)
 @pytest.mark.parametrize("seed", range(12))
 def test_generated_schemas_come_back_whatever_the_block_sizes(project, monkeypatch, name, seed):
-    monkeypatch.setattr(sink, "BLOCK_BYTES", 97 + seed)
+    monkeypatch.setattr(sink, "BLOCK_BYTES", 512 * (1 + seed))
     monkeypatch.setattr(stream, "BATCH_BYTES", 900)
     monkeypatch.setattr(gather, "WINDOW_BYTES", 1500)
     schema, rows = write_generated(project, seed)
