@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from isal.isal_zlib import crc32, crc32_combine
+from xxhash import xxh3_128
 
 from shardwright.storage.cache.data_file import FileInfo
 from shardwright.util.files import sync_descriptor
@@ -41,7 +42,8 @@ class Sink:
         self._threads = ThreadPoolExecutor(2)
         self._busy: list[Future[None]] = []
         """The hashing and the storing of the spare block."""
-        self._sha256 = hashlib.sha256() if sha256 else None
+        self._publishable = sha256
+        self._checksum = hashlib.sha256() if sha256 else xxh3_128()
         self._crc32 = self._bytes = 0
         self._summed = 0
         """How much of the current block `_crc32` covers."""
@@ -100,14 +102,18 @@ class Sink:
         rest = self._take_block()
         if self._busy:
             self._set_direct(False)  # the last block is short
-        self._hash(rest)
+        self._checksum.update(rest)
         self._store(rest, sync=bool(self._busy))
         self._threads.shutdown()
         self._close()
-        sha256 = self._sha256.hexdigest() if self._sha256 else None
-        return FileInfo(
-            file=self._path.name, bytes=self._bytes, crc32=self._crc32, sha256=sha256, beside=beside
+        info = FileInfo(
+            file=self._path.name, bytes=self._bytes, crc32=self._crc32, sha256=None, beside=beside
         )
+        if self._publishable:
+            info["sha256"] = self._checksum.hexdigest()
+        else:
+            info["xxh3"] = self._checksum.hexdigest()
+        return info
 
     def _take_block(self) -> memoryview:
         """Count the current block, and wait until the one before it is done with."""
@@ -120,15 +126,12 @@ class Sink:
             work.result()
         return block
 
-    def _hash(self, block: memoryview) -> None:
-        if self._sha256:
-            self._sha256.update(block)
-
     def _hand_over(self) -> None:
         block = self._take_block()
         if not self._busy:
             self._set_direct(True)
-        self._busy = [self._threads.submit(work, block) for work in (self._hash, self._store)]
+        tasks = (self._checksum.update, self._store)
+        self._busy = [self._threads.submit(task, block) for task in tasks]
         self._block, self._spare = self._spare, self._block
         self._block.seek(0)
         self._summed = 0

@@ -1,5 +1,6 @@
 """Runs a step on blocks of one input in several processes, to get around the GIL."""
 
+import atexit
 import multiprocessing
 import os
 import threading
@@ -30,10 +31,10 @@ class Workers:
         # A library's sums may depend on its threads, and a lone worker would have one.
         os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")})
         spawn = multiprocessing.get_context("spawn")  # Arrow and torch do not survive a fork
-        self._pool, self._depth = (
-            ProcessPoolExecutor(count, spawn, _start_worker, (work,)),
-            2 * count,
-        )
+        self._pool = ProcessPoolExecutor(count, spawn, _start_worker, (work,))
+        self._depth = 2 * count
+        # A pool that is collected just before the exit races with Python's own clean-up.
+        atexit.register(self._pool.shutdown)
 
     def map(self, blocks: Iterable[Block]) -> Iterator[Done]:
         # A slice would take its whole buffer along.

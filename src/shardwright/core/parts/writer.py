@@ -117,10 +117,10 @@ class PartWriter:
         output: Output[Any],
         ledger: Ledger,
         input_bytes: int,
-        places: ByteRanges,
+        byte_ranges: ByteRanges,
     ) -> None:
-        """The source fills `places` as it reads."""
-        self._input_bytes, self._places = input_bytes, places
+        """Start a part in `draft`. The source fills `byte_ranges` as it reads."""
+        self._input_bytes, self._byte_ranges = input_bytes, byte_ranges
         self._draft, self._output, self._ledger = draft, output, ledger
         self._chunks: list[ChunkFacts] = []
         self._open: _OpenChunk | None = None
@@ -179,7 +179,7 @@ class PartWriter:
             meta["content"] = digest(
                 self._keys.hexdigest(), self._key_lengths.hexdigest(), meta["values"]
             )
-        elif all(chunk["data"]["sha256"] for chunk in self._chunks):
+        elif all(self._is_hashed(chunk["data"]) for chunk in self._chunks):
             meta["content"] = digest(self._chunks)
         folder = self._draft.folder
         if index := self._index.finish():
@@ -193,6 +193,10 @@ class PartWriter:
         if len(examples):
             meta["examples"] = write_arrow(folder / "examples.arrow", examples)
         self._draft.meta.update(meta)
+
+    def _is_hashed(self, chunk: FileInfo) -> bool:
+        """Whether the chunk's checksum covers its samples. It may only refer to byte ranges."""
+        return bool(chunk["sha256"]) or ("xxh3" in chunk and not self._byte_ranges)
 
     def _add_to_index(self, encoded: Encoded) -> None:
         batch = encoded.batch
@@ -217,7 +221,7 @@ class PartWriter:
 
     def _start_chunk(self, encoded: Encoded) -> _OpenChunk:
         path = self._draft.folder / f"{len(self._chunks):06d}{self._output.suffix}"
-        origin = None if self._chunks else Origin(self._input_bytes, self._places, encoded)
+        origin = None if self._chunks else Origin(self._input_bytes, self._byte_ranges, encoded)
         self._open = _OpenChunk(self._output.create(path, origin))
         return self._open
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 
 class FileInfo(TypedDict):
@@ -15,6 +15,8 @@ class FileInfo(TypedDict):
     """Tells quickly whether the file is still what was written."""
     sha256: str | None
     """None for a file that cannot be published as it is."""
+    xxh3: NotRequired[str]
+    """In place of `sha256`: a quicker hash that tells its content from any other."""
     beside: "dict[str, FileInfo]"
     """Further files about the same samples, by names that only their output knows."""
 

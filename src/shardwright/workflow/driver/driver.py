@@ -79,8 +79,9 @@ class Driver:
 
     def _last_words(self, folder: Path) -> None:
         """Print the summaries and the causes of failures, after Snakemake's own last lines."""
-        causes = list(self.goals.refused.values())
+        causes = []
         with suppress(FileNotFoundError), chdir(folder):
+            self.goals.install_finished()
             try:
                 self.config.chosen(self.invocation.unknown_targets())
             except BuildError as error:
@@ -96,5 +97,5 @@ class Driver:
         if self.invocation.dry_run:
             for name in sorted(self.goals.waiting):
                 say(f"{name}: its inputs are known only once what it waits for is built")
-        for cause in dict.fromkeys(causes):
+        for cause in dict.fromkeys([*self.goals.refused.values(), *causes]):
             say(f"\nError: {cause}\n")

@@ -133,6 +133,12 @@ class Goals:
                 self.built.add(name)
         return [self._paths.refusal(name)] if name in self.refused else []
 
+    def install_finished(self) -> None:
+        """Swap in what is ready, though Snakemake has stopped asking, as after another failure."""
+        for name in self.contexts.keys() - self.built - self.refused.keys():
+            if os.path.exists(self._paths.done("write_indexes", name)):
+                self._install(name)
+
     def _install(self, name: str) -> None:
         try:
             install(Build(self._paths.build(name).resolve()))
