@@ -21,7 +21,7 @@ rule:
     name:
         _sw.rule_name("refuse")
     input:
-        _sw.goals.stale_marker,
+        _sw.goals.stale_marker("refuse"),
     output:
         _sw.paths.refusal(),
     log:
@@ -95,7 +95,7 @@ checkpoint scan:
     """Unify the schemas, slice the table, and name each input's part. It may take two rounds."""
     input:
         _sw.jobs.inputs("scan"),
-        _sw.goals.stale_marker,
+        _sw.goals.stale_marker("scan"),
     output:
         touch(_sw.paths.done("scan/{round}")),
     log:

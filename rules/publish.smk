@@ -34,7 +34,7 @@ checkpoint:
     name:
         _sw.rule_name("publish_version")
     input:
-        _sw.goals.stale_marker,
+        _sw.goals.stale_marker("publish_version"),
     output:
         touch(_sw.paths.done("publish_version")),
     log:

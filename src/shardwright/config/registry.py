@@ -96,5 +96,5 @@ class Registry(Generic[C]):
 
 SOURCES = Registry("source", SourceSettings)
 STEPS = Registry("step", StepSettings)
-OUTPUTS = Registry("output", OutputSettings)
+OUTPUTS = Registry("output", OutputSettings)  # type: ignore[type-abstract]
 REGISTRIES = (SOURCES, STEPS, OUTPUTS)

@@ -81,7 +81,8 @@ class SampleReader:
             try:
                 path, start = Path(scratch, f"drawn{self.output.suffix}"), 0
                 written = self.output.merge(recipe, self._chunks, path)
-                shard = cast(ShardEntry, {**written, "samples": len(samples), **written["beside"]})
+                entry = {key: value for key, value in written.items() if key != "beside"}
+                shard = cast(ShardEntry, {**entry, "samples": len(samples), **written["beside"]})
                 for batch in self.output.restore(path.parent, shard, self.columns):
                     own = slice(start, start + len(batch))
                     start = own.stop

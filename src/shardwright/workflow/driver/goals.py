@@ -5,6 +5,7 @@ is set up on the spot: handlers would not run in a module, or with `--no-hooks`.
 Snakemake's own: a checkpoint's `get` raises until that has run, and then we are asked again.
 """
 
+import functools
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -47,7 +48,6 @@ class Goals:
         self.waiting: set[str] = set()
         self.locks = ExitStack()
         self._lacks_plugin = False
-        self._markers: dict[str, str] = {}
         self._wanted: set[str] = set()
         self._place_tried: set[str] = set()
 
@@ -75,12 +75,14 @@ class Goals:
         marker = self._paths.marker(f"{name}.needs", fresh=missing)
         return [*(local(os.path.normpath(file)) for file in files), marker]
 
-    def stale_marker(self, wildcards: Any) -> str:
-        """An input that is newer than the dataset's manifest, so that its jobs run."""
-        name = wildcards.dataset
-        if name not in self._markers:  # once, or it would be newer than their outputs too
-            self._markers[name] = self._paths.marker(f"{name}.stale", fresh=self._invocation.leads)
-        return self._markers[name]
+    def stale_marker(self, rule: str) -> InputFunction:
+        """An input for the rule that is newer than the dataset's manifest, so that its job runs."""
+
+        @functools.cache  # written once, or it would be newer than the job's output too
+        def marker(name: str) -> list[str]:
+            return [self._paths.marker(f"{name}.{rule}", fresh=self._invocation.leads)]
+
+        return lambda wildcards: marker(wildcards.dataset)
 
     def _finish(self, name: str, lineage: list[str]) -> list[str]:
         """Ask for the dataset and its published version. Returns the jobs that must fail."""

@@ -74,7 +74,9 @@ class Paths:
         Snakemake does not remake a missing file while those made from it exist and are newer
         than all its inputs. It also compares contents, so a fresh marker's is new.
         """
-        path = MARKERS / f"{self.link.name}-{name}"
+        # A folder each: Snakemake lists a folder once, and would miss a marker that comes later.
+        path = MARKERS / f"{self.link.name}-{name}.marker" / "content"
+        path.parent.mkdir(exist_ok=True)
         if fresh:
             path.write_text(uuid.uuid4().hex)
             return local(path)
