@@ -25,6 +25,7 @@ def main(commit):
             project.configure(name, **kind.dataset(project, f"raw/{name}"))
         save_clip(project / "clip")
         project.config["datasets"]["zip_lance"]["embed"]["model"] = "clip"
+        project.config["datasets"]["jsonl_megatron"]["steps"][0]["tokenize"]["model"] = "tokenizer"
         for name in ("zip_webdataset", "jsonl_huggingface", "zip_lance"):
             curated = {"split": {"test": 0.3}, "dedup": "content", "shuffle": "lance" not in name}
             project.configure(f"{name}_curated", **project.config["datasets"][name], **curated)
