@@ -90,6 +90,8 @@ def test_death_before_each_change_to_the_disk(scenario, tmp_path, monkeypatch, a
     for allowed in range(1, 10_000, 2 if atomic else 1):
         project = Project(tmp_path / "copy")
         subprocess.run(["cp", "-a", f"{scenario.project.folder}/.", project.folder], check=True)
+        shutil.rmtree(project / "raw")  # a copy of an input counts as a change
+        (project / "raw").symlink_to(scenario.project / "raw")
         project.config = scenario.project.config
         try:
             with monkeypatch.context() as patch:
