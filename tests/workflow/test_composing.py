@@ -49,7 +49,11 @@ def test_as_a_module_between_a_download_and_a_training_rule(project):
     second = {"source": {"dataset": "data"}, "output": {"format": "webdataset"}}
     project.configure("second", **second, publish={"to": "store"})
     first = snakemake()
-    assert (first.jobs["download"], first.jobs["sw_write_indexes"], first.jobs["train"]) == (2, 2, 1)
+    assert (first.jobs["download"], first.jobs["sw_write_indexes"], first.jobs["train"]) == (
+        2,
+        2,
+        1,
+    )
     assert first.text.index("second: published") < first.text.index("rule train:")
     assert "my handler 0.125" in first.text
     assert "2 read = 2 written" in first.text
