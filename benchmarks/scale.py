@@ -86,7 +86,9 @@ def planning(folder: Path) -> None:
         snakemake(folder, dataset, "--until", "scan")
         call("scale", "pretend_converted()", folder)
         (run,) = folder.glob("work/bench/build-*")
-        show(what, measure([sys.executable, ROOT / "scripts/drop_to_factor.py", run], folder))
+        show(
+            what, measure([sys.executable, ROOT / "scripts/job.py", "drop_to_factor", run], folder)
+        )
 
 
 def long_input(folder: Path) -> None:
@@ -97,7 +99,7 @@ def long_input(folder: Path) -> None:
         call("scale", f"write_inputs(0, 1, {rows}, 1000)", folder)
         snakemake(folder, dataset, "--until", "scan")
         (run,) = folder.glob("work/bench/build-*")
-        measured = measure([sys.executable, ROOT / "scripts/convert.py", run], folder)
+        measured = measure([sys.executable, ROOT / "scripts/job.py", "convert", run], folder)
         show(f"converting one input of {rows:,} rows of 1 kB", measured)
 
 

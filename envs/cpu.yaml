@@ -30,6 +30,7 @@ dependencies:
       - soundfile==0.14.0
       - soxr==1.2.0
       - tenacity==9.2.1
+      - threadpoolctl==3.8.0
       - tokenizers==0.23.3
       - transformers==5.27.1
       - xopen==2.1.0

@@ -11,8 +11,6 @@ rule convert:
         touch(_sw.paths.done("convert/{input}")),
     log:
         _sw.paths.log("convert/{input}"),
-    benchmark:
-        _sw.paths.benchmark("convert/{input}")
     conda:
         "../envs/cpu.yaml"
     threads: _sw.jobs.threads("convert")
@@ -54,8 +52,6 @@ rule embed:
         touch(_sw.paths.done("embed/{input}")),
     log:
         _sw.paths.log("embed/{input}"),
-    benchmark:
-        _sw.paths.benchmark("embed/{input}")
     conda:
         "../envs/embed.yaml"
     threads: _sw.jobs.threads("embed")

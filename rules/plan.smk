@@ -13,8 +13,6 @@ checkpoint drop_to_factor:
         touch(_sw.paths.done("drop_to_factor")),
     log:
         _sw.paths.log("drop_to_factor"),
-    benchmark:
-        _sw.paths.benchmark("drop_to_factor")
     conda:
         "../envs/cpu.yaml"
     threads: _sw.jobs.threads("drop_to_factor")
@@ -33,8 +31,6 @@ rule merge_remainders:
         touch(_sw.paths.done("merge_remainders/{shard}")),
     log:
         _sw.paths.log("merge_remainders/{shard}"),
-    benchmark:
-        _sw.paths.benchmark("merge_remainders/{shard}")
     conda:
         "../envs/cpu.yaml"
     resources:

@@ -77,8 +77,6 @@ rule survey:
         touch(_sw.paths.done("survey/{input}")),
     log:
         _sw.paths.log("survey/{input}"),
-    benchmark:
-        _sw.paths.benchmark("survey/{input}")
     conda:
         "../envs/cpu.yaml"
     threads: _sw.jobs.threads("survey")
@@ -100,8 +98,6 @@ checkpoint scan:
         touch(_sw.paths.done("scan/{round}")),
     log:
         _sw.paths.log("scan/{round}"),
-    benchmark:
-        _sw.paths.benchmark("scan/{round}")
     conda:
         "../envs/cpu.yaml"
     resources:

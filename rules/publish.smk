@@ -15,8 +15,6 @@ checkpoint write_indexes:
         touch(_sw.paths.done("write_indexes")),
     log:
         _sw.paths.log("write_indexes"),
-    benchmark:
-        _sw.paths.benchmark("write_indexes")
     conda:
         "../envs/cpu.yaml"
     threads: _sw.jobs.threads("write_indexes")

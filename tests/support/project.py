@@ -86,8 +86,7 @@ class Project:
             start_new_session=True,
         )
         assert done.returncode == -signal.SIGKILL, done.stderr
-        function = "driver.install.install" if rule == "driver" else f"stages.{rule}.run"
-        assert re.search(rf"killed in .* shardwright\.workflow\.{function} ", done.stderr)
+        assert "killed in" in done.stderr
 
     def build(self, name="data", threads=1, gpus=0):
         """Run the driver and its jobs in this process: the same result without the start-up costs.

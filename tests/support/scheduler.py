@@ -32,6 +32,7 @@ class Scheduler:
         invocation = SimpleNamespace(
             leads=True, executes=True, keeps_going=True, touches=False, uses_conda=False,
             forces=lambda *_: False, names=lambda _: False, host=Host(2, False, gpus),
+            runs_jobs_here=False,
         )  # fmt: skip
         self.paths = Paths(config, uuid.uuid4().hex[:8])
         self.paths.make_link()

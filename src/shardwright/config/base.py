@@ -103,6 +103,8 @@ class Component(Settings):
     """Whether it loads files and libraries that only running it can tell."""
     parallel: ClassVar[bool] = False
     """Whether it can keep several threads busy on one input."""
+    fork_safe: ClassVar[bool] = True
+    """Whether the fork server may import its code: no library starts or sizes threads then."""
     wants_gpu: ClassVar[bool] = False
     """Whether the job that runs it asks for one."""
     mb_per_second: ClassVar[float] = 50

@@ -1,4 +1,4 @@
-"""What every rule's script does around its stage: arguments, threads, the log, and errors."""
+"""What every job does around its stage: arguments, threads, the log, and errors."""
 
 import argparse
 import ctypes
@@ -6,14 +6,17 @@ import gc
 import importlib
 import logging
 import os
+import resource
 import sys
 import time
 import traceback
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
+from shardwright.config.stages import STAGES
 from shardwright.storage.build import Build, Task
 from shardwright.storage.stage_files import T, Tasks
 from shardwright.util.errors import explain, without_secrets
@@ -67,19 +70,23 @@ class Job:
         say(f"{self.build.name}: {message}")
 
 
-def main(stage: str) -> None:
+def main() -> None:
     """Run the function `run` of `shardwright.workflow.stages.<stage>`."""
-    parser = argparse.ArgumentParser(description=f"Run one {stage} job of a build.")
+    parser = argparse.ArgumentParser(description="Run one job of a build.")
+    parser.add_argument("stage", choices=STAGES)
     parser.add_argument("build", type=Path, help="its folder, work/<name>/build-<id>.shardwright")
     parser.add_argument("job", type=int, nargs="?", default=0, help="the job's number")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--log", type=Path, help="where the details go (default: the terminal)")
+    parser.add_argument("--benchmark", type=Path, help="a file for the job's time and memory")
     arguments = parser.parse_args()
+    stage, started = arguments.stage, time.monotonic()
 
-    # Libraries size their pools when they are imported, so the stage is imported after this.
-    os.environ.update(dict.fromkeys(THREAD_LIMITS, str(arguments.threads)))
-    _keep_freed_memory()
-    gc.disable()  # imports make no garbage
+    prepare_imports(arguments.threads)
+    if stage == "fetch_model":
+        # transformers spends seconds importing torch if it can, and a tokenizer does not need it.
+        sys.modules["torch"] = None  # type: ignore[assignment]
+        os.environ["TRANSFORMERS_NO_ADVISORY_WARNINGS"] = "1"
     _start_log(arguments.log)
     job = Job(Build(arguments.build.resolve()), stage, arguments.job, arguments.threads)
     cause = job.build.folder / "errors" / f"{stage}-{job.number}"
@@ -87,11 +94,13 @@ def main(stage: str) -> None:
     log.info("%s job %d, with %d threads", stage, job.number, job.threads)
     try:
         module = importlib.import_module(f"shardwright.workflow.stages.{stage}")
-        _spare_pandas()
+        spare_pandas()
         gc.freeze()  # what imports made lives until the end, so no collection need look at it
         gc.set_threshold(100_000)  # a batch makes many lists, which die with it
         gc.enable()
         module.run(job)
+        if arguments.benchmark:
+            _write_benchmark(arguments.benchmark, time.monotonic() - started)
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
@@ -103,6 +112,42 @@ def main(stage: str) -> None:
         except OSError:  # a full disk may be the very cause
             say(f"Error: {message}")
         sys.exit(1)
+
+
+def prepare_imports(threads: int) -> None:
+    """Set what libraries read when they are imported, and resize the pools of those that are."""
+    os.environ.update(dict.fromkeys(THREAD_LIMITS, str(threads)))
+    if threads > 1 and "pyarrow" in sys.modules:  # the fork server imports them with one
+        from threadpoolctl import threadpool_limits
+
+        threadpool_limits(threads)
+        sys.modules["pyarrow"].set_cpu_count(threads)
+        sys.modules["pyarrow"].set_io_thread_count(threads)
+    _keep_freed_memory()
+    gc.disable()  # imports make no garbage
+
+
+def _write_benchmark(path: Path, seconds: float) -> None:
+    """Write the job's time and memory, with the columns and units of Snakemake's `benchmark:`.
+
+    That directive would measure the fork server's client. `max_rss` is the peak of this process
+    plus that of its largest child.
+    """
+    usages = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    cpu = sum(usage.ru_utime + usage.ru_stime for usage in usages)
+    rss_per_mb = 2**20 if sys.platform == "darwin" else 2**10
+    row = {
+        "s": round(seconds, 4),
+        "h:m:s": timedelta(seconds=int(seconds)),
+        "max_rss": round(sum(usage.ru_maxrss for usage in usages) / rss_per_mb, 2),
+        **dict.fromkeys(["max_vms", "max_uss", "max_pss"], "NA"),
+        "io_in": round(sum(usage.ru_inblock for usage in usages) / 2048, 2),
+        "io_out": round(sum(usage.ru_oublock for usage in usages) / 2048, 2),
+        "mean_load": round(100 * cpu / seconds, 2),
+        "cpu_time": round(cpu, 2),
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\t".join(row) + "\n" + "\t".join(map(str, row.values())) + "\n")
 
 
 def _keep_freed_memory() -> None:
@@ -117,7 +162,7 @@ def _keep_freed_memory() -> None:
         mallopt(M_TRIM_THRESHOLD, 128 << 20)
 
 
-def _spare_pandas() -> None:
+def spare_pandas() -> None:
     """Keep Arrow from importing pandas on first use.
 
     That takes a third of a job's start-up. Arrow gives up once it has looked and not found it, but

@@ -12,6 +12,7 @@ import sys
 import traceback
 
 RULE, PATTERN = json.loads(os.environ["KILL"])
+FUNCTION = "driver.install.install" if RULE == "driver" else f"stages.{RULE}.run"
 
 
 def kill_at(event, arguments):
@@ -23,11 +24,10 @@ def kill_at(event, arguments):
         return
     if re.search(PATTERN, os.path.abspath(str(path))):
         stack = traceback.walk_stack(sys._getframe())
-        calls = [f"{frame.f_globals['__name__']}.{frame.f_code.co_name}" for frame, _ in stack]
-        print("killed in", *calls, file=sys.stderr, flush=True)
-        os.killpg(os.getsid(0), signal.SIGKILL)  # the test gave the build a session of its own
+        calls = [f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}" for frame, _ in stack]
+        if f"shardwright.workflow.{FUNCTION}" in calls:
+            print("killed in", *calls, file=sys.stderr, flush=True)
+            os.killpg(os.getsid(0), signal.SIGKILL)  # the test gave the build a session of its own
 
 
-PROGRAM = "/snakemake" if RULE == "driver" else f"/scripts/{RULE}.py"
-if any(argument.endswith(PROGRAM) for argument in sys.orig_argv):
-    sys.addaudithook(kill_at)
+sys.addaudithook(kill_at)

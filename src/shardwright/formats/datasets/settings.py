@@ -36,6 +36,7 @@ class Datasets(TextSettings, FileSource):
 
     code = "shardwright.formats.datasets.read:open_source"
     version = 2
+    fork_safe = False
     libraries = ("datasets", "pandas", "pyarrow")
     infers_by_reading = True
     mb_per_second = 5

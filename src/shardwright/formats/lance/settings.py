@@ -12,6 +12,7 @@ class Lance(OutputSettings):
     """One Lance table a split, searchable when `embed` is set."""
 
     code = "shardwright.formats.lance.write:LanceOutput"
+    fork_safe = False
     stores_vectors = True
     outside_parts = (*OutputSettings.outside_parts, "bytes_per_fragment")
     opened_whole = True
@@ -42,6 +43,7 @@ class LanceTables(FileSource):
     """Local Lance tables, each in its latest version. `files` names their folders."""
 
     code = "shardwright.formats.lance.read:LanceSource"
+    fork_safe = False
     gather = "shardwright.formats.lance.listing:gather_tables"
     matches_folders = True
     format: Literal["lance"]

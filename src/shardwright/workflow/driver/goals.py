@@ -21,10 +21,11 @@ from shardwright.storage.stage_files import BuildContext
 from shardwright.storage.versions.history import History
 from shardwright.util.errors import BuildError, PluginError, explain
 from shardwright.util.locations import say, stop
+from shardwright.workflow import fork_server
 from shardwright.workflow.driver import lock
 from shardwright.workflow.driver.install import install
 from shardwright.workflow.driver.invocation import Invocation
-from shardwright.workflow.driver.paths import Paths, local
+from shardwright.workflow.driver.paths import MARKERS, Paths, local
 from shardwright.workflow.driver.target import Target
 
 InputFunction = Callable[[Any], list[str]]
@@ -47,6 +48,8 @@ class Goals:
         """The datasets whose results are up to date by now."""
         self.waiting: set[str] = set()
         self.locks = ExitStack()
+        self.server: str | None = None
+        """The address of the fork server, once there are jobs for it."""
         self._lacks_plugin = False
         self._wanted: set[str] = set()
         self._place_tried: set[str] = set()
@@ -178,6 +181,8 @@ class Goals:
                 self._try_places(name)
                 self.locks.enter_context(lock.for_build(target.cache, target.result))
                 target.start(Build(self._paths.build(name)), context)
+                if self._invocation.runs_jobs_here and not self.server:
+                    self.server = fork_server.start(MARKERS, self._paths.build(name))
             elif self._invocation.dry_run and (work := target.forecast()):
                 say(work)
             self.contexts[name] = context

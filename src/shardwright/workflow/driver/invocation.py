@@ -101,6 +101,11 @@ class Invocation:
     def uses_conda(self) -> bool:
         return DeploymentMethod.CONDA in self._workflow.deployment_settings.deployment_method
 
+    @property
+    def runs_jobs_here(self) -> bool:
+        """Whether jobs run on this machine, and in no environment or container of their own."""
+        return not (self.host.cluster or self._workflow.deployment_settings.deployment_method)
+
     def forces(self, rule: str, output: str | None = None) -> bool:
         """Whether `-F`, `-R` or `-f` names this rule of ours, or its output."""
         settings = self._workflow.dag_settings

@@ -10,6 +10,7 @@ from shardwright.config.top import Config
 from shardwright.storage.build import Build, JobSize
 from shardwright.storage.stage_files import BuildContext
 from shardwright.util.locations import workflow_folder
+from shardwright.workflow import fork_server
 from shardwright.workflow.driver import resources
 from shardwright.workflow.driver.goals import Goals, InputFunction
 from shardwright.workflow.driver.invocation import Invocation
@@ -72,11 +73,17 @@ class Jobs:
 
     def command(self, stage: str) -> Callable[[Wildcards], list[str]]:
         def command(wildcards: Wildcards) -> list[str]:
-            folder, python = self._paths.build(wildcards.dataset), [sys.executable]
+            name = wildcards.dataset
+            folder, python = self._paths.build(name), [sys.executable]
             if self._invocation.uses_conda:
                 python = ["env", f"PYTHONPATH={folder}/code", "python"]
-            script = workflow_folder() / "scripts" / f"{stage}.py"
-            return [*python, "-P", str(script), str(folder), str(self._number(stage, wildcards))]
+            elif self._goals.server:
+                python = ["env", f"{fork_server.VARIABLE}={self._goals.server}", *python]
+            script = workflow_folder() / "scripts" / "job.py"
+            labels = [value for key, value in wildcards.items() if key != "dataset"]
+            benchmark = self._paths.benchmark("/".join([stage, *labels]), name)
+            arguments = ["--benchmark", benchmark, stage, folder, self._number(stage, wildcards)]
+            return [*python, "-P", str(script), *map(str, arguments)]
 
         return command
 

@@ -45,8 +45,8 @@ class Paths:
     def log(self, job: str) -> str:
         return local(self.build() / "logs" / f"{job}.log")
 
-    def benchmark(self, job: str) -> str:
-        return local(self.link / "{dataset}" / "benchmarks" / f"{job}.tsv")
+    def benchmark(self, job: str, dataset: str) -> Path:
+        return self.link / dataset / "benchmarks" / f"{job}.tsv"
 
     def needs_met(self, dataset: str = "{dataset}") -> str:
         """The stamp of the rule `needs`.

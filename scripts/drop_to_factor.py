@@ -1,6 +1,0 @@
-"""The rule `drop_to_factor`. See `--help` to rerun one of its jobs by hand."""
-
-from shardwright.workflow.job import main
-
-if __name__ == "__main__":
-    main("drop_to_factor")

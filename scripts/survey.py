@@ -1,6 +1,0 @@
-"""The rule `survey`. See `--help` to rerun one of its jobs by hand."""
-
-from shardwright.workflow.job import main
-
-if __name__ == "__main__":
-    main("survey")
