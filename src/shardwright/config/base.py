@@ -142,6 +142,10 @@ class Component(Settings):
         """Models to fetch before any conversion."""
         return []
 
+    def tokenizers(self) -> list[ModelRef]:
+        """Models whose ids its samples may hold, by which the report decodes them."""
+        return []
+
     def sidecars(self, input_folders: Iterable[str]) -> list[str]:
         """Small files besides the inputs whose content shapes the data. They may be absent."""
         return []

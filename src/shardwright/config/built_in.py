@@ -29,6 +29,7 @@ BUILT_IN = {
         "audio": "shardwright.steps.audio.settings:Audio",
         "python": "shardwright.steps.python.settings:Python",
         "tokenize": "shardwright.steps.tokenize.settings:Tokenize",
+        "pack": "shardwright.steps.pack.settings:Pack",
     },
     "output": {
         "webdataset": "shardwright.formats.webdataset.settings:Webdataset",

@@ -95,7 +95,9 @@ class Dataset(Settings):
         for key, value in per_sample.items():
             if value:
                 problem = f"works on single samples, but `{step}` packs them into batches."
-                raise mistake(key, f"{problem} Remove it.")
+                raise mistake(
+                    key, f"{problem} Remove it, or do that in a dataset that this one reads."
+                )
 
     @property
     def keeps_whole_samples(self) -> bool:
@@ -181,4 +183,8 @@ class Dataset(Settings):
         return ["convert"] if any(step.settings.wants_gpu for step in self.steps) else []
 
     def models(self) -> list[ModelRef]:
-        return [model for component in self.components for model in component.models()]
+        used = [model for component in self.components for model in component.models()]
+        return used + [model for model in self.tokenizers() if model not in used]
+
+    def tokenizers(self) -> list[ModelRef]:
+        return list(dict.fromkeys(m for each in self.converters for m in each.tokenizers()))

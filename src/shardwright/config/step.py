@@ -19,6 +19,10 @@ Dtype = Literal[
 
 IDS = "input_ids"
 """The column of token ids, as steps make it and outputs look for it."""
+LABELS, IGNORED_LABEL = "labels", -100
+"""The column with each id that is to be learnt, and what stands there for any other."""
+SEQ_LENGTHS = "seq_lengths"
+"""The column with the lengths of the samples in a packed row."""
 TIMESTAMP = re.compile(r"timestamp\[(s|ms|us|ns)(?:, *tz=(.+))?\]")
 
 TYPE_NAMES = (*get_args(Dtype), "string", "binary", *MEDIA, "json", "date32", "timestamp[s]")

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from pydantic import PrivateAttr
 
+from shardwright.config.base import ModelRef
 from shardwright.config.dataset import Dataset
 from shardwright.config.source import SourceSettings
 
@@ -28,6 +29,9 @@ class Upstream(SourceSettings):
     def datasets(self) -> dict[str, Dataset]:
         """The settings of the datasets that it reads. The config as a whole fills this in."""
         return self._datasets
+
+    def tokenizers(self) -> list[ModelRef]:
+        return [model for other in self._datasets.values() for model in other.tokenizers()]
 
     @property
     def splits(self) -> list[str]:

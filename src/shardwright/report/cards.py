@@ -13,6 +13,7 @@ from shardwright.core.samples.columns import KEY
 from shardwright.core.samples.nested import noted, reach
 from shardwright.core.samples.values import to_values
 from shardwright.report.display import brief, is_picture, thumbnail
+from shardwright.report.tokens import Run
 from shardwright.util.magic import media_format
 from shardwright.util.words import size_text
 
@@ -37,6 +38,8 @@ class Card:
     caption: str = ""
     values: dict[str, str] = field(default_factory=dict)
     """All that is neither played, pictured nor the caption."""
+    sequences: list[list[Run]] = field(default_factory=list)
+    """The text that its token ids spell."""
 
 
 def card_of(row: pa.RecordBatch) -> Card:

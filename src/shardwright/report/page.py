@@ -14,6 +14,7 @@ from shardwright.report import left_out, lineage
 from shardwright.report.charts import figure
 from shardwright.report.sample_reader import SampleReader
 from shardwright.report.splits import profile_split
+from shardwright.report.tokens import Decoder
 from shardwright.storage.result import summary
 from shardwright.storage.result.guards import GENERATOR
 from shardwright.storage.result.loading import loading_lines
@@ -54,9 +55,10 @@ def write_reports(
         version=version_of,
     )
     filled = [(name, split) for name, split in manifest["splits"].items() if split["samples"]]
+    decoder = Decoder(reader.build, reader.columns)
     profiles = {
         name: profile_split(
-            reader, name, sum(shard["bytes"] for shard in split["shards"]), number == 0
+            reader, decoder, name, sum(shard["bytes"] for shard in split["shards"]), number == 0
         )
         for number, (name, split) in enumerate(filled[:MOST_SPLITS])
     }

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from shardwright.config.step import IDS
+from shardwright.config.step import IDS, LABELS, SEQ_LENGTHS
 from shardwright.core.samples import columns, measures
 from shardwright.core.samples.images import BadImage, open_image
 from shardwright.core.samples.measures import RANK, ROW, WORDS
@@ -17,6 +17,7 @@ from shardwright.core.samples.notes import Notes
 from shardwright.report.cards import Card, card_of, files_in
 from shardwright.report.charts import ClassBalance, Floats, Histogram, balance, histogram
 from shardwright.report.sample_reader import SampleReader
+from shardwright.report.tokens import Decoder, has_labels, token_counts
 
 MOST_MEASURED = 200_000
 MOST_OPENED, BYTES_OPENED = 500, 24 << 20
@@ -49,16 +50,19 @@ class SplitProfile:
     cards: list[Card]
 
 
-def profile_split(reader: SampleReader, split: str, size: int, first: bool) -> SplitProfile:
+def profile_split(
+    reader: SampleReader, decoder: Decoder, split: str, size: int, first: bool
+) -> SplitProfile:
     """Chart a split's columns, and draw a few of its samples. `size` is that of its shards."""
     written, shown = reader.written_to(split), CARDS if first else CARDS_OF_OTHERS
     stored = set(reader.output.content_columns())
     # What `embed` adds is not there when the parts are measured.
     added = [f for f in reader.columns if f.name not in stored and columns.is_number(f.type)]
     opened = added + [f for f in reader.columns if columns.medium(f)]
+    labelled = has_labels(reader.columns)
     samples = np.flatnonzero(written)
     affordable = min(MOST_OPENED, BYTES_OPENED * len(samples) // max(size, 1))
-    drawn = reader.draw(samples, max(shown, affordable) if opened else shown)
+    drawn = reader.draw(samples, max(shown, affordable) if opened or labelled else shown)
 
     cards, fetched = {}, 0
     found: dict[tuple[str, str], list[float]] = defaultdict(list)
@@ -66,6 +70,9 @@ def profile_split(reader: SampleReader, split: str, size: int, first: bool) -> S
         fetched += len(batch)
         for row in np.flatnonzero(np.isin(numbers, drawn[:shown])):
             cards[numbers[row]] = card_of(batch.slice(row, 1))
+            cards[numbers[row]].sequences = list(decoder.sequences(batch.slice(row, 1)))
+        for name, unit, value in token_counts(batch) if labelled else ():
+            found[name, unit].append(value)
         for field in opened:
             for unit, value in _from_files(field, batch[field.name], "duration" in stored):
                 found[field.name, unit].append(value)
@@ -114,6 +121,8 @@ def _measured(reader: SampleReader, written: np.ndarray) -> Iterator[Distributio
     stored = map(reader.output.schema.field, reader.output.content_columns())
     for number, (path, field) in enumerate(measures.measured_fields(stored)):
         name, values = ".".join(path), table[str(number)].fill_null(np.nan).to_numpy()
+        if name == LABELS and has_labels(reader.columns):  # they are as long as the ids
+            continue
         words = table[f"{WORDS} {number}"] if field.type == pa.string() else None
         if counts := _classes(field, values, words):
             yield Distribution(name, "", len(values), int(np.isnan(values).sum()), balance(counts))
@@ -149,7 +158,8 @@ def _unit(field: pa.Field) -> str | None:
     if pa.types.is_list(field.type):
         if columns.is_list(field.type.value_type):
             return "length, in rows"
-        return "length, in tokens" if field.name == IDS else "length, in items"
+        units = {IDS: "length, in tokens", SEQ_LENGTHS: "samples in a row"}
+        return units.get(field.name, "length, in items")
     if Notes.of(field).free_json:
         return None
     return {pa.string(): "length, in characters", pa.binary(): "size, in bytes"}.get(field.type)

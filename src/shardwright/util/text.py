@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 NARROW = ["cp1252", "utf_16"]
@@ -54,3 +55,9 @@ def is_utf8(data: bytes) -> bool:
     except UnicodeDecodeError:
         return False
     return True
+
+
+def common_length(one: Sequence[object], other: Sequence[object]) -> int:
+    """How many characters, or items, the two share at their start."""
+    differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))

@@ -40,6 +40,8 @@ class Notes:
     """Each cell is the text of a JSON value. Steps and `json` members get the value itself."""
     tokenize: bool = False
     """The step `tokenize` turns it into ids, even where the config does not name it."""
+    tokenizer: dict[str, str] | None = None
+    """Each cell is a list of ids, by the tokenizer with this `name` and digest of its `vocabulary`."""
     tfrecord: dict[str, Any] | None = None
     """How a TFRecord feature is laid out."""
     blank: bool = False

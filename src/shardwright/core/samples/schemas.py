@@ -21,6 +21,7 @@ from shardwright.core.samples.columns import (
     holds_images,
     image_field,
     is_list,
+    is_number,
     make_batch,
     media_field,
     medium,
@@ -180,6 +181,13 @@ def _unify_column(fields: list[tuple[str, pa.Field]], wanted: bool, hint: str) -
 def _conflict(
     path: str, field: pa.Field, other_path: str, other: pa.Field, hint: str
 ) -> BuildError:
+    tokenizers = Notes.of(field).tokenizer, Notes.of(other).tokenizer
+    if tokenizers[0] and tokenizers[1]:
+        return BuildError(
+            f"The column '{field.name}' has ids of the tokenizer '{tokenizers[0]['name']}' in {path} "
+            f"but of another, '{tokenizers[1]['name']}', in {other_path}, so one id would stand for "
+            "two tokens. Give both one `tokenize.model` and `revision`."
+        )
     one, two = (
         f"labelled {reprlib.repr(class_names(f))}" if class_names(f) else describe(f)
         for f in (field, other)
@@ -198,6 +206,10 @@ def _widen(one: pa.Field, other: pa.Field) -> pa.Field | None:
     if one.type == other.type == pa.binary() and media[0] and media[1]:
         return media_field(one.name, media[0]) if media[0] == media[1] else None
     if Notes.of(one).free_json != Notes.of(other).free_json:
+        free, typed = (one, other) if Notes.of(one).free_json else (other, one)
+        return free if fits_json(typed) else None
+    tokenizers = [Notes.of(field).tokenizer for field in (one, other)]
+    if len({tokenizer["vocabulary"] for tokenizer in tokenizers if tokenizer}) > 1:
         return None
     within = Notes.of(one).within
     if within and Notes.of(other).within not in (None, within):
@@ -218,6 +230,17 @@ def _widen(one: pa.Field, other: pa.Field) -> pa.Field | None:
     return with_notes.with_type(kind)
 
 
+def fits_json(field: pa.Field) -> bool:
+    """Whether it holds lists or objects that JSON can spell as they are."""
+
+    def fits(kind: pa.DataType) -> bool:
+        if is_list(kind) or pa.types.is_struct(kind):
+            return all(fits(kind.field(number).type) for number in range(kind.num_fields))
+        return is_number(kind) or kind in (pa.string(), pa.null())
+
+    return pa.types.is_nested(field.type) and not field.metadata and fits(field.type)
+
+
 def conform(batch: pa.RecordBatch, schema: pa.Schema) -> list[pa.Array]:
     """Cast the batch's columns to the types of `schema`. One that it lacks is null."""
     arrays, own = [], dict(zip(batch.schema.names, batch.columns, strict=True))
@@ -229,6 +252,8 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> list[pa.Array]:
                 for row in column.to_pylist()
             )
             column = json_text(rows)
+        elif pa.types.is_nested(column.type) and Notes.of(field).free_json:
+            column = json_text(column.to_pylist())
         try:
             arrays.append(recast(column, field.type))
         except pa.ArrowException as error:

@@ -123,6 +123,8 @@ def _list(item: Shape) -> Shape:
 
 def _object(fields: Iterable[tuple[str, Shape]]) -> Shape:
     shapes = dict(fields)
+    if shapes.get("tool_calls") not in (None, [None]):  # a type would turn an argument 1 into 1.0
+        return FREE
     return FREE if FREE in shapes.values() or "huge" in shapes.values() else shapes
 
 

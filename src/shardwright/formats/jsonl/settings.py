@@ -10,7 +10,7 @@ class Jsonl(TextSettings, FileSource):
     """One JSON object a line, plain or compressed with gzip, zstd, bzip2 or xz."""
 
     code = "shardwright.formats.jsonl.read:JsonlSource"
-    version = 2
+    version = 3
     infers_by_reading = True
     guesses_types = True
     parallel = True

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardwright.config.dataset import Dataset
-from shardwright.config.step import IDS
+from shardwright.config.step import IDS, LABELS
 from shardwright.core.ledger import Ledger
 from shardwright.core.open_files import OpenFiles
 from shardwright.core.output import Encoded, Origin, Output, PatternSplit, link, link_shard
@@ -158,6 +158,10 @@ class MegatronOutput(Output[Megatron]):
             yield pa.record_batch({self.settings.column: ids})
 
     def warnings(self, splits: dict[str, Split]) -> list[str]:
+        lost = f"'{LABELS}' is not stored, so Megatron trains on every id. Parquet would keep it."
+        return ([lost] if LABELS in self.schema.names else []) + self._short_files(splits)
+
+    def _short_files(self, splits: dict[str, Split]) -> list[str]:
         blended = (split["shards"] for split in splits.values() if len(split["shards"]) > 1)
         shards = (cast(Pair, shard) for own in blended for shard in own)
         shortest = min(shards, key=lambda shard: shard["tokens"], default=None)

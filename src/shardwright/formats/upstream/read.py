@@ -1,7 +1,9 @@
 """The sources `dataset` and `mix`, which read other datasets through their outputs."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,9 @@ from shardwright.core.samples import columns
 from shardwright.core.samples.columns import KEY, POSITION, Wanted
 from shardwright.core.samples.families import copy_keys, family_keys
 from shardwright.core.samples.hashing import hash_column, uniform
-from shardwright.core.samples.schemas import conform, unify
+from shardwright.core.samples.nested import with_leaves
+from shardwright.core.samples.notes import Notes
+from shardwright.core.samples.schemas import conform, fits_json, unify
 from shardwright.core.source import Source
 from shardwright.core.stored_dataset import StoredDataset
 from shardwright.storage.inputs.input import Input, ShardUse
@@ -45,7 +49,11 @@ class UpstreamSource(Source[Upstream, None]):
                     "already. Change it there with the step `rename`."
                 )
         hint = "Make them agree with a step in one of them"
-        named = ((f"the dataset '{name}'", schema) for name, schema in schemas.items())
+        free = _unlike_lists(schemas.values())
+        named = (
+            (f"the dataset '{name}'", pa.schema(_as_in(free, field) for field in schema))
+            for name, schema in schemas.items()
+        )
         return unify(named, wanted, hint).append(ORIGIN)
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
@@ -73,6 +81,27 @@ class UpstreamSource(Source[Upstream, None]):
     def _draw(self, keys: pa.Array) -> NDArray[np.float64]:
         """A number below 1 for each family, so that a larger share holds every smaller one."""
         return uniform(hash_column(family_keys(keys)), self.context.seed, "mix")
+
+
+def _unlike_lists(schemas: Iterable[pa.Schema]) -> dict[str, pa.Field]:
+    """Return a JSON field for each column of lists whose objects differ in their fields.
+
+    A common type would add nulls to the messages of a chat.
+    """
+    found: dict[str, list[pa.Field]] = defaultdict(list)
+    for field in chain.from_iterable(schemas):
+        if columns.is_list(field.type) and pa.types.is_struct(field.type.value_type):
+            found[field.name].append(field)
+    return {
+        name: Notes(free_json=True).field(name, pa.string())
+        for name, fields in found.items()
+        if all(map(fits_json, fields))
+        and len({with_leaves(field.type, lambda _: pa.null()) for field in fields}) > 1
+    }
+
+
+def _as_in(free: dict[str, pa.Field], field: pa.Field) -> pa.Field:
+    return free.get(field.name, field) if fits_json(field) else field
 
 
 def _use(item: Input) -> ShardUse:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from shardwright.config.step import IGNORED_LABEL
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
 from shardwright.core.samples.columns import KEY, PACKED, POSITION, Wanted
@@ -23,7 +24,6 @@ from shardwright.util.words import plural
 
 MATRIX = pa.list_(pa.list_(pa.int32()))
 FROM_INPUT, FROM_TARGET = ("input_ids", "attention_mask"), ("decoder_input_ids", "labels")
-IGNORED_LABEL = -100
 ROWS_AT_ONCE = 4096
 TEXT_BYTES_AT_ONCE = 1 << 20
 """While it is being encoded, text takes about a hundred times its size."""

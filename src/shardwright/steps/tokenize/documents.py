@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from shardwright.config.step import IDS
 from shardwright.core.bounds import Bounds
@@ -35,7 +36,7 @@ class DocumentsStep(Step[Tokenize]):
             raise BuildError(f"it makes a column '{IDS}'. `rename` the one that is there first.")
         self._end  # noqa: B018  (a model without one is refused before any conversion)
         kind = pa.uint16() if self._tokenizer.largest_id() + 1 < SMALL_VOCABULARY else pa.int32()
-        ids = pa.field(IDS, pa.list_(kind))
+        ids = self._tokenizer.noted(pa.field(IDS, pa.list_(kind)), self.settings.model)
         return columns.with_bookkeeping([*columns.user_fields(schema), ids])
 
     def apply(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
@@ -53,8 +54,10 @@ class DocumentsStep(Step[Tokenize]):
         documents = self._tokenizer.encode(texts.to_pylist())
         lengths = np.fromiter(map(len, documents), np.int64, len(documents))
         dtype = self.schema.field(IDS).type.value_type.to_pandas_dtype()
-        ids = np.concatenate(documents, dtype=dtype, casting="unsafe")
-        return lists_of(lengths + 1, pa.array(np.insert(ids, np.cumsum(lengths), self._end)))
+        start, end = self._start, np.array([self._end])
+        pieces = [piece for document in documents for piece in (start, document, end)]
+        ids = np.concatenate(pieces, dtype=dtype, casting="unsafe")
+        return lists_of(len(start) + lengths + 1, pa.array(ids))
 
     @property
     def _text(self) -> str:
@@ -64,6 +67,10 @@ class DocumentsStep(Step[Tokenize]):
     def _tokenizer(self) -> TokenFile:
         (model,) = self.settings.models()
         return TokenFile(Path(self.context.models[model]))
+
+    @cached_property
+    def _start(self) -> NDArray[np.int64]:
+        return np.array(self._tokenizer.start_ids() if self.settings.start_token else [], np.int64)
 
     @cached_property
     def _end(self) -> int:

@@ -39,6 +39,16 @@ class Tokenizer:
     end_id: int | None
 
 
+@dataclass(frozen=True)
+class ChatTokenizer:
+    backend: Any
+    templates: dict[str, str]
+    special_tokens: dict[str, str]
+    """By the names that a template knows them by, such as `eos_token`."""
+    sanitizes: bool
+    """Whether `apply_chat_template` takes a control token within a message for text."""
+
+
 class BackendProperties(TypedDict):
     """What `AutoTokenizer` knows beyond the saved backend."""
 
@@ -47,6 +57,8 @@ class BackendProperties(TypedDict):
     end_id: int | None
     split_special_tokens: bool
     words_stand_alone: bool
+    chat: dict[str, Any]
+    """The fields of `ChatTokenizer` but the first."""
 
 
 def convert_tokenizer(folder: Path, name: str) -> None:
@@ -65,6 +77,7 @@ def convert_tokenizer(folder: Path, name: str) -> None:
         "end_id": auto.eos_token_id,
         "split_special_tokens": auto.split_special_tokens,
         "words_stand_alone": _words_stand_alone(json.loads(saved)),
+        "chat": _chat_properties(auto),
     }
     if _from_backend(folder, properties).encode(PROBES) == _from_auto(auto).encode(PROBES):
         write_json(folder.with_name(PROPERTIES), properties)
@@ -75,6 +88,32 @@ def load_tokenizer(folder: Path, name: str) -> Tokenizer:
     if properties and properties["versions"] == _versions():
         return _from_backend(folder, cast(BackendProperties, properties))
     return _from_auto(_auto_tokenizer(folder, name))
+
+
+def load_chat_tokenizer(folder: Path, name: str) -> ChatTokenizer:
+    properties = read_json_object(folder.with_name(PROPERTIES))
+    if properties and properties["versions"] == _versions():
+        backend = _saved_backend(folder)
+        return ChatTokenizer(
+            _plain(backend, properties["split_special_tokens"]), **properties["chat"]
+        )
+    auto = _auto_tokenizer(folder, name)
+    if not _is_its_backend(auto):
+        raise BuildError(
+            f"The tokenizer of '{name}' does not tell where its tokens stand in a text. Name a "
+            "model with a plain fast tokenizer."
+        )
+    backend = _plain(auto.backend_tokenizer, auto.split_special_tokens)
+    return ChatTokenizer(backend, **_chat_properties(auto))
+
+
+def _chat_properties(auto: Any) -> dict[str, Any]:
+    templates = auto.chat_template or {}
+    return {
+        "templates": {"default": templates} if isinstance(templates, str) else templates,
+        "special_tokens": auto.special_tokens_map,
+        "sanitizes": bool(getattr(auto, "sanitize_control_tokens", False)),
+    }
 
 
 def _versions() -> list[str]:
@@ -146,13 +185,21 @@ def _word_by_word(backend: Any) -> Encode:
     return encode
 
 
-def _from_backend(folder: Path, properties: BackendProperties) -> Tokenizer:
+def _saved_backend(folder: Path) -> Any:
     import tokenizers
 
-    backend = tokenizers.Tokenizer.from_file(str(folder.with_name(BACKEND)))
+    return tokenizers.Tokenizer.from_file(str(folder.with_name(BACKEND)))
+
+
+def _plain(backend: Any, split_special_tokens: bool) -> Any:
     backend.no_padding()
     backend.no_truncation()
-    backend.encode_special_tokens = properties["split_special_tokens"]
+    backend.encode_special_tokens = split_special_tokens
+    return backend
+
+
+def _from_backend(folder: Path, properties: BackendProperties) -> Tokenizer:
+    backend = _plain(_saved_backend(folder), properties["split_special_tokens"])
 
     def whole_texts(texts: list[str]) -> list[list[int]]:
         return [encoding.ids for encoding in backend.encode_batch_fast(texts)]

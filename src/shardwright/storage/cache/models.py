@@ -9,10 +9,11 @@ from shardwright.storage.cache.entries import Cache, Draft, entry_name
 from shardwright.util.errors import BuildError
 from shardwright.util.files import digest, input_stamp, sha256_file, stamps
 
-SMALL_FILES = ["*.json", "*.model", "*.txt", "*.spm", "*.codes", "*.tiktoken"]
+SMALL_FILES = ["*.json", "*.model", "*.txt", "*.spm", "*.codes", "*.tiktoken", "*.jinja"]
 POOLING = "*Pooling/config.json"
-"""The one file below the top folder that is needed, by a model of sentence-transformers."""
-LAYOUT = 2
+TEMPLATES = "additional_chat_templates/*.jinja"
+"""The only files below the top folder that are needed: by sentence-transformers, and for chats."""
+LAYOUT = 3
 """Raise this when an entry must hold more."""
 
 
@@ -49,7 +50,8 @@ def folder_revision(folder: Path) -> str:
 
 
 def _files(folder: Path) -> list[Path]:
-    return sorted(path for path in (*folder.iterdir(), *folder.glob(POOLING)) if path.is_file())
+    paths = (*folder.iterdir(), *folder.glob(POOLING), *folder.glob(TEMPLATES))
+    return sorted(path for path in paths if path.is_file())
 
 
 def first_line(error: Exception) -> str:
@@ -76,6 +78,8 @@ def download(model: ModelRef) -> Path:
             folder = snapshot(["pytorch_model*.bin"])
         if model.weights and (folder / "modules.json").exists():
             folder = snapshot([POOLING], ignore=None)
+        if not model.weights and (folder / "chat_template.jinja").exists():
+            folder = snapshot([TEMPLATES], ignore=None)
     except Exception as error:  # the hub's client raises many kinds
         raise BuildError(
             f"The model '{model.name}' is no folder, and the Hugging Face hub did not give it "

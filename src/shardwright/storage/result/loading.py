@@ -1,10 +1,22 @@
 """The lines that load a dataset in its readers and trainers. Standard library only."""
 
+import re
+
 from shardwright.config.components import output_named
+from shardwright.config.step import IDS, LABELS
 from shardwright.storage.result.manifest import Manifest, main_split
+
+ID_LIST = re.compile(r"list<\w+: u?int\d+>")
+TRAINER = "TRL, for a `model`"
+SFT_TRAINER = "trl.SFTTrainer(model, trl.SFTConfig(max_length=None), train_dataset=data)"
+"""By default, TRL would cut each row to 1,024 ids."""
 
 
 def loading_lines(folder: str, manifest: Manifest) -> dict[str, str]:
     """The code for each reader. The first is one line of Python that sets `data`."""
     output = output_named(manifest["config"]["output"]["format"])
-    return output.loading_lines(folder, main_split(manifest), manifest["splits"])
+    lines = output.loading_lines(folder, main_split(manifest), manifest["splits"])
+    kinds = [manifest.get("columns", {}).get(name, "") for name in (IDS, LABELS)]
+    if "datasets" in lines and all(ID_LIST.fullmatch(kind) for kind in kinds):
+        lines[TRAINER] = f"{lines['datasets']}; import trl; trainer = {SFT_TRAINER}"
+    return lines
