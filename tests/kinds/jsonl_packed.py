@@ -15,4 +15,4 @@ def write(project, folder, number, version):
     return write_lines(project / f"{folder}/{number}.jsonl", rows)
 
 
-KIND = Kind(dataset, write, golden="")
+KIND = Kind(dataset, write, golden="243e91abe337eb8c")

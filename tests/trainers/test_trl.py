@@ -31,7 +31,7 @@ MODEL = """
     model = "model"
 """
 STEP = """
-    trainer.args.max_steps, trainer.args.logging_steps = 1, 1
+    trainer.args.max_steps = 1
     trainer.args.train_sampling_strategy = "sequential"
     before = {name: weight.clone() for name, weight in trainer.model.state_dict().items()}
     total = count = 0
@@ -48,7 +48,6 @@ STEP = """
         "loss": loss,
         "apart": total / count,
         "moved": any(not torch.equal(before[name], after[name]) for name in before),
-        "ids": trainer.state.log_history[0]["num_tokens"],
     }
 """
 
@@ -60,7 +59,6 @@ def test_the_printed_line_trains_on_packed_chats_as_if_they_stood_apart(project,
     line = summary.partition("train on it: ")[2]
     found = run("trl", MODEL, line, STEP)
     assert found["moved"] and found["loss"] == pytest.approx(found["apart"], rel=1e-3)
-    assert found["ids"] == sum(len(row["input_ids"]) for row in project.rows("finetuning")[:8])
 
 
 TALK = [

@@ -41,7 +41,7 @@ class Notes:
     tokenize: bool = False
     """The step `tokenize` turns it into ids, even where the config does not name it."""
     tokenizer: dict[str, str] | None = None
-    """Each cell is a list of ids, by the tokenizer with this `name` and digest of its `vocabulary`."""
+    """Each cell holds ids of a tokenizer: its `name`, and a digest of its `vocabulary`."""
     tfrecord: dict[str, Any] | None = None
     """How a TFRecord feature is laid out."""
     blank: bool = False

@@ -184,9 +184,9 @@ def _conflict(
     tokenizers = Notes.of(field).tokenizer, Notes.of(other).tokenizer
     if tokenizers[0] and tokenizers[1]:
         return BuildError(
-            f"The column '{field.name}' has ids of the tokenizer '{tokenizers[0]['name']}' in {path} "
-            f"but of another, '{tokenizers[1]['name']}', in {other_path}, so one id would stand for "
-            "two tokens. Give both one `tokenize.model` and `revision`."
+            f"The column '{field.name}' has ids of the tokenizer '{tokenizers[0]['name']}' in "
+            f"{path} but of another, '{tokenizers[1]['name']}', in {other_path}, so one id would "
+            "stand for two tokens. Give both one `tokenize.model` and `revision`."
         )
     one, two = (
         f"labelled {reprlib.repr(class_names(f))}" if class_names(f) else describe(f)

@@ -40,8 +40,8 @@ class PackStep(Step[Pack]):
             kind = field.type
             if not columns.is_list(kind) or not pa.types.is_integer(kind.value_type):
                 raise BuildError(
-                    f"'{field.name}' is {columns.describe(field)}, not a list of integers. Leave it "
-                    "out with `select`, or make it with `tokenize`."
+                    f"'{field.name}' is {columns.describe(field)}, not a list of integers. Leave "
+                    "it out with `select`, or make it with `tokenize`."
                 )
         ids = schema.field(IDS).with_type(pa.list_(schema.field(IDS).type.value_type))
         numbers = [pa.field(name, pa.list_(pa.int32())) for name in (LABELS, SEQ_LENGTHS)]

@@ -8,8 +8,11 @@ from shardwright.storage.result.manifest import Manifest, main_split
 
 ID_LIST = re.compile(r"list<\w+: u?int\d+>")
 TRAINER = "TRL, for a `model`"
-SFT_TRAINER = "trl.SFTTrainer(model, trl.SFTConfig(max_length=None), train_dataset=data)"
-"""By default, TRL would cut each row to 1,024 ids."""
+SFT_TRAINER = (
+    "import torch, trl; config = trl.SFTConfig(max_length=None, bf16=torch.cuda.is_available()); "
+    "trainer = trl.SFTTrainer(model, config, train_dataset=data)"
+)
+"""By default, TRL would cut each row to 1,024 ids, and refuse to start without a GPU."""
 
 
 def loading_lines(folder: str, manifest: Manifest) -> dict[str, str]:
@@ -18,5 +21,5 @@ def loading_lines(folder: str, manifest: Manifest) -> dict[str, str]:
     lines = output.loading_lines(folder, main_split(manifest), manifest["splits"])
     kinds = [manifest.get("columns", {}).get(name, "") for name in (IDS, LABELS)]
     if "datasets" in lines and all(ID_LIST.fullmatch(kind) for kind in kinds):
-        lines[TRAINER] = f"{lines['datasets']}; import trl; trainer = {SFT_TRAINER}"
+        lines[TRAINER] = f"{lines['datasets']}; {SFT_TRAINER}"
     return lines
