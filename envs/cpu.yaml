@@ -10,6 +10,7 @@ dependencies:
       - datasets==5.2.0
       - faiss-cpu==1.16.1
       - deflate==0.9.0
+      - duckdb==2.0.1
       - fsspec==2026.9.0
       - google-crc32c==1.9.1
       - huggingface-hub==2.8.0

@@ -7,6 +7,7 @@ dependencies:
   - pip:
       - charset-normalizer==3.5.3
       - deflate==0.9.0
+      - duckdb==2.0.1
       - fsspec==2026.9.0
       - google-crc32c==1.9.1
       - huggingface-hub==2.8.0

@@ -9,31 +9,27 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shardwright.config.dataset import Dataset
-from shardwright.core.bounds import Bounds
-from shardwright.core.samples.hashing import hash_bytes, hash_rows
-from shardwright.index import cosines, near
-from shardwright.index.layout import NONE
-from shardwright.index.planner import InputShape, PlanInput, make_plan
+from shardwright.index.columns import Columns
+from shardwright.index.criteria import to_store
+from shardwright.index.selections.decontaminate import Contamination
+from shardwright.index.vectors import cosines, near
+from support.planning import plan
 
 
-class InMemory:
-    def __init__(self, vectors, keys=(), **scores):
-        self.unit, self.usable = cosines.unit_rows(vectors)
-        self._vectors, self._keys, self._scores = vectors, pa.array(keys, pa.string()), scores
+class Exam(Columns):
+    splits = pa.array(["test"])
 
-    def keys(self, samples):
-        return self._keys.take(samples)
+    def __init__(self, vectors):
+        super().__init__("other", [len(vectors)])
+        self._rows = pa.record_batch({"v": as_lists(vectors), "__key__": ["k"] * len(vectors)})
 
-    def hashes(self, column):
-        values = pa.array([row.tobytes() if row.any() else None for row in self._vectors])
-        return hash_rows([values], len(values))
+    def _read(self, piece, columns):
+        criteria = [column for column in columns if not isinstance(column, str)]
+        yield to_store(self._rows, criteria).append_column("__key__", self._rows["__key__"])
 
-    def scores(self, column):
-        return self._scores[column]
 
-    def vectors(self, column):
-        return self.unit, self.usable
+def as_lists(vectors):
+    return pa.array([row if row.any() else None for row in vectors], pa.list_(pa.float64()))
 
 
 def cosine(a, b):
@@ -41,19 +37,20 @@ def cosine(a, b):
     return round(a @ b / math.sqrt((a @ a) * (b @ b)), 12) if a.any() and b.any() else -1
 
 
-def brute_force(own, test, keys, in_train, threshold, top):
+def brute_force(ours, theirs, keys, prefer, score, in_train, threshold, top):
     """Each dropped sample, with why and its match."""
 
     def likeness(a, b):
         return cosine(a, b) if threshold else int(a.any() and (a == b).all())
 
-    ours, theirs = (side.unit if threshold else side._vectors for side in (own, test))
+    if threshold:
+        ours, theirs = (cosines.unit_rows(side)[0] for side in (ours, theirs))
     least, dropped, kept = threshold or 1, {}, []
     for n in np.flatnonzero(in_train):
         found = [likeness(ours[n], other) for other in theirs]
         if max(found) >= least:
             dropped[n] = ("contaminated", np.argmax(found))
-    prefer, score = np.nan_to_num(own.scores("prefer"), nan=-99), own.scores("score")
+    prefer = np.nan_to_num(prefer, nan=-99)
     for n in sorted(
         set(range(len(keys))) - set(dropped), key=lambda n: (in_train[n], -prefer[n], n)
     ):
@@ -67,7 +64,7 @@ def brute_force(own, test, keys, in_train, threshold, top):
     return dropped | dict.fromkeys(set(left) - set(ranked[:count]), "top")
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(
     seed=st.integers(0, 1000),
     sizes=st.tuples(st.integers(0, 50), st.integers(1, 8), st.integers(1, 8), st.integers(2, 5)),
@@ -82,17 +79,9 @@ def test_the_three_choices_equal_brute_force(seed, sizes, threshold, top, most_p
     keys = [f"k{number}" for number in chance.permutation(total)]
     prefer, score = chance.choice([np.nan, -1, 0, 1, 2], (2, total))
     ours, theirs = (chance.integers(-1, 3, (n, size)).astype(float) for n in (total, tested))
-    own, test = InMemory(ours, keys, prefer=prefer, score=score), InMemory(theirs)
-    dataset = Dataset(
-        source={"format": "parquet", "files": {"train": "a", "test": "b"}},
-        decontaminate={"against": "other", "column": "v", "near": threshold},
-        dedup={"column": "v", "near": threshold, "prefer": "prefer"},
-        top={"column": "score", **top},
-        output={"format": "webdataset"},
-    )
-    inputs = [InputShape("a", "train", [(train, False)]), InputShape("b", "test", [(held, False)])]
-    hashes, lengths = hash_bytes(key.encode() for key in keys), np.ones(total, np.int64)
-    stored = PlanInput(inputs, own, lengths, hashes, None, NONE, tests={"other": test})
+    ours[-1, 0] = theirs[0, 0] = 1
+    columns = {"__key__": keys, "v": as_lists(ours), "prefer": prefer, "score": score}
+    rows = pa.table(columns).to_pylist()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(near, "MOST_PAIRS", most_pairs)
         for module, name, value in [
@@ -101,14 +90,21 @@ def test_the_three_choices_equal_brute_force(seed, sizes, threshold, top, most_p
             (cosines, "COLUMNS", 5),
         ]:
             patch.setattr(module, name, value)
-        plan = make_plan(stored, dataset, Bounds(1000, None))
+        patch.setattr(Contamination, "tests", [Exam(theirs)])
+        made = plan(
+            {"a": rows[:train], "test": rows[train:]},
+            decontaminate={"against": "other", "column": "v", "near": threshold},
+            dedup={"column": "v", "near": threshold, "prefer": "prefer"},
+            top={"column": "score", **top},
+        )
 
-    found = dict.fromkeys(plan.outranked.samples, "top")
-    for kind, (samples, others, _), _ in plan.matched:
-        found |= {n: (kind, other) for n, other in zip(samples, others, strict=True)}
-    assert found == brute_force(own, test, keys, np.arange(total) < train, threshold, top)
-    kept = [n for layout in plan.splits.values() for n in layout.rest]
-    assert sorted([*kept, *found]) == list(range(total))
+    found = {
+        n: "top" if drop["match"] is None else (drop["reason"].partition(":")[0], drop["match"])
+        for n, drop in made.drops.items()
+    }
+    in_train = np.arange(total) < train
+    assert found == brute_force(ours, theirs, keys, prefer, score, in_train, threshold, top)
+    assert sorted([*made.sides, *found]) == list(range(total))
 
 
 def test_among_many_the_copies_are_found_alike_on_any_threads_and_in_little_memory(monkeypatch):

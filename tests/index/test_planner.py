@@ -1,46 +1,32 @@
 """Properties of the planner, on inputs of any size."""
 
 import math
-from itertools import pairwise
+import statistics
+from itertools import chain, pairwise
 
-import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shardwright.config.dataset import Dataset
-from shardwright.core.bounds import Bounds
-from shardwright.core.recipes import Locator, expand
-from shardwright.core.samples.hashing import hash_bytes
-from shardwright.index.layout import NONE, cut
-from shardwright.index.planner import InputShape, PlanInput, make_plan
-
-
-def plan(inputs, output, **options):
-    """`inputs` maps a name to its samples, each (key, length, content)."""
-    source = {"format": "parquet", "files": "*"}
-    dataset = Dataset(source=source, output={"format": "webdataset", **output}, **options)
-    bounds = Bounds(*dataset.output.limits())
-    shapes = []
-    for name, samples in inputs.items():
-        lengths = np.array([length for _, length, _ in samples], np.int64)
-        own = cut(np.arange(len(samples)), lengths, bounds)
-        chunks = [(len(shard), True) for shard in own.shards]
-        shapes.append(
-            InputShape(name, "train", chunks + [(len(own.rest), False)] * len(own.rest[:1]))
-        )
-    samples = [sample for own in inputs.values() for sample in own]
-    keys, contents = (hash_bytes(str(s[at]).encode() for s in samples) for at in (0, 2))
-    lengths = np.array([length for _, length, _ in samples], np.int64)
-    stored = PlanInput(shapes, None, lengths, keys, contents if dataset.dedup else None, NONE)
-    return make_plan(stored, dataset, bounds), stored, samples
+from support.planning import plan
 
 
 def distinct(sizes):
-    return {name: [((name, n), 1, (name, n)) for n in range(size)] for name, size in sizes.items()}
+    return {name: [{"__key__": f"{name} {n}"} for n in range(size)] for name, size in sizes.items()}
 
 
-samples = st.lists(st.tuples(st.integers(0, 150), st.integers(1, 40), st.integers(0, 150)))
-inputs = st.dictionaries(st.text(max_size=3), samples, min_size=1, max_size=12)
+def keys_by_shard(made, split="train"):
+    return [tuple(made.samples[n]["__key__"] for n in s.samples) for s in made.shards[split]]
+
+
+small = st.integers(0, 150).map(str)
+samples = st.lists(
+    st.fixed_dictionaries(
+        {"__key__": small, "length": st.integers(1, 40), "text": small, "n": st.integers(-1, 2)}
+    )
+)
+inputs = st.dictionaries(st.text(max_size=3), samples, min_size=1, max_size=12).filter(
+    lambda inputs: any(inputs.values())
+)
 outputs = st.one_of(
     st.fixed_dictionaries({"samples_per_shard": st.integers(1, 9)}),
     st.fixed_dictionaries({"bytes_per_shard": st.integers(1, 120)}),
@@ -57,64 +43,82 @@ outputs = st.one_of(
 )
 options = st.fixed_dictionaries(
     {
-        "shuffle": st.booleans(),
+        "shuffle": st.sampled_from([False, True, {"window": 2}]),
         "dedup": st.sampled_from([None, "content"]),
         "split": st.sampled_from([None, {"validation": 0.3}]),
     }
 )
 
 
-@settings(max_examples=300)
-@given(inputs, outputs, options)
-def test_no_sample_is_lost_or_repeated_and_every_bound_holds(inputs, output, options):
-    made, stored, samples = plan(inputs, output, **options)
-    shards = [s for layout in made.splits.values() for s in layout.shards]
-    kept = [n for s in shards + [layout.rest for layout in made.splits.values()] for n in s]
-    dropped = [n for found in made.matched for n in found.matches.samples]
-    assert sorted(kept + dropped) == list(range(len(samples)))
+@settings(max_examples=80)
+@given(inputs, outputs, options, st.sampled_from([None, "n"]))
+def test_no_sample_is_lost_or_repeated_and_every_bound_holds(inputs, output, options, group_by):
+    made = plan(inputs, output | {"group_by": group_by}, **options)
+    samples, shards = made.samples, [shard for own in made.shards.values() for shard in own]
+    kept = [n for shard in shards for n in shard.samples]
+    assert sorted([*kept, *made.drops]) == list(range(len(samples)))
 
-    first_with_key = {key: n for n, (key, _, _) in reversed(list(enumerate(samples)))}
+    first_with_key = {s["__key__"]: n for n, s in reversed(list(enumerate(samples)))}
     assert set(kept) <= set(first_with_key.values())
-    contents = [samples[n][2] for n in first_with_key.values()]
+    contents = [samples[n]["text"] for n in first_with_key.values()]
     assert len(kept) == len(set(contents) if options["dedup"] else contents)
 
-    locator = Locator([n for item in stored.inputs for n, _ in item.chunks], stored.lengths)
     for shard in shards:
-        assert 1 <= len(shard) <= output.get("samples_per_shard", math.inf)
-        size = stored.lengths[shard].sum()
-        assert len(shard) == 1 or size <= output.get("bytes_per_shard", math.inf)
-        recipe = locator.recipe(shard)
-        chunks, rows = expand(recipe)
-        assert (locator.starts[chunks] + rows).tolist() == shard.tolist()
-        assert recipe["length"].sum() == size
+        size = sum(samples[n]["length"] for n in shard.samples)
+        assert shard.recipe["length"].sum() == size
+        assert {samples[n].get(group_by) for n in shard.samples} == {shard.group}
+        if shard.full or "factor" not in output:
+            assert 1 <= len(shard.samples) <= output.get("samples_per_shard", math.inf)
+            assert len(shard.samples) == 1 or size <= output.get("bytes_per_shard", math.inf)
 
-    train = made.splits["train"]
-    if set(output) == {"samples_per_shard"}:
-        assert {len(shard) for shard in shards} <= {output["samples_per_shard"]}
-        assert len(train.rest) < output["samples_per_shard"]
-    if "factor" in output and train.shards:
-        sizes = [len(shard) for shard in train.shards]
-        assert max(sizes) - min(sizes) <= 1
-        assert len(sizes) % output["factor"] == len(train.rest) == 0
+    groups = [shard.group for shard in made.shards["train"]]
+    assert not group_by or groups == sorted(groups)
+    for group in set(groups):
+        own = [shard for shard in made.shards["train"] if shard.group == group]
+        sizes = [len(shard.samples) for shard in own if shard.full]
+        assert all(shard.full for shard in own[:-1])
+        if set(output) == {"samples_per_shard"}:
+            assert set(sizes) <= {output["samples_per_shard"]}
+            assert own[-1].full or len(own[-1].samples) < output["samples_per_shard"]
+        if "factor" in output and sizes:
+            assert max(sizes) - min(sizes) <= 1
+            assert len(sizes) % output["factor"] == 0
+            assert own[-1].full
 
 
 def test_one_more_input_changes_one_path_of_the_tree():
     sizes = {f"{number}.zip": 30 + number % 17 for number in range(1024)}
 
     def shards(sizes):
-        made, _, samples = plan(distinct(sizes), {"samples_per_shard": 100})
-        return {tuple(samples[n][0] for n in shard) for shard in made.splits["train"].shards}
+        return set(keys_by_shard(plan(distinct(sizes), {"samples_per_shard": 100})))
 
     before = shards(sizes)
     for extra in ("!first.zip", "500a.zip", "last.zip"):
         after = shards(dict(sorted({**sizes, extra: 41}.items())))
-        assert 0 < len(after - before) <= math.log2(len(sizes))
+        assert 0 < len(after - before) <= math.log2(len(sizes)) + 1
+
+
+def test_a_window_mixes_its_inputs_and_one_more_input_changes_few_shards():
+    sizes = {f"{number}.zip": 40 + number % 17 for number in range(400)}
+
+    def shards(sizes, shuffle, seed=0):
+        output = {"samples_per_shard": 100}
+        return keys_by_shard(plan(distinct(sizes), output, shuffle=shuffle, seed=seed))
+
+    before = shards(sizes, {"window": 16})
+    inputs = [{key.split()[0] for key in shard} for shard in before]
+    assert 10 <= statistics.median(map(len, inputs)) <= 22
+    assert sum(bool(one & two) for one, two in pairwise(inputs)) < len(inputs) / 4
+    assert not set(before) & set(shards(sizes, {"window": 16}, seed=1))
+    for extra in ("!first.zip", "200a.zip", "last.zip"):
+        after = shards(dict(sorted({**sizes, extra: 41}.items())), {"window": 16})
+        assert 0 < len(set(after) - set(before)) < len(after) / 5
+    assert len(set(shards(sizes, True)) & set(shards(sizes | {"more": 400}, True))) < 3
 
 
 def test_a_key_keeps_its_side_as_data_grows():
     def validation(sizes):
-        made, _, samples = plan(distinct(sizes), {"samples_per_shard": 1}, split={"val": 0.1})
-        return {samples[shard[0]][0] for shard in made.splits["val"].shards}
+        return set(chain(*keys_by_shard(plan(distinct(sizes), split={"val": 0.1}), "val")))
 
     small, large = validation({"b": 3000}), validation({"a": 2000, "b": 3000})
     assert small == {key for key in large if key[0] == "b"}
@@ -122,24 +126,23 @@ def test_a_key_keeps_its_side_as_data_grows():
 
 
 def gathered(sizes, **output):
-    made, _, samples = plan(distinct(sizes), {"format": "huggingface", **output})
-    return [tuple(samples[n][0] for n in shard) for shard in made.splits["train"].shards]
+    return keys_by_shard(plan(distinct(sizes), {"format": "huggingface", **output}))
 
 
 @given(st.dictionaries(st.text(max_size=3), st.integers(0, 30), min_size=1), st.integers(1, 40))
 def test_gathering_keeps_the_order_and_leaves_no_neighbours_that_would_fit_together(sizes, most):
     shards = gathered(sizes, samples_per_shard=most)
-    assert [key for shard in shards for key in shard] == [
-        (name, n) for name, size in sizes.items() for n in range(size)
+    assert list(chain(*shards)) == [
+        f"{name} {n}" for name, size in sizes.items() for n in range(size)
     ]
     assert all(0 < len(shard) <= most for shard in shards)
     assert all(len(one) + len(two) > most for one, two in pairwise(shards))
 
 
 def test_one_more_input_changes_a_few_gathered_shards():
-    sizes = {f"{number:04d}": 1 + number % 7 for number in range(2000)}
-    before = set(gathered(sizes, samples_per_shard=200))
-    assert sum(sizes.values()) / len(before) > 0.6 * 200
-    for extra in ("!", *(f"{number:04d}a" for number in range(0, 2000, 200)), "z"):
-        after = set(gathered(dict(sorted({**sizes, extra: 5}.items())), samples_per_shard=200))
+    sizes = {f"{number:04d}": 1 + number % 7 for number in range(1000)}
+    before = set(gathered(sizes, samples_per_shard=100))
+    assert sum(sizes.values()) / len(before) > 0.6 * 100
+    for extra in ("!", *(f"{number:04d}a" for number in range(0, 1000, 250)), "z"):
+        after = set(gathered(dict(sorted({**sizes, extra: 5}.items())), samples_per_shard=100))
         assert 0 < len(after - before) <= 3

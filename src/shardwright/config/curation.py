@@ -1,19 +1,102 @@
 """Settings that choose among a whole dataset's samples."""
 
-from typing import Annotated, Literal, NamedTuple
+import os
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from shardwright.config.base import Count, Name, Names, Settings, mistake
+from shardwright.config.base import Count, Local, Name, Names, Settings, mistake
+from shardwright.config.source import SplitName
 
+KEY = "__key__"
+Share = Annotated[float, Field(gt=0, lt=1)]
 Cosine = Annotated[float, Field(strict=True, gt=0, le=1)]
 
 
 class Criterion(NamedTuple):
-    """A column that the planner goes by, and what it takes the values for."""
+    """A column or nested field that a selection goes by, and what it takes the values for."""
 
     column: str
-    kind: Literal["hash", "score", "vector"]
+    kind: Literal["hash", "value", "category", "score", "vector"]
+
+    @property
+    def stored(self) -> "Criterion":
+        """What a part holds for it. Several kinds are read from the plain values."""
+        return self._replace(kind="value") if self.kind in ("category", "score", "vector") else self
+
+    def __str__(self) -> str:
+        return f"{self.stored.kind} of {self.column}"
+
+
+Criteria = list[tuple[str, Criterion]]
+"""Each with the key of the config that names it."""
+
+
+class Remove(Settings):
+    """Lists samples to take out of the dataset."""
+
+    file: Annotated[Name, Local(os.path.basename)]
+    """A text file with one value a line, a `.npy` or a `.parquet` file."""
+    column: Name = KEY
+    """The column of the samples whose values it lists. Keys may be spelt as in a shard."""
+
+    @property
+    def path(self) -> str:
+        return os.path.expanduser(self.file)
+
+    def criteria(self) -> Criteria:
+        return [("column", Criterion(self.column, "value"))]
+
+
+def _file_alone(value: Any) -> Any:
+    return {"file": value} if isinstance(value, str) else value
+
+
+class Split(Settings):
+    """Moves shares of `train` to other splits."""
+
+    shares: dict[SplitName, Share]
+    """A map from each other split to its share: `{validation: 0.01}`."""
+    group: Name | None = None
+    """A column. Samples with one value in it stay on one side. By default, those that `load` the
+    same file do."""
+    stratify: Name | None = None
+    """A column. Each of its values gets the shares, to within one sample or group."""
+
+    def criteria(self) -> Criteria:
+        named = {"group": self.group, "stratify": self.stratify}
+        return [(key, Criterion(name, "category")) for key, name in named.items() if name]
+
+    def cache_key_fields(self, *leave_out: str) -> Any:
+        """The short form, where that says it all."""
+        return super().cache_key_fields() if self.group or self.stratify else self.shares
+
+    @model_validator(mode="after")
+    def _train_keeps_some(self) -> "Split":
+        if "train" in self.shares or sum(self.shares.values()) >= 1:
+            raise mistake("", "list only the other splits, with shares that sum below 1.")
+        return self
+
+
+def _shares_alone(value: Any) -> Any:
+    if not isinstance(value, dict) or not value:
+        return value or None
+    settings = (value.get(key, 0) for key in Split.model_fields)
+    is_short = all(isinstance(setting, int | float) for setting in settings)
+    return {"shares": value} if is_short else value
+
+
+class Window(Settings):
+    """Shuffles within windows of inputs, so that a new input changes few shards."""
+
+    window: Count
+    """About how many inputs are mixed with each other."""
+
+
+RemoveOrFile = Annotated[Remove | None, BeforeValidator(_file_alone, str | Remove | None)]
+SplitOrShares = Annotated[
+    Split | None, BeforeValidator(_shares_alone, dict[SplitName, Share] | Split | None)
+]
 
 
 class DedupColumn(Settings):
@@ -27,6 +110,14 @@ class DedupColumn(Settings):
     prefer: Name | None = None
     """A column of numbers. After a copy outside `train`, the one with the highest stays."""
 
+    @property
+    def compared(self) -> Criterion:
+        return Criterion(self.column, "vector" if self.near else "hash")
+
+    def criteria(self) -> Criteria:
+        prefer = [("prefer", Criterion(self.prefer, "score"))] if self.prefer else []
+        return [("column", self.compared), *prefer]
+
 
 class Decontaminate(Settings):
     """Filters out the samples of `train` that match a sample of a test set."""
@@ -39,6 +130,13 @@ class Decontaminate(Settings):
     """The column holds vectors, which match from this cosine on. Without it, values must be
     equal."""
 
+    @property
+    def compared(self) -> Criterion:
+        return Criterion(self.column, "vector" if self.near else "hash")
+
+    def criteria(self) -> Criteria:
+        return [("column", self.compared)]
+
 
 class Top(Settings):
     """Keeps the best of `train`, among what `decontaminate` and `dedup` leave."""
@@ -49,6 +147,9 @@ class Top(Settings):
     """How much to keep, rounded up to a whole sample: 0.3 is 30%."""
     count: Count | None = None
     """How many to keep, in place of `share`."""
+
+    def criteria(self) -> Criteria:
+        return [("column", Criterion(self.column, "score"))]
 
     @model_validator(mode="after")
     def _one_amount(self) -> "Top":

@@ -8,10 +8,21 @@ from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from shardwright.config.base import Component, Local, ModelRef, Names, Settings, mistake
 from shardwright.config.components import StepEntry, output_settings, source_settings, step_settings
-from shardwright.config.curation import Criterion, Decontaminate, DedupColumn, Top
+from shardwright.config.curation import (
+    KEY,
+    Criteria,
+    Criterion,
+    Decontaminate,
+    DedupColumn,
+    RemoveOrFile,
+    SplitOrShares,
+    Top,
+    Window,
+)
+from shardwright.config.expression import Expression, references
 from shardwright.config.output import OutputSettings
 from shardwright.config.publish import Publish
-from shardwright.config.source import EVERY_SPLIT, SourceSettings, SplitName
+from shardwright.config.source import EVERY_SPLIT, SourceSettings
 from shardwright.config.step import StepSettings
 from shardwright.config.table import SideTable
 from shardwright.steps.embed.settings import Embed
@@ -44,6 +55,11 @@ class Dataset(Settings):
     """The build fails, and publishes nothing, when a larger share of the samples is rejected."""
     on_bad_file: Literal["fail", "skip"] = "fail"
     """For an input that cannot be read at all. The manifest lists the skipped ones."""
+    where: Expression | None = None
+    """An SQL expression over the columns, after the steps and `embed`. Samples for which it is not
+    true are filtered: `"lang = 'en' OR json.score > 0.9"`."""
+    remove: RemoveOrFile = None
+    """A file of keys, or `{file, column}`. The samples that it lists are filtered."""
     decontaminate: Decontaminate | None = None
     """Filters out the samples of `train` that match a test set."""
     dedup: Literal["content"] | DedupColumn | None = None
@@ -51,10 +67,11 @@ class Dataset(Settings):
     copy outside `train`. `{column: image}` compares one column, and with `near` vectors."""
     top: Top | None = None
     """Keeps the share of `train` with the highest score."""
-    split: dict[SplitName, Annotated[float, Field(gt=0, lt=1)]] | None = None
-    """Moves shares of `train` to other splits by a hash of the key: `{validation: 0.01}`."""
-    shuffle: bool = False
-    """BuildContext each whole split by a seeded hash of the key."""
+    split: SplitOrShares = None
+    """Moves shares of `train` to other splits by a hash of the key: `{validation: 0.01}`, which is
+    short for `{shares: {validation: 0.01}}`."""
+    shuffle: bool | Window = False
+    """`true` orders each whole split by a seeded hash of the key."""
     publish: Annotated[Publish | None, Local()] = None
     """Where its versions go, after each build."""
 
@@ -70,11 +87,8 @@ class Dataset(Settings):
         for key in ("top", "decontaminate"):
             if getattr(self, key) and lacks_train:
                 raise mistake(key, "chooses among `train`, which `source.files` does not have.")
-        if self.split:
-            if lacks_train:
-                raise mistake("split", "divides `train`, which `source.files` does not have.")
-            if "train" in self.split or sum(self.split.values()) >= 1:
-                raise mistake("split", "list only the other splits, with shares that sum below 1.")
+        if self.split and lacks_train:
+            raise mistake("split", "divides `train`, which `source.files` does not have.")
         for number, step in enumerate(self.steps):
             if step.settings.packs:
                 self._allow_packing(number, step.name)
@@ -84,6 +98,9 @@ class Dataset(Settings):
         if number != len(self.steps) - 1:
             raise mistake(f"steps.{number}", f"`{step}` makes batches, so it must come last.")
         per_sample = {
+            "where": self.where,
+            "remove": self.remove,
+            "output.group_by": self.output.group_by,
             "decontaminate": self.decontaminate,
             "dedup": self.dedup,
             "top": self.top,
@@ -109,23 +126,26 @@ class Dataset(Settings):
         return getattr(self.source, "table", None)
 
     @property
-    def criteria(self) -> dict[str, Criterion]:
-        """The columns that the planner goes by, under the settings that name them."""
-        found = {}
-        for key, match in {"decontaminate": self.decontaminate, "dedup": self.dedup}.items():
-            if isinstance(match, Decontaminate | DedupColumn):
-                found[f"{key}.column"] = Criterion(match.column, "vector" if match.near else "hash")
-        if isinstance(self.dedup, DedupColumn) and self.dedup.prefer:
-            found["dedup.prefer"] = Criterion(self.dedup.prefer, "score")
-        if self.top:
-            found["top.column"] = Criterion(self.top.column, "score")
+    def criteria(self) -> Criteria:
+        """The columns that the selections go by."""
+        found = (
+            [("where", Criterion(r.name, "value")) for r in references(self.where)]
+            if self.where
+            else []
+        )
+        for key in ("remove", "split", "decontaminate", "dedup", "top"):
+            if isinstance(settings := getattr(self, key), Settings):
+                found += [(f"{key}.{name}", each) for name, each in settings.criteria()]
+        if self.output.group_by:
+            found.append(("output.group_by", Criterion(self.output.group_by, "category")))
         return found
 
     @property
     def part_criteria(self) -> list[Criterion]:
-        """The criteria that parts must hold for the planner: all that `embed` does not make."""
+        """What `convert` must put in the index. Keys are always there, and `embed` comes later."""
         made = self.embed.columns if self.embed else ()
-        return sorted({each for each in self.criteria.values() if each.column not in made})
+        stored = {each.stored for _, each in self.criteria if each.column not in made}
+        return sorted(stored - {Criterion(KEY, "value")})
 
     @property
     def hashes_rows(self) -> bool:
@@ -136,7 +156,9 @@ class Dataset(Settings):
     @property
     def curates(self) -> bool:
         """Whether it goes by scores, vectors or a test set."""
-        return bool(self.decontaminate) or any(c.kind != "hash" for c in self.criteria.values())
+        return bool(self.decontaminate) or any(
+            c.kind in ("score", "vector") for _, c in self.criteria
+        )
 
     @property
     def upstream(self) -> list[str]:
@@ -144,8 +166,13 @@ class Dataset(Settings):
         return [*self.source.upstream, *(self.decontaminate.against if self.decontaminate else ())]
 
     @property
+    def shares(self) -> dict[str, float]:
+        """What `split` moves from `train` to each other split."""
+        return self.split.shares if self.split else {}
+
+    @property
     def splits(self) -> list[str]:
-        return list(dict.fromkeys([*self.source.splits, *(self.split or ())]))
+        return list(dict.fromkeys([*self.source.splits, *self.shares]))
 
     def key_prefix(self, split: str) -> str:
         """What goes before the automatic keys of a split's inputs.
@@ -153,7 +180,7 @@ class Dataset(Settings):
         It keeps keys unique in a split that has both its own files and a share of `train`, since
         inputs of two splits may have one name.
         """
-        return f"{split}/" if split in (self.split or ()) and not self.source.chosen_key else ""
+        return f"{split}/" if split in self.shares and not self.source.chosen_key else ""
 
     @property
     def converters(self) -> list[Component]:

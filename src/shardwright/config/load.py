@@ -52,17 +52,19 @@ def load_config(raw: Raw) -> Config:
 
 def _listed(mistakes: Sequence[ErrorDetails], raw: Raw) -> list[str]:
     # A value that fits no member of a union fails once for each: keep the most exact.
-    found: dict[str, str] = {}
+    found: dict[str, Sequence[str]] = {}
     for details in mistakes:
         found.setdefault(*_describe(details, raw))
     return [
-        f"  {path}: {message}"
-        for path, message in found.items()
+        line
+        for path, lines in found.items()
         if not any(other.startswith((f"{path}.", f"{path}[")) for other in found)
+        for line in (f"  {path}: {lines[0]}", *lines[1:])
     ]
 
 
-def _describe(details: ErrorDetails, raw: Any) -> tuple[str, str]:
+def _describe(details: ErrorDetails, raw: Any) -> tuple[str, Sequence[str]]:
+    """Return the path of a mistake's key, and the lines that explain it."""
     kind, context, value = details["type"], details.get("ctx", {}), details["input"]
     keys = _keys_in(raw, details["loc"])
     if kind == "mistake":
@@ -82,7 +84,8 @@ def _describe(details: ErrorDetails, raw: Any) -> tuple[str, str]:
     else:
         message = f"{details['msg'].removeprefix('Input ')}, not {value!r}."
     path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
-    return path.lstrip("."), message
+    cause = context.get("error")
+    return path.lstrip("."), cause.args if isinstance(cause, BuildError) else [message]
 
 
 def _not_one_of(value: Any, expected: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from shardwright.config.base import Format
+from shardwright.config.base import Format, Name
 
 VECTOR, TEXT_VECTOR, SIMILARITY = "vector", "text_vector", "similarity"
 """The columns that `embed` adds."""
@@ -16,7 +16,7 @@ Splits = Mapping[str, Mapping[str, Any]]
 
 class OutputSettings(Format):
     version = 2
-    outside_parts: ClassVar[tuple[str, ...]] = ("shard_names",)
+    outside_parts: ClassVar[tuple[str, ...]] = ("shard_names", "group_by")
     merges_remainders: ClassVar[bool] = False
     """Whether the short last pieces of several inputs are joined into full shards, in any
     order. Otherwise the samples keep their order, and only small neighbours are gathered."""
@@ -36,6 +36,9 @@ class OutputSettings(Format):
     shard_names: Literal["numbered", "content"] = "numbered"
     """`content` names a shard by its split and checksum, so that a name never means two things,
     and a shard keeps its name when others come and go."""
+    group_by: Name | None = None
+    """A column of text, integers or bool. Each shard then holds one value of it, which the manifest
+    gives as its `group`."""
 
     @abstractmethod
     def limits(self) -> tuple[int | None, int | None]:

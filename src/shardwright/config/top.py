@@ -125,7 +125,7 @@ class Config(Settings):
         Vectors of two models may have one size, and would then never match.
         """
         test, dataset = self._readable(name, reader, AGAINST), self.datasets[reader]
-        column = dataset.criteria["decontaminate.column"].column
+        column = dict(dataset.criteria)["decontaminate.column"].column
         ours, theirs = (_embedded_by(side, column) for side in (dataset, test))
         if ours and theirs and ours != theirs:
             problem = (

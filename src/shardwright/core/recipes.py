@@ -1,11 +1,11 @@
 """A recipe lists the runs of consecutive stored samples that make up a shard."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Samples = NDArray[np.int64]
 """Samples by their numbers: their places among all that the parts hold."""
@@ -22,24 +22,35 @@ def read_recipe(folder: Path, offset: int, runs: int) -> Recipe:
     return np.fromfile(folder / RECIPES, RUN, runs, offset=offset)
 
 
+def coalesce(pieces: Sequence[Recipe]) -> Recipe:
+    """Join recipes, and make one run of those that follow each other in a chunk."""
+    runs = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+    follows = (np.diff(runs["row"]) == runs["count"][:-1]) & (np.diff(runs["chunk"]) == 0)
+    if not follows.any():
+        return runs
+    heads = np.flatnonzero(np.concatenate([[True], ~follows]))
+    joined = runs[heads]
+    for name in ("count", "length"):
+        joined[name] = np.add.reduceat(runs[name], heads)
+    return joined
+
+
 class Locator:
     """Finds samples in the parts' files, which are called chunks and numbered in input order."""
 
-    def __init__(self, chunk_samples: list[int], lengths: NDArray[np.int64]) -> None:
+    def __init__(self, chunk_samples: Sequence[int]) -> None:
         self.starts = np.cumsum([0, *chunk_samples], dtype=np.int64)
-        self._offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64, copy=False)
 
-    def recipe(self, samples: Samples) -> Recipe:
+    def runs(self, samples: Samples, lengths: ArrayLike) -> Recipe:
+        """Make a recipe with a run for each sample."""
         chunks = np.searchsorted(self.starts, samples, side="right") - 1
-        breaks = (np.diff(samples) != 1) | (np.diff(chunks) != 0)
-        heads = np.flatnonzero(np.concatenate([[True], breaks]))
-        first, chunk = samples[heads], chunks[heads]
-        recipe = np.empty(len(heads), RUN)
-        recipe["chunk"] = chunk
-        recipe["row"] = first - self.starts[chunk]
-        recipe["count"] = np.diff(heads, append=len(samples))
-        recipe["length"] = self._offsets[first + recipe["count"]] - self._offsets[first]
-        return recipe
+        runs = np.empty(len(samples), RUN)
+        runs["chunk"], runs["row"] = chunks, samples - self.starts[chunks]
+        runs["count"], runs["length"] = 1, lengths
+        return runs
+
+    def samples(self, recipe: Recipe) -> Samples:
+        return spans(self.starts[recipe["chunk"]] + recipe["row"], recipe["count"])
 
 
 def expand(recipe: Recipe) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -1,106 +1,108 @@
-"""Lists every sample that is not written, one input at a time, and adds up the reasons."""
+"""Lists every sample that is not written, and adds up the reasons."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from shardwright.config.dataset import Dataset
-from shardwright.core.ledger import DROPS, PRIVATE, Outcome
+from shardwright.core.database import in_bulk
+from shardwright.core.ledger import DROPS, PRIVATE
 from shardwright.core.parts.part import Part
-from shardwright.core.recipes import Samples
-from shardwright.core.samples.columns import KEY, PACKED, POSITION
+from shardwright.core.parts.writer import COMPRESSED, TableFile, read_batches
+from shardwright.core.recipes import groups
+from shardwright.core.samples.columns import KEY, PACKED, POSITION, empty_batch
+from shardwright.index import selection
+from shardwright.index.selection import DETAILS, LATE, SampleIndex
 from shardwright.storage.build import Build
 from shardwright.storage.result.manifest import OUTCOMES, Reason
 from shardwright.storage.result.summary import reason_line
 from shardwright.util.errors import BuildError
 from shardwright.util.words import counted, plural
 
-LATE = pa.schema({"sample": pa.int64(), "outcome": pa.string(), "reason": pa.large_string()})
-"""Samples that were stored and then left out, by their number in input order."""
 DROPPED = pa.schema([("input", pa.string()), *DROPS, ("split", pa.string()), ("file", pa.string())])
-PLACE = ["input", "split", "file"]
-DETAILS = pa.schema(
-    {
-        "match_dataset": pa.string(),
-        "match_split": pa.string(),
-        "match_key": pa.string(),
-        "cosine": pa.float64(),
-        "score": pa.float64(),
-    }
-)
-"""Further columns of both, in a dataset that curates."""
-MATCH = "match"
-"""A further column of late drops: the number of the other sample, in its own dataset."""
-LATE_FILE = "late.arrow"
+FILE = "dropped.arrow"
 EXAMPLES = 3
+# The planner's reasons hold only keys and figures. A decoder's may quote what it was given.
+IN_ORDER = """
+    SELECT *, outcome = 'rejected' AS private FROM late JOIN places USING (sample)
+    UNION ALL BY NAME FROM early
+    ORDER BY part, position, key, sample, outcome, reason
+"""
 
 
 def dropped_schema(dataset: Dataset) -> pa.Schema:
     return pa.schema([*DROPPED, *(DETAILS if dataset.curates else ())])
 
 
-def late_drops(
-    samples: Samples,
-    outcome: Outcome,
-    reasons: pa.Array | str,
-    details: Mapping[str, pa.Array] | None = None,
-) -> pa.Table:
-    """Make a table of stored samples that are left out, with the columns of `LATE`."""
-    if isinstance(reasons, str):
-        reasons = pa.repeat(pa.scalar(reasons, pa.large_string()), len(samples))
-    arrays = [samples, pa.repeat(outcome, len(samples)), reasons.cast(pa.large_string())]
-    return pa.table(dict(zip(LATE.names, arrays, strict=True)) | dict(details or {}))
+def write_drops(index: SampleIndex, packs: bool) -> None:
+    """Put the drops of `convert` and those of the index into one file, in input order."""
+    path = index.build.scratch / FILE
+    path.unlink(missing_ok=True)  # a retried job starts again
+    has_late = index.late.finish() is not None
+    if not has_late and not any("drops" in part.meta for part in index.parts):
+        return
+    late = read_batches(index.late_file) if has_late else [empty_batch(LATE)]
+    early, places = in_bulk(_early(index.parts)), _places(index, packs)
+    file = TableFile(path, COMPRESSED)
+    for batch in index.database.stream(IN_ORDER, late=late, places=places, early=early):
+        file.write(_with_inputs(index.build, batch))
+    file.finish()
 
 
-def joined(tables: Sequence[pa.Table]) -> pa.Table:
-    """Concatenate tables of drops. A column that one lacks is null there."""
-    return pa.concat_tables(tables, promote_options="default")
+def read_drops(build: Build) -> Iterator[pa.Table]:
+    """Yield the rows of `dropped.parquet`, with their whole reasons and `PRIVATE`."""
+    names = [*dropped_schema(build.dataset).names, PRIVATE.name]
+    return (pa.table(batch.select(names)) for batch in all_drops(build))
 
 
-def drops_by_input(build: Build, parts: Sequence[Part], late: pa.Table) -> Iterator[pa.Table]:
-    """Yield every drop with its whole reason, in input order and then by position."""
-    late, schema = late.combine_chunks(), dropped_schema(build.dataset).append(PRIVATE)
-    samples = late["sample"].to_numpy()
-    order = np.argsort(samples)
-    starts = np.cumsum([0, *(part.samples for part in parts)])
-    edges = np.searchsorted(samples[order], starts)
+def all_drops(build: Build) -> Iterator[pa.RecordBatch]:
+    """Yield the drops with the columns of `LATE` too. `sample` is null for those of `convert`."""
+    path = build.scratch / FILE
+    return read_batches(path) if path.exists() else iter(())
+
+
+def _early(parts: Sequence[Part]) -> Iterator[pa.RecordBatch]:
+    yield empty_batch(pa.schema([*DROPS, PRIVATE, ("part", pa.int64())]))
     for number, part in enumerate(parts):
-        tables = part.drops()
-        own = order[edges[number] : edges[number + 1]]
-        if len(own):
-            tables.append(_locate(part, samples[own] - starts[number], late.take(own)))
-        if tables:
-            drops = joined([schema.empty_table().drop_columns(PLACE), *tables])
-            drops = drops.sort_by([("position", "ascending"), ("key", "ascending")])
-            name, split = (pa.repeat(text, len(drops)) for text in (part.name, part.split))
-            files = pa.nulls(len(drops), pa.string())
-            item = build.listing.inputs[number]
-            if item.loose:
-                names = pa.array([file.name for file in item.files])
-                files = names.take(drops["position"])
-            columns = dict(zip(drops.column_names, drops.columns, strict=True))
-            columns |= {"input": name, "split": split, "file": files}
-            yield pa.table(columns, schema=schema).combine_chunks()
+        for batch in part.batches("drops") if "drops" in part.meta else ():
+            yield batch.append_column("part", pa.repeat(number, len(batch)))
 
 
-def _locate(part: Part, rows: Samples, late: pa.Table) -> pa.Table:
-    """Give late drops their keys and positions. A packed row lists each source sample in it."""
-    index = part.index().take(rows).combine_chunks()
-    arrays = [index[POSITION], index[KEY], late["outcome"], late["reason"].cast(pa.string())]
-    drops = pa.table(arrays, schema=DROPS)
-    # The planner's reasons hold only keys and figures. A decoder's may quote what it was given.
-    drops = drops.append_column(PRIVATE, pc.equal(late["outcome"], "rejected"))
-    for field in DETAILS:
-        if field.name in late.column_names:
-            drops = drops.append_column(field, late[field.name].cast(field.type))
-    if PACKED not in index.column_names:
-        return drops
-    each = drops.take(pc.list_parent_indices(index[PACKED]))
-    return each.set_column(0, DROPS.field("position"), pc.list_flatten(index[PACKED]))
+def _places(index: SampleIndex, packs: bool) -> Iterator[pa.RecordBatch]:
+    """Yield where each dropped sample came from. A packed row gives each source sample in it."""
+    schema = pa.schema({"sample": "int64", "key": "string", "position": "int64", "part": "int64"})
+    yield empty_batch(schema)
+
+    def chosen(start: int, stop: int) -> NDArray[np.bool_]:
+        return index.split_of[start:stop] == selection.DROPPED
+
+    wanted = {"key": KEY, "position": PACKED if packs else POSITION}
+    for batch in index.columns.scan(wanted, chosen) if index.dropped else ():
+        if packs:
+            each = batch.take(pc.list_parent_indices(batch["position"]))
+            batch = each.set_column(2, "position", pc.list_flatten(batch["position"]))
+        parts = index.columns.owners(batch["sample"].to_numpy())
+        yield batch.append_column("part", pa.array(parts)).cast(schema)
+
+
+def _with_inputs(build: Build, drops: pa.RecordBatch) -> pa.RecordBatch:
+    """Name each drop's input and split, and its file where the input is a set of loose ones."""
+    inputs, names, splits, files = build.listing.inputs, [], [], []
+    for number, rows in groups(drops["part"].to_numpy()):
+        item = inputs[number]
+        names.append(pa.repeat(item.name, len(rows)))
+        splits.append(pa.repeat(item.split, len(rows)))
+        own = pa.array([file.name for file in item.files] if item.loose else [], pa.string())
+        positions = drops["position"].take(rows) if item.loose else pa.nulls(len(rows), pa.int64())
+        files.append(own.take(positions))
+    for name, arrays in {"input": names, "split": splits, "file": files}.items():
+        drops = drops.append_column(name, pa.concat_arrays(arrays))
+    return drops
 
 
 def kinds_of(reasons: pa.ChunkedArray) -> pa.ChunkedArray:

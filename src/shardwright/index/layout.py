@@ -1,125 +1,203 @@
-"""Decides which samples share a shard. A sample is a number: its place in input order."""
+"""Decides which samples share a shard. It takes them as a stream, and holds few of them."""
 
 import hashlib
+import tempfile
 from bisect import bisect_left
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, groupby, pairwise
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.core.bounds import Bounds
-from shardwright.core.recipes import Samples
+from shardwright.core.recipes import RUN, Recipe, coalesce
 
-NONE: Samples = np.empty(0, np.int64)
+T = TypeVar("T")
 LARGE_BYTES = 64_000_000
 """A piece of this size makes a good file by itself, and is not worth copying into a larger one."""
 
+Runs = Iterable[Recipe]
+"""Samples in order, in blocks of any length, with a run for each sample."""
 
-@dataclass(frozen=True)
-class Piece:
-    """The samples that a split takes from one file of a part."""
 
-    samples: Samples
+class Shard(NamedTuple):
+    recipe: Recipe
+    place: tuple[int, ...] = (0,)
+    """Shards are put in the order of this, and then in that in which they were made."""
+
+
+MERGED, REST = (1,), (2,)
+"""The places of shards that hold several leaves' leftovers, and of the one that is not full."""
+
+
+class Chunk(NamedTuple):
+    """One file of a part."""
+
+    part: int
+    name: str
+    """The input's."""
+    samples: int
     full: bool
-    """Whether that is all of a file which reached the bounds."""
+    """Whether it reached the bounds."""
 
 
-@dataclass
-class ShardLayout:
-    """The samples of each shard of one split."""
+class Filler:
+    """Fills shards in the order given."""
 
-    shards: list[Samples] = field(default_factory=list)
-    rest: Samples = field(default_factory=lambda: NONE)
-    """What does not fill a shard."""
+    def __init__(self, bounds: Bounds, place: tuple[int, ...]) -> None:
+        self._bounds, self._place = bounds, place
+        self.rest: list[Recipe] = []
+        """What does not fill a shard."""
+
+    def fill(self, blocks: Runs) -> Iterator[Shard]:
+        samples = size = 0
+        for runs in blocks:
+            ends, start = np.cumsum(runs["length"]), 0
+            while start < len(runs):
+                stop = self._bounds.stop(ends, start, samples, size)
+                self.rest.append(runs[start:stop].copy())
+                samples, size = samples + stop - start, size + int(self.rest[-1]["length"].sum())
+                if stop < len(runs):
+                    yield self._close()
+                    samples = size = 0
+                start = stop
+        if samples and self._bounds.reached(samples, size):
+            yield self._close()
+
+    def _close(self) -> Shard:
+        pieces, self.rest = self.rest, []
+        return Shard(coalesce(pieces), self._place)
 
 
-def cut(samples: Samples, lengths: NDArray[np.int64], bounds: Bounds) -> ShardLayout:
-    """Fill shards in the order given."""
-    shards = [samples[start:stop] for start, stop in bounds.ranges(lengths[samples])]
-    if shards and not bounds.reached(len(shards[-1]), int(lengths[shards[-1]].sum())):
-        return ShardLayout(shards[:-1], shards[-1])
-    return ShardLayout(shards)
-
-
-def spread(samples: Samples, per_shard: int, factor: int) -> ShardLayout:
+def spread(blocks: Runs, samples: int, per_shard: int, factor: int) -> Iterator[Shard]:
     """Spread all samples over a multiple of `factor` shards that differ by at most one."""
-    if len(samples) < factor:
-        return ShardLayout(rest=samples)
-    count = -(-len(samples) // (per_shard * factor)) * factor
-    return (
-        ShardLayout(np.array_split(samples, count))
-        if count <= len(samples)
-        else ShardLayout(rest=samples)
-    )
+    count = -(-samples // (per_shard * factor)) * factor
+    if count > samples:
+        yield Shard(coalesce(list(blocks)), REST)
+        return
+    sizes = iter([samples // count + (number < samples % count) for number in range(count)])
+    pending, missing = [], next(sizes)
+    for runs in blocks:
+        while len(runs) >= missing > 0:
+            yield Shard(coalesce([*pending, runs[:missing]]))
+            pending, runs, missing = [], runs[missing:], next(sizes, 0)
+        pending.append(runs)
+        missing -= len(runs)
 
 
 def gather(
-    inputs: Sequence[tuple[str, Sequence[Piece]]],
-    lengths: NDArray[np.int64],
-    bounds: Bounds,
-    large_too: bool,
-) -> ShardLayout:
+    blocks: Runs, chunks: Sequence[Chunk], bounds: Bounds, large_too: bool, scratch: Path
+) -> Iterator[Shard]:
     """Join small neighbouring pieces as far as the bounds allow, and keep their order.
 
-    The seams are closed in the order of a hash of the name that follows them, and not from the
-    front. So a seam's fate depends on the pieces near it, and one more input changes a few shards.
+    A piece is what comes from one chunk. The seams are closed in the order of a hash of the name
+    that follows them, and not from the front. So a seam's fate depends on the pieces near it, and
+    one more input changes a few shards.
     """
-    pieces = [piece.samples for _, own in inputs for piece in own]
-    ranks = [_rank(f"{name} {number}") for name, own in inputs for number in range(len(own))]
-    sizes = [int(lengths[piece].sum()) for piece in pieces]
-    samples_before = [0, *accumulate(map(len, pieces))]
-    bytes_before = [0, *accumulate(sizes)]
-    # The shards so far, as ranges of pieces that are known by either end.
-    stops = {start: start + 1 for start in range(len(pieces))}
-    starts = {stop: start for start, stop in stops.items()}
-    for seam in sorted(range(1, len(pieces)), key=ranks.__getitem__):
-        start, stop = starts[seam], stops[seam]
-        samples = samples_before[stop] - samples_before[start]
-        size = bytes_before[stop] - bytes_before[start]
-        small = max(sizes[seam - 1], sizes[seam]) < LARGE_BYTES
-        if (small or large_too) and bounds.allow(samples, size):
-            del starts[seam], stops[seam]
-            stops[start], starts[stop] = stop, start
-    return ShardLayout([np.concatenate(pieces[start:stop]) for start, stop in stops.items()])
+    ranks, sizes, samples_before, runs_before = [], [], [0], [0]
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        for _, pieces in groupby(_by_chunk(blocks), lambda piece: chunks[piece[0]].part):
+            for number, (chunk, own) in enumerate(pieces):
+                recipe = coalesce([coalesce([runs]) for runs in own])
+                file.write(recipe.tobytes())
+                ranks.append(rank(f"{chunks[chunk].name} {number}"))
+                sizes.append(int(recipe["length"].sum()))
+                samples_before.append(samples_before[-1] + int(recipe["count"].sum()))
+                runs_before.append(runs_before[-1] + len(recipe))
+        bytes_before = [0, *accumulate(sizes)]
+        # The shards so far, as ranges of pieces that are known by either end.
+        stops = {start: start + 1 for start in range(len(sizes))}
+        starts = {stop: start for start, stop in stops.items()}
+        for seam in sorted(range(1, len(sizes)), key=ranks.__getitem__):
+            start, stop = starts[seam], stops[seam]
+            samples = samples_before[stop] - samples_before[start]
+            size = bytes_before[stop] - bytes_before[start]
+            small = max(sizes[seam - 1], sizes[seam]) < LARGE_BYTES
+            if (small or large_too) and bounds.allow(samples, size):
+                del starts[seam], stops[seam]
+                stops[start], starts[stop] = stop, start
+        file.seek(0)
+        for start, stop in stops.items():
+            runs = runs_before[stop] - runs_before[start]
+            yield Shard(np.frombuffer(file.read(runs * RUN.itemsize), RUN))
 
 
-def _rank(name: str) -> int:
+def rank(name: str) -> int:
     return int.from_bytes(hashlib.sha256(name.encode(errors="surrogateescape")).digest()[:16])
 
 
-def merge_up(
-    inputs: Sequence[tuple[str, Sequence[Piece]]], lengths: NDArray[np.int64], bounds: Bounds
-) -> ShardLayout:
-    """Keep each named input's full shards, then merge the leftovers up a binary tree.
+def windows(ranks: Sequence[int], size: int) -> list[int]:
+    """Divide ascending ranks into windows of about `size`, and return where each starts.
 
-    The tree branches on the bits of a hash of the name, so its shape owes nothing to history or
-    to an input's place in the order. A node joins its children's leftovers, emits the shards
-    that they fill, and passes the rest up. One more input therefore changes one path only.
+    A window is a node of the tree that `merge_up` climbs, so one more rank changes only its own.
     """
-    shards: list[Samples] = []
-    leaves = []
-    for name, pieces in inputs:
-        shards += [piece.samples for piece in pieces if piece.full]
-        loose = np.concatenate([NONE, *(piece.samples for piece in pieces if not piece.full)])
-        own = cut(loose, lengths, bounds)
-        shards += own.shards
-        if len(own.rest):
-            leaves.append((_rank(name), own.rest))
-    leaves.sort(key=lambda leaf: leaf[0])
-    hashes = [value for value, _ in leaves]
 
-    def leftover(low: int, high: int) -> Samples:
-        if hashes[low] == hashes[high - 1]:  # one leaf, or equal names from two splits
-            below = [samples for _, samples in leaves[low:high]]
+    def starts(low: int, high: int) -> list[int]:
+        if high - low <= size * 2**0.5 or ranks[low] == ranks[high - 1]:
+            return [low]
+        bit = (ranks[low] ^ ranks[high - 1]).bit_length() - 1
+        middle = bisect_left(ranks, ranks[high - 1] >> bit << bit, low, high)
+        return starts(low, middle) + starts(middle, high)
+
+    return starts(0, len(ranks))
+
+
+def merge_up(
+    leaves: Iterable[tuple[int, Runs]], chunks: Sequence[Chunk] | None, bounds: Bounds
+) -> Iterator[Shard]:
+    """Fill shards from each leaf's samples, then merge the leftovers up a binary tree.
+
+    Leaves come in the order of their ranks, on whose bits the tree branches. So its shape owes
+    nothing to history or to an input's place in the order. A node joins its children's leftovers,
+    emits the shards that they fill, and passes the rest up. One more leaf changes one path only.
+
+    With `chunks`, a leaf is an input in its own order, and its whole, full chunks stay as they are.
+    """
+    # Leftovers, each with the height of the node that joins it to the one before.
+    stack: list[tuple[int, list[Recipe]]] = []
+
+    def join_up_to(height: float) -> Iterator[Shard]:
+        while len(stack) > 1 and stack[-1][0] <= height:
+            (above, left), (_, right) = stack[-2:]
+            node = Filler(bounds, MERGED)
+            yield from node.fill([*left, *right])
+            stack[-2:] = [(above, node.rest)]
+
+    last = 0
+    for leaf, blocks in leaves:
+        height, last = (leaf ^ last).bit_length(), leaf
+        yield from join_up_to(height)
+        if chunks is None:
+            filler = Filler(bounds, (0,))
         else:
-            bit = (hashes[low] ^ hashes[high - 1]).bit_length() - 1
-            middle = bisect_left(hashes, hashes[high - 1] >> bit << bit, low, high)
-            below = [leftover(low, middle), leftover(middle, high)]
-        node = cut(np.concatenate(below), lengths, bounds)
-        shards.extend(node.shards)
-        return node.rest
+            loose = []
+            for number, own in _by_chunk(blocks):
+                chunk, runs = chunks[number], np.concatenate(list(own))
+                if chunk.full and len(runs) == chunk.samples:
+                    yield Shard(coalesce([runs]), (0, chunk.part, 0))
+                else:
+                    loose.append(runs)
+            blocks, filler = loose, Filler(bounds, (0, chunk.part, 1))
+        yield from filler.fill(blocks)
+        stack.append((height, filler.rest))
+    yield from join_up_to(float("inf"))
+    if stack and stack[0][1]:
+        yield Shard(coalesce(stack[0][1]), REST)
 
-    rest = leftover(0, len(leaves)) if leaves else NONE
-    return ShardLayout(shards, rest)
+
+def cut_where_it_changes(labels: NDArray[np.integer], runs: Recipe) -> Iterator[tuple[int, Recipe]]:
+    """Yield each stretch of runs that share a label, with that label."""
+    edges = [0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(labels)]
+    return ((int(labels[start]), runs[start:stop]) for start, stop in pairwise(edges) if stop)
+
+
+def by_label(blocks: Iterable[tuple[int, T]]) -> Iterator[tuple[int, Iterator[T]]]:
+    """Group consecutive blocks by their labels."""
+    for label, own in groupby(blocks, lambda block: block[0]):
+        yield label, (block for _, block in own)
+
+
+def _by_chunk(blocks: Runs) -> Iterator[tuple[int, Runs]]:
+    return by_label(one for runs in blocks for one in cut_where_it_changes(runs["chunk"], runs))

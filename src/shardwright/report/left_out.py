@@ -1,7 +1,7 @@
 """Picks dropped samples to show: examples of each reason, matches, and both sides of a cut."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import Any
@@ -10,9 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardwright.config.curation import Criterion
 from shardwright.core import examples
 from shardwright.core.samples.columns import as_mask
-from shardwright.index.dropped import MATCH, kinds_of
+from shardwright.core.samples.hashing import seeded
+from shardwright.index.columns import TestSet
+from shardwright.index.dropped import all_drops, kinds_of
 from shardwright.report.cards import Card, card_of
 from shardwright.report.charts import Histogram, histogram
 from shardwright.report.sample_reader import SampleReader
@@ -43,12 +46,10 @@ class Threshold:
     below: list[ShownSample]
 
 
-def dropped_samples(
-    reader: SampleReader, manifest: Manifest, late: pa.Table
-) -> dict[Kind, list[ShownSample]]:
+def dropped_samples(reader: SampleReader, manifest: Manifest) -> dict[Kind, list[ShownSample]]:
     """Pick a few samples for each kind of reason. One too broken to become a row is not shown."""
     reasons = manifest["reasons"][:REASONS_SHOWN]
-    return _before_storing(reader, reasons) | _after_storing(reader, reasons, late)
+    return _before_storing(reader, reasons) | _after_storing(reader, reasons)
 
 
 def _before_storing(
@@ -77,39 +78,39 @@ def _before_storing(
 
 
 def _after_storing(
-    reader: SampleReader, reasons: Sequence[Reason], late: pa.Table
+    reader: SampleReader, reasons: Sequence[Reason]
 ) -> dict[Kind, list[ShownSample]]:
     """Pick among the stored samples that were left out, each with the sample that it matched."""
-    kinds, drawn = kinds_of(late["reason"]), {}
-    for reason in reasons:
-        alike = pc.and_(
-            pc.equal(kinds, reason["kind"]), pc.equal(late["outcome"], reason["outcome"])
-        )
-        rows = reader.draw(np.flatnonzero(as_mask(alike.combine_chunks())), SHOWN)
-        if len(rows):
-            drops = (late.slice(row, 1).to_pylist()[0] for row in rows)
-            by_cosine = sorted(drops, key=lambda drop: drop.get("cosine") or 0)
-            drawn[reason["outcome"], reason["kind"]] = by_cosine
+    drawn: dict[Kind, list[dict[str, Any]]] = defaultdict(list)
+    for drops in _late_drops(reader):
+        draws = seeded(drops["sample"].to_numpy().astype(np.uint64)[:, None], 0, "report")
+        drops, kinds = drops.append_column("draw", pa.array(draws)), kinds_of(drops["reason"])
+        for outcome, kind in ((reason["outcome"], reason["kind"]) for reason in reasons):
+            alike = np.flatnonzero(
+                as_mask(pc.and_(pc.equal(kinds, kind), pc.equal(drops["outcome"], outcome)))
+            )
+            if len(alike):
+                own = drawn[outcome, kind]
+                own += drops.take(alike[np.argsort(draws[alike])[:SHOWN]]).to_pylist()
+                own[:] = sorted(own, key=lambda drop: drop["draw"])[:SHOWN]
+    for own in drawn.values():
+        own.sort(key=lambda drop: drop["cosine"] or 0)
 
     def test_set(drop: dict[str, str]) -> str | None:
         name = drop.get("match_dataset")
         return None if name == reader.build.name else name
 
     everything = list(chain(*drawn.values()))
-    matches = (drop.get(MATCH) for drop in everything if not test_set(drop))
+    matches = (drop["match"] for drop in everything if not test_set(drop))
     cards = _cards(reader, [*(drop["sample"] for drop in everything), *matches])
-    tests = {}
-    for name in filter(None, set(map(test_set, everything))):
-        from shardwright.index.criteria import TestSet  # only a dataset that curates needs it
-
-        tests[name] = TestSet(reader.build, name)
+    tests = {name: TestSet(reader.build, name) for name in set(map(test_set, everything)) if name}
 
     def show(drop: dict[str, Any]) -> ShownSample:
         if name := test_set(drop):
-            match = card_of(tests[name].row(drop[MATCH]))
+            match = card_of(tests[name].row(drop["match"]))
             return ShownSample(cards[drop["sample"]], drop["reason"], match, f"in {name}")
         return ShownSample(
-            cards[drop["sample"]], drop["reason"], cards.get(drop.get(MATCH, -1)), "its twin"
+            cards[drop["sample"]], drop["reason"], cards.get(drop["match"]), "its twin"
         )
 
     return {
@@ -118,17 +119,17 @@ def _after_storing(
     }
 
 
-def threshold(reader: SampleReader, manifest: Manifest, late: pa.Table) -> Threshold | None:
+def threshold(reader: SampleReader, manifest: Manifest) -> Threshold | None:
     """Chart the scores of `top` and pick the samples next to its cut, if it made one."""
     top, summary = reader.build.dataset.top, manifest.get("curation")
     cut = summary["top"]["cut"] if summary and "top" in summary else None
     if top is None or cut is None:
         return None
-    from shardwright.index.criteria import OwnColumns  # only a dataset that curates needs it
-
-    scores = OwnColumns(reader.build, reader.parts, reader.output).scores(top.column)
+    batches = reader.index.scan({"score": Criterion(top.column, "score")})
+    scores = np.concatenate([batch["score"].to_numpy(zero_copy_only=False) for batch in batches])
     kept = np.flatnonzero(reader.written_to("train"))
-    lost = late.filter(late["score"].is_valid())["sample"].to_numpy()
+    outranked = (drops["sample"].filter(drops["score"].is_valid()) for drops in _late_drops(reader))
+    lost = np.concatenate([kept[:0], *outranked])
     if not len(kept):
         return None
     above = kept[np.argsort(scores[kept], kind="stable")[:SHOWN]]
@@ -142,6 +143,11 @@ def threshold(reader: SampleReader, manifest: Manifest, late: pa.Table) -> Thres
 
     chart = histogram(scores[np.concatenate([kept, lost])], cut)
     return Threshold(top.column, cut, chart, shown(above), shown(below))
+
+
+def _late_drops(reader: SampleReader) -> Iterator[pa.RecordBatch]:
+    """Yield the drops of the samples that were stored."""
+    return (drops.filter(drops["sample"].is_valid()) for drops in all_drops(reader.build))
 
 
 def _cards(reader: SampleReader, samples: Iterable[int | None]) -> dict[int, Card]:

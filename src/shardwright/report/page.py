@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import pyarrow as pa
 import yaml
 
 from shardwright.report import left_out, lineage
@@ -32,12 +31,10 @@ from shardwright.util import words
 SHARD_BARS, MOST_SPLITS = 120, 8
 
 
-def write_reports(
-    folder: Path, manifest: Manifest, full: Manifest, reader: SampleReader, late: pa.Table
-) -> None:
+def write_reports(folder: Path, manifest: Manifest, full: Manifest, reader: SampleReader) -> None:
     """Write the result's report, and into the cache the full one, which shows dropped samples too.
 
-    `full` has the whole reasons. `late` lists the samples that were stored and then left out.
+    `full` has the whole reasons.
     """
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -62,7 +59,7 @@ def write_reports(
         )
         for number, (name, split) in enumerate(filled[:MOST_SPLITS])
     }
-    threshold = left_out.threshold(reader, manifest, late)
+    threshold = left_out.threshold(reader, manifest)
     render = partial(
         environment.get_template("report.html.j2").render,
         generator=GENERATOR,
@@ -79,7 +76,7 @@ def write_reports(
     cut = replace(threshold, above=[], below=[]) if threshold else None
     page = render(manifest=manifest, dropped={}, threshold=cut, private=False)
     (folder / REPORT).write_text(page, encoding="utf-8")
-    dropped = left_out.dropped_samples(reader, full, late)
+    dropped = left_out.dropped_samples(reader, full)
     page = render(manifest=full, dropped=dropped, threshold=threshold, private=True)
     (reader.build.cache.root / FULL_REPORT).write_text(page, encoding="utf-8")
 

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from shardwright.core.output import Output
 from shardwright.core.parts.damage import Inspector
 from shardwright.core.parts.part import Part, all_chunks
-from shardwright.core.recipes import RUN, Samples, groups, read_recipe
+from shardwright.core.recipes import Locator, Samples, read_recipe
 from shardwright.core.samples.columns import KEY, make_batch
 from shardwright.core.samples.hashing import seeded
 from shardwright.core.samples.nested import recast
+from shardwright.index.columns import OwnColumns
 from shardwright.storage.build import Build
 from shardwright.storage.result.manifest import ShardEntry
-from shardwright.storage.stage_files import KEPT
+from shardwright.storage.stage_files import PLAN
 
 MAX_SAMPLE_BYTES = 64 << 20
 """A larger sample is not fetched."""
@@ -32,17 +33,18 @@ class SampleReader:
     ) -> None:
         self.build, self.parts, self.output, self.columns = build, parts, output, columns
         self._chunks = all_chunks(parts)
-        self._chunk_starts = np.cumsum([0, *(chunk.samples for chunk in self._chunks)])
-        self.starts = np.cumsum([0, *(part.samples for part in parts)])
+        self._locator = Locator([chunk.samples for chunk in self._chunks])
+        self.index = OwnColumns(build, parts, output)
+        self.starts = self.index.starts
         """The number of each part's first sample, and then the total."""
-        splits = build.load(KEPT)["splits"]
+        splits = build.load(PLAN)["splits"]
         self._names = list(splits)
         # Each run of a recipe steps up to its split's number and down again, so a sum gives all.
         steps = np.zeros(self.starts[-1] + 1, np.int16)
         for number, shards in enumerate(splits.values(), 1):
             for shard in shards:
                 runs = read_recipe(build.scratch, *shard["recipe"])
-                first = self._chunk_starts[runs["chunk"]] + runs["row"]
+                first = self._locator.starts[runs["chunk"]] + runs["row"]
                 steps[first] += number
                 steps[first + runs["count"]] -= number
         self._split_ids = np.cumsum(steps[:-1], dtype=np.int16) - 1
@@ -70,13 +72,14 @@ class SampleReader:
 
         They go through a temporary shard, since any output can merge one and read it back.
         """
-        samples, keys, lengths = self._look_up(np.unique(wanted))
-        if not len(samples):
+        if not len(wanted):
             return
-        recipe = np.empty(len(samples), RUN)
-        recipe["chunk"] = np.searchsorted(self._chunk_starts, samples, side="right") - 1
-        recipe["row"] = samples - self._chunk_starts[recipe["chunk"]]
-        recipe["count"], recipe["length"] = 1, lengths
+        rows = self.index.take(np.unique(wanted), key=KEY, length="length")
+        rows = rows.filter(rows["length"].to_numpy() <= MAX_SAMPLE_BYTES)
+        if not len(rows):
+            return
+        samples, keys = rows["sample"].to_numpy(), rows["key"].to_pylist()
+        recipe = self._locator.runs(samples, rows["length"].to_numpy())
         with tempfile.TemporaryDirectory(dir=self.build.scratch) as scratch:
             try:
                 path, start = Path(scratch, f"drawn{self.output.suffix}"), 0
@@ -91,14 +94,3 @@ class SampleReader:
             except Exception:  # a corrupt file is the likely cause, and has its own message
                 Inspector(self.build, self._chunks).check(self._chunks[n] for n in recipe["chunk"])
                 raise
-
-    def _look_up(self, samples: Samples) -> tuple[Samples, list[str], list[int]]:
-        """Return the samples that are small enough to fetch, with their keys and lengths."""
-        keys, lengths = [], []
-        for number, own in groups(np.searchsorted(self.starts, samples, side="right") - 1):
-            index = self.parts[number].index(KEY, "length")
-            for row in (samples[own] - self.starts[number]).tolist():  # `take` would copy it all
-                keys.append(index[KEY][row].as_py())
-                lengths.append(index["length"][row].as_py())
-        fit = [place for place, length in enumerate(lengths) if length <= MAX_SAMPLE_BYTES]
-        return samples[fit], [keys[place] for place in fit], [lengths[place] for place in fit]

@@ -5,7 +5,7 @@ from typing import Any, Generic, NotRequired, TypedDict, TypeVar
 
 from shardwright.storage.cache.entries import Meta
 from shardwright.storage.inputs.input import FileJson, InputJson
-from shardwright.storage.result.manifest import Curation
+from shardwright.storage.result.manifest import Curation, Group
 from shardwright.util.files import Stamp
 
 T = TypeVar("T")
@@ -71,24 +71,20 @@ class PlannedShard(TypedDict):
     """A shard: either the cache `entry` that a merge makes, or a link to a part's `chunk`."""
 
     samples: int
-    source_samples: int
     bytes: int
     recipe: tuple[int, int]
     """Where its recipe starts in the file of recipes, and how many runs it has."""
     entry: NotRequired[str]
     chunk: NotRequired[int]
+    group: NotRequired[Group]
 
 
-class PlannedSplit(TypedDict):
-    shards: list[PlannedShard]
-    rest: int
-    """The samples of the last shard, if that is not full."""
-
-
-class KeptShards(TypedDict):
+class Plan(TypedDict):
     splits: dict[str, list[PlannedShard]]
-    held: list[PlannedShard]
     written: int
+    """How many samples of the source they hold."""
+    warnings: list[str]
+    curation: Curation | None
 
 
 class PartFacts(TypedDict):
@@ -107,8 +103,7 @@ LISTING = StageFile[list[list[InputJson]]]("listing")
 SCHEMAS = StageFile[list[str]]("schemas")
 SCAN = StageFile[Scan]("scan")
 PARTS = StageFile[list[PartFacts]]("parts")
-CURATION = StageFile[Curation | None]("curation")
-KEPT = StageFile[KeptShards]("kept")
+PLAN = StageFile[Plan]("plan")
 
 DOWNLOADS = Tasks[FileJson]("fetch")
 MODELS = Tasks[tuple[str, str | None, bool, bool]]("fetch_model")

@@ -10,9 +10,9 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shardwright.core.samples.safe_keys import safe_key, safe_keys
 from shardwright.formats.webdataset import ustar
 from shardwright.formats.webdataset.chunks import Tar
-from shardwright.formats.webdataset.keys import safe_key, safe_keys
 
 names = st.from_regex(r"[A-Za-z0-9_%-][A-Za-z0-9_%/~.-]{0,97}[a-z]", fullmatch=True)
 sizes = st.sampled_from([0, 1, 511, 512, 513]) | st.integers(0, 3000)

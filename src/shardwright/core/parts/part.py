@@ -1,15 +1,15 @@
 """A build's parts, as the stages after conversion see them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypedDict, cast, get_args
 
 import pyarrow as pa
-from isal.isal_zlib import crc32
 
 from shardwright.core.parts.damage import Inspector
+from shardwright.core.sink import info_of
 from shardwright.storage.build import Build
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.storage.inputs.cached import vectors_entry
@@ -34,7 +34,7 @@ class PartMeta(TypedDict, total=False):
     chunks: list[ChunkFacts]
     index: FileInfo
     criteria: FileInfo
-    """The scores and vectors that curation goes by."""
+    """The columns that selections go by: see `index/columns.py`."""
     drops: FileInfo
     measures: FileInfo
     examples: FileInfo
@@ -81,6 +81,7 @@ class Part:
     meta: PartMeta
     added_folder: Path | None
     added: Additions
+    _checked: set[str] = field(default_factory=set)
 
     @cached_property
     def chunks(self) -> list[DataFile]:
@@ -101,26 +102,25 @@ class Part:
         tables = (self.meta[name] for name in TABLES if name in self.meta)
         return [*self.chunks, *(DataFile.from_info(self.folder, info, 0) for info in tables)]
 
-    def index(self, *columns: str) -> pa.Table:
-        """A row for each stored sample: see `PartWriter`. A part with none has no index."""
-        return self.table("index", *columns)
-
-    def criteria(self) -> DataFile:
-        return DataFile.from_info(self.folder, self.meta["criteria"], 0)
-
-    def drops(self) -> list[pa.Table]:
-        return [self.table("drops")] if "drops" in self.meta else []
-
     def table(self, name: TableName, *columns: str) -> pa.Table:
-        """Read and check one of the part's tables, by default with all its columns."""
+        return pa.Table.from_batches(self.batches(name, *columns))
+
+    def batches(self, name: TableName, *columns: str) -> Iterator[pa.RecordBatch]:
+        """Check one of the part's tables, and stream it, by default with all its columns.
+
+        `index` and `criteria` have a row for each stored sample, in batches of the same lengths.
+        """
         path = self.folder / self.meta[name]["file"]
-        data = path.read_bytes()
-        if crc32(data) != self.meta[name]["crc32"]:
-            others = (file for part in load_parts(self.build) for file in part.files())
-            Inspector(self.build, others).discard([path])
-        wanted = [*map(pa.ipc.open_file(data).schema.names.index, columns)]
-        options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted)
-        return pa.ipc.open_file(data, options=options).read_all()
+        if name not in self._checked:
+            if info_of(path, sha256=False)["crc32"] != self.meta[name]["crc32"]:
+                others = (file for part in load_parts(self.build) for file in part.files())
+                Inspector(self.build, others).discard([path])
+            self._checked.add(name)
+        with pa.OSFile(str(path)) as file:
+            wanted = [*map(pa.ipc.open_file(file).schema.names.index, columns)]
+            options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted)
+            reader = pa.ipc.open_file(file, options=options)
+            yield from map(reader.get_batch, range(reader.num_record_batches))
 
 
 def gather_parts(build: Build) -> list[Part]:

@@ -77,7 +77,7 @@ class _Finder:
         used = np.unique(self._owners[recipe["chunk"]]).tolist()
         if all(self._parts[number].meta["keys_intact"] for number in used):
             return None
-        self._held = {n: self._held.get(n) or self._parts[n].index(KEY)[KEY] for n in used}
+        self._held = {n: self._held.get(n) or self._parts[n].table("index", KEY)[KEY] for n in used}
         owners = self._owners[recipe["chunk"]]
         starts = self._starts[recipe["chunk"]] + recipe["row"]
         if len(recipe) <= FEW_RUNS:

@@ -1,6 +1,7 @@
 """A part is one converted input: its data files (chunks), an index of them, and its drops."""
 
 import hashlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from shardwright.core.ledger import Ledger
 from shardwright.core.output import ChunkFile, Encoded, Origin, Output
 from shardwright.core.parts.part import ChunkFacts, PartMeta
 from shardwright.core.samples.columns import KEY, PACKED, POSITION, joined_bytes
-from shardwright.core.samples.hashing import Hashes, hash_rows
+from shardwright.core.samples.hashing import as_array, hash_rows
 from shardwright.core.samples.measures import Measurer
 from shardwright.core.sink import Sink
 from shardwright.storage.cache.byte_ranges import ByteRanges
@@ -21,7 +22,6 @@ from shardwright.storage.cache.data_file import FileInfo
 from shardwright.storage.cache.entries import Draft
 from shardwright.util.files import digest
 
-HASH = pa.binary(16)
 COMPRESSED = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
 
 
@@ -38,16 +38,10 @@ def read_arrow(path: Path) -> pa.Table:
         return pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
 
-def hashes_of(column: pa.ChunkedArray) -> Hashes:
-    array = column.combine_chunks()
-    return np.frombuffer(array.buffers()[1], "<u8", 2 * len(array), 16 * array.offset).reshape(
-        -1, 2
-    )
-
-
-def hash_name(column: str) -> str:
-    """The index's column for the hashes of a column."""
-    return f"hash of {column}"
+def read_batches(path: Path) -> Iterator[pa.RecordBatch]:
+    with pa.OSFile(str(path)) as file:
+        reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
+        yield from map(reader.get_batch, range(reader.num_record_batches))
 
 
 def source_samples(index: pa.Table | pa.RecordBatch) -> int:
@@ -106,9 +100,8 @@ class _OpenChunk:
 class PartWriter:
     """Streams batches into chunks within the output's bounds.
 
-    The index has a row for each stored sample: its key, position and length, and the hashes that
-    curation compares. The scores and vectors that it goes by are in a file of their own, since the
-    output need not store them.
+    The index has a row for each stored sample: its key, position and length. The columns that
+    selections go by are in a file of their own, since the output need not store them.
     """
 
     def __init__(
@@ -118,6 +111,7 @@ class PartWriter:
         ledger: Ledger,
         input_bytes: int,
         byte_ranges: ByteRanges,
+        criteria: Callable[[pa.RecordBatch], pa.RecordBatch | None],
     ) -> None:
         """Start a part in `draft`. The source fills `byte_ranges` as it reads."""
         self._input_bytes, self._byte_ranges = input_bytes, byte_ranges
@@ -125,10 +119,8 @@ class PartWriter:
         self._chunks: list[ChunkFacts] = []
         self._open: _OpenChunk | None = None
         self._index = TableFile(draft.folder / "index.arrow", COMPRESSED)
-        criteria = output.dataset.part_criteria
-        self._hashed = [each.column for each in criteria if each.kind == "hash"]
-        self._measured = sorted({each.column for each in criteria if each.kind != "hash"})
-        self._criteria = TableFile(draft.folder / "criteria.arrow")
+        self._criteria_of = criteria
+        self._criteria = TableFile(draft.folder / "criteria.arrow", COMPRESSED)
         stored = [output.schema.field(name) for name in output.content_columns()]
         self._measurer = Measurer(stored, ledger.input_name)
         self._stored = 0
@@ -143,8 +135,8 @@ class PartWriter:
             return
         self._add_to_index(encoded)
         self._measurer.add(encoded.batch)
-        if self._measured:
-            self._criteria.write(encoded.batch.select(self._measured))
+        if (criteria := self._criteria_of(encoded.batch)) is not None:
+            self._criteria.write(criteria)
         self._keys_intact &= encoded.keys_intact
         bounds, ends, start = self._output.bounds, np.cumsum(encoded.lengths), 0
         while start < len(ends):
@@ -200,18 +192,13 @@ class PartWriter:
 
     def _add_to_index(self, encoded: Encoded) -> None:
         batch = encoded.batch
-
-        def hashed(names: list[str]) -> pa.Array:
-            hashes = hash_rows([batch[name] for name in names], len(batch))
-            return pa.Array.from_buffers(HASH, len(batch), [None, pa.py_buffer(hashes)])
-
         index = {
             name: batch[name] for name in (KEY, POSITION, PACKED) if name in batch.schema.names
         }
         index["length"] = encoded.lengths
-        index |= {hash_name(column): hashed([column]) for column in self._hashed}
         if self._hashes_rows:
-            index["content"] = hashed(self._output.content_columns())
+            stored = [batch[name] for name in self._output.content_columns()]
+            index["content"] = as_array(hash_rows(stored, len(batch)))
             self._values.update(index["content"].buffers()[1])
             self._keys.update(joined_bytes(batch[KEY]))
             self._key_lengths.update(pc.binary_length(batch[KEY]).to_numpy().data)

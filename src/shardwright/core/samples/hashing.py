@@ -42,11 +42,24 @@ def seeded(hashes: Hashes, seed: int, purpose: str) -> Hashes:
 
 def uniform(hashes: Hashes, seed: int, purpose: str) -> NDArray[np.float64]:
     """As `seeded`, but a number from 0 to below 1."""
-    return (seeded(hashes, seed, purpose) >> np.uint64(11)) / float(1 << 53)
+    return below_one(seeded(hashes, seed, purpose))
+
+
+def below_one(words: Hashes) -> NDArray[np.float64]:
+    return (words >> np.uint64(11)) / float(1 << 53)
+
+
+def hash_texts(texts: pa.Array) -> Hashes:
+    """Hash each text's bytes. A null counts as empty."""
+    return hash_bytes(texts.fill_null("").cast(pa.binary()).to_numpy(zero_copy_only=False))
 
 
 def hash_bytes(values: Iterable[Any]) -> Hashes:
     return np.frombuffer(b"".join(map(xxh3_128_digest, values)), "<u8").reshape(-1, 2)
+
+
+def as_array(hashes: Hashes) -> pa.Array:
+    return pa.Array.from_buffers(pa.binary(16), len(hashes), [None, pa.py_buffer(hashes)])
 
 
 def hash_rows(columns: Sequence[pa.Array], rows: int) -> Hashes:

@@ -41,6 +41,10 @@ class FileRoot:
         found = [input_stamp(self._folder + name) for name in names if is_within(name)]
         return xxh3_64_intdigest(ascii([self._folder, found]).encode())
 
+    def identity(self, name: str) -> int:
+        """Hash a file's path, however a row spells it."""
+        return xxh3_64_intdigest(os.fsencode(os.path.normpath(self._folder + name)))
+
     def size(self, name: str) -> int | None:
         try:
             status = os.stat(self._folder + name)
@@ -141,6 +145,20 @@ class Loader:
             for field in filter(columns.medium, fields):
                 rows = reject_broken(rows, field, ledger)
             yield rows
+
+    def paths(self, batch: pa.RecordBatch, links: pa.RecordBatch | None, split: str) -> pa.Array:
+        """Return for each row a hash of the path of each file that it loads."""
+        hashes: list[list[int]] = [[] for _ in range(len(batch))]
+        for column in self._settings.templates:
+            if links is not None and NAMES + column in links.schema.names:
+                root, names = self.root(column, split), links[NAMES + column]
+                for own, files in zip(
+                    hashes, names.take(batch[columns.POSITION]).to_pylist(), strict=True
+                ):
+                    own += (
+                        root.identity(name) for name in files or () if root.size(name) is not None
+                    )
+        return pa.array(hashes, pa.list_(pa.uint64()))
 
     def _cell(self, root: FileRoot, names: list[str], field: pa.Field, ledger: Ledger) -> Any:
         for name in names:

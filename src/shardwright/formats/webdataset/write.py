@@ -15,11 +15,11 @@ from shardwright.core.open_files import OpenFiles
 from shardwright.core.output import Encoded, Origin, Output, PatternSplit, link, link_shard
 from shardwright.core.recipes import Recipe
 from shardwright.core.samples.columns import KEY, Wanted, joined_bytes
+from shardwright.core.samples.safe_keys import SHORTENED, safe_keys
 from shardwright.core.sink import Bytes
 from shardwright.formats.webdataset import energon, indexes, restore, ustar
 from shardwright.formats.webdataset.chunks import DALI, ENERGON, EXTENTS, TarChunk
 from shardwright.formats.webdataset.encodings import PICKLES
-from shardwright.formats.webdataset.keys import SHORTENED, safe_keys
 from shardwright.formats.webdataset.members import resolve_members
 from shardwright.formats.webdataset.merge import merge_tar
 from shardwright.formats.webdataset.settings import Webdataset

@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from shardwright.config.base import Local, Name, Settings, mistake
+from shardwright.config.expression import Expression
 from shardwright.config.step import Scalar, Shorthand
 
 Operator = Literal[
@@ -65,20 +66,30 @@ class Comparison(Settings):
         return f"Write [{text}]."
 
 
+Test = Annotated[
+    Annotated[Expression, Tag("text")] | Annotated[Comparison, Tag("map")],
+    Discriminator(lambda value: "text" if isinstance(value, str) else "map"),
+]
+
+
 def _one_or_many(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
 class Filter(Shorthand):
-    """Keeps the samples that pass a comparison, `{column: width, op: ">=", value: 256}`, or each
-    of a list of them."""
+    """Keeps the samples for which an SQL expression is true, `"width >= 256 OR lang = 'en'"`, or
+    that pass a comparison, `{column: width, op: ">=", value: 256}`, or each of a list of those."""
 
     code = "shardwright.steps.filter.step:FilterStep"
+    version = 2
     columns: Annotated[
-        list[Comparison],
+        list[Test],
         Field(min_length=1),
-        BeforeValidator(_one_or_many, json_schema_input_type=Comparison | list[Comparison]),
+        BeforeValidator(
+            _one_or_many, json_schema_input_type=str | Comparison | list[str | Comparison]
+        ),
     ]
 
     def sidecars(self, input_folders: Iterable[str]) -> list[str]:
-        return [os.path.expanduser(test.values_file) for test in self.columns if test.values_file]
+        files = (test.values_file for test in self.columns if isinstance(test, Comparison))
+        return [os.path.expanduser(file) for file in files if file]

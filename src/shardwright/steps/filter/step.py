@@ -8,61 +8,100 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow.types import is_floating, is_temporal
 
 from shardwright.config.step import Scalar
+from shardwright.core.condition import Condition, Evaluator
 from shardwright.core.context import Context
 from shardwright.core.ledger import Ledger
-from shardwright.core.samples.columns import as_mask, class_names, describe
+from shardwright.core.samples import fields
+from shardwright.core.samples.columns import Wanted, as_mask, class_names, describe
 from shardwright.core.step import Step
-from shardwright.steps import nested
+from shardwright.core.value_file import ValueSet
 from shardwright.steps.filter.settings import Comparison, Filter
-from shardwright.steps.filter.value_file import ValueSet
 from shardwright.util.errors import BuildError, suggest
 
-ORDERINGS = {
-    "==": pc.equal,
-    "!=": pc.not_equal,
-    "<": pc.less,
-    "<=": pc.less_equal,
-    ">": pc.greater,
-    ">=": pc.greater_equal,
+SQL = {
+    "==": "a = b",
+    "!=": "a != b",
+    "<": "a < b",
+    "<=": "a <= b",
+    ">": "a > b",
+    ">=": "a >= b",
+    "contains": "contains(a, b)",
+    "matches": "regexp_matches(a, b)",
 }
-SEARCHES = {"contains": pc.match_substring, "matches": pc.match_substring_regex}
-EXACT_INTEGER = pa.decimal128(20)
-"""Holds every int64 and every uint64."""
+"""Each `op` as an expression of the column `a` and its operand `b`."""
 
 
 class FilterStep(Step[Filter]):
     def __init__(self, settings: Filter, context: Context) -> None:
         super().__init__(settings, context)
-        self._value_set = functools.cache(ValueSet)
+        self._value_set, self._condition = functools.cache(ValueSet), functools.cache(Condition)
+        self._evaluator = Evaluator()
 
     def reads(self) -> list[str]:
-        names = (
-            name for test in self.settings.columns for name in (test.column, test.other_column)
-        )
-        return [column for name in names for column in nested.possible_columns(name or "")]
+        return []
+
+    def needs(self, wanted: Wanted) -> Wanted:
+        """It finds nested fields itself, in the types that they are compared as."""
+        names: list[str | None] = []
+        for test in self.settings.columns:
+            if isinstance(test, str):
+                names += self._condition(test).columns
+            else:
+                names += [test.column, test.other_column]
+        return None if wanted is None else wanted | set(filter(None, names))
 
     def apply(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
         for test in self.settings.columns:
-            passes, faults = self._passes(batch, test)
-            batch = ledger.drop_rows(batch, faults, "rejected")
-            fails = ~np.delete(as_mask(passes), list(faults))
-            batch = ledger.drop(batch, fails, "filtered", f"fails the filter {_as_text(test)}")
+            if isinstance(test, str):
+                fails, text = ~self._condition(test).holds(batch), " ".join(test.split())
+            else:
+                passes, faults = self._passes(batch, test)
+                batch = ledger.drop_rows(batch, faults, "rejected")
+                fails, text = ~np.delete(as_mask(passes), list(faults)), _as_text(test)
+            batch = ledger.drop(batch, fails, "filtered", f"fails the filter {text}")
         return batch
 
     def _passes(self, batch: pa.RecordBatch, test: Comparison) -> tuple[pa.Array, dict[int, str]]:
         """Return each row's outcome (null for a null), and why some rows cannot be compared."""
-        field, values, faults = nested.find(batch, test.column, _type_in_json(batch, test))
+        field, values, faults = fields.find(batch, test.column, _type_in_json(batch, test))
         if test.op.endswith("null"):
             return values.is_null() if test.op == "is null" else values.is_valid(), faults
+        if pa.types.is_null(field.type):
+            return values.is_valid(), faults
         if test.other_column:
-            other = nested.find(batch, test.other_column, _nearest_in_json(field.type))
-            return _compare_columns(field, values, test.op, other), faults | other.faults
-        if test.values_file and not pa.types.is_null(field.type):
+            other = fields.find(batch, test.other_column, _nearest_in_json(field.type))
+            _check_comparable(field, other.field)
+            return self._evaluate(test, values, other.values), faults | other.faults
+        if test.values_file:
             listed = self._value_set(Path(test.values_file).expanduser(), field).holds(values)
-            return pa.array(listed == (test.op == "in"), mask=as_mask(values.is_null())), faults
-        return _compare_with_value(field, values, test), faults
+        elif isinstance(test.value, list):
+            listed = _listed(field, test.value, values)
+        else:
+            assert test.value is not None
+            if test.op.endswith(("contains", "matches")):
+                _check_search(field, test.op, test.value)
+            operand = pa.repeat(_operand(field, test.value)[0], len(values))
+            return self._evaluate(test, values, operand), faults
+        return pa.array(listed == (test.op == "in"), mask=as_mask(values.is_null())), faults
+
+    def _evaluate(self, test: Comparison, a: pa.Array, b: pa.Array) -> pa.Array:
+        op = test.op.removeprefix("not ")
+        expression = SQL[op] if op == test.op else f"NOT {SQL[op]}"
+        if op == "matches":  # a constant pattern is compiled once
+            pattern = str(test.value).replace("'", "''")
+            expression = expression.replace("b)", f"'{pattern}')")
+        if floats := [name for name, side in [("a", a), ("b", b)] if is_floating(side.type)]:
+            has_nan = " OR ".join(f"isnan({name})" for name in floats)
+            expression = f"if({has_nan}, {op == '!='} AND (a = b) IS NOT NULL, {expression})"
+
+        def fault(message: str, _: int) -> BuildError:
+            return BuildError(f"{_as_text(test)} cannot be tested ({message}).")
+
+        return self._evaluator.evaluate(expression, {"a": a, "b": b}, fault).cast(pa.bool_())
 
 
 def _as_text(test: Comparison) -> str:
@@ -78,9 +117,9 @@ def _as_text(test: Comparison) -> str:
 def _type_in_json(batch: pa.RecordBatch, test: Comparison) -> pa.DataType | None:
     """Return the type that a value in JSON must have to be compared with the operand."""
     if test.other_column:
-        return _nearest_in_json(nested.find(batch[:0], test.other_column, pa.float64()).field.type)
+        return _nearest_in_json(fields.find(batch[:0], test.other_column, pa.float64()).field.type)
     if test.values_file:
-        return nested.ID
+        return fields.ID
     if test.value is None:
         return None
     first = test.value[0] if isinstance(test.value, list) else test.value
@@ -95,60 +134,35 @@ def _nearest_in_json(kind: pa.DataType) -> pa.DataType:
     return kind if kind in (pa.string(), pa.bool_()) else pa.float64()
 
 
-def _compare_with_value(field: pa.Field, values: pa.Array, test: Comparison) -> pa.Array:
-    if pa.types.is_null(field.type):
-        return pa.nulls(len(values), pa.bool_())
-    assert test.value is not None
-    op = test.op.removeprefix("not ")
-    if isinstance(test.value, list):
-        options = [_operand(field, value) for value in test.value]
-        if any(option.type != field.type for option in options):
-            raise BuildError(
-                f"'{field.name}' is {describe(field)}, which cannot hold {test.value}."
-            )
-        found = pc.is_in(_widened(values), _widened(pa.concat_arrays(options)))
-        found = pc.if_else(values.is_valid(), found, None)
-    elif op in SEARCHES:
-        found = _search(values, field, op, test.value)
-    else:
-        found = _compare(values, op, pa.repeat(_operand(field, test.value)[0], len(values)))
-    return found if op == test.op else pc.invert(found)
+def _listed(field: pa.Field, options: list[Scalar], values: pa.Array) -> NDArray[np.bool_]:
+    operands = [_operand(field, value) for value in options]
+    if any(operand.type != field.type for operand in operands):
+        raise BuildError(f"'{field.name}' is {describe(field)}, which cannot hold {options}.")
+    kind = pa.float32() if field.type == pa.float16() else field.type
+    return as_mask(pc.is_in(values.cast(kind), pa.concat_arrays(operands).cast(kind)))
 
 
-def _search(values: pa.Array, field: pa.Field, op: str, pattern: Scalar) -> pa.Array:
+def _check_search(field: pa.Field, op: str, pattern: Scalar) -> None:
     if field.type != pa.string():
         raise BuildError(f"`{op}` needs text, but '{field.name}' is {describe(field)}.")
-    text = _operand(field, pattern)[0].as_py()
     try:
-        SEARCHES[op](pa.array([""]), text)  # with no rows, Arrow would not look at the pattern
+        if op.endswith("matches"):
+            pc.match_substring_regex(pa.array([""]), str(pattern))
     except pa.ArrowInvalid as error:
-        raise BuildError(f"{text!r} cannot be searched for ({error}).") from None
-    return SEARCHES[op](values, text)
+        raise BuildError(f"{pattern!r} cannot be searched for ({error}).") from None
 
 
-def _compare_columns(
-    one: pa.Field, values: pa.Array, op: str, right: nested.NestedValues
-) -> pa.Array:
-    other = right.field
-    if pa.null() in (one.type, other.type):
-        return pa.nulls(len(values), pa.bool_())
-    try:
-        return _compare(values, op, right.values)
-    except pa.ArrowException:
-        plain = not (pa.types.is_nested(one.type) or pa.types.is_nested(other.type))
+def _check_comparable(one: pa.Field, other: pa.Field) -> None:
+    """Refuse two columns that SQL would compare only by converting one of them."""
+    kinds = one.type, other.type
+    plain = not any(map(pa.types.is_nested, kinds))
+    alike = one.type == other.type or pa.null() in kinds
+    if not (plain and (alike or all(map(_is_number, kinds)) or all(map(is_temporal, kinds)))):
         hint = "`cast` one of them first" if plain else "Compare them in a `python` step"
         raise BuildError(
             f"'{one.name}' is {describe(one)} and '{other.name}' is {describe(other)}, which "
             f"cannot be compared. {hint}."
-        ) from None
-
-
-def _compare(left: pa.Array, op: str, right: pa.Array) -> pa.Array:
-    if left.type != right.type and _is_number(left.type) and _is_number(right.type):
-        whole = pa.types.is_integer(left.type) and pa.types.is_integer(right.type)
-        common = EXACT_INTEGER if whole else pa.float64()
-        left, right = left.cast(common, safe=False), right.cast(common, safe=False)
-    return ORDERINGS[op](_widened(left), _widened(right))
+        )
 
 
 def _operand(field: pa.Field, value: Scalar) -> pa.Array:
@@ -180,8 +194,3 @@ def _operand(field: pa.Field, value: Scalar) -> pa.Array:
 
 def _is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-
-
-def _widened(values: pa.Array) -> pa.Array:
-    """Widen half floats, which Arrow cannot compare."""
-    return values.cast(pa.float32()) if values.type == pa.float16() else values

@@ -60,11 +60,13 @@ def fingerprint(name: str, dataset: Dataset, listing: Listing) -> str:
     )
 
 
-def sidecar_stamps(dataset: Dataset, listing: Listing) -> dict[str, Stamp]:
+def sidecar_stamps(dataset: Dataset, listing: Listing, whole: bool = True) -> dict[str, Stamp]:
+    """Stamp the small files that shape the `whole` dataset, or else only its parts."""
     folders = listing.folders()
-    return {
-        path: input_stamp(path) for part in dataset.components for path in part.sidecars(folders)
-    }
+    paths = [path for part in dataset.components for path in part.sidecars(folders)]
+    if dataset.remove and whole:
+        paths.append(dataset.remove.path)
+    return {path: input_stamp(path) for path in paths}
 
 
 def identities(listing: Listing) -> dict[str, str]:

@@ -15,6 +15,9 @@ FORMAT_VERSION = 1
 FILE, REPORT = "manifest.json", "report.html"
 OUTCOMES = ("written", "filtered", "rejected", "duplicate", "held_back")
 
+Group = str | int | bool | None
+"""A value of the column that `output.group_by` names."""
+
 
 class FileEntry(TypedDict):
     file: str
@@ -31,6 +34,7 @@ class ShardEntry(FileEntry):
     samples: int
     keys: NotRequired[str]
     """A digest of its samples' keys, if `keys.parquet` holds them."""
+    group: NotRequired[Group]
 
 
 class Split(TypedDict):

@@ -16,10 +16,13 @@ from shardwright.core.ledger import Ledger
 from shardwright.core.output import open_output
 from shardwright.core.samples import columns
 from shardwright.core.samples.columns import KEY, Wanted
+from shardwright.core.samples.fields import possible_columns
 from shardwright.core.samples.media import reject_broken
 from shardwright.core.source import Source
 from shardwright.core.step import Step
-from shardwright.index.criteria_types import check_criterion, with_embedded
+from shardwright.index.columns import LOADED
+from shardwright.index.criteria import to_store
+from shardwright.index.planner import check_criteria
 from shardwright.steps.embed.columns import check_embed
 from shardwright.storage.cache.entries import Cache
 from shardwright.storage.cache.models import model_folder
@@ -57,13 +60,11 @@ class Pipeline:
     def wanted(self) -> Wanted:
         """The columns to read from the source and the table."""
         wanted = self.dataset.output.implementation().needs(self.dataset.output)
-        for criterion in self.dataset.part_criteria:
-            wanted = _including(wanted, criterion.column)
+        wanted = _including(wanted, *(each.column for each in self.dataset.part_criteria))
         for step in reversed(self.steps):
-            wanted = step.needs(wanted)
-        split_rule = self.dataset.source.split_rule
-        wanted = _including(wanted, split_rule.column if split_rule else None)
-        return _including(wanted, self.dataset.source.key_column)
+            wanted = _including(step.needs(wanted))
+        source = self.dataset.source
+        return _including(wanted, source.key_column, source.split_rule and source.split_rule.column)
 
     def resolve_schemas(self, source: pa.Schema, table: pa.Schema, sample: Sample) -> Schemas:
         """Check the settings against the columns on offer, and fix the types of those in use."""
@@ -90,9 +91,7 @@ class Pipeline:
         if self.dataset.embed:
             with about("output"):
                 check_embed(self.dataset.embed, schemas.final)
-        for setting, criterion in self.dataset.criteria.items():
-            with about(setting):
-                check_criterion(with_embedded(self.dataset, schemas.final, criterion), criterion)
+        check_criteria(self.dataset, schemas.final)
         return schemas
 
     def _sample(self, sample: Sample, schemas: Schemas) -> Iterator[tuple[str, pa.RecordBatch]]:
@@ -118,6 +117,15 @@ class Pipeline:
             step.schema = schema
             batches = (batch for batch in step.run(batches, ledger) if len(batch))
         return batches
+
+    def criteria(
+        self, item: Input, rows: pa.RecordBatch | None, batch: pa.RecordBatch
+    ) -> pa.RecordBatch | None:
+        """Make the columns that the part holds for selections, if there are any."""
+        stored = to_store(batch, self.dataset.part_criteria)
+        if self.dataset.source.templates:
+            stored = stored.append_column(LOADED, self.loader.paths(batch, rows, item.split))
+        return stored if stored.num_columns else None
 
     def _read(
         self, item: Input, rows: pa.RecordBatch | None, schemas: Schemas, ledger: Ledger, read: Read
@@ -167,5 +175,8 @@ def open_pipeline(dataset: Dataset, cache: Cache, threads: int) -> Pipeline:
     return Pipeline(dataset, Context(dataset.seed, threads, models, StepCode(cache.root)))
 
 
-def _including(wanted: Wanted, name: str | None) -> Wanted:
-    return wanted if wanted is None or name is None else wanted | {name}
+def _including(wanted: Wanted, *names: str | None) -> Wanted:
+    """Add the names, and for each dotted name all the columns that it may be a field of."""
+    if wanted is None:
+        return None
+    return {column for name in (*wanted, *names) for column in possible_columns(name or "")}

@@ -10,14 +10,14 @@ from shardwright.storage.result.guards import check_ours, foreign_files
 from shardwright.storage.result.last_build import LastBuild, identities, write_last_build
 from shardwright.storage.result.manifest import find_manifest, version_of
 from shardwright.storage.result.swap import set_aside, staging_folder, swap_in, tidy
-from shardwright.storage.stage_files import KEPT, PARTS, SCAN
+from shardwright.storage.stage_files import PARTS, PLAN, SCAN
 from shardwright.util.files import remove
 from shardwright.util.locations import say
 from shardwright.util.words import one_line
 
 
 def install(build: Build) -> None:
-    scan, kept = build.load(SCAN), build.load(KEPT)
+    scan, kept = build.load(SCAN), build.load(PLAN)
     libraries = [name for part in build.dataset.components for name in part.libraries]
     old = find_manifest(build.result)
     record = LastBuild(

@@ -65,7 +65,7 @@ def for_dataset(stage: str, dataset: Dataset, context: BuildContext) -> Estimate
         return Estimate(1, 2000, seconds + data / 5)
     memory = 1000 + min(data / 10, 7000)
     threads = CLUSTER_THREADS if context["cluster"] else context["cores"]
-    if stage == "drop_to_factor" and any(c.kind == "vector" for c in dataset.criteria.values()):
+    if stage == "drop_to_factor" and any(c.kind == "vector" for _, c in dataset.criteria):
         # The vectors should fit in memory, and may be all that the inputs hold.
         return Estimate(
             threads, memory + min(data, MOST_VECTORS), seconds + min(data, MOST_VECTORS)

@@ -151,7 +151,7 @@ class Target:
                 [model_entry(model) for part in components for model in part.models()],
                 self.dataset.part_criteria,
                 self.dataset.hashes_rows,
-                last_build.sidecar_stamps(self.dataset, self.listing),
+                last_build.sidecar_stamps(self.dataset, self.listing, whole=False),
             )
 
         dataset = self.dataset

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Iterator
+from functools import partial
 
 import pyarrow as pa
 
@@ -72,7 +73,8 @@ class Converter:
         rows = _one_batch(read_arrow(sliced)) if sliced.exists() else None
         ledger, places = Ledger(item.name), self._pipeline.source.byte_ranges
         places.clear()
-        writer = PartWriter(draft, self._output, ledger, item.size, places)
+        criteria = partial(self._pipeline.criteria, item, rows)
+        writer = PartWriter(draft, self._output, ledger, item.size, places, criteria)
         for batch in self._pipeline.run(item, rows, self._schemas, ledger, read):
             writer.write(batch)
             gc.collect(1)  # jobs collect rarely, and a user's step may leave large cycles

@@ -1,10 +1,10 @@
 """Plans the shards, holds back those past a multiple of `factor`, and schedules the merges."""
 
-from shardwright.index.factor import shards_kept
+from shardwright.core.database import Database
 from shardwright.storage.build import Build, Task
 from shardwright.storage.result.guards import check_not_shrinking, samples_read
 from shardwright.storage.result.last_build import read_last_build
-from shardwright.storage.stage_files import KEPT, MERGES, PARTS, KeptShards
+from shardwright.storage.stage_files import MERGES, PARTS, PLAN
 from shardwright.workflow.job import Job
 from shardwright.workflow.plan_shards import plan_shards
 
@@ -13,20 +13,12 @@ LEAST_MERGE_BYTES = 50 * 10**6
 
 def run(job: Job) -> None:
     build = job.build
-    kept, held = {}, []
-    for name, split in plan_shards(build, job.threads).items():
-        shards, rest = split["shards"], split["rest"]
-        samples = sum(shard["samples"] for shard in shards)
-        count = shards_kept(name, len(shards) - bool(rest), rest, samples, build.dataset.output)
-        kept[name] = shards[:count]
-        held += shards[count:]
-
-    published = [shard for shards in kept.values() for shard in shards]
-    written = sum(shard["source_samples"] for shard in published)
+    plan = plan_shards(build, Database(build.scratch, job.threads))
     if not (build.config.allow_shrink or _only_follows(build)):
         read = sum(part["meta"].get("read", 0) for part in build.load(PARTS))
         check_not_shrinking(read, samples_read(build.result, build.cache.root), str(build.result))
-    build.save(KEPT, KeptShards(splits=kept, held=held, written=written))
+    build.save(PLAN, plan)
+    published = [shard for shards in plan["splits"].values() for shard in shards]
     merges = [Task(s["entry"], s["bytes"], s["recipe"]) for s in published if "entry" in s]
     build.schedule(MERGES, merges, least_bytes=LEAST_MERGE_BYTES)
 

@@ -14,7 +14,7 @@ from shardwright.config.base import Component
 from shardwright.config.dataset import Dataset
 from shardwright.core.parts.writer import write_arrow
 from shardwright.core.samples.columns import class_names, describe
-from shardwright.index.criteria import open_test_sets
+from shardwright.index.planner import selections
 from shardwright.steps.embed.trial import check_fit
 from shardwright.storage.build import Build, Task
 from shardwright.storage.cache.entries import entry_name
@@ -76,7 +76,8 @@ def _scan(job: Job, guess: bool) -> None:
     build, dataset = job.build, job.build.dataset
     generation = _generation(build)
     prepared = Prepared(dataset, build.listing, build.cache, job.threads, guess)
-    open_test_sets(build, prepared.schemas.final)  # one that does not suit converts nothing
+    for selection in selections(build):
+        selection.check(prepared.schemas.final)
     types = {field.name: describe(field) for field in prepared.schemas.stream[0]}
     if not guess:
         _tell_of_new_types(job, types)

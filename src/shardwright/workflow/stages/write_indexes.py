@@ -5,7 +5,6 @@ from itertools import chain
 from pathlib import Path
 from typing import cast
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -13,20 +12,10 @@ from shardwright.config.base import portable_model_name
 from shardwright.core.parts.damage import Inspector
 from shardwright.core.parts.part import Part, ShardMeta, all_chunks, load_parts
 from shardwright.core.parts.shard_keys import write_keys
-from shardwright.core.parts.writer import read_arrow
-from shardwright.core.recipes import expand, read_recipe
+from shardwright.core.recipes import read_recipe
 from shardwright.core.samples.columns import class_names, describe, schema_to_text, user_fields
 from shardwright.core.samples.nested import noted
-from shardwright.index.dropped import (
-    LATE_FILE,
-    Tally,
-    dropped_schema,
-    drops_by_input,
-    joined,
-    late_drops,
-    public,
-    shortened,
-)
+from shardwright.index.dropped import Tally, dropped_schema, public, read_drops, shortened
 from shardwright.report.page import write_reports
 from shardwright.report.sample_reader import SampleReader
 from shardwright.storage.build import Build
@@ -43,7 +32,7 @@ from shardwright.storage.result.manifest import (
 )
 from shardwright.storage.result.private import FULL_REASONS, remove_private, save_details
 from shardwright.storage.result.swap import finalise, staging_folder
-from shardwright.storage.stage_files import CURATION, KEPT, SCAN, PlannedShard
+from shardwright.storage.stage_files import PLAN, SCAN, PlannedShard
 from shardwright.util.files import remove
 from shardwright.workflow.convert.warnings import fault_of, part_warnings
 from shardwright.workflow.job import Job
@@ -56,7 +45,7 @@ ROW_GROUP = 250_000
 def run(job: Job) -> None:
     build, dataset = job.build, job.build.dataset
     output = output_of(build)
-    parts, scan, kept = load_parts(build), build.load(SCAN), build.load(KEPT)
+    parts, scan, plan = load_parts(build), build.load(SCAN), build.load(PLAN)
     chunks = all_chunks(parts)
     folder = staging_folder(build.result, build.id)
     remove(folder)
@@ -64,26 +53,29 @@ def run(job: Job) -> None:
 
     shards = {
         name: [_shard(build, planned, chunks) for planned in split]
-        for name, split in kept["splits"].items()
+        for name, split in plan["splits"].items()
     }
     inspector, linked = Inspector(build, chunks), [*chain.from_iterable(shards.values())]
     inspector.check_linked(linked)
     splits = output.assemble(folder, build.name, shards)
-    entries = (entry for split in splits.values() for entry in split["shards"])
-    planned = chain.from_iterable(kept["splits"].values())
+    entries = [entry for split in splits.values() for entry in split["shards"]]
+    planned = list(chain.from_iterable(plan["splits"].values()))
+    for entry, shard in zip(entries, planned, strict=True):
+        if "group" in shard:
+            entry["group"] = shard["group"]
     recipes = (read_recipe(build.scratch, *shard["recipe"]) for shard in planned)
     write_keys(folder, parts, zip(entries, recipes, strict=True))
-    late = joined([read_arrow(build.scratch / LATE_FILE), _held_back(build, kept["held"], chunks)])
     remove_private(build.cache.root)
-    tally = _write_dropped(build, folder / "dropped.parquet", parts, late)
+    tally = _write_dropped(build, folder / "dropped.parquet")
     read = sum(part.meta.get("read", 0) for part in parts)
-    counts = {"read": read, "written": kept["written"], **tally.counts()}
+    counts = {"read": read, "written": plan["written"], **tally.counts()}
     if sum(counts.values()) != 2 * read:
         raise AssertionError(f"the counts do not add up: {counts}")
 
     fields = user_fields(output.schema)
     warnings = [
         *scan["warnings"],
+        *plan["warnings"],
         *(f"The split `{name}` is empty." for name in splits if not shards[name]),
         *output.warnings(splits),
     ]
@@ -112,13 +104,13 @@ def run(job: Job) -> None:
         "files": [],
         "sha256": "",
     }
-    if curation := build.load(CURATION):
+    if curation := plan["curation"]:
         manifest["curation"] = curation
     inspector.check_unlisted(linked, shard_entries(manifest))
     seal(folder, manifest, dataset.output.varying_files)
     columns = pa.schema(output.restored_fields(folder, manifest))
     full = manifest | {"reasons": tally.reasons(), "warnings": [*part_warnings(parts), *warnings]}
-    write_reports(folder, manifest, full, SampleReader(build, parts, output, columns), late)
+    write_reports(folder, manifest, full, SampleReader(build, parts, output, columns))
     save_details(build.cache.root, full)
     write_manifest(folder, manifest)
     finalise(folder, build.result)
@@ -139,16 +131,7 @@ def _input(item: Input, part: Part) -> InputEntry:
     return entry
 
 
-def _held_back(build: Build, held: list[PlannedShard], chunks: Sequence[DataFile]) -> pa.Table:
-    starts = np.cumsum([0, *(chunk.samples for chunk in chunks)])
-    places = (expand(read_recipe(build.scratch, *shard["recipe"])) for shard in held)
-    samples = np.concatenate([starts[:0], *(starts[chunk] + row for chunk, row in places)])
-    factor, _ = build.dataset.output.evenness()
-    goal = f"{factor} more shards" if factor > 1 else "another shard"
-    return late_drops(samples, "held_back", f"remainder: waiting for enough samples to fill {goal}")
-
-
-def _write_dropped(build: Build, path: Path, parts: Sequence[Part], late: pa.Table) -> Tally:
+def _write_dropped(build: Build, path: Path) -> Tally:
     """Write `dropped.parquet`, and into the cache the reasons that it cuts short."""
     tally, schema = Tally(), dropped_schema(build.dataset)
     with (
@@ -157,7 +140,7 @@ def _write_dropped(build: Build, path: Path, parts: Sequence[Part], late: pa.Tab
         (build.cache.root / FULL_REASONS).open("wb") as private_file,
         pq.ParquetWriter(private_file, schema, compression="zstd") as private_writer,
     ):
-        for drops in _row_groups(drops_by_input(build, parts, late)):
+        for drops in _row_groups(read_drops(build)):
             tally.add(drops)
             writer.write_table(public(drops))
             private_writer.write_table(shortened(drops))

@@ -20,8 +20,12 @@ class SampleMatches(NamedTuple):
     samples: Samples
     others: Samples
     """For each, the sample that it matches."""
-    cosines: Floats | None = None
-    """None where the two are equal."""
+    cosines: Floats
+
+
+def rounded_down(cosines: Floats) -> Floats:
+    """Shorten cosines for a reason. None is shown as higher than it is."""
+    return np.floor(cosines * 1e4) / 1e4
 
 
 def unit_rows(values: Floats) -> tuple[Vectors, NDArray[np.bool_]]:

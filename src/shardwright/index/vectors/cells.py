@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.core.recipes import Samples, groups
-from shardwright.index.cosines import Vectors, blocks
+from shardwright.index.vectors.cosines import Vectors, blocks
 from shardwright.util.threads import in_order
 
 SKETCH = 128

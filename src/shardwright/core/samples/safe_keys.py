@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +14,7 @@ UNSAFE_BESIDES_DOTS = r"[^A-Za-z0-9_/.-]|(^|/)(/|__)|/$"
 ESCAPES = {bytes([byte]): b"%%%02X" % byte for byte in range(256)}
 HASH_DIGITS = 32
 SHORTENED = b"~"
+SHORT_ENDING = f"(?P<ending>~[0-9a-f]{{{HASH_DIGITS}}})$"
 
 
 def safe_keys(keys: pa.Array, room: int) -> pa.Array:
@@ -34,5 +37,31 @@ def safe_key(key: bytes, room: int) -> bytes:
     safe = UNSAFE.sub(lambda match: ESCAPES[match[0]], key)
     if len(safe) <= room:
         return safe
-    ending = SHORTENED + hashlib.sha256(key).hexdigest()[:HASH_DIGITS].encode()
+    ending = _ending(key)
     return safe[: room - len(ending)] + ending
+
+
+def spellings(listed: pa.Array) -> Iterator[pa.Array]:
+    """Yield what listed keys may stand for: themselves, and then what a shard spells so.
+
+    A key that was cut short gives the ending that `short_endings` makes. Each array is as long as
+    `listed`, with nulls where there is no such reading.
+    """
+    yield listed
+    escaped = pc.match_substring(listed, "%")
+    if escaped.true_count:
+        plain = [unquote(key) for key in listed.filter(escaped).to_pylist()]
+        nothing = pa.nulls(len(listed), listed.type)
+        yield pc.replace_with_mask(nothing, escaped, pa.array(plain, listed.type))
+    endings = pc.struct_field(pc.extract_regex(listed, SHORT_ENDING), "ending")
+    if endings.null_count < len(endings):
+        yield endings
+
+
+def short_endings(keys: pa.Array) -> pa.Array:
+    """Return the ending that each key has where it is cut short."""
+    return pa.array([_ending(key) for key in keys.cast(pa.binary()).to_pylist()], pa.string())
+
+
+def _ending(key: bytes) -> bytes:
+    return SHORTENED + hashlib.sha256(key).hexdigest()[:HASH_DIGITS].encode()

@@ -11,8 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.core.recipes import Samples, groups
-from shardwright.index.cells import SketchIndex
-from shardwright.index.cosines import ROWS, SampleMatches, Vectors, close_pairs, true_cosines
+from shardwright.index.vectors.cells import SketchIndex
+from shardwright.index.vectors.cosines import (
+    ROWS,
+    SampleMatches,
+    Vectors,
+    close_pairs,
+    true_cosines,
+)
 
 EXACT_UP_TO = 50_000
 """Samples of which every pair is compared."""

@@ -1,18 +1,22 @@
 """Finds the values that a dotted name such as `metadata.language` means."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardwright.core.samples.columns import describe, field_of
+from shardwright.core.samples.columns import KEY, class_names, describe, field_of
 from shardwright.core.samples.notes import Notes
 from shardwright.util.errors import BuildError, suggest
 
 ID = pa.large_string()
 """Asks JSON for text or a whole number, either of them as text."""
+TEXT = pa.string_view()
+"""Asks JSON for any value, as text."""
+FROM_JSON = {b"from_json": b""}
+"""The metadata of a field that was found so."""
 SCALARS = {
     ID: (str, int),
     pa.string(): (str,),
@@ -37,7 +41,7 @@ def possible_columns(name: str) -> Iterator[str]:
         name = name.rpartition(".")[0]
 
 
-def find(batch: pa.RecordBatch, name: str, expected: pa.DataType | None) -> NestedValues:
+def find(batch: pa.RecordBatch, name: str, expected: pa.DataType | None = TEXT) -> NestedValues:
     """Return the values that a dotted name means. A field that a sample lacks is null.
 
     JSON has no types to go by, so there the caller says which of `SCALARS` it expects. With None,
@@ -53,6 +57,24 @@ def find(batch: pa.RecordBatch, name: str, expected: pa.DataType | None) -> Nest
             break
         field, values = _child(field, values, path)
     return _in_json(name, values, path, expected)
+
+
+def with_fields(batch: pa.RecordBatch, names: Iterable[str]) -> pa.RecordBatch:
+    """Add a column for each of the names that means a field within a column."""
+    for name in dict.fromkeys(names):
+        known = batch.schema.names
+        if name not in known and any(column in known for column in possible_columns(name)):
+            field, values, _ = find(batch, name)
+            batch = batch.add_column(batch.schema.get_field_index(KEY), field, values)
+    return batch
+
+
+def as_text(field: pa.Field, values: pa.Array) -> pa.Array:
+    """Return single values as text. A class goes by its name."""
+    if classes := class_names(field):
+        numbers = pa.array(range(len(classes)), values.type)
+        return pa.array(classes, pa.string()).take(pc.index_in(values, numbers))
+    return values.cast(pa.string())
 
 
 def _child(field: pa.Field, values: pa.Array, path: list[str]) -> tuple[pa.Field, pa.Array]:
@@ -84,11 +106,17 @@ def _in_json(
             value = value.get(key) if isinstance(value, dict) else None
         if value is not None and expected is None:
             value = True
+        elif value is not None and expected == TEXT:
+            value = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         elif value is not None and type(value) not in SCALARS[expected]:
             what = WORDS.get(type(value), WORDS[int])
             value, faults[row] = None, f"'{name}' cannot be compared: it is {what}"
         values.append(value)
     kind = expected or pa.bool_()
+    if kind == TEXT:
+        encoded = [None if text is None else text.encode(errors="replace") for text in values]
+        field = pa.field(name, pa.string(), metadata=FROM_JSON)
+        return NestedValues(field, pa.array(encoded, pa.string()), faults)
     if kind == ID:
         kind, values = pa.string(), [None if value is None else str(value) for value in values]
     elif kind in (pa.int64(), pa.float64()):

@@ -1,0 +1,151 @@
+"""Evaluates a user's SQL condition on record batches, for `where` and the step `filter`."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from shardwright.config.expression import ARITHMETIC, OPENING, Node, Reference, references
+from shardwright.core.samples import fields
+from shardwright.core.samples.columns import as_mask, class_names, is_number, user_fields
+from shardwright.util.errors import BuildError, suggest
+from shardwright.util.sql import cause_of, connect, pointer
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+ORDERINGS = ("COMPARE_LESSTHAN", "COMPARE_GREATERTHAN", "COMPARE_BETWEEN")
+
+
+class Evaluator:
+    """Evaluates expressions over Arrow arrays."""
+
+    @cached_property
+    def _connection(self) -> "DuckDBPyConnection":
+        return connect().execute("SET errors_as_json = true")
+
+    def evaluate(
+        self,
+        expression: str,
+        operands: Mapping[str, pa.Array],
+        fault: Callable[[str, int], BuildError],
+    ) -> pa.Array:
+        """`fault` makes the error from DuckDB's message and the byte of the expression."""
+        import duckdb
+
+        table = pa.table({name: _for_duckdb(values) for name, values in operands.items()})
+        try:
+            self._connection.register("operands", table)
+            query = self._connection.sql(f"{OPENING}{expression}\n) FROM operands")
+            return query.to_arrow_table()[0].combine_chunks()
+        except duckdb.Error as error:
+            message, byte = cause_of(error)
+            raise fault(message, (byte or 0) - len(OPENING)) from None
+
+
+def _for_duckdb(values: pa.Array) -> pa.Array:
+    """Widen half floats, which DuckDB refuses, also within lists."""
+
+    def widened(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+            return pa.list_(widened(kind.value_type))
+        return pa.float32() if kind == pa.float16() else kind
+
+    return values.cast(widened(values.type))
+
+
+class Condition:
+    """One expression. NaN counts as null in it, where SQL would put it above every number."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self._references, self._evaluator = text, references(text), Evaluator()
+        self.columns = list(dict.fromkeys(reference.name for reference in self._references))
+        """The columns and nested fields that it names."""
+
+    def holds(self, batch: pa.RecordBatch) -> NDArray[np.bool_]:
+        """Return the rows for which it is true. An empty batch checks its names and types."""
+        found = {reference.name: self._find(batch, reference) for reference in self._references}
+        operands = {"row": pa.nulls(len(batch))}
+        source, written = self.text.encode(), b""
+        places = [(0, 0)]  # of each piece: its byte in `written`, and in `source`
+        for number, reference in enumerate(self._references):
+            operands[f"c{number}"] = self._operand(reference, *found[reference.name][:2])
+            written += source[places[-1][1] : reference.start]
+            places.append((len(written), reference.start))
+            kind = _json_type(reference, found)
+            written += (f" TRY_CAST(c{number} AS {kind}) " if kind else f" c{number} ").encode()
+            places.append((len(written), reference.stop))
+        written += source[places[-1][1] :]
+
+        def fault(message: str, byte: int) -> BuildError:
+            piece = max(bisect_right(places, (byte, len(source))) - 1, 0)
+            new, old = places[piece]
+            return self._mistake(message, old if piece % 2 else old + byte - new)
+
+        truth = self._evaluator.evaluate(written.decode(), operands, fault)
+        if truth.type not in (pa.bool_(), pa.null()) or len(truth) != len(batch):
+            raise self._mistake("this is not true or false for each sample. Compare it", 0)
+        return as_mask(truth.cast(pa.bool_()))
+
+    def _find(self, batch: pa.RecordBatch, reference: Reference) -> fields.NestedValues:
+        try:
+            return fields.find(batch, reference.name)
+        except BuildError as error:
+            names = ", ".join(field.name for field in user_fields(batch.schema)[:100])
+            raise BuildError(
+                *error.args,
+                *pointer(self.text, reference.start),
+                f"  The columns are: {names}. Text goes in 'single quotes'.",
+            ) from None
+
+    def _operand(self, reference: Reference, field: pa.Field, values: pa.Array) -> pa.Array:
+        if pa.types.is_floating(field.type):
+            values = _for_duckdb(values)
+            return pc.if_else(pc.is_nan(values), None, values)
+        classes, named = class_names(field), _literals(reference.peers, "STRING")
+        if not (classes and named):
+            return values
+        for name in named:
+            if name not in classes:
+                problem = f"'{field.name}' has no class '{name}'. {suggest(name, classes)}"
+                raise BuildError(problem, *pointer(self.text, reference.start))
+        return fields.as_text(field, values)
+
+    def _mistake(self, problem: str, byte: int) -> BuildError:
+        return BuildError(f"{problem.rstrip('.')}:", *pointer(self.text, byte))
+
+
+def _literals(nodes: list[Node], *kinds: str) -> list[str]:
+    literals = (node["literal"] for node in nodes if node["class"] == "CONSTANT")
+    return [literal.get("text", "") for literal in literals if literal["kind"] in kinds]
+
+
+def _json_type(reference: Reference, found: Mapping[str, fields.NestedValues]) -> str | None:
+    """Return the SQL type to read a JSON value as, if its place in the expression is not text's."""
+
+    def from_json(name: str) -> bool:
+        return found[name].field.metadata == fields.FROM_JSON
+
+    if not from_json(reference.name):
+        return None
+    if reference.parent.get("type") in (None, "OPERATOR_NOT") or _literals(
+        reference.peers, "BOOLEAN"
+    ):
+        return "BOOLEAN"
+    if any(abs(int(text)) > 2**53 for text in _literals(reference.peers, "INTEGER")):
+        return "HUGEINT"
+    names = [".".join(peer.get("column_names", ())) for peer in reference.peers]
+    all_json = all(name in found and from_json(name) for name in names)
+    numeric = (
+        reference.in_arithmetic
+        or _literals(reference.peers, "INTEGER", "NUMERIC")
+        or any(name in found and is_number(found[name].field.type) for name in names)
+        or any(peer.get("function_name") in ARITHMETIC for peer in reference.peers)
+        or (all_json and reference.parent["type"].startswith(ORDERINGS))
+    )
+    return "DOUBLE" if numeric else None

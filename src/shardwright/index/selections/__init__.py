@@ -1,0 +1,1 @@
+"""A module for each decision about the whole dataset. See `index/selection.py`."""

@@ -1,0 +1,102 @@
+"""`decontaminate`: filters the samples of `train` that match a sample of a test set."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from shardwright.config.curation import Decontaminate
+from shardwright.core.errors import about
+from shardwright.core.samples.columns import KEY, describe, with_bookkeeping
+from shardwright.index.columns import TestSet
+from shardwright.index.criteria import check_criterion, with_embedded
+from shardwright.index.selection import SampleIndex, Selection
+from shardwright.index.vectors.cosines import closest, rounded_down
+from shardwright.index.vectors.mapped import map_vectors
+from shardwright.util.errors import BuildError
+
+EQUAL = """
+    SELECT kept.sample, match, key FROM kept JOIN (
+        SELECT value, min(sample) AS match, arg_min(key, sample) AS key FROM tests GROUP BY value
+    ) USING (value)
+"""
+
+
+class Contamination(Selection):
+    """What the ways to match a test set share."""
+
+    curates = True
+
+    @property
+    def settings(self) -> Decontaminate:
+        assert self.dataset.decontaminate
+        return self.dataset.decontaminate
+
+    @cached_property
+    def tests(self) -> list[TestSet]:
+        return [TestSet(self.build, name) for name in self.settings.against]
+
+    def check(self, schema: pa.Schema) -> None:
+        ours = check_criterion(with_embedded(self.dataset, schema), self.settings.compared)
+        for test in self.tests:
+            with about(f"decontaminate.column, in the dataset '{test.name}'"):
+                theirs = check_criterion(with_bookkeeping(test.schema), self.settings.compared)
+                exact = self.settings.compared.kind == "hash" and ours.name in schema.names
+                if exact and ours.type != theirs.type:
+                    raise BuildError(
+                        f"'{ours.name}' is {describe(theirs)}, but {describe(ours)} in "
+                        f"'{self.build.name}', so no values would be equal. Give both one type "
+                        "with the step `cast`."
+                    )
+
+    @staticmethod
+    def match_details(test: TestSet, matches: ArrayLike, keys: pa.Array) -> Mapping[str, Any]:
+        numbers = np.asarray(matches, np.int64)
+        splits = test.splits.take(test.owners(numbers))
+        return {
+            "match": numbers,
+            "match_dataset": test.name,
+            "match_split": splits,
+            "match_key": keys,
+        }
+
+
+class EqualToTests(Contamination):
+    def apply(self, index: SampleIndex) -> None:
+        value = self.settings.compared
+        for test in self.tests:
+            kept, tests = index.kept("train", value=value), test.scan({"value": value, "key": KEY})
+            for batch in index.database.stream(EQUAL, kept=kept, tests=tests):
+                reason = "contaminated: equal to ", batch["key"], f" of {test.name}"
+                details = self.match_details(test, batch["match"], batch["key"])
+                index.drop(batch["sample"], "filtered", *reason, **details)
+
+
+class NearToTests(Contamination):
+    def apply(self, index: SampleIndex) -> None:
+        criterion, scratch = self.settings.compared, self.build.scratch
+        assert self.settings.near
+        ours, usable = map_vectors(index.columns, criterion, scratch)
+        for test in self.tests:
+            theirs, wanted = map_vectors(test, criterion, scratch)
+            if not wanted.any() or ours.shape[1] not in (0, theirs.shape[1]):
+                held = f"vectors of {theirs.shape[1]:,} numbers" if wanted.any() else "no vector"
+                raise BuildError(
+                    f"decontaminate: '{criterion.column}' holds {held} in '{test.name}', and "
+                    f"vectors of {ours.shape[1]:,} numbers in '{self.build.name}'. Make both with "
+                    "one model."
+                )
+            rows = np.flatnonzero((index.split_of == index.number_of("train")) & usable)
+            samples, matches, cosines = closest(
+                ours, rows, theirs, np.flatnonzero(wanted), self.settings.near
+            )
+            if len(samples):
+                keys = test.take(matches, key=KEY)["key"]
+                reason = "contaminated: cosine ", rounded_down(cosines), " with ", keys
+                details = self.match_details(test, matches, keys)
+                index.drop(
+                    samples, "filtered", *reason, f" of {test.name}", cosine=cosines, **details
+                )

@@ -1,0 +1,54 @@
+"""`remove`: takes the samples that a file lists out of the dataset, and their copies too."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from shardwright.config.curation import Criterion
+from shardwright.core.errors import about
+from shardwright.core.recipes import Samples
+from shardwright.core.samples.columns import KEY
+from shardwright.core.samples.families import family_keys
+from shardwright.core.value_file import ValueSet, read_values
+from shardwright.index.criteria import check_criterion, with_embedded
+from shardwright.index.selection import DROPPED, SampleIndex, Selection
+from shardwright.index.selections.repeats import exactly_compared
+from shardwright.util.words import counted
+
+
+class Remove(Selection):
+    def check(self, schema: pa.Schema) -> None:
+        assert self.dataset.remove
+        with about("remove"):
+            next(read_values(Path(self.dataset.remove.path), self.dataset.remove.column), None)
+
+    def apply(self, index: SampleIndex) -> None:
+        assert self.dataset.remove
+        path, column = Path(self.dataset.remove.path), self.dataset.remove.column
+        criterion, before = Criterion(column, "value"), index.split_of != DROPPED
+        with about("remove"):
+            field = check_criterion(with_embedded(self.dataset, index.schema), criterion)
+            listed = ValueSet(path, field)
+        for batch in index.columns.scan({"value": criterion}):
+            samples, values = batch["sample"].to_numpy(), batch["value"]
+            found = listed.holds(values)
+            if column == KEY and (families := family_keys(values)) is not values:
+                found |= listed.holds(families)
+            index.drop(
+                samples[found & before[samples]], "filtered", f"removed: listed in {path.name}"
+            )
+        if unmatched := listed.unmatched():
+            message = f"{{n}} <value matches|values match> no sample's '{column}'."
+            index.warnings.append(f"remove: in {path.name}, {counted(message, unmatched)}")
+        self._remove_copies(index, np.flatnonzero(before & (index.split_of == DROPPED)))
+
+    def _remove_copies(self, index: SampleIndex, removed: Samples) -> None:
+        """Keep `dedup` from publishing another copy of what was removed."""
+        compared = exactly_compared(self.dataset)
+        if compared is None or not len(removed):
+            return
+        query = "SELECT sample FROM kept WHERE value IN (SELECT value FROM removed)"
+        gone = index.columns.take(removed, value=compared).to_batches()
+        for batch in index.database.stream(query, kept=index.kept(value=compared), removed=gone):
+            index.drop(batch["sample"], "filtered", "removed: a copy of a listed sample")

@@ -1,0 +1,1 @@
+"""Finds close vectors, for `dedup` and `decontaminate` with `near`."""
