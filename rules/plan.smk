@@ -22,7 +22,7 @@ checkpoint drop_to_factor:
     params:
         command=_sw.jobs.command("drop_to_factor"),
     shell:
-        _sw.jobs.shell
+        _sw.jobs.shell_with_memory
 
 
 rule merge_remainders:

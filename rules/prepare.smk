@@ -107,4 +107,4 @@ checkpoint scan:
     params:
         command=_sw.jobs.command("scan"),
     shell:
-        _sw.jobs.shell
+        _sw.jobs.shell_with_memory

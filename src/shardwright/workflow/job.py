@@ -45,6 +45,7 @@ class Job:
     stage: str
     number: int = 0
     threads: int = 1
+    memory_mb: int = 2000
 
     def tasks(self, kind: Tasks[T]) -> Iterator[Task[T]]:
         """The job's tasks that are still to do: a retry skips those that were finished."""
@@ -77,6 +78,7 @@ def main() -> None:
     parser.add_argument("build", type=Path, help="its folder, work/<name>/build-<id>.shardwright")
     parser.add_argument("job", type=int, nargs="?", default=0, help="the job's number")
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--memory", type=int, default=Job.memory_mb, help="in MB, for queries")
     parser.add_argument("--log", type=Path, help="where the details go (default: the terminal)")
     parser.add_argument("--benchmark", type=Path, help="a file for the job's time and memory")
     arguments = parser.parse_args()
@@ -88,7 +90,8 @@ def main() -> None:
         sys.modules["torch"] = None  # type: ignore[assignment]
         os.environ["TRANSFORMERS_NO_ADVISORY_WARNINGS"] = "1"
     _start_log(arguments.log)
-    job = Job(Build(arguments.build.resolve()), stage, arguments.job, arguments.threads)
+    build = Build(arguments.build.resolve())
+    job = Job(build, stage, arguments.job, arguments.threads, arguments.memory)
     cause = job.build.folder / "errors" / f"{stage}-{job.number}"
     cause.unlink(missing_ok=True)
     log.info("%s job %d, with %d threads", stage, job.number, job.threads)

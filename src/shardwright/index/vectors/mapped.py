@@ -29,8 +29,8 @@ def map_vectors(
     with tempfile.TemporaryFile(dir=scratch) as file:
         for values in _in_pieces(columns, criterion):
             lengths = pc.list_value_length(values).fill_null(0).to_numpy()
-            size = size or int(lengths.max())
             present = lengths > 0
+            size = size or int(lengths[present.argmax()])
             wrong = np.flatnonzero(present & (lengths != size))
             if len(wrong):
                 key = columns.take(start + wrong[:1], key=KEY)["key"][0]

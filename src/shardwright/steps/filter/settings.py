@@ -81,7 +81,6 @@ class Filter(Shorthand):
     that pass a comparison, `{column: width, op: ">=", value: 256}`, or each of a list of those."""
 
     code = "shardwright.steps.filter.step:FilterStep"
-    version = 2
     columns: Annotated[
         list[Test],
         Field(min_length=1),

@@ -22,6 +22,8 @@ Wildcards = Any
 
 class Jobs:
     shell = "{params.command:q} --threads {threads} --log {log:q}"
+    shell_with_memory = shell + " --memory {resources.mem_mb}"
+    """For the stages that run queries, which spill what does not fit."""
 
     def __init__(
         self, config: Config, invocation: Invocation, paths: Paths, goals: Goals, checkpoints: Any

@@ -13,6 +13,7 @@ from shardwright.storage.stage_files import BuildContext
 MB = 10**6
 CLUSTER_THREADS = 8
 MODEL_MB = 4000
+PLANNING_MB = 2000
 MOST_VECTORS = 30_000
 """In MB: 14 million of 512 numbers."""
 
@@ -58,17 +59,23 @@ def for_dataset(stage: str, dataset: Dataset, context: BuildContext) -> Estimate
     """Estimate a stage that is one job. Sample counts are unknown, so bytes stand in for them."""
     data, table = context["input_bytes"] / MB, context["table_bytes"] / MB
     seconds = context["inputs"] / 10 + data / 200
+    threads = CLUSTER_THREADS if context["cluster"] else context["cores"]
     if stage == "scan":
-        estimate = Estimate(1, 1000 + 8 * table + min(data / 100, 2000), seconds + table / 2)
+        memory = 1000 + min(4 * table, 500) + min(data / 100, 2000)
+        estimate = Estimate(threads if table else 1, memory, seconds + table / 2)
         return _with_model(estimate, stage, dataset, context)
     if stage == "publish_version":
         return Estimate(1, 2000, seconds + data / 5)
     memory = 1000 + min(data / 10, 7000)
-    threads = CLUSTER_THREADS if context["cluster"] else context["cores"]
     if stage == "drop_to_factor" and any(c.kind == "vector" for _, c in dataset.criteria):
         # The vectors should fit in memory, and may be all that the inputs hold.
         return Estimate(
             threads, memory + min(data, MOST_VECTORS), seconds + min(data, MOST_VECTORS)
+        )
+    if stage == "drop_to_factor":  # its queries spill, but it holds a byte or two a sample
+        sorts = dataset.shuffle or dataset.dedup or dataset.criteria
+        return Estimate(
+            threads if sorts else 1, min(memory, PLANNING_MB + data / 1000), seconds * 5
         )
     if stage == "write_indexes" and dataset.embed:  # it trains the vector index
         return Estimate(threads, memory + 1500, seconds)

@@ -13,7 +13,7 @@ LEAST_MERGE_BYTES = 50 * 10**6
 
 def run(job: Job) -> None:
     build = job.build
-    plan = plan_shards(build, Database(build.scratch, job.threads))
+    plan = plan_shards(build, Database(build.scratch, job.threads, job.memory_mb))
     if not (build.config.allow_shrink or _only_follows(build)):
         read = sum(part["meta"].get("read", 0) for part in build.load(PARTS))
         check_not_shrinking(read, samples_read(build.result, build.cache.root), str(build.result))
