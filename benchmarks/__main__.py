@@ -14,7 +14,10 @@ from statistics import median
 
 from benchmarks.harness import OURS, Benchmark, Measure, call, check_out, snakemake
 
-JOBS = "sdxl yfcc14m deflated jsonl csv photos penguins normalization tiny diffusiondb".split()  # noqa: SIM905
+JOBS = [
+    "sdxl", "yfcc14m", "deflated", "jsonl", "csv", "photos", "speech", "penguins", "normalization",
+    "tiny", "diffusiondb",
+]  # fmt: skip
 
 
 def contenders(

@@ -6,6 +6,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - av==18.1.1
       - charset-normalizer==3.5.3
       - datasets==5.2.0
       - faiss-cpu==1.16.1
@@ -28,10 +29,10 @@ dependencies:
       - s3fs==2026.9.0
       - sacremoses==0.2.0
       - sentencepiece==0.2.3
-      - soundfile==0.14.0
       - soxr==1.2.0
       - tenacity==9.2.1
       - threadpoolctl==3.8.0
+      - tifffile==2026.3.3
       - tokenizers==0.23.3
       - transformers==5.27.1
       - xopen==2.1.0

@@ -22,6 +22,7 @@ dependencies:
       - pylance==15.0.0
       - pyyaml==6.0.5
       - sentencepiece==0.2.3
+      - tifffile==2026.3.3
       - tokenizers==0.23.3
       - torch==2.13.0
       - transformers==5.27.1

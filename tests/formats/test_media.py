@@ -8,7 +8,7 @@ import pytest
 from shardwright.util.errors import BuildError
 from support.inputs import image, sound, write_parquet
 
-MP4 = b"\0\0\0\x18ftypmp42" + bytes(40)
+MP4 = b"".join(b"\0\0\0\x0c" + box for box in (b"ftypmp42", b"mdat\0\0\0\0", b"moov\0\0\0\0"))
 
 
 def build(project, columns, steps=(), **output):

@@ -27,6 +27,7 @@ BUILT_IN = {
         "explode": "shardwright.steps.columns.settings:Explode",
         "images": "shardwright.steps.images.settings:Images",
         "audio": "shardwright.steps.audio.settings:Audio",
+        "video": "shardwright.steps.video.settings:Video",
         "python": "shardwright.steps.python.settings:Python",
         "tokenize": "shardwright.steps.tokenize.settings:Tokenize",
         "pack": "shardwright.steps.pack.settings:Pack",

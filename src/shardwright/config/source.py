@@ -194,6 +194,9 @@ class FileSource(SourceSettings):
     missing_files: Literal["reject", "keep"] | None = None
     """For a sample whose file for `load` is not there: `reject` it (the default), or `keep` it
     with a null."""
+    cut: Names | None = None
+    """The loaded recordings that the rows' `offset` and `duration` cut. By default all, if there
+    are such columns. `[]` keeps whole files."""
     split_by: SplitBy | None = None
     """For files that hold the samples of several splits."""
 
@@ -221,6 +224,11 @@ class FileSource(SourceSettings):
             raise mistake("split_by", "names the splits itself. Let no other key name any.")
         if self.missing_files and not self.load:
             raise mistake("missing_files", "does nothing without `load`. Remove it.")
+        for column in self.cut or ():
+            if column not in self.templates:
+                raise mistake(
+                    "cut", f"'{column}' is not in `load`. {suggest(column, self.templates)}"
+                )
         for column, templates in self.templates.items():
             if column.startswith("__"):
                 raise mistake(f"load.{column}", "names that start with '__' are reserved.")

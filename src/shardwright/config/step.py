@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import Annotated, Any, ClassVar, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -69,6 +69,32 @@ class Shorthand(StepSettings):
 
     def cache_key_fields(self, *leave_out: str) -> Any:
         return super().cache_key_fields()["columns"]
+
+
+class Cut(NamedTuple):
+    """The columns that say, in seconds, which piece of a recording a sample is."""
+
+    start: str | None
+    stop: str | None
+    is_length: bool
+    """Whether `stop` counts from `start`."""
+
+    @property
+    def columns(self) -> set[str]:
+        return {name for name in (self.start, self.stop) if name}
+
+
+class RecordingSettings(StepSettings):
+    """A step for sound or video."""
+
+    medium: ClassVar[str]
+    parallel = True
+
+    column: Name
+
+    @property
+    def cut(self) -> Cut | None:
+        raise NotImplementedError
 
 
 class Tensor(Settings):

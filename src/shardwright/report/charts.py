@@ -1,5 +1,6 @@
 """Turns values into the few bars that show how they are spread."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -19,6 +20,12 @@ class Bar:
     count: int
     end: float = 0
     """The largest value that it stands for."""
+
+    @property
+    def shape(self) -> tuple[int, int] | None:
+        """The width and height, if the label is a bucket such as `1152x896`."""
+        found = re.fullmatch(r"([1-9][0-9]{0,4})x([1-9][0-9]{0,4})", self.label)
+        return (int(found[1]), int(found[2])) if found else None
 
 
 @dataclass(frozen=True)

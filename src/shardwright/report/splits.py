@@ -1,6 +1,5 @@
 """Profiles each split: how its values are spread, and some of its samples."""
 
-import io
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +10,7 @@ import pyarrow as pa
 
 from shardwright.config.step import IDS, LABELS, SEQ_LENGTHS
 from shardwright.core.samples import columns, measures
+from shardwright.core.samples.containers import BadMedia
 from shardwright.core.samples.images import BadImage, open_image
 from shardwright.core.samples.measures import RANK, ROW, WORDS
 from shardwright.core.samples.notes import Notes
@@ -95,10 +95,10 @@ def _from_files(field: pa.Field, cells: pa.Array, timed: bool) -> Iterator[tuple
                 yield "shorter side, in pixels", min(width, height)
                 yield "aspect, width by height", width / height
         elif kind == "audio" and not timed:
-            with suppress(ImportError, RuntimeError):  # it is an extra, and reads not every format
-                import soundfile
+            with suppress(ImportError, BadMedia):  # PyAV is an extra
+                from shardwright.core.samples.ffmpeg import sound_seconds
 
-                yield "duration, in seconds", soundfile.info(io.BytesIO(data)).duration
+                yield "duration, in seconds", sound_seconds(data)
 
 
 def _measured(reader: SampleReader, written: np.ndarray) -> Iterator[Distribution]:
@@ -139,7 +139,9 @@ def _classes(field: pa.Field, values: Floats, words: pa.ChunkedArray | None) -> 
         if len(words) - words.null_count != len(present):  # some are too long to be words
             return {}
         found = words.drop_null().value_counts()
-        if len(found) > min(MOST_WORDS, len(present) // 2):
+        if len(found) > (
+            MOST_WORDS if field.name == "bucket" else min(MOST_WORDS, len(present) // 2)
+        ):
             return {}
         return {word["values"]: word["counts"] for word in found.to_pylist()}
     names = ["false", "true"] if pa.types.is_boolean(field.type) else columns.class_names(field)

@@ -76,6 +76,7 @@ def suggest(word: object, options: Iterable[str]) -> str:
 
 
 EXTRA_BY_MODULE = {
+    "av": "media",
     "datasets": "huggingface",
     "faiss": "dedup",
     "imagecodecs": "embed",
@@ -83,8 +84,7 @@ EXTRA_BY_MODULE = {
     "s3fs": "s3",
     "sacremoses": "text",
     "skimage": "demo",
-    "soundfile": "audio",
-    "soxr": "audio",
+    "soxr": "media",
     "tokenizers": "tokens",
     "torch": "embed",
     "transformers": "text",

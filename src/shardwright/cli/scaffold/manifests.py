@@ -27,7 +27,8 @@ def from_manifest(tree: Tree, table: Choice, medium: str, plain: bool) -> Datase
         distinct.setdefault(tuple(map(key.found.get, texts_in(sheet.columns[key.column]))), key)
     keys = sorted(distinct.values(), key=lambda key: list(sheet.columns).index(key.column))
     has_splits = len(table.files) > 1 and "train" in table.files
-    if len(keys) == 1 and not keys[0].needs_rows and not (plain and has_splits):
+    is_cut = medium != "image" and {"offset", "duration"} <= sheet.columns.keys()
+    if len(keys) == 1 and not (keys[0].needs_rows or is_cut or (plain and has_splits)):
         return None
     templates = {key.column: template for key in keys if (template := key.template())}
     places = {tree.archive_of(path) for key in keys for path in key.found.values()}
@@ -58,9 +59,11 @@ def from_manifest(tree: Tree, table: Choice, medium: str, plain: bool) -> Datase
             else _named(table, Template(template), key)
         )
         draft.also_reads.update(named)
-    if medium != "image" and (start := STARTS.intersection(sheet.columns)):
+    if is_cut:
+        draft.notes.append("each row gets the piece that its `offset` and `duration` name")
+    elif medium != "image" and (start := STARTS.intersection(sheet.columns)):
         draft.warnings.append(
-            f"Each row gets its whole file: `{min(start)}` cuts nothing. A `python` step can."
+            f"Each row gets its whole file: `{min(start)}` cuts nothing. The step `{medium}` can."
         )
     if len(table.files) < 2:
         draft.counts = split_by_column(draft, sheet, {path: path for path in draft.paths})

@@ -169,6 +169,13 @@ def replace_column(batch: pa.RecordBatch, field: pa.Field, values: pa.Array) -> 
     return batch.set_column(batch.schema.get_field_index(field.name), field, values)
 
 
+def put_column(batch: pa.RecordBatch, name: str, values: pa.Array) -> pa.RecordBatch:
+    """Add a column after the user's others, in place of any of that name."""
+    if name in batch.schema.names:
+        batch = batch.drop_columns(name)
+    return batch.add_column(batch.schema.get_field_index(KEY), name, values)
+
+
 def cells(column: pa.Array) -> list[memoryview]:
     """Return the bytes of each cell of a binary or string column, uncopied. Nulls are empty."""
     if len(column) == 0:

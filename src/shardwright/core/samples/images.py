@@ -1,8 +1,9 @@
 """Recognises, checks and decodes encoded images."""
 
 import io
+import sys
 import warnings
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples.columns import as_mask, cells, is_list
+from shardwright.core.samples.depth import to_8_bits
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -34,6 +36,14 @@ SIGNATURES = {
 ENDINGS = {"jpg": b"\xff\xd9", "png": b"IEND\xaeB`\x82", "gif": b"\0;"}
 SMALLEST_FILE = 64
 """Below this a signature and an end marker prove nothing."""
+BITS, PHOTOMETRIC, ORIENTATION, BANDS = 258, 262, 274, 277
+STATED_WHITE, PLANAR, SAMPLE_FORMAT = 281, 284, 339
+"""TIFF's and EXIF's tags."""
+MOST_BANDS = {0: 2, 1: 2, 5: 5}
+"""Of grey and CMYK, by TIFF's number for them, with alpha. Any other may have 4."""
+DEEP, GUESSED = "deep colour", "range was guessed"
+"""Keys of an image's `info`. `DEEP` marks colour that was cut to 8 bits, and holds the file if that
+is yet to be scaled."""
 
 Bytes = bytes | memoryview
 
@@ -70,6 +80,8 @@ def open_image(data: Bytes) -> "Image":
     except MemoryError:  # the machine's fault, which must not be recorded as the image's
         raise
     except Exception:  # Pillow's plugins raise many kinds
+        if sniff(data) == "tiff":
+            return _other_tiff(data)
         if kind := sniff(data):
             raise BadImage(f"bad image: a broken {kind} header") from None
         if bytes(data[4:12]) in (b"ftypheic", b"ftypheix", b"ftypmif1"):
@@ -83,7 +95,51 @@ def open_image(data: Bytes) -> "Image":
         raise BadImage(
             f"image too large: {image.width}x{image.height} is over {MAX_PIXELS:,} pixels"
         )
+    tags = getattr(image, "tag_v2", {})
+    if tags.get(BANDS, 1) > MOST_BANDS.get(tags.get(PHOTOMETRIC, 1), 4):
+        raise BadImage(f"unsupported image: it has {tags[BANDS]} bands, which are not grey or RGB")
+    if image.mode in ("RGB", "RGBA") and image.format == "TIFF" and tags[BITS][0] > 8:
+        if tags.get(PLANAR) == 2:  # Pillow misreads these
+            return _other_tiff(data)
+        image.info[DEEP] = data
+    elif image.format == "PNG" and _raw_mode(image) in ("RGB;16B", "RGBA;16B"):
+        image.info[DEEP] = data
     return image
+
+
+def _other_tiff(data: Bytes) -> "Image":
+    """Decode a TIFF that Pillow does not open. It comes with 8 bits."""
+    from PIL import Image
+
+    from shardwright.core.samples.tiff import Unsupported, read_tiff
+
+    try:
+        values, orientation = read_tiff(data, MAX_PIXELS // 2)
+    except Unsupported as error:
+        raise BadImage(f"unsupported image: {error}") from None
+    except MemoryError:
+        raise
+    except Exception:  # as above
+        raise BadImage("bad image: a broken tiff file") from None
+    has_alpha = values.ndim == 3 and values.shape[2] in (2, 4)
+    levels, guessed = to_8_bits(values[..., :-1] if has_alpha else values)
+    if has_alpha:
+        levels = np.dstack([levels, to_8_bits(values[..., -1], values[..., -1].max())[0]])
+    image = Image.fromarray(levels)
+    image.format, image.info[DEEP], image.info[GUESSED] = "TIFF", None, guessed
+    image.getexif()[ORIENTATION] = orientation
+    return image
+
+
+def _raw_mode(image: "Image") -> str:
+    """Return Pillow's name for the stored pixels of an image that is not yet decoded."""
+    arguments = next((tile.args for tile in getattr(image, "tile", ())), "")
+    return str(arguments[0] if isinstance(arguments, tuple) else arguments)
+
+
+def is_deep(image: "Image") -> bool:
+    """Whether its file has more than 8 bits a value."""
+    return image.mode[0] in "IF" or DEEP in image.info
 
 
 def load_pixels(image: "Image") -> "Image":
@@ -96,9 +152,9 @@ def load_pixels(image: "Image") -> "Image":
     return image
 
 
-def as_seen(image: "Image") -> "Image":
-    """Return the picture in RGB as a viewer shows it: upright, 8 bits deep, and on white."""
-    from PIL import Image, ImageOps
+def upright(image: "Image") -> "Image":
+    """Decode an image, and turn it as its EXIF orientation says."""
+    from PIL import ImageOps
 
     load_pixels(image)
     try:
@@ -107,11 +163,16 @@ def as_seen(image: "Image") -> "Image":
         raise
     except Exception:  # viewers ignore broken EXIF data too
         image.info.pop("exif", None)
-    if image.mode.startswith("I"):  # converting would clip, not scale
-        image = Image.fromarray((np.asarray(image).clip(0, 0xFFFF) >> 8).astype(np.uint8))
-    elif image.mode == "F":  # white is 1
-        levels = np.nan_to_num(np.asarray(image)).clip(0, 1) * 255
-        image = Image.fromarray(levels.round().astype(np.uint8))
+    return image
+
+
+def as_seen(image: "Image") -> "Image":
+    """Return the picture in RGB as a viewer shows it: upright, 8 bits deep, and on white."""
+    from PIL import Image
+
+    image = upright(image)
+    if is_deep(image):
+        image = _with_8_bits(image)
     try:
         if image.has_transparency_data:
             layer, image = image.convert("RGBA"), Image.new("RGB", image.size, "white")
@@ -119,6 +180,44 @@ def as_seen(image: "Image") -> "Image":
         return image if image.mode == "RGB" else image.convert("RGB")
     except (ValueError, OSError) as error:
         raise BadImage(f"bad image: its colours cannot be read ({error})") from None
+
+
+def _with_8_bits(image: "Image") -> "Image":
+    """Scale a deep image's values, which converting would clip. Its `info` gets `GUESSED`."""
+    from PIL import Image
+
+    tags = getattr(image, "tag_v2", {})
+    if image.mode[0] in "IF":
+        values: NDArray[Any] = np.asarray(image)
+        if tags.get(BITS) == (32,) and tags.get(SAMPLE_FORMAT, (1,)) == (1,):
+            values = values.view(np.uint32)  # Pillow takes them for signed
+    elif image.info[DEEP] is not None:
+        values = np.asarray(image)[..., :3].astype(np.uint16) << 8
+        if values.max() < 1 << 14:
+            values |= _low_bytes(image.info[DEEP])
+    else:
+        return image
+    white = 4095 if tags.get(BITS) == (12,) else max(tags.get(STATED_WHITE, (0,)))
+    if image.format == "PNG" and values.max() >= 1 << 12:  # browsers show it, if dimly
+        white = 0xFFFF
+    levels, image.info[GUESSED] = to_8_bits(values, white if white < 0xFFFF or not tags else None)
+    shown = Image.fromarray(255 - levels if tags.get(PHOTOMETRIC) == 0 else levels)
+    if image.mode == "RGBA":
+        shown.putalpha(image.getchannel("A"))
+    return shown
+
+
+def _low_bytes(data: Bytes) -> NDArray[np.uint8]:
+    """Decode 16-bit colour in the other byte order, as Pillow keeps only each value's high byte."""
+    image: Any = open_image(data)
+    mode = _raw_mode(image)
+    is_little = mode.endswith("L") or (mode.endswith("N") and sys.byteorder == "little")
+    mode = mode[:-1] + ("B" if is_little else "L")
+    image.tile = [
+        tile._replace(args=(mode, *tile.args[1:]) if isinstance(tile.args, tuple) else mode)
+        for tile in image.tile
+    ]
+    return np.asarray(upright(image))[..., :3]
 
 
 def looks_whole(data: Bytes) -> bool:

@@ -4,8 +4,9 @@ import pyarrow as pa
 
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns, images
+from shardwright.core.samples.containers import BadMedia, check_container
 from shardwright.core.samples.nested import reach
-from shardwright.util.magic import kind_of, media_format, what_it_is
+from shardwright.util.magic import media_format
 from shardwright.util.media import image_format, medium_of
 
 CONTAINERS = (
@@ -24,17 +25,17 @@ def format_of(data: images.Bytes) -> str | None:
 
 def reject_broken(batch: pa.RecordBatch, field: pa.Field, ledger: Ledger) -> pa.RecordBatch:
     """Reject the rows with a broken file in a column of media, or of lists of them."""
-    medium = columns.medium(field)
+    medium = columns.medium(field) or "file"
     if medium == "image":
         return images.reject_broken(batch, field.name, ledger)
     files, rows = reach(batch[field.name], [])
-    present, reasons = columns.as_mask(files.is_valid()), {}
+    present, reasons = columns.as_mask(files.is_valid()), dict[int, str]()
     for row, there, data in zip(rows.tolist(), present, columns.cells(files), strict=True):
-        head = bytes(data[:64])
-        if there and not head:
-            reasons[row] = f"bad {medium}: the file is empty"
-        elif kind_of(head) in ("html", "lfs"):
-            reasons[row] = f"bad {medium}: it is {what_it_is(head)}"
+        try:
+            if there:
+                check_container(data, medium)
+        except BadMedia as error:
+            reasons.setdefault(row, error.reason(medium))
     return ledger.drop_rows(batch, reasons, "rejected")
 
 

@@ -26,6 +26,8 @@ class Notes:
     """Each cell is an array: flat in C order, or nested lists if an axis is -1 and so varies."""
     classes: list[str] | None = None
     """The names that the numbers index."""
+    coco: str | None = None
+    """The field of COCO's JSON that it holds, if that is measured in the image's pixels."""
     within: "dict[str, Notes] | None" = None
     """The notes on a struct's fields, by name."""
     member: str | None = None

@@ -5,9 +5,9 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from unicodedata import normalize
 
@@ -15,10 +15,11 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
-from shardwright.config.source import FileSource, for_split
+from shardwright.config.source import LARGEST_FILE, FileSource, for_split
 from shardwright.core.bounds import Bounds
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
+from shardwright.core.samples.containers import BadMedia, Data, FileBytes, TooLarge
 from shardwright.core.samples.media import reject_broken
 from shardwright.formats.files.archives import open_archive
 from shardwright.formats.files.members import MOST_ROWS, BadMember, Members, read_member
@@ -29,6 +30,7 @@ from shardwright.util.templates import Template, archive_in, is_within
 
 NAMES, STAMPS = "__load_names__", "__load_stamps__"
 """Before a column's name: its files in each row, and a hash of their sizes and times."""
+NO_PERMISSION = "there is no permission to read it"
 
 
 class FileRoot:
@@ -57,7 +59,14 @@ class FileRoot:
             with open(self._folder + name, "rb") as file:
                 return file.read()
         except PermissionError:
-            raise BadMember("unreadable file: there is no permission to read it") from None
+            raise BadMember(f"unreadable file: {NO_PERMISSION}") from None
+
+    def open(self, name: str) -> Data | BadMedia:
+        """Return a recording of which only pieces are read, or what is wrong with it."""
+        try:
+            return FileBytes(self._folder + name)
+        except PermissionError:
+            return BadMedia(NO_PERMISSION)
 
 
 class ArchiveRoot(FileRoot):
@@ -65,6 +74,7 @@ class ArchiveRoot(FileRoot):
 
     def __init__(self, path: str, folder: str, files: ExitStack) -> None:
         self._path, self._folder, self._files = path, folder, files
+        self._read_once = lru_cache(1)(self.read)
 
     @cached_property
     def _archive(self) -> Members:
@@ -88,6 +98,14 @@ class ArchiveRoot(FileRoot):
 
     def read(self, name: str) -> bytes:
         return read_member(self._archive, self._numbers[normalize("NFC", self._folder + name)])
+
+    def open(self, name: str) -> Data | BadMedia:
+        if (self.size(name) or 0) > LARGEST_FILE:
+            return TooLarge(f"it has over {LARGEST_FILE:,} bytes. Unpack its archive")
+        try:
+            return self._read_once(name)
+        except BadMember as error:
+            return BadMedia(str(error))
 
 
 class Loader:
@@ -114,8 +132,13 @@ class Loader:
         schema: pa.Schema,
         split: str,
         ledger: Ledger,
+        unread: Collection[str],
     ) -> Iterator[pa.RecordBatch]:
-        """The batch with the columns of `schema`, in pieces of the usual size."""
+        """The batch with the columns of `schema`, in pieces of the usual size.
+
+        Those in `unread` get the names of their files, which the caller opens before it asks for
+        the next piece.
+        """
         linked = set(links.schema.names)
         fields = [field for field in schema if NAMES + field.name in linked]
         links = links.take(batch[columns.POSITION])
@@ -123,28 +146,42 @@ class Loader:
         roots = {field.name: self.root(field.name, split) for field in fields}
         sizes = np.zeros(len(batch), np.int64)
         for column, root in roots.items():
-            sizes += [_size(root, own or ()) for own in names[column]]
+            if column not in unread:
+                sizes += [_size(root, own or ()) for own in names[column]]
         for start, stop in Bounds(MOST_ROWS, columns.BATCH_BYTES).ranges(sizes):
             rows, reasons, made = batch[start:stop], dict[int, str](), {}
             for field in fields:
-                root, cells = roots[field.name], []
-                stamps = links[STAMPS + field.name][start:stop].to_pylist()
+                cells, root = [], roots[field.name]
                 for row, own in enumerate(names[field.name][start:stop]):
                     try:
-                        cells.append(self._cell(root, own, field, ledger) if own else own)
+                        if not own:
+                            cells.append(own)
+                        elif not self._are_there(root, own, field, ledger):
+                            cells.append(None)
+                        else:
+                            files = (
+                                own
+                                if field.name in unread
+                                else self._read(root, own, field, ledger)
+                            )
+                            cells.append(files if columns.is_list(field.type) else files[0])
                     except BadMember as error:
                         cells.append(None)
                         reasons.setdefault(row, str(error))
-                    if own and root.stamps(own) != stamps[row]:
-                        raise BuildError(
-                            f"{own[0]} changed during the build. Run the same command again."
-                        )
                 made[field.name] = pa.array(cells, field.type)
             arrays = [made[name] if name in made else rows[name] for name in schema.names]
             rows = ledger.drop_rows(pa.record_batch(arrays, schema=schema), reasons, "rejected")
             for field in filter(columns.medium, fields):
-                rows = reject_broken(rows, field, ledger)
+                if field.name not in unread:
+                    rows = reject_broken(rows, field, ledger)
             yield rows
+            for column, root in roots.items():
+                stamps = links[STAMPS + column][start:stop].to_pylist()
+                for own, stamp in zip(names[column][start:stop], stamps, strict=True):
+                    if own and root.stamps(own) != stamp:
+                        raise BuildError(
+                            f"{own[0]} changed during the build. Run the same command again."
+                        )
 
     def paths(self, batch: pa.RecordBatch, links: pa.RecordBatch | None, split: str) -> pa.Array:
         """Return for each row a hash of the path of each file that it loads."""
@@ -160,7 +197,8 @@ class Loader:
                     )
         return pa.array(hashes, pa.list_(pa.uint64()))
 
-    def _cell(self, root: FileRoot, names: list[str], field: pa.Field, ledger: Ledger) -> Any:
+    def _are_there(self, root: FileRoot, names: list[str], field: pa.Field, ledger: Ledger) -> bool:
+        """Tell whether a cell's files exist, or raise `BadMember` if that rejects the sample."""
         for name in names:
             if not is_within(name):
                 raise BadMember(
@@ -177,8 +215,10 @@ class Loader:
             ledger.warn(
                 f"{{n}} <sample lacks|samples lack> a file for '{field.name}', which is null there."
             )
-            return None
-        size, limit = sum(filter(None, sizes)), self._settings.largest_file
+        return None not in sizes
+
+    def _read(self, root: FileRoot, names: list[str], field: pa.Field, ledger: Ledger) -> list[Any]:
+        size, limit = _size(root, names), self._settings.largest_file
         if size > limit:
             raise BadMember(
                 f"file too large: '{field.name}' has {size:,} bytes, of {limit:,} allowed"
@@ -189,7 +229,7 @@ class Loader:
                 decode_text(data, getattr(self._settings, "encoding", None), ledger)
                 for data in files
             ]
-        return files if columns.is_list(field.type) else files[0]
+        return files
 
 
 def _size(root: FileRoot, names: Sequence[str]) -> int:

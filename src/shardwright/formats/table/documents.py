@@ -12,6 +12,7 @@ from shardwright.util.text import decode
 
 Row = dict[str, Any]
 Id = int | float | str
+COCO_GEOMETRY = ("width", "height", "bbox", "area", "segmentation", "keypoints")
 
 
 def read_document(path: str, encoding: str | None = None) -> Any:

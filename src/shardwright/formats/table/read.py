@@ -17,7 +17,7 @@ from shardwright.core.text_stream import TextStream
 from shardwright.formats.csv.file import DelimitedFile, holds_json
 from shardwright.formats.csv.template import open_delimited
 from shardwright.formats.jsonl.file import WHOLE_DOCUMENT, JsonlFile
-from shardwright.formats.table.documents import read_document, rows_of
+from shardwright.formats.table.documents import COCO_GEOMETRY, read_document, rows_of
 from shardwright.formats.table.settings import Table
 from shardwright.formats.text.file import Rows
 from shardwright.storage.inputs.input import Input
@@ -194,6 +194,8 @@ class TableReader:
             fields = (self._key_as_text(path, f.with_name(names[f.name])) for f in own)
             schemas.append((path, pa.schema(fields)))
         whole = unify(schemas, needed)
+        if self.settings.coco:
+            whole = pa.schema(map(_with_coco_note, whole))
         if not whole.names:
             raise BuildError(f"The table {loaded[0][0]} is empty: it has not even a header.")
         kept = pa.schema(f for f in whole if needed is None or f.name in needed)
@@ -228,6 +230,12 @@ class TableReader:
                 "Name the column that holds the file names."
             )
         return pa.field(field.name, pa.string())
+
+
+def _with_coco_note(field: pa.Field) -> pa.Field:
+    if field.name not in COCO_GEOMETRY:
+        return field
+    return replace(Notes.of(field), coco=field.name).on(field)
 
 
 def _unreserved(name: str) -> str:

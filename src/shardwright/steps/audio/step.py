@@ -1,137 +1,100 @@
 """The step `audio`."""
 
-import io
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
-import soundfile
 import soxr
+from xxhash import xxh3_128_digest
 
-from shardwright.core.ledger import Ledger
+from shardwright.core.context import Context
 from shardwright.core.samples import columns
-from shardwright.core.samples.columns import Wanted
-from shardwright.core.samples.images import Bytes
-from shardwright.core.samples.nested import is_file, recast
-from shardwright.core.samples.notes import Notes
-from shardwright.core.step import Step
+from shardwright.core.samples.containers import BadMedia, Data, FileBytes
+from shardwright.core.samples.ffmpeg import check_size
+from shardwright.steps.audio.arrays import as_wav, is_array
+from shardwright.steps.audio.decode import Block, Sound
+from shardwright.steps.audio.encode import Encoding, encode
 from shardwright.steps.audio.settings import Audio
-from shardwright.steps.rowwise import Dropped, drop_each, in_pieces
-from shardwright.util.errors import BuildError
+from shardwright.steps.audio.spools import Spools
+from shardwright.steps.recordings import WHOLE, BadPiece, Clip, RecordingStep, Span, own_extension
 
-DURATION = pa.field("duration", pa.float64())
-ROWS_AT_ONCE = 32
-"""Re-encoded sound can be far larger than what was read."""
-BLOCK_VALUES = 1 << 18
-LARGEST_FILE = 1 << 30
-DEEP = ("PCM_24", "PCM_32", "FLOAT", "DOUBLE")
-"""These are re-encoded with 24 bits, and all others with 16."""
-SILENT = Dropped("rejected", "bad audio: it has a header, but no sound")
+MADE_QUIETER = "{n} <sound|sounds> went past full scale, and <was|were> made quieter to fit."
 
 
-class KeptSound(NamedTuple):
-    data: Bytes
-    duration: float
+class AudioStep(RecordingStep[Audio]):
+    measures = pa.schema({"duration": pa.float64()})
 
+    def __init__(self, settings: Audio, context: Context) -> None:
+        super().__init__(settings, context)
+        self._spools = Spools()
 
-class AudioStep(Step[Audio]):
-    def needs(self, wanted: Wanted) -> Wanted:
-        return None if wanted is None else wanted - {DURATION.name} | {self.settings.column}
-
-    def run(self, batches: Iterator[pa.RecordBatch], ledger: Ledger) -> Iterator[pa.RecordBatch]:
-        return super().run(in_pieces(batches, ROWS_AT_ONCE), ledger)
-
-    def apply(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
-        given = columns.field_of(batch.schema, self.settings.column)
-        if given.type not in (pa.binary(), pa.null()) and not is_file(given.type):
-            raise BuildError(
-                f"'{given.name}' is {columns.describe(given)}, not the bytes of sound files. "
-                "`source.load` reads the files that a column names."
-            )
-        extension = self._format(given)
-        field = _audio_field(given, extension)
-        batch = columns.replace_column(batch, field, recast(batch[field.name], field.type))
-        batch = ledger.reject_nulls(batch, field.name)
-        with ThreadPoolExecutor(self.context.threads) as pool:  # both libraries free the GIL
-            process = partial(self._process, extension=extension)
-            results = list(pool.map(process, columns.cells(batch[field.name])))
-        kept = [result for result in results if isinstance(result, KeptSound)]
-        drops = {row: result for row, result in enumerate(results) if isinstance(result, Dropped)}
-        batch = drop_each(batch, drops, ledger)
-        batch = columns.replace_column(batch, field, pa.array([k.data for k in kept], field.type))
-        if DURATION.name in batch.schema.names:
-            batch = batch.drop_columns(DURATION.name)
-        durations = pa.array([sound.duration for sound in kept], DURATION.type)
-        return batch.add_column(batch.schema.get_field_index(columns.KEY), DURATION, durations)
-
-    def _format(self, field: pa.Field) -> str | None:
-        """Return the format of all files after the step, or None if each stays as it is."""
-        if self.settings.format or not (self.settings.sample_rate or self.settings.mono):
+    def extension(self, field: pa.Field) -> str | None:
+        changes = self.cut or self.settings.sample_rate or self.settings.mono
+        if self.settings.format or not (changes or is_array(columns.item_type(field.type))):
             return self.settings.format
-        return "wav" if _extension(field) == "wav" else "flac"
+        return "wav" if own_extension(field, "audio") == "wav" else "flac"
 
-    def _process(self, data: Bytes, extension: str | None) -> KeptSound | Dropped:
-        try:
-            with soundfile.SoundFile(io.BytesIO(data)) as sound:
-                rate = self.settings.sample_rate or sound.samplerate
-                channels = 1 if self.settings.mono else sound.channels
-                own = (sound.samplerate, sound.channels, sound.format.lower())
-                if extension and own != (rate, channels, extension):
-                    return _encode(sound, rate, channels, extension)
-                frames = sum(map(len, _blocks(sound)))
-                return KeptSound(data, frames / rate) if frames else SILENT
-        except soundfile.LibsndfileError as error:
-            cause = error.error_string.rstrip(".")
-            return Dropped("rejected", f"bad audio: {cause}, starting {bytes(data[:16])!r}")
+    def files(self, field: pa.Field, items: pa.Array) -> Iterator[Data | BadMedia]:
+        return map(as_wav, items) if is_array(items.type) else super().files(field, items)
+
+    def convert(self, data: Data, span: Span, extension: str | None) -> Clip:
+        sound = Sound(data)
+        own = Encoding(sound.format, sound.rate, sound.channels, sound.bits)
+        goal = own._replace(
+            extension=extension or sound.format,
+            rate=self.settings.sample_rate or sound.rate,
+            channels=1 if self.settings.mono else sound.channels,
+        )
+        start = round(span.start * sound.rate)
+        stop = None if span.end is None else start + round((span.end - span.start) * sound.rate)
+        if sound.can_seek and sound.length:
+            span.check_within(sound.length / sound.rate)
+            if start == 0 and stop is not None and stop >= sound.length:
+                span, stop = WHOLE, None
+            if goal.extension == "wav":
+                seconds = ((stop or sound.length) - start) / sound.rate
+                check_size(seconds * goal.rate * goal.channels * goal.bits / 8)
+
+        if span == WHOLE and goal == own and not sound.hides_length:
+            check_size(len(data))
+            samples = sum(map(len, sound.blocks()))
+            clip = Clip(data[:], (samples / sound.rate,))
+        elif span == WHOLE or (sound.can_seek and sound.length):
+            clip = _encode(lambda: self._mixed(sound.blocks(start, stop)), sound.rate, goal)
+        else:
+            key = data.path if isinstance(data, FileBytes) else xxh3_128_digest(data)
+            spool = self._spools.get(key, lambda: self._mixed(sound.blocks()))
+            span.check_within(spool.length / sound.rate)
+            clip = _encode(lambda: spool.blocks(start, stop), sound.rate, goal)
+        if clip.measures[0]:
+            return clip
+        if span == WHOLE:
+            raise BadMedia("it has a header, but no sound")
+        raise BadPiece("it is shorter than one sample")
+
+    def _mixed(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        for block in blocks:
+            channels = block.shape[1]
+            if self.settings.mono and channels > 1:
+                # Column by column is several times quicker than `mean`.
+                block = reduce(np.add, np.hsplit(block, channels)) / channels
+            yield block
 
 
-def _blocks(sound: Any) -> Iterator[np.ndarray]:
-    """Read blocks until the sound ends, as the length in a header may be a guess."""
-    while len(block := sound.read(BLOCK_VALUES // sound.channels, "float32", always_2d=True)):
-        yield block
+def _encode(blocks: Callable[[], Iterable[Block]], rate: int, goal: Encoding) -> Clip:
+    """Encode sound. If it would be clipped, do so again with its peak at full scale."""
+    encoded, warning = encode(_resampled(blocks(), rate, goal), goal), None
+    if encoded.peak > 1:
+        peak, warning = encoded.peak, MADE_QUIETER
+        encoded = encode((block / peak for block in _resampled(blocks(), rate, goal)), goal)
+    return Clip(encoded.data, (encoded.samples / goal.rate,), warning)
 
 
-def _encode(sound: Any, rate: int, channels: int, extension: str) -> KeptSound | Dropped:
-    bits = 24 if sound.subtype in DEEP else 16
-    file, frames, peak = io.BytesIO(), 0, 1 << (bits - 1)
-    with soundfile.SoundFile(file, "w", rate, channels, f"PCM_{bits}", format=extension) as out:
-        for block in _converted(sound, rate, channels):
-            # Rounded here: libsndfile scales by one less when it writes than when it reads.
-            levels = np.rint(np.nan_to_num(block) * peak).clip(-peak, peak - 1).astype(np.int32)
-            out.write(levels << (32 - bits))
-            frames += len(block)
-            if file.tell() > LARGEST_FILE:
-                return Dropped(
-                    "rejected", f"audio too long: over {LARGEST_FILE:,} bytes as {extension}"
-                )
-    return KeptSound(file.getvalue(), frames / rate) if frames else SILENT
-
-
-def _converted(sound: Any, rate: int, channels: int) -> Iterator[np.ndarray]:
-    blocks = (
-        block if channels == sound.channels else block.mean(axis=1, keepdims=True)
-        for block in _blocks(sound)
-    )
-    if rate == sound.samplerate:
+def _resampled(blocks: Iterable[Block], rate: int, goal: Encoding) -> Iterator[Block]:
+    if rate == goal.rate:
         yield from blocks
         return
-    stream = soxr.ResampleStream(sound.samplerate, rate, channels)
+    stream = soxr.ResampleStream(rate, goal.rate, goal.channels)
     yield from map(stream.resample_chunk, blocks)
-    yield stream.resample_chunk(np.empty((0, channels), np.float32), last=True)
-
-
-def _extension(field: pa.Field) -> str:
-    notes = Notes.of(field)
-    return notes.audio or (notes.member or "").rpartition(".")[2]
-
-
-def _audio_field(field: pa.Field, extension: str | None) -> pa.Field:
-    """Return the field after the step, whose format also renames its member in a tar."""
-    notes = Notes(audio=extension or _extension(field))
-    if member := Notes.of(field).member:
-        notes = replace(notes, member="".join(member.rpartition(".")[:2]) + (notes.audio or ""))
-    return notes.field(field.name, pa.binary())
+    yield stream.resample_chunk(np.empty((0, goal.channels), np.float32), last=True)

@@ -29,6 +29,7 @@ from shardwright.storage.cache.models import model_folder
 from shardwright.storage.cache.step_code import StepCode
 from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile, BuildError
+from shardwright.workflow.convert.cuts import Cuts
 from shardwright.workflow.convert.split_by import own_split, values_of
 from shardwright.workflow.schemas import Schemas
 
@@ -50,6 +51,7 @@ class Pipeline:
         for number, step in enumerate(self.steps):
             step.repeat = sum(type(other) is type(step) for other in self.steps[:number])
             step.triable = number < len(dataset.triable_steps)
+        self.cuts = Cuts(dataset, self.steps, context)
 
     @cached_property
     def loader(self) -> "Loader":
@@ -63,20 +65,23 @@ class Pipeline:
         wanted = _including(wanted, *(each.column for each in self.dataset.part_criteria))
         for step in reversed(self.steps):
             wanted = _including(step.needs(wanted))
+        wanted = _including(wanted, *self.cuts.columns)
         source = self.dataset.source
         return _including(wanted, source.key_column, source.split_rule and source.split_rule.column)
 
     def resolve_schemas(self, source: pa.Schema, table: pa.Schema, sample: Sample) -> Schemas:
         """Check the settings against the columns on offer, and fix the types of those in use."""
         wanted = self.wanted()
-        if wanted is not None and not wanted <= {*source.names, *table.names, KEY}:
+        offered = {*source.names, *table.names, KEY, *self.cuts.optional_columns}
+        if wanted is not None and not wanted <= offered:
             self._resolve(source, table, lambda: ())  # fails, with every column to suggest from
         if wanted is not None:
             source, table = (pa.schema(f for f in s if f.name in wanted) for s in (source, table))
         return self._resolve(source, table, sample)
 
     def _resolve(self, source: pa.Schema, table: pa.Schema, sample: Sample) -> Schemas:
-        schemas = Schemas(source, [columns.with_bookkeeping([*source, *table])])
+        loaded = self.cuts.output_schema(columns.with_bookkeeping([*source, *table]))
+        schemas = Schemas(source, [loaded])
         if split_rule := self.dataset.source.split_rule:
             with about("source.split_by.column"):
                 values_of(columns.empty_batch(schemas.final), split_rule.column)
@@ -149,7 +154,9 @@ class Pipeline:
                 batch = own_split(batch, settings.split_rule, item.split, shared, ledger)
             pieces: Iterable[pa.RecordBatch] = [batch]
             if rows is not None and settings.templates:
-                pieces = self.loader.load(batch, rows, schemas.stream[0], item.split, ledger)
+                pieces = self.cuts.load(
+                    self.loader, batch, rows, schemas.stream[0], item.split, ledger
+                )
             yield from filter(len, (self._choose_key(piece, ledger) for piece in pieces))
 
     def _choose_key(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:

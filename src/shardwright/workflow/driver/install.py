@@ -19,6 +19,8 @@ from shardwright.util.words import one_line
 def install(build: Build) -> None:
     scan, kept = build.load(SCAN), build.load(PLAN)
     libraries = [name for part in build.dataset.components for name in part.libraries]
+    if build.dataset.source.templates and {"offset", "duration"} <= scan["types"].keys():
+        libraries += ["av", "soxr"]  # they cut the loaded recordings
     old = find_manifest(build.result)
     record = LastBuild(
         fingerprint=build.context["fingerprint"],

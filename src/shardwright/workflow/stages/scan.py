@@ -83,7 +83,7 @@ def _scan(job: Job, guess: bool) -> None:
         _tell_of_new_types(job, types)
         _tell_of_renumbered_classes(job, prepared.schemas)
     conversion, embedding = (
-        _conversion(build, prepared.schemas, generation),
+        _conversion(build, prepared, generation),
         _embedding(build, prepared.schemas),
     )
 
@@ -146,9 +146,10 @@ def _generation(build: Build) -> str | None:
     return generation if steps else None
 
 
-def _conversion(build: Build, schemas: Schemas, generation: str | None) -> str:
+def _conversion(build: Build, prepared: Prepared, generation: str | None) -> str:
     """Digest all that shapes a part besides its input. What only the planner uses is left out."""
-    dataset, folders = build.dataset, build.listing.folders()
+    dataset, folders, schemas = build.dataset, build.listing.folders(), prepared.schemas
+    cutters = [step.settings for step in prepared.pipeline.cuts.cutters(schemas.stream[0])]
     described: list[Any] = [
         [
             type(component).__name__,
@@ -159,7 +160,7 @@ def _conversion(build: Build, schemas: Schemas, generation: str | None) -> str:
             [model_revision(build.cache, model) for model in component.models()],
             _contents(component, folders),
         ]
-        for component in dataset.converters
+        for component in dataset.converters + cutters
     ]
     return digest(
         described, schemas.to_json(), dataset.part_criteria, dataset.hashes_rows, generation

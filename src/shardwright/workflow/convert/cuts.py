@@ -1,0 +1,130 @@
+"""Cuts the recordings of `source.load` while they are loaded, so that none is read whole for each
+of its pieces.
+
+A step `audio` or `video` that comes first does its work here, and later only measures the result.
+Without one, a manifest's `offset` and `duration` get such a step with its default settings.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from shardwright.config.dataset import Dataset
+from shardwright.config.step import Cut, RecordingSettings
+from shardwright.core.context import Context
+from shardwright.core.errors import about
+from shardwright.core.ledger import Ledger
+from shardwright.core.samples import columns
+from shardwright.core.samples.nested import reach
+from shardwright.core.step import Step
+from shardwright.steps.audio.settings import Audio
+from shardwright.steps.recordings import RecordingStep
+from shardwright.steps.video.settings import Video
+from shardwright.util.errors import BuildError, explain
+
+if TYPE_CHECKING:
+    from shardwright.formats.files.load import Loader
+
+MANIFEST_CUT = Cut("offset", "duration", is_length=True)
+PLAIN_SETTINGS: dict[str | None, type[RecordingSettings]] = {"audio": Audio, "video": Video}
+CHANGE_NO_VALUE = ("select", "filter", "min_words")
+"""The steps that may stand before one that comes first."""
+
+
+class Cuts:
+    def __init__(self, dataset: Dataset, steps: Sequence[Step[Any]], context: Context) -> None:
+        self._context, self._loaded = context, dataset.source.templates
+        self._chosen: list[str] | None = getattr(dataset.source, "cut", None)
+        self._first: dict[str, tuple[str, RecordingSettings]] = {}
+        """By loaded column: where its first step is in the config, and that step's settings."""
+        self._cut_later: set[str | None] = set()
+        """The media that a step cuts after others may have changed the columns."""
+        comes_first = True
+        for number, (entry, step) in enumerate(zip(dataset.steps, steps, strict=True)):
+            if isinstance(step, RecordingStep):
+                if comes_first and step.settings.column in self._loaded:
+                    place = f"steps[{number}].{entry.name}"
+                    self._first[step.settings.column] = place, step.settings
+                    step.cut = None
+                elif step.cut:
+                    self._cut_later.add(step.settings.medium)
+            comes_first = comes_first and entry.name in CHANGE_NO_VALUE
+        named = {n for _, own in self._first.values() if own.cut for n in own.cut.columns}
+        self.optional_columns = MANIFEST_CUT.columns - named if self._loaded else set()
+        self.columns = self.optional_columns | named
+        """The columns to read, even where nothing else wants them."""
+        self._cutters: dict[str, RecordingStep[Any]] = {}
+
+    def cutters(self, schema: pa.Schema) -> list[RecordingStep[Any]]:
+        """Return a step for each loaded column that is cut. They last, as they keep recordings."""
+        found = []
+        for field in schema:
+            if cut := self._cut_of(field, schema):
+                if field.name not in self._cutters:
+                    self._cutters[field.name] = self._cutter(field)
+                    self._cutters[field.name].cut = cut
+                found.append(self._cutters[field.name])
+        return found
+
+    def output_schema(self, schema: pa.Schema) -> pa.Schema:
+        """Check the cuts against the columns, and note the format of the pieces."""
+        for cutter in self.cutters(schema):
+            name = cutter.settings.column
+            with about(self._first[name][0] if name in self._first else "source.cut"):
+                batch = columns.empty_batch(schema)
+                list(cutter.files(schema.field(name), reach(batch[name], [])[0]))
+                schema = next(cutter.load(batch, lambda _: b"", Ledger())).schema
+        return schema
+
+    def load(
+        self,
+        loader: "Loader",
+        batch: pa.RecordBatch,
+        links: pa.RecordBatch,
+        schema: pa.Schema,
+        split: str,
+        ledger: Ledger,
+    ) -> Iterator[pa.RecordBatch]:
+        """Load a batch's files, and of its recordings only the pieces."""
+        cutters = {cutter.settings.column: cutter for cutter in self.cutters(schema)}
+        for rows in loader.load(batch, links, schema, split, ledger, cutters):
+            pieces: Iterable[pa.RecordBatch] = [rows]
+            for name, cutter in cutters.items():
+                cut = partial(cutter.load, open_file=loader.root(name, split).open, ledger=ledger)
+                pieces = chain.from_iterable(map(cut, pieces))
+            yield from pieces
+
+    def _cut_of(self, field: pa.Field, schema: pa.Schema) -> Cut | None:
+        if field.name in self._first and self._first[field.name][1].cut:
+            return self._first[field.name][1].cut
+        if self._chosen is not None:
+            return MANIFEST_CUT if field.name in self._chosen else None
+        medium = self._medium(field)
+        is_recording = medium in PLAIN_SETTINGS and field.type == pa.binary()
+        has_times = set(schema.names) >= MANIFEST_CUT.columns
+        if field.name in self._loaded and is_recording and has_times:
+            return None if medium in self._cut_later else MANIFEST_CUT
+        return None
+
+    def _medium(self, field: pa.Field) -> str | None:
+        if field.name in self._first:
+            return self._first[field.name][1].medium
+        return columns.medium(field)
+
+    def _cutter(self, field: pa.Field) -> RecordingStep[Any]:
+        if field.name in self._first:
+            settings = self._first[field.name][1]
+        else:
+            settings = PLAIN_SETTINGS.get(columns.medium(field), Audio)(column=field.name)
+        try:
+            return settings.implementation()(settings, self._context)
+        except ModuleNotFoundError as error:
+            raise BuildError(
+                f"source.load.{field.name}: the rows' `offset` and `duration` name pieces of these "
+                "recordings, which are to be cut.",
+                f"  {explain(error)}",
+                "  To store each whole file in place of its piece, set `source.cut: []`.",
+            ) from None
