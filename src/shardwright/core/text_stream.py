@@ -14,7 +14,7 @@ from shardwright.util.errors import BadFile
 from shardwright.util.magic import what_it_is
 from shardwright.util.text import MARKS, decode, is_utf8
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 HEAD_BYTES = 2 << 20
 """What is guessed about a file is guessed from so much of it, wherever its blocks end."""
 MAX_ROW_BYTES = 256 << 20

@@ -352,11 +352,15 @@ MESS = st.lists(st.sampled_from(['"', '""', ",", "\n", "\r", "\r\n", "a", " ", "
 )
 
 
-@given(MESS, st.sampled_from(["csv", "none"]), st.booleans())
-@example('"a""\r\n",\ra\r', "csv", False)
-def test_the_quick_and_the_careful_parser_agree(text, quoting, keeps_returns):
+@given(MESS, st.sampled_from(["csv", "none"]), st.booleans(), st.integers(4, 40))
+@example('"a""\r\n",\ra\r', "csv", False, 40)
+@example('x,y\n"a\r\nb",c', "csv", False, 7)
+@example('x,y\n"a\nb,c\n",c\nx,y', "csv", False, 8)
+def test_the_quick_and_the_careful_parser_agree(text, quoting, keeps_returns, piece):
     block, dialect = f"{text}\n".encode(), Dialect(",", quoting, keeps_returns=keeps_returns)
-    if (columns := quick_columns(block, dialect, 2)) is not None:
+    with mock.patch("shardwright.formats.csv.cells.PIECE_BYTES", piece):
+        columns = quick_columns(block, dialect, 2)
+    if columns is not None:
         quick = zip(*(column.to_pylist() for column in columns), strict=True)
         careful = (tuple(row.cells) for row in careful_rows(block, iter(()), dialect, 1))
         assert list(filter(any, quick)) == list(filter(any, careful))

@@ -22,7 +22,7 @@ from shardwright.storage.cache.data_file import FileInfo
 from shardwright.storage.cache.entries import Draft
 from shardwright.util.files import digest
 
-COMPRESSED = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 
 def write_arrow(path: Path, table: pa.Table) -> FileInfo:

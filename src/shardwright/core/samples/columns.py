@@ -26,8 +26,8 @@ PACKED = "__packed__"
 """Only after a step that packs samples: the positions of the source samples in each row."""
 BOOKKEEPING = (KEY, POSITION, PACKED)
 
-BATCH_BYTES = 8 << 20
-"""What sources aim at: enough to spread Python's overhead, little enough to stay in cache."""
+BATCH_BYTES = 16 << 20
+"""What sources aim at: a batch of any size costs some milliseconds on its way to the output."""
 
 Wanted = set[str] | None
 """The columns that later stages need; None is all of them."""

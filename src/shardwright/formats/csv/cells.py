@@ -9,6 +9,7 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from pyarrow import csv as arrow_csv
 from shardwright.util.errors import BadFile
 
 LF, CR, QUOTE = b'\n\r"'
+PIECE_BYTES = 256 << 10
 MAX_QUOTED_CHARACTERS = 64 << 20
 """For a row of several lines. The parser needs four bytes for each."""
 RETURN, ESCAPED_QUOTE, ESCAPED_BACKSLASH = "\ud800\ud801\ud802"
@@ -173,9 +175,10 @@ def quick_columns(block: bytes, dialect: Dialect, width: int) -> list[pa.Array] 
     """
     if dialect.trim or dialect.quoting == "backslash" or block.startswith(codecs.BOM_UTF8):
         return None
-    has_quotes = b'"' in block
-    quotes_are_text = has_quotes and dialect.quoting == "none"
-    if has_quotes and not quotes_are_text and not _well_quoted(block, dialect.delimiter):
+    if b"\0" in block:  # Arrow 21 may overlook the end of a cell after it
+        return None
+    quoted = dialect.quoting != "none"
+    if quoted and not _well_quoted(block, dialect.delimiter):
         return None
     hidden = 0
     if b"\r" in block and (dialect.keeps_returns or _has_bare_return(block)):
@@ -183,24 +186,38 @@ def quick_columns(block: bytes, dialect: Dialect, width: int) -> list[pa.Array] 
         if b"\xff" in block:
             return None
         block, hidden = re.subn(dialect.returns_in_text.encode(), b"\xff", block)
-    names = list(map(str, range(width)))
     try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(block),
-            arrow_csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names),
-            arrow_csv.ParseOptions(  # within one block, it needs no `newlines_in_values`
-                delimiter=dialect.delimiter,
-                quote_char=False if quotes_are_text else '"',
-                ignore_empty_lines=False,
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
-        )
+        table = _read_cells(block, dialect.delimiter, quoted, width)
         columns = [column.chunk(0) for column in table.combine_chunks().columns]
         if hidden:
             columns = [pc.replace_substring(column, b"\xff", b"\r") for column in columns]
         return [column.cast(pa.string()) for column in columns]
     except pa.ArrowInvalid:
         return None
+
+
+def _read_cells(block: bytes, delimiter: str, quoted: bool, width: int) -> pa.Table:
+    """Read the block in pieces if possible: after the first, Arrow is twice as fast on prose."""
+    names = list(map(str, range(width)))
+
+    def read(piece_bytes: int) -> pa.Table:
+        return arrow_csv.read_csv(
+            pa.BufferReader(block),
+            arrow_csv.ReadOptions(use_threads=False, block_size=piece_bytes, column_names=names),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter,
+                quote_char='"' if quoted else False,
+                newlines_in_values=quoted,
+                ignore_empty_lines=False,
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
+        )
+
+    # Arrow drops a line feed that starts a piece after a carriage return, even within quotes.
+    if CR not in block[PIECE_BYTES - 1 :: PIECE_BYTES]:
+        with suppress(pa.ArrowInvalid):  # a row may be longer than a piece
+            return read(PIECE_BYTES)
+    return read(len(block) + 1)
 
 
 def _has_bare_return(block: bytes) -> bool:

@@ -163,8 +163,8 @@ class DelimitedFile(TextFile[ColumnKinds]):
                 position += len(rows)
 
     def _with_dialect(self, block: bytes) -> tuple[bytes, Dialect]:
-        dialect = self.layout.dialect
-        return block, replace(dialect, quoting=self._quoting) if b'"' in block else dialect
+        quoting = self._quoting if b'"' in block else "none"
+        return block, replace(self.layout.dialect, quoting=quoting)
 
     def _try_quickly(self, given: tuple[bytes, Dialect]) -> _TriedBlock:
         """Parse the block with Arrow, unless `_is_row` would leave out or warn of a row."""
@@ -174,7 +174,7 @@ class DelimitedFile(TextFile[ColumnKinds]):
         columns = quick_columns(block, dialect, len(self.names))
         if columns is None or _has_blank_row(columns) or self._may_repeat_header(columns):
             return _TriedBlock(block, dialect)
-        lines = count(block, LF) if b'"' in block else len(columns[0])
+        lines = len(columns[0]) if dialect.quoting == "none" else count(block, LF)
         return _TriedBlock(block, dialect, columns, lines)
 
     def _may_repeat_header(self, columns: list[pa.Array]) -> bool:
@@ -278,7 +278,7 @@ def _batches(rows: Iterator[CsvRow]) -> Iterator[list[CsvRow]]:
     for row in rows:
         batch.append(row)
         size += len(row.raw) + 32
-        if size > 2 * stream.BLOCK_BYTES:
+        if size > stream.BLOCK_BYTES:
             yield batch
             batch, size = [], 0
     if batch:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from shardwright.util.errors import BadFile
@@ -19,7 +20,8 @@ class SentenceSpan(NamedTuple):
     line: int
 
 
-class Token(NamedTuple):
+@dataclass(slots=True)
+class Token:
     line: int
     kind: str
     written: str

@@ -74,7 +74,7 @@ def _batches(table: Any, names: list[str] | None, **options: Any) -> Iterator[pa
         batch_size_bytes=columns.BATCH_BYTES,
         batch_readahead=1,
         fragment_readahead=1,
-        io_buffer_size=8 * columns.BATCH_BYTES,
+        io_buffer_size=4 * columns.BATCH_BYTES,
         blob_handling="all_binary",
         scan_in_order=True,
         **options,

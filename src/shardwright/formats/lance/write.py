@@ -133,5 +133,5 @@ def _scan(folder: Path, split: str, rows: int) -> Iterator[pa.RecordBatch]:
             batch_size=rows,
             batch_size_bytes=BATCH_BYTES,
             batch_readahead=1,
-            io_buffer_size=8 * BATCH_BYTES,
+            io_buffer_size=4 * BATCH_BYTES,
         )

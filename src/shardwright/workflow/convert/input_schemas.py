@@ -17,7 +17,7 @@ from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BuildError
 
 MEMBERS = "members.arrow"
-HEADS = 16
+HEADS = 8
 """A guess at the types looks at the heads of so many inputs."""
 
 
