@@ -40,7 +40,9 @@ def contenders(
     found[OURS] = partial(snakemake, folder, benchmark.dataset)
     for variant, settings in benchmark.variants.items():
         found[f"{OURS}, {variant}"] = partial(snakemake, folder, benchmark.dataset | settings)
-    return found
+    skipped = {who for who in found if any(word in who for word in arguments.skip)}
+    skipped -= {benchmark.script_name, OURS}
+    return {who: contend for who, contend in found.items() if who not in skipped}
 
 
 def run(name: str, folder: Path, arguments: argparse.Namespace) -> None:
@@ -75,6 +77,7 @@ def main() -> None:
     parser.add_argument("--scratch", type=Path, help="where to write; needs 30 GB at scale 1")
     parser.add_argument("--peers", type=Path, help="a virtual environment with the other tools")
     parser.add_argument("--ours-only", action="store_true", help="skip the other contenders")
+    parser.add_argument("--skip", nargs="+", default=[], help="words in contenders' names")
     parser.add_argument("--against", action="append", default=[], help="a commit to race too")
     arguments = parser.parse_args()
     print("| job | who | seconds | CPU seconds | rate | times the script | peak GB |")
