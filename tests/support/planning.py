@@ -82,7 +82,7 @@ def plan(inputs, output=None, source=None, **options):
                 for group, made in arranger.groups(split)
                 for shard in sorted(made, key=lambda shard: shard.place)
             ]
-        drops = read_arrow(index.late_file).to_pylist() if index.late.finish() else []
+        drops = read_arrow(index.late.path).to_pylist() if index.late.finish() else []
     return SimpleNamespace(
         samples=samples,
         shards=shards,

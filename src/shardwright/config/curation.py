@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import BeforeValidator, Field, model_validator
 
 from shardwright.config.base import Count, Local, Name, Names, Settings, mistake
-from shardwright.config.source import SplitName
+from shardwright.config.splits import SplitName
 
 KEY = "__key__"
 Share = Annotated[float, Field(gt=0, lt=1)]

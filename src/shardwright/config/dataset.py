@@ -22,11 +22,10 @@ from shardwright.config.curation import (
 from shardwright.config.expression import Expression, references
 from shardwright.config.output import OutputSettings
 from shardwright.config.publish import Publish
-from shardwright.config.source import EVERY_SPLIT, SourceSettings
+from shardwright.config.source import SourceSettings
+from shardwright.config.splits import check_splits
 from shardwright.config.step import StepSettings
-from shardwright.config.table import SideTable
 from shardwright.steps.embed.settings import Embed
-from shardwright.util.errors import suggest
 
 
 def _no_wildcards(files: list[str] | None) -> list[str] | None:
@@ -79,10 +78,10 @@ class Dataset(Settings):
     def _parts_agree(self) -> "Dataset":
         if self.embed and not self.output.stores_vectors:
             raise mistake("embed", "needs `output: {format: lance}`. Change that, or remove it.")
-        for split in self.table.files_by_split if self.table else ():
-            if split not in (EVERY_SPLIT, *self.source.splits):
-                hint = suggest(split, self.source.splits)
-                raise mistake(f"source.table.files.{split}", f"is not in `source.files`. {hint}")
+        known = self.source.splits
+        for number, table in enumerate(() if self.source.upstream else self.source.tables):
+            setting = self.source.table_setting(number)
+            check_splits(f"{setting}.files", table.files_by_split, known)
         lacks_train = not self.source.upstream and "train" not in self.source.splits
         for key in ("top", "decontaminate"):
             if getattr(self, key) and lacks_train:
@@ -120,10 +119,6 @@ class Dataset(Settings):
     def keeps_whole_samples(self) -> bool:
         """Whether another dataset can read it."""
         return self.output.can_be_read and not any(step.settings.packs for step in self.steps)
-
-    @property
-    def table(self) -> SideTable | None:
-        return getattr(self.source, "table", None)
 
     @property
     def criteria(self) -> Criteria:

@@ -61,6 +61,11 @@ class OutputSettings(Format):
         """
 
     @staticmethod
+    def loading_line_for(shards: str, folder: str, name: str) -> str:
+        """A line that sets `data` to some shards of a split. `shards` is code for their paths."""
+        return f"data = {shards}"
+
+    @staticmethod
     def notes(folder: str, name: str, split: Mapping[str, Any]) -> list[str]:
         """What the summary adds about a split that has samples."""
         return []

@@ -1,59 +1,16 @@
 """Settings that every source has, and those of every source that reads files."""
 
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal, TypedDict, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypedDict
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from shardwright.config.base import Count, Format, Local, Name, Names, Settings, mistake
-from shardwright.util.errors import suggest
+from shardwright.config.splits import FilesBySplit, SplitName, by_split, check_splits, chosen_from
+from shardwright.config.table import Table, Tables
 from shardwright.util.media import NOUNS
 from shardwright.util.templates import Template
 
-T = TypeVar("T")
-EVERY_SPLIT = ""
 LARGEST_FILE = 2**28
-
-# Such a name is safe as a folder, in a brace pattern and as a Lance table.
-SplitName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
-
-
-def _by_split(files: Any) -> Any:
-    return files if isinstance(files, dict) else {"train": files}
-
-
-FilesBySplit = Annotated[
-    dict[SplitName, Annotated[Names, Field(min_length=1)]],
-    Field(min_length=1),
-    BeforeValidator(_by_split, json_schema_input_type=str | list[str] | dict[str, str | list[str]]),
-]
-
-
-def by_split(kind: Any) -> BeforeValidator:
-    """Accept one value for every split, or a map from split name to one."""
-    return BeforeValidator(
-        lambda value: value if value is None or isinstance(value, dict) else {EVERY_SPLIT: value},
-        json_schema_input_type=kind | dict[str, kind],
-    )
-
-
-def for_split(setting: Mapping[str, T] | None, split: str) -> T | None:
-    return setting.get(split, setting.get(EVERY_SPLIT)) if setting else None
-
-
-def check_splits(key: str, setting: Mapping[str, Any] | None, splits: Sequence[str]) -> None:
-    for split in setting or ():
-        if split not in (EVERY_SPLIT, *splits):
-            raise mistake(f"{key}.{split}", f"is not in `source.files`. {suggest(split, splits)}")
-
-
-def chosen_from(
-    files: dict[str, list[str]], inside: Mapping[str, Any] | None, default: str
-) -> dict[str, list[str]]:
-    """The files of each split. Archives that name no split serve all those of `inside`."""
-    if list(files) == [default] and inside and EVERY_SPLIT not in inside:
-        return dict.fromkeys(inside, files[default])
-    return files
 
 
 def _template(text: str) -> str:
@@ -63,14 +20,6 @@ def _template(text: str) -> str:
     return text
 
 
-GlobsBySplit = Annotated[
-    dict[
-        Annotated[str, Field(pattern=r"^([A-Za-z0-9][A-Za-z0-9_-]*)?$")],
-        Annotated[Names, Field(min_length=1)],
-    ],
-    Field(min_length=1),
-    by_split(str | list[str]),
-]
 Templates = Annotated[dict[str, Annotated[str, AfterValidator(_template)]], by_split(str)]
 
 
@@ -112,12 +61,16 @@ class SplitDetail(TypedDict, total=False):
     """Under `split_by`: the number of the split that this reading of the files is for."""
     inside: list[str]
     from_path: str
+    table: int
+    """For a table's file: the number of that table."""
 
 
 class SourceSettings(Format):
     outside_parts: ClassVar[tuple[str, ...]] = ("limit_files",)
     infers_by_reading: ClassVar[bool] = False
     """Whether inferring an input's schema means reading all of it."""
+    has_members: ClassVar[bool] = False
+    """Whether its samples are named files, whose paths `infer_schema` gives."""
     guesses_types: ClassVar[bool] = False
     """Whether its code has `guess_schema` and `read_and_infer`, which spare that reading."""
 
@@ -128,6 +81,26 @@ class SourceSettings(Format):
     bare name (archives and folders only)."""
     key_column: Name | None = None
     """Take the key from this column instead."""
+    table: Tables | None = None
+    """Extra columns, such as captions or scores, from one table or a list of them. Where a table
+    goes by paths, `.txt` and `.json` files beside the samples are ignored."""
+
+    @property
+    def tables(self) -> list[Table]:
+        return [self.table] if isinstance(self.table, Table) else self.table or []
+
+    def matched_column(self, table: Table) -> str | None:
+        """The column that is compared with a table's keys, or None for the member's path."""
+        name = table.match or (None if self.has_members else table.key)
+        return self.key_column or name if name == "__key__" else name
+
+    @property
+    def describes_members(self) -> bool:
+        """Whether a table goes by its members' paths, and so stands in for their sidecar files."""
+        return any(self.matched_column(table) is None for table in self.tables)
+
+    def table_setting(self, number: int) -> str:
+        return f"source.table[{number}]" if isinstance(self.table, list) else "source.table"
 
     @property
     def splits(self) -> list[str]:
@@ -158,10 +131,6 @@ class SourceSettings(Format):
         return 0
 
     @property
-    def has_members(self) -> bool:
-        return "table" in type(self).model_fields
-
-    @property
     def chosen_key(self) -> bool:
         return self.key != "auto" or self.key_column is not None
 
@@ -171,6 +140,10 @@ class SourceSettings(Format):
             raise mistake("key", f"{self.format} rows have no file name. Use `key_column`.")
         if self.key == "stem" and self.key_column:
             raise mistake("key_column", "cannot be combined with `key: stem`. Remove one.")
+        for number, table in enumerate(self.tables):
+            if self.matched_column(table) and (table.strip or table.per_folder):
+                key = self.table_setting(number).removeprefix("source.")
+                raise mistake(key, "`strip` and `per_folder` work on members' paths. Remove them.")
         return self
 
 

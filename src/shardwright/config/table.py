@@ -2,20 +2,16 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
-from shardwright.config.base import Local, Name, Settings, mistake
-from shardwright.config.source import (
-    EVERY_SPLIT,
-    GlobsBySplit,
-    check_splits,
-    chosen_from,
-)
+from shardwright.config.base import Local, Name, mistake
+from shardwright.config.splits import EVERY_SPLIT, GlobsBySplit, check_splits, chosen_from
+from shardwright.config.text import DelimitedSettings
 from shardwright.util.files import digest
 
 
-class SideTable(Settings):
-    """Extra columns for the members of an archive or folder."""
+class Table(DelimitedSettings):
+    """Extra columns for the samples. Each takes the row whose `key` names it."""
 
     files: Annotated[GlobsBySplit, Local()]
     """Globs of TSV, CSV, JSON, JSONL or Parquet files, or a map from split name to those of that
@@ -24,8 +20,12 @@ class SideTable(Settings):
     """If `files` are zips or tars: globs of the members that are the table, or a map from split
     name to those."""
     key: Name
-    """The column that names the member: its path must end with this value, at a folder boundary.
-    The longest exact match wins, then one that ignores media extensions."""
+    """The table's column that names the sample. The member of an archive or folder takes the
+    longest key that its path ends with, at a folder boundary, or else one that ignores media
+    extensions. Any other sample takes the key that equals its column `match`."""
+    match: Name | None = None
+    """The column of the samples, or of an earlier table, to compare with `key`. By default it has
+    the name of `key`; for members, their path is compared."""
     strip: Annotated[Name | None, Local(digest)] = None
     """A start that the keys have and the paths lack, such as `/home/ann/data/`."""
     per_folder: bool | None = None
@@ -40,7 +40,7 @@ class SideTable(Settings):
     label: Name | None = None
     """The column that gives the class of the samples for which `from_path` finds none."""
     unmatched: Literal["reject", "filter", "keep", "rest"] = "reject"
-    """What becomes of a member without a row. `keep` gives it nulls. `rest` filters it, but a
+    """What becomes of a sample without a row. `keep` gives it nulls. `rest` filters it, but a
     split without a table takes the members that no other split's table names."""
     on_bad_row: Literal["fail", "skip"] = "fail"
     """For a line that cannot be read as a row. The summary counts the skipped ones."""
@@ -57,3 +57,9 @@ class SideTable(Settings):
         if self.label and self.repeats == "list":
             raise mistake("label", "needs one row for each sample. Remove it, or `repeats`.")
         return self
+
+
+Tables = Annotated[
+    Annotated[Table, Tag("one")] | Annotated[list[Table], Field(min_length=1), Tag("several")],
+    Discriminator(lambda value: "several" if isinstance(value, list) else "one"),
+]

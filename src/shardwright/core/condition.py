@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardwright.config.expression import ARITHMETIC, OPENING, Node, Reference, references
+from shardwright.core.database import for_duckdb
 from shardwright.core.samples import fields
 from shardwright.core.samples.columns import as_mask, class_names, is_number, user_fields
 from shardwright.util.errors import BuildError, suggest
@@ -38,7 +39,7 @@ class Evaluator:
         """`fault` makes the error from DuckDB's message and the byte of the expression."""
         import duckdb
 
-        table = pa.table({name: _for_duckdb(values) for name, values in operands.items()})
+        table = pa.table({name: for_duckdb(values) for name, values in operands.items()})
         try:
             self._connection.register("operands", table)
             query = self._connection.sql(f"{OPENING}{expression}\n) FROM operands")
@@ -46,17 +47,6 @@ class Evaluator:
         except duckdb.Error as error:
             message, byte = cause_of(error)
             raise fault(message, (byte or 0) - len(OPENING)) from None
-
-
-def _for_duckdb(values: pa.Array) -> pa.Array:
-    """Widen half floats, which DuckDB refuses, also within lists."""
-
-    def widened(kind: pa.DataType) -> pa.DataType:
-        if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
-            return pa.list_(widened(kind.value_type))
-        return pa.float32() if kind == pa.float16() else kind
-
-    return values.cast(widened(values.type))
 
 
 class Condition:
@@ -105,7 +95,7 @@ class Condition:
 
     def _operand(self, reference: Reference, field: pa.Field, values: pa.Array) -> pa.Array:
         if pa.types.is_floating(field.type):
-            values = _for_duckdb(values)
+            values = for_duckdb(values)
             return pc.if_else(pc.is_nan(values), None, values)
         classes, named = class_names(field), _literals(reference.peers, "STRING")
         if not (classes and named):

@@ -54,7 +54,8 @@ class Database:
     ) -> Iterator[pa.RecordBatch]:
         """Run a query, and yield its rows. They have no order without `ORDER BY`."""
         with self._cursor(relations) as cursor:
-            yield from cursor.sql(sql).to_arrow_reader(batch_rows)
+            if (answer := cursor.sql(sql)) is not None:
+                yield from answer.to_arrow_reader(batch_rows)
 
     @contextmanager
     def _cursor(self, relations: dict[str, Relation]) -> Iterator["DuckDBPyConnection"]:
@@ -105,3 +106,16 @@ def in_bulk(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             pending, rows, size = [], 0, 0
     if pending:
         yield pa.concat_batches(pending)
+
+
+def for_duckdb(values: pa.Array) -> pa.Array:
+    """Widen half floats, which DuckDB refuses."""
+
+    def widened(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+            return pa.list_(widened(kind.value_type))
+        if pa.types.is_struct(kind):
+            return pa.struct(field.with_type(widened(field.type)) for field in kind)
+        return pa.float32() if kind == pa.float16() else kind
+
+    return values.cast(widened(values.type))

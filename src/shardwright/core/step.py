@@ -23,6 +23,8 @@ class Step(Generic[S]):
     """What `output_schema` returned. It is set before `run`."""
     repeat = 0
     """How many steps of its kind come before it, so that two need not draw the same numbers."""
+    finds_fields = False
+    """Whether it looks up nested fields itself. Otherwise each that it `needs` becomes a column."""
     triable = True
     """Whether `output_schema` may draw on its `sample`, which runs the steps before it."""
 

@@ -21,7 +21,9 @@ from shardwright.storage.result.manifest import (
 
 
 class StoredDataset:
-    def __init__(self, dataset: Dataset, folder: Path) -> None:
+    def __init__(self, dataset: Dataset, folder: Path, check: bool = True) -> None:
+        """With `check`, each file is compared with its checksum before it is read."""
+        self._checks = check
         self._folder, self._manifest = folder, read_manifest(folder)
         self._output = open_output(dataset, schema_from_text(self._manifest["schema"]))
         self._checked: set[str] = set()
@@ -46,6 +48,6 @@ class StoredDataset:
             yield make_batch(schema, arrays, own, positions)
 
     def _check(self, entry: FileEntry) -> None:
-        if entry["file"] not in self._checked:
+        if self._checks and entry["file"] not in self._checked:
             check_sound(self._folder, entry)
         self._checked.add(entry["file"])

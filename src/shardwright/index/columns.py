@@ -16,7 +16,7 @@ from shardwright.core.parts.damage import Inspector
 from shardwright.core.parts.part import Part
 from shardwright.core.recipes import Samples
 from shardwright.core.samples.columns import KEY, POSITION
-from shardwright.core.samples.fields import possible_columns
+from shardwright.core.samples.fields import all_possible_columns
 from shardwright.core.stored_dataset import StoredDataset
 from shardwright.index.criteria import as_read, to_store
 from shardwright.storage.build import Build
@@ -171,7 +171,7 @@ class TestSet(Columns):
 
     def _read(self, piece: int, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         criteria = [column for column in columns if isinstance(column, Criterion)]
-        roots = {name for each in criteria for name in possible_columns(each.column)}
+        roots = all_possible_columns(each.column for each in criteria)
         names = [name for name in self.schema.names if name in roots]
         for batch in self._stored.batches(self._shards[piece], names):
             yield to_store(batch, criteria).append_column(KEY, batch[KEY])

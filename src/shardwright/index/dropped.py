@@ -46,7 +46,7 @@ def write_drops(index: SampleIndex, packs: bool) -> None:
     has_late = index.late.finish() is not None
     if not has_late and not any("drops" in part.meta for part in index.parts):
         return
-    late = read_batches(index.late_file) if has_late else [empty_batch(LATE)]
+    late = read_batches(index.late.path) if has_late else [empty_batch(LATE)]
     early, places = in_bulk(_early(index.parts)), _places(index, packs)
     file = TableFile(path, COMPRESSED)
     for batch in index.database.stream(IN_ORDER, late=late, places=places, early=early):

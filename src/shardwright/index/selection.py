@@ -59,9 +59,8 @@ class SampleIndex:
         self.warnings: list[str] = []
         self.cut: Cut | None = None
         """Where `top` cut, for the manifest."""
-        self.late_file = build.scratch / "late.arrow"
-        self.late_file.unlink(missing_ok=True)  # a retried job starts again
-        self.late = TableFile(self.late_file, COMPRESSED)
+        self.late = TableFile(build.scratch / "late.arrow", COMPRESSED)
+        self.late.path.unlink(missing_ok=True)  # a retried job starts again
 
     def number_of(self, split: str) -> int:
         """Return a split's number. No sample has that of a split that the dataset lacks."""

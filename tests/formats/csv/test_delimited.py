@@ -12,11 +12,11 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from shardwright.config.text import DelimitedSettings
 from shardwright.core import text_stream as stream
 from shardwright.formats.csv import cells as cutting
 from shardwright.formats.csv.cells import Dialect, careful_rows, quick_columns
 from shardwright.formats.csv.file import DelimitedFile
-from shardwright.formats.csv.settings import DelimitedSettings
 from shardwright.util.errors import BadFile
 from support.inputs import image, write
 from support.text import read_text

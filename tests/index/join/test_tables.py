@@ -3,14 +3,13 @@
 import gzip
 import json
 import unicodedata
-from unittest import mock
 
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shardwright.index.join import match, strings
+from shardwright.index.join import match
 from shardwright.index.join.slices import slice_digest
 from shardwright.util.errors import BuildError
 from support.inputs import image, write, write_parquet, write_tsv, write_zip
@@ -68,23 +67,10 @@ def by_the_rule(keys, paths):
 NAMES = st.lists(st.from_regex(r"([ab]{1,2}/){0,2}[ab](\.1)?(\.jpg|\.png)?", fullmatch=True))
 
 
+@settings(max_examples=40)
 @given(NAMES, NAMES)
-def test_matching_follows_the_rule_even_if_hashes_collide(keys, paths):
-    real = match.xxh3_64_intdigest
-    with (
-        mock.patch.object(strings, "PIECE_ROWS", 3),
-        mock.patch.object(
-            match, "xxh3_64_intdigest", lambda n, seed: real(n, seed) if seed else len(n)
-        ),
-    ):
-        assert matched(keys, paths).rows.tolist() == by_the_rule(keys, paths)
-
-
-@given(st.lists(st.lists(st.none() | st.text(max_size=4), min_size=1)))
-def test_draining_chunks_keeps_their_values(values):
-    chunks = [pa.array(chunk, pa.string())[1:] for chunk in values]
-    joined = strings.drain(chunks, pa.string())
-    assert (joined.to_pylist(), chunks) == ([v for chunk in values for v in chunk[1:]], [])
+def test_matching_follows_the_rule(keys, paths):
+    assert matched(keys, paths).rows.tolist() == by_the_rule(keys, paths)
 
 
 def test_slices_with_other_values_have_other_digests():

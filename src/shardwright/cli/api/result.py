@@ -2,9 +2,10 @@
 
 import os
 from pathlib import Path
+from types import EllipsisType
 from typing import TYPE_CHECKING
 
-from shardwright.storage.result.manifest import Manifest, version_of
+from shardwright.storage.result.manifest import Group, Manifest, ShardEntry, groups_of, version_of
 from shardwright.storage.versions.history import manifest_at, open_dataset
 from shardwright.util.errors import BuildError, suggest
 from shardwright.util.remote_calls import is_url
@@ -44,11 +45,27 @@ class Result:
         """The number of samples in each split."""
         return {name: split["samples"] for name, split in self.manifest["splits"].items()}
 
-    def shards(self, split: str = "train") -> list[Path | str]:
+    def shards(self, split: str = "train", group: Group | EllipsisType = ...) -> list[Path | str]:
+        """A split's shards: all of them, or with `output.group_by` those of one group."""
+        shards = self._entries(split)
+        if group is not ...:
+            groups = self.groups(split)
+            if group not in groups:
+                hint = suggest(group, map(repr, list(groups)[:100]))
+                raise BuildError(
+                    f"The split '{split}' of {self.name} has no group {group!r}. {hint}"
+                )
+            shards = [shard for shard in shards if shard["group"] == group]
+        return [_path_or_url(self._place.of(shard["file"])) for shard in shards]
+
+    def groups(self, split: str = "train") -> dict[Group, int]:
+        """The number of samples in each group. It is empty without `output.group_by`."""
+        return groups_of(self._entries(split))
+
+    def _entries(self, split: str) -> list[ShardEntry]:
         if split not in self.splits:
             raise BuildError(f"{self.name} has no split '{split}'. {suggest(split, self.splits)}")
-        shards = self.manifest["splits"][split]["shards"]
-        return [_path_or_url(self._place.of(shard["file"])) for shard in shards]
+        return self.manifest["splits"][split]["shards"]
 
     def dropped(self) -> "pa.Table":
         """A row for each sample that was not written, with its input, key, outcome and reason."""

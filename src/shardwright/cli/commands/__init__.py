@@ -11,6 +11,7 @@ from shardwright.cli.commands.build import build
 from shardwright.cli.commands.clean import clean
 from shardwright.cli.commands.init import init
 from shardwright.cli.commands.preview import preview
+from shardwright.cli.commands.query import query
 from shardwright.cli.commands.reference import reference
 from shardwright.cli.commands.search import search
 from shardwright.cli.commands.terminal import echo
@@ -68,7 +69,7 @@ def _with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-for _command in (init, preview, build, verify, log, diff, search, clean, reference):
+for _command in (init, preview, build, verify, log, diff, query, search, clean, reference):
     _passes_on = _command is build
     app.command(
         context_settings={"allow_extra_args": _passes_on, "ignore_unknown_options": _passes_on}

@@ -8,7 +8,7 @@ from typing import Any
 from shardwright.cli.scaffold.draft import some
 from shardwright.cli.scaffold.keys import Candidate, with_names
 from shardwright.cli.scaffold.patterns import common_folder
-from shardwright.config.source import EVERY_SPLIT
+from shardwright.config.splits import EVERY_SPLIT
 from shardwright.util.naming import SPLITS, splits_named
 
 
@@ -54,8 +54,8 @@ class Chooser:
         paths = [path for own in files.values() for path in own]
         if others := [path for path in self._splits if path not in paths]:
             warnings.append(
-                f"Other files name the samples too ({some(others)}), but a dataset has one table. "
-                "Join them to it, or give `init` just the samples and the file that you want."
+                f"Other files name the samples too ({some(others)}), but `init` joins one table. "
+                "To use them too, make `source.table` a list."
             )
         files = (
             {EVERY_SPLIT: paths} if files[EVERY_SPLIT] else {s: p for s, p in files.items() if p}

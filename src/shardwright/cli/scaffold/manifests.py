@@ -10,7 +10,7 @@ from shardwright.cli.scaffold.patterns import globs_for
 from shardwright.cli.scaffold.rows import format_settings
 from shardwright.cli.scaffold.split_column import split_by_column, whole_column
 from shardwright.cli.scaffold.tree import Tree
-from shardwright.formats.table.settings import Table
+from shardwright.config.table import Table
 from shardwright.util.media import medium_of, split_extension
 from shardwright.util.templates import Template
 

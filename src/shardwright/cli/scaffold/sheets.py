@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from shardwright.cli.scaffold.formats import extension_of, text_format
+from shardwright.config.table import Table
+from shardwright.config.text import DelimitedSettings
 from shardwright.core.text_stream import TextStream
-from shardwright.formats.csv.settings import DelimitedSettings
 from shardwright.formats.csv.template import open_delimited
 from shardwright.formats.parquet.reader import open_parquet
 from shardwright.formats.table.documents import is_coco, read_document, rows_of
-from shardwright.formats.table.settings import Table
 from shardwright.util.errors import BuildError
 
 ROWS = 2000

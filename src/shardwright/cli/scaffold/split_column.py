@@ -1,16 +1,19 @@
 """Finds a column that says which split each row is in."""
 
+import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 from shardwright.cli.scaffold.draft import DatasetDraft, one, some
 from shardwright.cli.scaffold.keys import Candidate
 from shardwright.cli.scaffold.sheets import Sheet
 from shardwright.cli.scaffold.warnings import DIVIDING
+from shardwright.config.table import Table
 from shardwright.formats.table.read import TableReader
-from shardwright.formats.table.settings import Table
 from shardwright.storage.inputs.input import File, Input
 from shardwright.util.errors import BuildError
 from shardwright.util.naming import SPLITS, split_named, splits_among, words
@@ -21,13 +24,12 @@ MOST_VALUES = 12
 
 def whole_column(table: Table, name: str, path: str, local: str) -> list[Any]:
     """As Arrow arrays. The trial tells of a file that cannot be read."""
-    try:
-        contents = TableReader(table, {name}).read(
-            [Input(path, "", (File(path, local, 0, None, path),))]
-        )
-    except BuildError:
-        return []
-    return contents.columns.get(name) or contents.columns[contents.key]
+    file = Input(path, "", (File(path, local, 0, None, path),))
+    with tempfile.TemporaryDirectory() as scratch, suppress(BuildError):
+        contents = TableReader(table, {name}, Path(scratch)).read([file])
+        column = name if name in contents.kept.names else contents.key
+        return [batch[column] for _, batch in contents.batches]
+    return []
 
 
 def _naming(sheet: Sheet) -> Iterator[str]:

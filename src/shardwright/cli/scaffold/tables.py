@@ -15,8 +15,8 @@ from shardwright.cli.scaffold.draft import DatasetDraft, one, per_split, some
 from shardwright.cli.scaffold.patterns import globs_for
 from shardwright.cli.scaffold.split_column import whole_column
 from shardwright.cli.scaffold.tree import Tree
-from shardwright.config.source import EVERY_SPLIT
-from shardwright.formats.table.settings import Table
+from shardwright.config.splits import EVERY_SPLIT
+from shardwright.config.table import Table
 from shardwright.index.join.match import RowMatches, match_members, rooted
 from shardwright.util.words import counted, plural
 
@@ -137,7 +137,7 @@ def _text(path: str) -> str:
 def _match(
     tree: Tree, settings: dict[str, Any], files: list[str], samples: Iterable[list[str]]
 ) -> RowMatches:
-    table, keys = Table.model_validate(settings), [pa.array([], pa.large_string())]
+    table, keys = Table.model_validate(settings), [pa.array([], pa.string())]
     for path, local in tree.local(files).items():
         folder = _text(os.path.dirname(path)) if table.per_folder else ""
         chunks = whole_column(table, table.key, path, local)

@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+from decimal import Decimal
 from importlib import resources
 from typing import Any
 
@@ -19,14 +20,16 @@ THUMBNAIL = 320
 
 
 def as_json(hits: list[Hit]) -> str:
-    return json.dumps(_jsonable(hits), indent=1)
+    return json.dumps(jsonable(hits), indent=1)
 
 
-def _jsonable(value: Any) -> Any:
+def jsonable(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _jsonable(item) for name, item in value.items()}
+        return {name: jsonable(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_jsonable(item) for item in value]
+        return [jsonable(item) for item in value]
+    if isinstance(value, Decimal):  # as SQL's sums are
+        return int(value) if value == int(value) else float(value)
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, bytes):

@@ -55,12 +55,12 @@ class TableFile:
     """An Arrow file that is written batch by batch. Without a batch, there is no file."""
 
     def __init__(self, path: Path, options: pa.ipc.IpcWriteOptions | None = None) -> None:
-        self._path, self._options = path, options
+        self.path, self._options = path, options
         self._open: tuple[Sink, pa.ipc.RecordBatchFileWriter] | None = None
 
     def write(self, batch: pa.RecordBatch) -> None:
         if self._open is None:
-            sink = Sink(self._path, sha256=False)
+            sink = Sink(self.path, sha256=False)
             self._open = sink, pa.ipc.new_file(sink, batch.schema, options=self._options)
         self._open[1].write_batch(batch)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardwright.core.samples.columns import KEY, class_names, describe, field_of
+from shardwright.core.samples.columns import KEY, class_names, describe, empty_batch, field_of
 from shardwright.core.samples.notes import Notes
 from shardwright.util.errors import BuildError, suggest
 
@@ -41,6 +41,14 @@ def possible_columns(name: str) -> Iterator[str]:
         name = name.rpartition(".")[0]
 
 
+def all_possible_columns(names: Iterable[str | None]) -> set[str]:
+    return {column for name in names for column in possible_columns(name or "")}
+
+
+def schema_with_fields(schema: pa.Schema, names: Iterable[str]) -> pa.Schema:
+    return with_fields(empty_batch(schema), names).schema
+
+
 def find(batch: pa.RecordBatch, name: str, expected: pa.DataType | None = TEXT) -> NestedValues:
     """Return the values that a dotted name means. A field that a sample lacks is null.
 
@@ -65,7 +73,7 @@ def with_fields(batch: pa.RecordBatch, names: Iterable[str]) -> pa.RecordBatch:
         known = batch.schema.names
         if name not in known and any(column in known for column in possible_columns(name)):
             field, values, _ = find(batch, name)
-            batch = batch.add_column(batch.schema.get_field_index(KEY), field, values)
+            batch = batch.add_column([*known, KEY].index(KEY), field, values)
     return batch
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardwright.config.text import DelimitedSettings
 from shardwright.core import text_stream as stream
 from shardwright.core.samples.columns import Wanted
 from shardwright.core.samples.names import agree, configured, fold, respell
@@ -27,7 +28,6 @@ from shardwright.formats.csv.cells import (
 from shardwright.formats.csv.header import find_layout
 from shardwright.formats.csv.inference import common_type, kind_of, mostly_numbers, parse
 from shardwright.formats.csv.quoting import FIRST_LINES, QuoteEvidence
-from shardwright.formats.csv.settings import DelimitedSettings
 from shardwright.formats.text.file import Rows, TextFile
 from shardwright.util.compression import unpacked_name
 from shardwright.util.errors import BadFile

@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from shardwright.config.text import DelimitedSettings
 from shardwright.core.samples.names import fold, tidy
 from shardwright.formats.csv.cells import CsvRow, Dialect, careful_rows
-from shardwright.formats.csv.settings import DelimitedSettings
 from shardwright.util.errors import BadFile
 
 DELIMITERS = "\t;,|"

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardwright.config.text import DelimitedSettings
 from shardwright.core.samples.columns import as_mask
 from shardwright.core.text_stream import TextStream
 from shardwright.formats.csv.cells import Dialect
 from shardwright.formats.csv.file import DelimitedFile
 from shardwright.formats.csv.header import CsvLayout
-from shardwright.formats.csv.settings import DelimitedSettings
 from shardwright.formats.text.file import Rows, TextFile
 from shardwright.util.globs import FIELD
 from shardwright.util.text import is_utf8

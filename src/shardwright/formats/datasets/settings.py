@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from shardwright.config.base import Name, mistake
 from shardwright.config.source import FileSource
-from shardwright.formats.text.settings import TextSettings
+from shardwright.config.text import TextSettings
 from shardwright.util.errors import suggest
 
 BUILDERS = ("arrow", "conll", "csv", "fasta", "fastq", "json", "parquet", "text")

@@ -42,8 +42,8 @@ class ArchiveSource(SampleFileSource[ArchiveSettings]):
 
     def chosen(self, item: Input, names: list[str]) -> list[str]:
         patterns = list(item.detail.get("inside", ()))
-        if self.settings.table and self.settings.table.inside:  # the table's files are no samples
-            for globs in self.settings.table.inside.values():
+        for table in self.settings.tables:  # their files are no samples
+            for globs in (table.inside or {}).values():
                 patterns += [f"!{glob}" for glob in globs if not glob.startswith("!")]
         if not patterns:
             return names

@@ -15,7 +15,8 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
-from shardwright.config.source import LARGEST_FILE, FileSource, for_split
+from shardwright.config.source import LARGEST_FILE, FileSource
+from shardwright.config.splits import for_split
 from shardwright.core.bounds import Bounds
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns

@@ -85,7 +85,7 @@ class SampleFileSource(Source[S, InputSummary]):
             extensions = {split_extension(name)[1] for name in names}
             values = self._path_values(item, names)
             examples = [*self.auto_keys(item, names[:1]), *filter(None, members.names), ""]
-            described = bool(paired.sidecars or self.settings.table)
+            described = bool(paired.sidecars or self.settings.describes_members)
             records = []
             if "json" in paired.sidecars and self.settings.json_files == "columns":
                 records = self._infer_records(members, paired.sidecars["json"])

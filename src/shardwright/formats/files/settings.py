@@ -5,18 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, model_validator
 
 from shardwright.config.base import Name, Size, mistake
-from shardwright.config.source import (
-    LARGEST_FILE,
-    FileSource,
-    GlobsBySplit,
-    SplitDetail,
-    by_split,
-    check_splits,
-    chosen_from,
-    for_split,
-)
-from shardwright.formats.table.settings import Table
-from shardwright.formats.text.settings import TextSettings
+from shardwright.config.source import LARGEST_FILE, FileSource, SplitDetail
+from shardwright.config.splits import GlobsBySplit, by_split, check_splits, chosen_from, for_split
+from shardwright.config.text import TextSettings
 from shardwright.util.globs import FIELD
 from shardwright.util.media import SAMPLE_EXTENSIONS, SIDECAR_EXTENSIONS
 from shardwright.util.pairing import Roles
@@ -30,9 +21,7 @@ def _has_fields(pattern: str) -> str:
 
 
 class MemberSourceSettings(FileSource):
-    table: Table | None = None
-    """Extra columns, such as captions. With a table, `.txt` and `.json` files beside the samples
-    of an archive or folder are ignored."""
+    has_members = True
     max_member_bytes: Annotated[Size, Field(le=2**30)] = LARGEST_FILE
     """A sample with a larger file is rejected unread, which keeps memory bounded. The default is
     256MiB, and the most is 1GiB."""
@@ -65,7 +54,11 @@ class SampleFileSettings(MemberSourceSettings, TextSettings):
     @property
     def roles(self) -> Roles:
         samples, beside = SAMPLE_EXTENSIONS[self.media], (self.caption_extension, "json")
-        return Roles(samples, (), SIDECAR_EXTENSIONS) if self.table else Roles(samples, beside)
+        return (
+            Roles(samples, (), SIDECAR_EXTENSIONS)
+            if self.describes_members
+            else Roles(samples, beside)
+        )
 
     @property
     def path_columns(self) -> list[str]:

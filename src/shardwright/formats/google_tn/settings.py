@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from shardwright.config.base import Name, mistake
 from shardwright.config.source import FileSource
-from shardwright.formats.text.settings import Encoding
+from shardwright.config.text import Encoding
 
 ENGLISH_CLASSES = [
     "ADDRESS", "CARDINAL", "DATE", "DECIMAL", "DIGIT", "ELECTRONIC", "FRACTION", "LETTERS",

@@ -27,3 +27,8 @@ class Huggingface(OutputSettings):
     def loading_lines(folder: str, name: str, splits: Splits) -> dict[str, str]:
         call = f"datasets.load_from_disk({literal(folder)})[{literal(name)}]"
         return {"datasets": f"import datasets; data = {call}"}
+
+    @staticmethod
+    def loading_line_for(shards: str, folder: str, name: str) -> str:
+        each = f"[datasets.Dataset.from_file(file) for file in {shards}]"
+        return f"import datasets; data = datasets.concatenate_datasets({each})"

@@ -19,13 +19,13 @@ import pyarrow as pa
 from pyarrow import json as arrow_json
 from pydantic_core import from_json
 
+from shardwright.config.text import TextSettings
 from shardwright.core.samples.columns import Wanted
 from shardwright.core.samples.names import agree, configured, respell
 from shardwright.core.samples.notes import Notes
 from shardwright.core.text_stream import TextStream
 from shardwright.formats.jsonl import inference as shapes
 from shardwright.formats.text.file import EXACT_IN_FLOAT, Rows, TextFile
-from shardwright.formats.text.settings import TextSettings
 from shardwright.util.errors import BadFile
 from shardwright.util.text import is_utf8
 from shardwright.util.threads import in_order

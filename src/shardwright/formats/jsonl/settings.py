@@ -3,7 +3,7 @@
 from typing import Literal
 
 from shardwright.config.source import FileSource
-from shardwright.formats.text.settings import TextSettings
+from shardwright.config.text import TextSettings
 
 
 class Jsonl(TextSettings, FileSource):

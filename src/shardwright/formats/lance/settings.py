@@ -38,6 +38,13 @@ class Lance(OutputSettings):
             "lance": f"import lance; data = lance.dataset({literal(f'{folder}/{name}.lance')})",
         }
 
+    @staticmethod
+    def loading_line_for(shards: str, folder: str, name: str) -> str:
+        table = f"table = lance.dataset({literal(f'{folder}/{name}.lance')})"
+        names = f"names = set(map(os.path.basename, {shards}))"
+        own = "[one for one in table.get_fragments() if one.data_files()[0].path in names]"
+        return f"import lance, os; {table}; {names}; data = table.scanner(fragments={own})"
+
 
 class LanceTables(FileSource):
     """Local Lance tables, each in its latest version. `files` names their folders."""

@@ -42,6 +42,11 @@ class Parquet(OutputSettings):
             "polars": python_line(["polars"], f"polars.scan_parquet({files})"),
         }
 
+    @staticmethod
+    def loading_line_for(shards: str, folder: str, name: str) -> str:
+        call = f'datasets.load_dataset("parquet", data_files={shards}, split="train")'
+        return python_line(["datasets"], call)
+
 
 class ParquetFiles(FileSource):
     """Parquet files. Only the columns that are needed are read."""

@@ -4,8 +4,8 @@ import json
 from collections import defaultdict
 from typing import Any
 
+from shardwright.config.table import Table
 from shardwright.core.samples.names import fold
-from shardwright.formats.table.settings import Table
 from shardwright.util.compression import open_unpacked
 from shardwright.util.errors import BadFile, suggest
 from shardwright.util.text import decode

@@ -18,7 +18,7 @@ def unpack_tables(tables: Sequence[Input], cache: Cache) -> tuple[list[Input], l
     that hold those."""
     files, entries = [], []
     for table in tables:
-        if not table.detail:
+        if "inside" not in table.detail:
             files.append(table)
             continue
         entry = entry_name("schemas", table.name, table.identity, "tables")
@@ -28,9 +28,9 @@ def unpack_tables(tables: Sequence[Input], cache: Cache) -> tuple[list[Input], l
                 _copy(table, draft)
         for number, name in sorted(enumerate(cache.meta(entry)["names"]), key=lambda one: one[1]):
             copy = File(name, f"{cache.root}/{entry}/{number}", 0, None, f"{table.origin}/{name}")
-            files.append(Input(name, table.split, (copy,)))
+            files.append(Input(name, table.split, (copy,), detail=table.detail))
     for table in tables:
-        if not any(file.split == table.split for file in files):
+        if not any((file.split, file.detail) == (table.split, table.detail) for file in files):
             raise BuildError(
                 f"source.table.inside: '{table.detail['inside'][0]}' matches nothing in "
                 f"{table.origin}. A glob starts at the archive's top; `**/` is any folders."

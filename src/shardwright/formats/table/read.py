@@ -1,4 +1,4 @@
-"""Reads all of a dataset's table files into one Arrow table."""
+"""Streams the files of a side table as batches of one schema."""
 
 import json
 import tempfile
@@ -6,9 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import pyarrow as pa
 
+from shardwright.config.table import Table
+from shardwright.core.parts.writer import TableFile, read_batches
 from shardwright.core.samples.columns import BOOKKEEPING, Wanted, describe
 from shardwright.core.samples.names import agree, configured, fold, respell
 from shardwright.core.samples.notes import Notes
@@ -18,9 +21,8 @@ from shardwright.formats.csv.file import DelimitedFile, holds_json
 from shardwright.formats.csv.template import open_delimited
 from shardwright.formats.jsonl.file import WHOLE_DOCUMENT, JsonlFile
 from shardwright.formats.table.documents import COCO_GEOMETRY, read_document, rows_of
-from shardwright.formats.table.settings import Table
 from shardwright.formats.text.file import Rows
-from shardwright.storage.inputs.input import Input
+from shardwright.storage.inputs.input import File, Input
 from shardwright.util.compression import open_unpacked, unpacked_name
 from shardwright.util.errors import BadFile, BuildError, suggest
 from shardwright.util.magic import kind_of
@@ -28,7 +30,7 @@ from shardwright.util.words import counted
 
 CLASH_PREFIX = "table_"
 
-Loaded = tuple[str, pa.Schema, list[pa.RecordBatch]]
+Loaded = tuple[str, pa.Schema, Iterable[pa.RecordBatch]]
 """A file's path, all its columns, and the rows of those that are needed."""
 FormatReader = Callable[[list[Input]], Iterator[Loaded]]
 
@@ -36,18 +38,18 @@ FormatReader = Callable[[list[Input]], Iterator[Loaded]]
 @dataclass(frozen=True)
 class Contents:
     key: str
-    columns: dict[str, list[pa.Array]]
-    """The chunks of the key column and of the wanted ones."""
     schema: pa.Schema
     """All the columns there are."""
-    sizes: list[int]
-    """How many rows each file has."""
-    warnings: list[str]
+    kept: pa.Schema
+    """The key column and the wanted ones."""
+    batches: Iterator[tuple[int, pa.RecordBatch]]
+    """The rows of `kept`, each batch with the number of its file."""
 
 
 class TableReader:
-    def __init__(self, settings: Table, wanted: Wanted) -> None:
-        self.settings, self.key = settings, settings.key
+    def __init__(self, settings: Table, wanted: Wanted, scratch: Path) -> None:
+        """It keeps temporary files in `scratch`, which is its own, until the batches are read."""
+        self.settings, self.key, self._scratch = settings, settings.key, scratch
         self.needed = None if wanted is None else wanted | {self.key}
         self._folded = {fold(name) for name in self.needed or ()}
         self._warnings: Counter[str] = Counter()
@@ -63,6 +65,10 @@ class TableReader:
         for read, group in by_format.items():
             loaded |= {entry[0]: entry for entry in read(group)}
         return self._join([loaded[file.origin] for file in files])
+
+    def warnings(self) -> list[str]:
+        """What was noticed in the batches so far."""
+        return ["Table: " + counted(message, count) for message, count in self._warnings.items()]
 
     def _format(self, file: Input) -> FormatReader:
         with open(file.path, "rb") as raw:
@@ -87,16 +93,15 @@ class TableReader:
 
     def _documents(self, files: list[Input]) -> Iterator[Loaded]:
         """Read JSON documents by way of JSONL, so that their values get the same types."""
-        with tempfile.TemporaryDirectory() as folder:
-            copies = []
-            for number, file in enumerate(files):
-                path = f"{folder}/{number}"
-                with _reading(file), open(path, "w", encoding="ascii") as lines:
-                    rows = rows_of(read_document(file.path, self.settings.encoding), self.settings)
-                    lines.writelines(json.dumps(row) + "\n" for row in rows)
-                copy = file.files[0]._replace(path=path, url=file.origin)
-                copies.append(replace(file, files=(copy,)))
-            yield from self._jsonl(copies, self.settings.model_copy(update={"encoding": None}))
+        copies = []
+        for number, file in enumerate(files):
+            path = f"{self._scratch}/{number}.jsonl"
+            with _reading(file), open(path, "w", encoding="ascii") as lines:
+                rows = rows_of(read_document(file.path, self.settings.encoding), self.settings)
+                lines.writelines(json.dumps(row) + "\n" for row in rows)
+            copy = file.files[0]._replace(path=path, url=file.origin)
+            copies.append(replace(file, files=(copy,)))
+        return self._jsonl(copies, self.settings.model_copy(update={"encoding": None}))
 
     def _needs(self, name: str) -> bool:
         return self.needed is None or fold(name) in self._folded
@@ -105,15 +110,21 @@ class TableReader:
         from shardwright.formats.parquet.reader import open_parquet
         from shardwright.formats.parquet.schema import counted_index, parquet_schema
 
+        def batches(file: Input, names: list[str]) -> Iterator[pa.RecordBatch]:
+            with _reading(file), open_parquet(file.path) as parquet:
+                index = {n: v for n, v in counted_index(parquet).items() if n in names}
+                stored, start = [name for name in names if name not in index], 0
+                for batch in parquet.iter_batches(columns=stored, use_threads=False):
+                    for name, values in index.items():
+                        own = pa.array(values[start : start + len(batch)], pa.int64())
+                        batch = batch.append_column(name, own)
+                    start += len(batch)
+                    yield batch
+
         for file in files:
             with _reading(file), open_parquet(file.path) as parquet:
                 schema = parquet_schema(parquet)
-                names = list(filter(self._needs, schema.names))
-                index = {n: v for n, v in counted_index(parquet).items() if n in names}
-                table = parquet.read([n for n in names if n not in index], use_threads=False)
-                for name, values in index.items():
-                    table = table.append_column(name, pa.array(values, pa.int64()))
-            yield file.origin, schema, table.to_batches()
+            yield file.origin, schema, batches(file, list(filter(self._needs, schema.names)))
 
     def _jsonl(self, files: list[Input], settings: Table | None = None) -> Iterator[Loaded]:
         opened = [JsonlFile(f.path, f.name, settings or self.settings, self.key) for f in files]
@@ -122,40 +133,50 @@ class TableReader:
             with _reading(file):
                 inferred.append((file.origin, text.infer_schema()))
         schema = JsonlFile.unify_schemas(inferred, self.needed, self.key)
+
+        def batches(file: Input, text: JsonlFile, kept: pa.Schema) -> Iterator[pa.RecordBatch]:
+            with _reading(file):
+                for rows in self._good(file, text.read(kept)):
+                    yield pa.RecordBatch.from_arrays(rows.arrays, schema=kept)
+            self._warnings += text.warnings
+
         for file, text, (_, fields) in zip(files, opened, inferred, strict=True):
             own = _fields_among(schema, [name for name, _ in fields])
-            kept = pa.schema(field for field in own if self._needs(field.name))
-            with _reading(file):
-                rows = self._good(file, text.read(kept))
-                batches = [pa.RecordBatch.from_arrays(part.arrays, schema=kept) for part in rows]
-            self._warnings += text.warnings
-            yield file.origin, own, batches
+            yield (
+                file.origin,
+                own,
+                batches(file, text, pa.schema(f for f in own if self._needs(f.name))),
+            )
 
     def _delimited(self, files: list[Input]) -> Iterator[Loaded]:
-        """Read CSV in one pass: the needed columns stay text until all files have been seen."""
+        """Parse CSV once: the needed columns wait as text until all files have been seen."""
         held = []
-        for file in files:
+        for number, file in enumerate(files):
+            waiting = TableFile(self._scratch / f"{number}.arrow")
             with _reading(file):
                 text = open_delimited(file.path, file.name, self.settings, self.key)
                 self._check_key(file.origin, text.names)
                 names = list(filter(self._needs, text.names))
-                parts = list(self._good(file, text.read_text(names)))
-            for part in parts:
-                text.learn(names, part)
-            held.append((file.origin, text, names, [part.arrays for part in parts]))
-        inferred = [(path, text.learnt()) for path, text, _, _ in held]
+                for rows in self._good(file, text.read_text(names)):
+                    text.learn(names, rows)
+                    waiting.write(pa.record_batch(rows.arrays, names))
+            held.append((file.origin, text, read_batches(waiting.path) if waiting.finish() else ()))
+        inferred = [(path, text.learnt()) for path, text, _ in held]
         schema = DelimitedFile.unify_schemas(inferred, self.needed, self.key)
-        for path, text, names, chunks in held:
-            own = _fields_among(schema, list(text.learnt()))
+
+        def batches(
+            text: DelimitedFile, waiting: Iterable[pa.RecordBatch], own: pa.Schema
+        ) -> Iterator[pa.RecordBatch]:
             spelt = respell(text.names, schema.names)
-            kept = pa.schema(field for field in own if field.name in map(spelt.get, names))
-            batches = []
-            for arrays in chunks:
-                cells = dict(zip(map(spelt.__getitem__, names), arrays, strict=True))
-                typed = text.typed(cells, len(arrays[0]), kept)
-                batches.append(pa.RecordBatch.from_arrays(typed, schema=kept))
+            for batch in waiting:
+                cells = {spelt[name]: batch[name] for name in batch.schema.names}
+                kept = pa.schema(field for field in own if field.name in cells)
+                yield pa.RecordBatch.from_arrays(text.typed(cells, len(batch), kept), schema=kept)
             self._warnings += text.warnings
-            yield path, own, batches
+
+        for path, text, waiting_batches in held:
+            own = _fields_among(schema, list(text.learnt()))
+            yield path, own, batches(text, waiting_batches, own)
 
     def _good(self, file: Input, stream: Iterable[Rows]) -> Iterator[Rows]:
         for rows in stream:
@@ -199,8 +220,12 @@ class TableReader:
         if not whole.names:
             raise BuildError(f"The table {loaded[0][0]} is empty: it has not even a header.")
         kept = pa.schema(f for f in whole if needed is None or f.name in needed)
-        columns: dict[str, list[pa.Array]] = {name: [] for name in kept.names}
-        for (path, own, batches), names in zip(loaded, spelt, strict=True):
+        return Contents(_unreserved(self.key), whole, kept, self._conformed(loaded, spelt, kept))
+
+    def _conformed(
+        self, loaded: list[Loaded], spelt: list[dict[str, str]], kept: pa.Schema
+    ) -> Iterator[tuple[int, pa.RecordBatch]]:
+        for number, ((path, own, batches), names) in enumerate(zip(loaded, spelt, strict=True)):
             for name in kept.names:
                 if own.names and name not in names.values():
                     self._warnings[
@@ -212,13 +237,7 @@ class TableReader:
                     arrays = conform(batch, kept)
                 except BadFile as error:
                     raise BuildError(f"Cannot read the table {path}: {error}.") from None
-                for chunks, array in zip(columns.values(), arrays, strict=True):
-                    chunks.append(array)
-        warnings = [
-            "Table: " + counted(message, count) for message, count in self._warnings.items()
-        ]
-        sizes = [sum(map(len, batches)) for _, _, batches in loaded]
-        return Contents(_unreserved(self.key), columns, whole, sizes, warnings)
+                yield number, pa.record_batch(arrays, schema=kept)
 
     def _key_as_text(self, path: str, field: pa.Field) -> pa.Field:
         if field.name != _unreserved(self.key):
@@ -227,7 +246,7 @@ class TableReader:
         if not fits and not Notes.of(field).blank:
             raise BuildError(
                 f"source.table.key: '{self.key}' is {describe(field)} in {path}. "
-                "Name the column that holds the file names."
+                "Name a column of text or integers that names the samples."
             )
         return pa.field(field.name, pa.string())
 
@@ -236,6 +255,14 @@ def _with_coco_note(field: pa.Field) -> pa.Field:
     if field.name not in COCO_GEOMETRY:
         return field
     return replace(Notes.of(field), coco=field.name).on(field)
+
+
+def read_column(path: Path, name: str) -> Iterator[pa.Array]:
+    """Read one column of one file as text."""
+    file = Input(path.name, "", (File(path.name, str(path), 0, None, str(path)),))
+    with tempfile.TemporaryDirectory() as scratch:
+        reader = TableReader(Table(files=str(path), key=name, header=True), set(), Path(scratch))
+        yield from (batch[0] for _, batch in reader.read([file]).batches)
 
 
 def _unreserved(name: str) -> str:

@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from shardwright.config.text import TextSettings
 from shardwright.core.samples.columns import Wanted
 from shardwright.core.samples.names import fold
 from shardwright.core.text_stream import TextStream
-from shardwright.formats.text.settings import TextSettings
 
 EXACT_IN_FLOAT = 2**53
 """A float64 holds every integer up to this one."""

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field, model_validator
 
 from shardwright.config.base import Count, Name, Names, Size, mistake
 from shardwright.config.output import OutputSettings, Remainder, Splits
+from shardwright.config.text import Encoding
 from shardwright.formats.files.settings import MemberSourceSettings
-from shardwright.formats.text.settings import Encoding
 from shardwright.formats.webdataset import trainers
 
 
@@ -71,6 +71,10 @@ class Webdataset(OutputSettings):
     @staticmethod
     def loading_lines(folder: str, name: str, splits: Splits) -> dict[str, str]:
         return trainers.loading_lines(folder, name, splits[name])
+
+    @staticmethod
+    def loading_line_for(shards: str, folder: str, name: str) -> str:
+        return trainers.loading_line_for(shards)
 
     @staticmethod
     def accepts_rewritten(path: Path, splits: Splits) -> bool:

@@ -143,3 +143,8 @@ def _open_clip(folder: str, split: Mapping[str, Any]) -> str:
         shards = f"pipe:aws s3 cp {shlex.quote(shards)} -"
         count = f" --train-num-samples {split['samples']}"
     return f"--dataset-type webdataset --train-data {shlex.quote(shards)}{count}"
+
+
+def loading_line_for(shards: str) -> str:
+    options = "shardshuffle=100, nodesplitter=webdataset.split_by_node, empty_check=False"
+    return python_line(["webdataset"], f"webdataset.WebDataset({shards}, {options})")

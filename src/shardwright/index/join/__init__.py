@@ -1,1 +1,1 @@
-"""`source.table`: extra columns for the members of archives and folders."""
+"""`source.table`: extra columns for a source's samples."""

@@ -1,178 +1,257 @@
-"""Cuts the table into one slice an input, so that an edit reconverts only the inputs it touches.
+"""Cuts a table into one slice an input, so that an edit reconverts only the inputs it touches.
 
-Row N of a slice belongs to the member at position N.
+Row N of a slice belongs to the sample at position N.
 """
 
 import hashlib
 import os
-from collections.abc import Sequence
-from itertools import groupby
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain, groupby
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardwright.config.source import EVERY_SPLIT
-from shardwright.config.table import SideTable
-from shardwright.core.ledger import Ledger
+from shardwright.config.splits import EVERY_SPLIT
+from shardwright.core.database import Database, in_bulk
+from shardwright.core.recipes import groups
 from shardwright.core.samples import columns
 from shardwright.core.samples.columns import (
-    POSITION,
     Wanted,
-    as_mask,
-    user_fields,
-    with_bookkeeping,
 )
 from shardwright.core.samples.hashing import hash_column
 from shardwright.core.samples.nested import lists_of
 from shardwright.core.samples.notes import Notes
-from shardwright.formats.table.read import CLASH_PREFIX, TableReader
-from shardwright.formats.table.settings import Table
-from shardwright.index.join.findings import Findings
-from shardwright.index.join.match import RowNumbers, match_members, rooted
-from shardwright.index.join.strings import drain, fingerprint
+from shardwright.formats.table.read import CLASH_PREFIX, Contents, TableReader
+from shardwright.index.join.apply import LABEL, MATCHED
+from shardwright.index.join.carrier import from_carrier, to_carrier
+from shardwright.index.join.findings import Findings, Joining
+from shardwright.index.join.match import RowNumbers, Values, match_rows, rooted, tidy
 from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BuildError, suggest
 from shardwright.util.files import digest
 
-MATCHED, LABEL = "__matched__", "__label__"
+KEYS = "(SELECT row - {low} AS row, name, written FROM rows WHERE row >= {low} AND row < {high})"
+TAKEN = """
+    SELECT input, position, {columns} FROM rows JOIN (
+        SELECT input, position, row FROM matches
+        UNION ALL SELECT input, position, repeats.row FROM again JOIN repeats ON again.row = first
+    ) USING (row) ORDER BY input, position, row
+"""
 
 
 class SlicedTable:
     def __init__(
         self,
-        settings: Table,
+        joining: Joining,
         files: Sequence[Input],
-        members: Sequence[tuple[Input, pa.Array]],
+        inputs: Sequence[Input],
+        values_of: Callable[[int], pa.Array],
         wanted: Wanted,
-        source: pa.Schema,
-        noun: str,
+        taken: pa.Schema,
+        database: Database,
     ) -> None:
-        """`members` holds each input with its members' paths. A column named as one of the
-        source's own is renamed, as the key column often is `image`."""
-
-        def renamed(name: str) -> str:
-            return CLASH_PREFIX + name if source.get_all_field_indices(name) else name
-
-        self._settings = settings
-        needed = wanted
-        if wanted:
-            own_names = {name.removeprefix(CLASH_PREFIX) for name in wanted}
-            needed = wanted | own_names | {settings.label or settings.key}
-        table = TableReader(settings, needed).read(files)
-        whole = {
-            name: drain(chunks, table.schema.field(name).type)
-            for name, chunks in table.columns.items()
-        }
-        self._labels = _class_numbers(settings.label, whole, source) if settings.label else None
-        fields = {
-            f.name: f.with_name(renamed(f.name)) for f in table.schema if f.name != settings.label
-        }
-        self._listed = {
-            fields[name].name for name in fields if settings.repeats == "list" and name != table.key
-        }
-        self.schema = pa.schema(
-            _list_field(f) if f.name in self._listed else f for f in fields.values()
-        )
-        """All the table's columns, wanted or not."""
-        self._columns = [
-            (whole[name], field)
-            for name, field in fields.items()
-            if name in whole and (wanted is None or field.name in wanted)
-        ]
-
-        self._members, self._findings = members, Findings(settings, noun)
+        """`values_of` gives an input's paths or values. The samples have the columns `taken`."""
+        self._joining, self._settings, self._database = joining, joining.settings, database
+        self._inputs, self._values_of = inputs, values_of
         self._rows: dict[int, RowNumbers] = {}
-        """For each input that has a table, the row of each member, or -1."""
-        self._firsts = np.arange(sum(table.sizes) if self._listed else 0, dtype=np.int32)
-        """For lists, the first row with each row's key."""
-        starts = np.cumsum([0, *table.sizes])
+        """For each input that has a table, the row of each sample, or -1."""
+        self._repeats = [np.empty((2, 0), np.int64)]
+        with tempfile.TemporaryDirectory(dir=database.scratch) as scratch:
+            reader = TableReader(self._settings, self._needed(wanted), Path(scratch))
+            contents = reader.read(files)
+            self._choose_columns(contents, wanted, taken)
+            sizes = np.zeros(len(files), np.int64)
+            rows = in_bulk(self._loaded(contents, files, sizes))
+            database.run("CREATE TABLE rows AS FROM loaded", loaded=rows)
+        findings, starts = Findings(joining), np.cumsum([0, *sizes])
         for _, run in groupby(range(len(files)), key=lambda number: files[number].split):
             own = list(run)
-            first, stop = own[0], own[-1] + 1
-            self._match(whole[table.key], files[first:stop], starts[first : stop + 1])
-        self.warnings = table.warnings + self._findings.conclude()
-        self._order = np.argsort(self._firsts, kind="stable")
-        self._firsts = self._firsts[self._order]
-        self._claimed: dict[tuple[str, str], NDArray[np.bool_]] = {}
-        if settings.unmatched == "rest":
-            for number, rows in self._rows.items():
-                place = _place(members[number][0])
-                self._claimed[place] = self._claimed.get(place, rows >= 0) | (rows >= 0)
+            self._match(files[own[0] : own[-1] + 1], starts[own[0] : own[-1] + 2], findings)
+        self.warnings = reader.warnings() + findings.conclude()
+        self._slices = self._saved(self._cut())
+        database.run("DROP TABLE rows")
 
-    def _match(self, column: pa.Array, files: Sequence[Input], starts: NDArray[np.int64]) -> None:
-        """`files` are those of one split, and their rows lie between `starts`."""
-        written, edges = column[starts[0] : starts[-1]], starts - starts[0]
-        keys, originals = self._keys(written, files, edges), dict[tuple[str, str], int]()
+    def slice(self, number: int) -> pa.RecordBatch:
+        return self._slices.get_batch(number)
+
+    def _needed(self, wanted: Wanted) -> Wanted:
+        if not wanted:
+            return wanted
+        own_names = {re.sub(f"^({CLASH_PREFIX})+", "", name) for name in wanted}
+        return wanted | own_names | {self._settings.label or self._settings.key}
+
+    def _choose_columns(self, contents: Contents, wanted: Wanted, taken: pa.Schema) -> None:
+        """Name the columns as the samples get them, and note which are carried to them.
+
+        One whose name is taken gets a prefix, as the key column often is `image`. A key that
+        equals a column of the samples would only repeat it.
+        """
+        settings, self._carried, offered = self._settings, {}, []
+        for field in contents.schema:
+            name = field.name
+            if name == settings.label or (name == contents.key and self._joining.column):
+                continue
+            while taken.get_all_field_indices(field.name):
+                field = field.with_name(CLASH_PREFIX + field.name)
+            listed = settings.repeats == "list" and name != contents.key
+            offered.append(_list_field(field) if listed else field)
+            if name in contents.kept.names and (wanted is None or field.name in wanted):
+                self._carried[name] = _Carried(field, listed)
+        self.schema = pa.schema(offered)
+        """All the table's columns, wanted or not."""
+        if settings.label:
+            self._classes = _classes(self._joining, contents.kept, taken)
+            label = pa.field(f"{LABEL}{self._joining.number}", pa.int64())
+            self._carried[settings.label] = _Carried(label, listed=False)
+
+    def _loaded(
+        self, contents: Contents, files: Sequence[Input], sizes: NDArray[np.int64]
+    ) -> Iterator[pa.RecordBatch]:
+        """Yield the table for DuckDB, and count each file's rows in `sizes`."""
+        settings, start = self._settings, 0
+        for number, batch in chain([(0, columns.empty_batch(contents.kept))], contents.batches):
+            written = batch[contents.key]
+            folder = _folder(files[number].origin) if settings.per_folder else ""
+            names = (
+                tidy(written) if self._joining.column else rooted(written, settings.strip, folder)
+            )
+            loaded = {
+                "row": np.arange(start, start + len(batch)),
+                "name": names,
+                "written": pc.if_else(pc.equal(written, names), None, written),
+            }
+            for place, name in enumerate(self._carried):
+                values = batch[name]
+                if name == settings.label:
+                    values = _class_numbers(self._joining, values, self._classes)
+                loaded[f"c{place}"] = to_carrier(values)
+            start += len(batch)
+            sizes[number] += len(batch)
+            yield pa.record_batch(loaded)
+
+    def _match(self, files: Sequence[Input], starts: NDArray[np.int64], findings: Findings) -> None:
+        """Match the `files` of one split, whose rows lie between `starts`."""
+        low, high, originals = int(starts[0]), int(starts[-1]), dict[tuple[str, str], int]()
         twins = {  # `split_by` has each input once a split
             number: originals.setdefault(_place(item), number)
-            for number, (item, _) in enumerate(self._members)
+            for number, item in enumerate(self._inputs)
             if files[0].split in (EVERY_SPLIT, item.split)
         }
-        paths = [self._paths(*self._members[number]) for number in originals.values()]
-        matches = match_members(keys, paths)
-        self._findings.add(matches, keys, written, paths, files, edges)
-        if self._listed and len(matches.repeated):
-            earlier = match_members(keys, [keys.take(matches.repeated)]).rows
-            self._firsts[matches.repeated + starts[0]] = earlier + starts[0]
-        rows = np.where(matches.rows < 0, -1, matches.rows + starts[0]).astype(np.int32)
-        pieces = np.split(rows, np.cumsum(list(map(len, paths))))
+        values = Values([partial(self._values, number) for number in originals.values()])
+        keys = KEYS.format(low=low, high=high)
+        matches = match_rows(self._database, keys, high - low, values, not self._joining.column)
+
+        def written(row: int, count: int) -> list[str]:
+            among = f"WHERE row >= {row} AND row < {row + count} ORDER BY row"
+            found = self._database.run(f"SELECT coalesce(written, name) FROM {keys} {among}")
+            return [key for (key,) in found]
+
+        findings.add(matches, written, values, files, starts - low)
+        if self._settings.repeats == "list":
+            self._repeats.append(np.stack([matches.repeated, matches.firsts]) + low)
+        pieces = np.split(np.where(matches.rows < 0, -1, matches.rows + low), values.starts[1:])
         found = dict(zip(originals.values(), pieces, strict=False))
         self._rows |= {number: found[original] for number, original in twins.items()}
 
-    def _keys(self, keys: pa.Array, files: Sequence[Input], edges: NDArray[np.int64]) -> pa.Array:
-        strip = self._settings.strip
-        if not self._settings.per_folder:
-            return rooted(keys, strip, "") if strip else keys
-        spans = zip(files, edges, edges[1:], strict=False)
-        return pa.concat_arrays(
-            [rooted(keys[a:b], strip, _folder(file.origin)) for file, a, b in spans]
-        )
-
-    def _paths(self, item: Input, paths: pa.Array) -> pa.Array:
+    def _values(self, number: int) -> pa.Array:
+        item, values = self._inputs[number], self._values_of(number)
         if item.loose or not self._settings.per_folder:
-            return paths
-        return rooted(paths, None, _folder(f"{item.origin}/"))
+            return values
+        return rooted(values, None, _folder(f"{item.origin}/"))
 
-    def slice(self, number: int) -> pa.RecordBatch:
-        item, paths = self._members[number]
-        rows = self._rows.get(number, np.full(len(paths), -1, np.int32))
-        places, arrays = pa.array(rows, mask=rows < 0), {}
-        for column, field in self._columns:
-            if field.name in self._listed:
-                arrays[field.name] = self._lists(column, field, places)
+    def _cut(self) -> Iterator[pa.RecordBatch]:
+        """Yield the slice of each input."""
+        claimed: dict[tuple[str, str], NDArray[np.bool_]] = {}
+        if self._settings.unmatched == "rest":
+            for number, rows in self._rows.items():
+                place = _place(self._inputs[number])
+                claimed[place] = claimed.get(place, rows >= 0) | (rows >= 0)
+        taken = self._taken()
+        for number, item in enumerate(self._inputs):
+            if number in self._rows:
+                has_row = matched = self._rows[number] >= 0
             else:
-                arrays[field.name] = column.take(places).cast(field.type)
-        fields = list(map(self.schema.field, arrays))
-        if self._labels is not None:
-            arrays[LABEL] = self._labels.take(places)
-            fields.append(pa.field(LABEL, pa.int64()))
-        matched = rows >= 0
-        if number not in self._rows and self._settings.unmatched in ("keep", "rest"):
-            matched = ~self._claimed.get(_place(item), matched)
-        return pa.record_batch(
-            [*arrays.values(), pa.array(matched)],
-            schema=pa.schema([*fields, (MATCHED, pa.bool_())]),
-        )
+                has_row = matched = np.zeros(len(self._values_of(number)), bool)
+                if self._settings.unmatched in ("keep", "rest"):
+                    matched = ~claimed.get(_place(item), matched)
+            found = next(taken) if self._carried and has_row.any() else None
+            batch = pa.record_batch({f"{MATCHED}{self._joining.number}": matched})
+            for place, carried in enumerate(self._carried.values()):
+                field, values = carried.by_position(found, f"c{place}", has_row)
+                batch = batch.add_column(place, field, values)
+            yield batch
 
-    def _lists(self, column: pa.Array, field: pa.Field, places: pa.Array) -> pa.Array:
-        """For each first row, the values of all rows with its key."""
-        rows = places.fill_null(-1).to_numpy()
-        starts = np.searchsorted(self._firsts, rows)
-        lengths = np.searchsorted(self._firsts, rows, "right") - starts
-        within = np.arange(lengths.sum()) + np.repeat(
-            starts - np.cumsum(lengths) + lengths, lengths
+    def _taken(self) -> Iterator[pa.RecordBatch]:
+        """Yield the table rows of each input that has any, in the order of their samples."""
+
+        def matches() -> Iterator[pa.RecordBatch]:
+            for number, rows in self._rows.items():
+                own = np.flatnonzero(rows >= 0)
+                yield pa.record_batch(
+                    {"input": np.full(len(own), number), "position": own, "row": rows[own]}
+                )
+
+        rows, firsts = np.concatenate(self._repeats, axis=1)
+        batches = self._database.stream(
+            TAKEN.format(columns=", ".join(f"c{place}" for place in range(len(self._carried)))),
+            1 << 14,
+            matches=in_bulk(matches()),
+            again=in_bulk(matches()),
+            repeats=[pa.record_batch({"row": rows, "first": firsts})],
         )
-        items = column.take(self._order[within]).cast(field.type)
+        pieces = (
+            (number, batch.slice(own[0], len(own)))
+            for batch in batches
+            for number, own in groups(batch["input"].to_numpy())
+        )
+        for _, own in groupby(pieces, lambda piece: piece[0]):
+            yield pa.concat_batches([batch for _, batch in own])
+
+    def _saved(self, slices: Iterator[pa.RecordBatch]) -> pa.ipc.RecordBatchFileReader:
+        """Keep the slices in a file that has no name, and so goes with this object."""
+        file, first = tempfile.TemporaryFile(dir=self._database.scratch), next(slices)  # noqa: SIM115
+        with pa.ipc.new_file(file, first.schema) as writer:
+            for batch in chain([first], slices):
+                writer.write_batch(batch)
+        return pa.ipc.open_file(file)
+
+
+class _Carried(NamedTuple):
+    """A column that goes from the table to the samples."""
+
+    field: pa.Field
+    listed: bool
+    """Whether a sample gets the values of all its rows."""
+
+    def by_position(
+        self, found: pa.RecordBatch | None, name: str, has_row: NDArray[np.bool_]
+    ) -> tuple[pa.Field, pa.Array]:
+        """Spread the rows that were `found` for an input over its samples."""
+        field = _list_field(self.field) if self.listed else self.field
+        if found is None:
+            return field, pa.nulls(len(has_row), field.type)
+        items = from_carrier(found[name], self.field.type)
+        lengths = np.bincount(found["position"].to_numpy(), minlength=len(has_row))
+        firsts = pa.array(np.cumsum(lengths) - lengths, mask=~has_row)
+        if not self.listed:
+            return field, items.take(firsts)
         if not Notes.of(field).free_json:
-            return lists_of(lengths, items, places)
-        joined = pc.binary_join(lists_of(lengths, items.fill_null("null"), places), ",")
-        return pc.binary_join_element_wise("[", joined, "]", "")
+            return field, lists_of(lengths, items, firsts)
+        joined = pc.binary_join(lists_of(lengths, items.fill_null("null"), firsts), ",")
+        return field, pc.binary_join_element_wise("[", joined, "]", "")
 
 
 def _place(item: Input) -> tuple[str, str]:
-    return digest([file.origin for file in item.files]), str(item.detail.get("inside"))
+    """What an input reads. Two copies of a shard in a mix differ by their names."""
+    files = [file.origin for file in item.files]
+    return digest(files, item.upstream and item.name), str(item.detail.get("inside"))
 
 
 def _folder(path: str) -> str:
@@ -183,55 +262,28 @@ def _list_field(field: pa.Field) -> pa.Field:
     return field if Notes.of(field).free_json else columns.list_field(field)
 
 
-def _class_numbers(name: str, table: dict[str, pa.Array], source: pa.Schema) -> pa.Array:
+def _classes(joining: Joining, table: pa.Schema, source: pa.Schema) -> list[str]:
     classes = columns.class_names(source.field("label")) if "label" in source.names else None
+    setting, name = f"{joining.setting}.label", joining.settings.label
     if not classes:
-        raise BuildError(
-            "source.table.label: needs the classes that `{label}` in `from_path` finds."
-        )
-    if name not in table:
-        raise BuildError(f"source.table.label: there is no column '{name}'. {suggest(name, table)}")
-    names = table[name].cast(pa.string())
+        raise BuildError(f"{setting}: needs the classes that `{{label}}` in `from_path` finds.")
+    if name not in table.names:
+        raise BuildError(f"{setting}: there is no column '{name}'. {suggest(name, table.names)}")
+    return classes
+
+
+def _class_numbers(joining: Joining, values: pa.Array, classes: list[str]) -> pa.Array:
+    names = values.cast(pa.string())
     numbers = pc.index_in(names, pa.array(classes)).cast(pa.int64())
     unknown = names.filter(pc.and_(numbers.is_null(), pc.not_equal(names, ""))).drop_null()
     if len(unknown):
         raise BuildError(
-            f"source.table.label: '{unknown[0]}' is none of the classes, such as '{classes[0]}'. "
-            "List them all under `source.classes`."
+            f"{joining.setting}.label: '{unknown[0]}' is none of the classes, such as "
+            f"'{classes[0]}'. List them all under `source.classes`."
         )
     return numbers
 
 
 def slice_digest(rows: pa.RecordBatch) -> str:
-    parts = (
-        fingerprint(column) if column.type == pa.string() else hash_column(column).tobytes()
-        for column in rows.columns
-    )
-    return hashlib.sha256(b"".join(parts)).hexdigest()
-
-
-def join_slice(
-    batch: pa.RecordBatch, rows: pa.RecordBatch, settings: SideTable, ledger: Ledger, noun: str
-) -> pa.RecordBatch:
-    """Add the slice's columns to a source's batch, and drop the members that have no row."""
-    unmatched = ~as_mask(rows[MATCHED].take(batch[POSITION]))
-    reason = f"no table row: nothing in the column '{settings.key}' names this member"
-    if settings.unmatched == "reject":
-        batch = ledger.drop(batch, unmatched, "rejected", f"{reason}; see `table.unmatched`")
-    elif settings.unmatched == "rest":
-        batch = ledger.drop(batch, unmatched, "filtered", "in another split: see `table.files`")
-    elif settings.unmatched == "filter":
-        batch = ledger.drop(batch, unmatched, "filtered", reason)
-    else:
-        ledger.warn(f"{{n}} <{noun} has|{noun}s have> no table row.", int(unmatched.sum()))
-    if settings.label and "label" in batch.schema.names:
-        labels = pc.coalesce(batch["label"], rows[LABEL].take(batch[POSITION]))
-        batch = columns.replace_column(batch, batch.schema.field("label"), labels)
-    own = [
-        n for n in rows.schema.names if n not in (MATCHED, LABEL) and not n.startswith("__load_")
-    ]
-    extra = rows.select(own).take(batch[POSITION])
-    schema = with_bookkeeping([*user_fields(batch.schema), *extra.schema])
-    joined = set(own)
-    arrays = [(extra if name in joined else batch)[name] for name in schema.names]
-    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+    hashes = (hash_column(column).tobytes() for column in rows.columns)
+    return hashlib.sha256(b"".join(hashes)).hexdigest()

@@ -10,7 +10,7 @@ from shardwright.core.errors import about
 from shardwright.core.recipes import Samples
 from shardwright.core.samples.columns import KEY
 from shardwright.core.samples.families import family_keys
-from shardwright.core.value_file import ValueSet, read_values
+from shardwright.formats.table.values import ValueSet, read_values
 from shardwright.index.criteria import check_criterion, with_embedded
 from shardwright.index.selection import DROPPED, SampleIndex, Selection
 from shardwright.index.selections.repeats import exactly_compared

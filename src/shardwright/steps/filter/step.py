@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,9 +17,9 @@ from shardwright.core.condition import Condition, Evaluator
 from shardwright.core.context import Context
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import fields
-from shardwright.core.samples.columns import Wanted, as_mask, class_names, describe
+from shardwright.core.samples.columns import as_mask, class_names, describe
 from shardwright.core.step import Step
-from shardwright.core.value_file import ValueSet
+from shardwright.formats.table.values import ValueSet
 from shardwright.steps.filter.settings import Comparison, Filter
 from shardwright.util.errors import BuildError, suggest
 
@@ -36,23 +37,19 @@ SQL = {
 
 
 class FilterStep(Step[Filter]):
+    finds_fields = True
+
     def __init__(self, settings: Filter, context: Context) -> None:
         super().__init__(settings, context)
         self._value_set, self._condition = functools.cache(ValueSet), functools.cache(Condition)
         self._evaluator = Evaluator()
 
-    def reads(self) -> list[str]:
-        return []
-
-    def needs(self, wanted: Wanted) -> Wanted:
-        """It finds nested fields itself, in the types that they are compared as."""
-        names: list[str | None] = []
+    def reads(self) -> Iterator[str]:
         for test in self.settings.columns:
             if isinstance(test, str):
-                names += self._condition(test).columns
+                yield from self._condition(test).columns
             else:
-                names += [test.column, test.other_column]
-        return None if wanted is None else wanted | set(filter(None, names))
+                yield from filter(None, [test.column, test.other_column])
 
     def apply(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
         for test in self.settings.columns:

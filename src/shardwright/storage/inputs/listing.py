@@ -5,7 +5,8 @@ import pkgutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from shardwright.config.source import FileSource, SplitDetail, for_split
+from shardwright.config.source import FileSource, SplitDetail
+from shardwright.config.splits import for_split
 from shardwright.config.top import Config
 from shardwright.config.upstream import Upstream
 from shardwright.storage.cache.entries import caches_in
@@ -41,10 +42,7 @@ class Listing:
 
 def list_inputs(config: Config, name: str, cache: Path) -> Listing:
     """List a dataset's inputs and side tables. Remote files get their paths in `cache`."""
-    source, table = config.datasets[name].source, config.datasets[name].table
-    if isinstance(source, Upstream):
-        return Listing(shard_inputs(config, source), [])
-    assert isinstance(source, FileSource)
+    source = config.datasets[name].source
     own_folders = _own_folders(config)
 
     def find(patterns: list[str], exclude: list[str], setting: str, sidecars: bool) -> list[File]:
@@ -53,18 +51,22 @@ def list_inputs(config: Config, name: str, cache: Path) -> Listing:
         return files
 
     tables = []
-    if table:
+    for number, table in enumerate(source.tables):
         for split, patterns in table.files_by_split.items():
-            inside = for_split(table.inside, split)
-            detail: SplitDetail = {"inside": inside} if inside else {}
-            for file in find(patterns, [], "source.table.files", sidecars=False):
+            detail = SplitDetail(table=number)
+            if inside := for_split(table.inside, split):
+                detail["inside"] = inside
+            for file in find(patterns, [], f"{source.table_setting(number)}.files", sidecars=False):
                 tables.append(Input(file.name, split, (file,), detail=detail))
+    if isinstance(source, Upstream):
+        return Listing(shard_inputs(config, source), tables)
+    assert isinstance(source, FileSource)
 
     inputs: list[Input] = []
     for split, patterns in source.files_by_split.items():
         if source.matches_folders:
             patterns = [os.path.join(pattern, "**") for pattern in patterns]
-        sidecars = source.files_are_samples and table is None
+        sidecars = source.files_are_samples and not source.describes_members
         files = find(patterns, source.exclude, "source.files", sidecars)
         if source.files_are_samples:
             files = _without_tables([item.files[0] for item in tables], files)

@@ -25,9 +25,9 @@ SHARD_NAME = re.compile(r".+-[0-9a-f]{16}(-copy\d+)?")
 def datasets_read(config: Config, name: str) -> set[str]:
     """The datasets that this one names, or into whose results its globs lead, built or not."""
     dataset = config.datasets[name]
-    if not isinstance(dataset.source, FileSource):
-        return set(dataset.upstream)
-    by_split = [dataset.source.files, dataset.table.files if dataset.table else {}]
+    by_split = [table.files for table in dataset.source.tables]
+    if isinstance(dataset.source, FileSource):
+        by_split.append(dataset.source.files)
     patterns = [pattern for files in by_split for some in files.values() for pattern in some]
     results = {other: config.result_of(other).resolve() for other in config.names}
     return set(dataset.upstream) | {

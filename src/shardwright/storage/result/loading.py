@@ -6,6 +6,8 @@ from shardwright.config.components import output_named
 from shardwright.config.step import IDS, LABELS
 from shardwright.storage.result.manifest import Manifest, main_split
 
+ONE_GROUP = "one group"
+
 ID_LIST = re.compile(r"list<\w+: u?int\d+>")
 TRAINER = "TRL, for a `model`"
 SFT_TRAINER = (

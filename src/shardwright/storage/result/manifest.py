@@ -214,6 +214,15 @@ def check_sound(folder: Path, entry: FileEntry) -> None:
         raise BuildError(f"{path} is damaged. Run the same command again to make it anew.")
 
 
+def groups_of(shards: Sequence[ShardEntry]) -> dict[Group, int]:
+    """Count the samples of each group, in the order of the shards."""
+    samples: dict[Group, int] = {}
+    for shard in shards:
+        if "group" in shard:
+            samples[shard["group"]] = samples.get(shard["group"], 0) + shard["samples"]
+    return samples
+
+
 def shard_entries(manifest: Manifest) -> list[FileEntry]:
     """Every data file: the shards, and then the further files that their entries name."""
     shards = [shard for split in manifest["splits"].values() for shard in split["shards"]]

@@ -9,6 +9,7 @@ from shardwright.storage.result.loading import TRAINER, loading_lines
 from shardwright.storage.result.manifest import (
     OUTCOMES,
     Reason,
+    groups_of,
     read_manifest,
     shard_entries,
     version_of,
@@ -46,6 +47,8 @@ def summarise(folder: Path, cache: Path, published_in: str | None = None) -> str
     output = output_named(manifest["config"]["output"]["format"])
     for name, split in manifest["splits"].items():
         shards = plural(len(split["shards"]), "shard")
+        if groups := groups_of(split["shards"]):
+            shards += f" of {plural(len(groups), 'group')}"
         lines.append(f"  {name}: {plural(split['samples'], 'sample')} in {shards}")
         notes = output.notes(str(folder), name, split) if split["samples"] else []
         lines += [f"    {note}" for note in notes]

@@ -3,21 +3,27 @@
 import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 
+from shardwright.config.curation import Criterion
 from shardwright.config.dataset import Dataset
 from shardwright.core.parts.writer import read_arrow, write_arrow
+from shardwright.core.samples import fields
+from shardwright.core.samples.columns import KEY
 from shardwright.core.source import Source
+from shardwright.index.criteria import check_criterion
 from shardwright.storage.cache.entries import Cache
 from shardwright.storage.inputs.bad_files import allow_bad, reading
 from shardwright.storage.inputs.cached import schema_entries
 from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BuildError
+from shardwright.workflow.convert.positions import by_position
 
-MEMBERS = "members.arrow"
 HEADS = 8
+MEMBERS, MATCHED = "members.arrow", "matched.arrow"
 """A guess at the types looks at the heads of so many inputs."""
 
 
@@ -28,9 +34,33 @@ def cache_input_schema(
     with cache.create(entry) as draft, reading(item, dataset, draft):
         inferred = source.infer_schema(item)
         draft.meta["types"] = inferred.types
-        if dataset.table or dataset.source.templates:
+        if dataset.source.tables or dataset.source.templates:
             paths = pa.array(inferred.members or [], pa.string())
             write_arrow(draft.folder / MEMBERS, pa.table({"path": paths}))
+            names = sorted(
+                set(filter(None, map(dataset.source.matched_column, dataset.source.tables)))
+            )
+            if names:
+                values = _as_texts(source, item, inferred.types, names, len(paths))
+                write_arrow(draft.folder / MATCHED, values)
+
+
+def _as_texts(
+    source: Source[Any], item: Input, types: Any, names: list[str], least: int
+) -> pa.Table:
+    """Read the columns that tables go by. One that holds no single values here is null."""
+    own = [(item, json.loads(json.dumps(types)))]  # as if they were cached
+    schema = source.unify_schemas(own, fields.all_possible_columns(names))
+    usable = [KEY]
+    for name in names:
+        with suppress(BuildError):  # the dataset's schema decides whether that is a mistake
+            check_criterion(schema, Criterion(name, "category"))
+            usable.append(name)
+    table = by_position(source, item, schema, usable, least)
+    texts = {name: pa.nulls(len(table), pa.string()) for name in names}
+    return pa.table(
+        texts | {n: fields.as_text(table.field(n), table[n]) for n in names if n in usable}
+    )
 
 
 class InputSchemas:
@@ -75,9 +105,9 @@ class InputSchemas:
             )
         return found
 
-    def members(self, number: int) -> pa.Array:
-        """The path of each sample of an input, for a side table and for `load`."""
+    def members(self, number: int, column: str | None = None) -> pa.Array:
+        """The path of each sample of an input, or its text in a column that a table goes by."""
         if self.is_skipped(number):
             return pa.array([], pa.string())
-        path = self._cache.root / self.entries[number] / MEMBERS
-        return read_arrow(path)["path"].combine_chunks()
+        path = self._cache.root / self.entries[number] / (MATCHED if column else MEMBERS)
+        return read_arrow(path)[column or "path"].combine_chunks()

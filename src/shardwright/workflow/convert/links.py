@@ -9,10 +9,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardwright.config.source import for_split
-from shardwright.core.ledger import Ledger
+from shardwright.config.splits import for_split
 from shardwright.core.parts.writer import read_arrow, write_arrow
-from shardwright.core.samples import columns
+from shardwright.core.samples import columns, fields
 from shardwright.core.samples.notes import Notes
 from shardwright.formats.files.load import NAMES, STAMPS
 from shardwright.index.join.slices import slice_digest
@@ -22,6 +21,7 @@ from shardwright.util.errors import BadFile, BuildError, suggest
 from shardwright.util.media import TEXT_EXTENSIONS, image_format, medium_of, split_extension
 from shardwright.util.templates import OF_A_NAME, Template
 from shardwright.workflow.convert.pipeline import Pipeline
+from shardwright.workflow.convert.positions import by_position
 
 FILE = "links.arrow"
 PLAIN_NAMES = ("image", "audio", "video", "caption", "text")
@@ -41,16 +41,17 @@ class Links:
         self.asks_for = {name for column in self._templates for name in self._columns_of(column)}
         """The columns in the templates."""
         self.entries: dict[tuple[str, str], str] = {}
-        self._offered = pa.schema([])
+        self._own = self._offered = pa.schema([])
 
     def _columns_of(self, column: str) -> list[str]:
         return [
             name for text in self._templates[column].values() for name in Template(text).columns
         ]
 
-    def check(self, offered: pa.Schema) -> None:
-        """Check the templates against `offered`, the columns of the source and the table."""
-        self._offered = offered
+    def check(self, own: pa.Schema, joined: pa.Schema) -> None:
+        """Check the templates against the columns of the source and of its tables."""
+        self._own, offered = own, pa.schema([*own, *joined])
+        self._offered = offered = fields.schema_with_fields(offered, sorted(self.asks_for))
         known = [*offered.names, *(OF_A_NAME if self._pipeline.dataset.source.has_members else ())]
         for column in self._templates:
             for name in self._columns_of(column):
@@ -78,6 +79,7 @@ class Links:
             return
         texts = {column: for_split(own, item.split) for column, own in self._templates.items()}
         asked = pa.schema(field for field in self._offered if field.name in self.asks_for)
+        rows = None if rows is None else fields.with_fields(rows, asked.names)
         joined = [name for name in asked.names if rows is not None and name in rows.schema.names]
         table = rows.select(joined) if rows is not None and joined else None
         shape = columns.schema_to_text(asked), table and slice_digest(table)
@@ -86,7 +88,7 @@ class Links:
         )
         if self._cache.lookup(entry) is not None:
             return
-        values = self._values(item, pa.schema(f for f in asked if f.name not in joined), members)
+        values = self._values(item, [n for n in asked.names if n not in joined], members)
         values |= table.to_pydict() if table is not None else {}
         length = max(map(len, values.values()), default=len(members))
         names = {
@@ -101,20 +103,16 @@ class Links:
                 draft.meta[column] = sorted(found)[:MOST_EXTENSIONS]
 
     def _values(
-        self, item: Input, schema: pa.Schema, members: Sequence[str]
+        self, item: Input, names: list[str], members: Sequence[str]
     ) -> dict[str, list[Any]]:
         """Read the source's columns that the templates name, by position."""
         parts = self.asks_for.difference(self._offered.names)
         values: dict[str, list[Any]] = {part: list(map(OF_A_NAME[part], members)) for part in parts}
-        values |= {name: [None] * len(members) for name in schema.names}
-        with suppress(BadFile), item.unchanged():  # the conversion will tell
-            for batch in self._pipeline.source.read(item, schema, Ledger()) if schema else ():
-                positions = batch[columns.POSITION].to_pylist()
-                for name in schema.names if positions else ():
-                    cells = values[name]
-                    cells += [None] * (positions[-1] + 1 - len(cells))
-                    for position, value in zip(positions, batch[name].to_pylist(), strict=True):
-                        cells[position] = value
+        values |= {name: [None] * len(members) for name in names}
+        if names:
+            with suppress(BadFile), item.unchanged():  # the conversion will tell
+                found = by_position(self._pipeline.source, item, self._own, names, len(members))
+                values |= found.to_pydict()
         return values
 
     def _names(

@@ -14,14 +14,14 @@ from shardwright.core.context import Context
 from shardwright.core.errors import about
 from shardwright.core.ledger import Ledger
 from shardwright.core.output import open_output
-from shardwright.core.samples import columns
+from shardwright.core.samples import columns, fields
 from shardwright.core.samples.columns import KEY, Wanted
-from shardwright.core.samples.fields import possible_columns
 from shardwright.core.samples.media import reject_broken
 from shardwright.core.source import Source
 from shardwright.core.step import Step
 from shardwright.index.columns import LOADED
 from shardwright.index.criteria import to_store
+from shardwright.index.join.apply import join_slice
 from shardwright.index.planner import check_criteria
 from shardwright.steps.embed.columns import check_embed
 from shardwright.storage.cache.entries import Cache
@@ -52,6 +52,20 @@ class Pipeline:
             step.repeat = sum(type(other) is type(step) for other in self.steps[:number])
             step.triable = number < len(dataset.triable_steps)
         self.cuts = Cuts(dataset, self.steps, context)
+        self._stages = list(self._with_fields(context))
+        """All that runs after the source, each with the setting that errors are about."""
+
+    def _with_fields(self, context: Context) -> Iterator[tuple[str, Step[Any]]]:
+        """Put a column for each nested field before the step or output that names it."""
+        for number, step in enumerate(self.steps):
+            setting = f"steps[{number}].{self.dataset.steps[number].name}"
+            if not step.finds_fields:
+                yield from ((setting, lift) for lift in _lifting(step.needs(set()), context))
+            yield setting, step
+        named = self.dataset.output.implementation().needs(self.dataset.output) or set()
+        if embed := self.dataset.embed:
+            named |= set(filter(None, [embed.image, embed.text]))
+        yield from (("output", lift) for lift in _lifting(named, context))
 
     @cached_property
     def loader(self) -> "Loader":
@@ -87,8 +101,8 @@ class Pipeline:
                 values_of(columns.empty_batch(schemas.final), split_rule.column)
         with about("source.key_column"):
             self._choose_key(columns.empty_batch(schemas.final), Ledger())
-        for number, step in enumerate(self.steps):
-            with about(self._setting(number)):
+        for setting, step in self._stages:
+            with about(setting):
                 schemas.stream.append(
                     step.output_schema(schemas.final, self._sample(sample, schemas))
                 )
@@ -118,7 +132,7 @@ class Pipeline:
         `read` stands in for the source's own.
         """
         batches = self._read(item, rows, schemas, ledger, read or self.source.read)
-        for step, schema in zip(self.steps, schemas.stream[1:], strict=False):
+        for (_, step), schema in zip(self._stages, schemas.stream[1:], strict=False):
             step.schema = schema
             batches = (batch for batch in step.run(batches, ledger) if len(batch))
         return batches
@@ -146,10 +160,8 @@ class Pipeline:
                 batch = columns.replace_column(batch, batch.schema.field(KEY), keys)
             for field in media:
                 batch = reject_broken(batch, field, shared)
-            if rows is not None and self.dataset.table:
-                from shardwright.index.join.slices import join_slice
-
-                batch = join_slice(batch, rows, self.dataset.table, shared, settings.noun)
+            if rows is not None and settings.tables:
+                batch = join_slice(batch, rows, settings, shared)
             if settings.split_rule:
                 batch = own_split(batch, settings.split_rule, item.split, shared, ledger)
             pieces: Iterable[pa.RecordBatch] = [batch]
@@ -161,11 +173,12 @@ class Pipeline:
 
     def _choose_key(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
         if name := self.dataset.source.key_column:
-            field = columns.field_of(batch.schema, name)
+            lifted = fields.with_fields(batch, [name])
+            field = columns.field_of(lifted.schema, name)
             if field.type not in (pa.string(), pa.null()) and not pa.types.is_integer(field.type):
                 raise BuildError(f"'{name}' is {columns.describe(field)}, not text or integers.")
-            batch = ledger.reject_nulls(batch, name)
-            keys = batch[name].cast(pa.string())
+            lifted = ledger.reject_nulls(lifted, name)
+            batch, keys = lifted.select(batch.schema.names), lifted[name].cast(pa.string())
             batch = columns.replace_column(batch, batch.schema.field(KEY), keys)
         if not self.dataset.source.chosen_key:
             return batch
@@ -173,8 +186,17 @@ class Pipeline:
             batch, columns.as_mask(pc.equal(batch[KEY], "")), "rejected", "empty key"
         )
 
-    def _setting(self, number: int) -> str:
-        return f"steps[{number}].{self.dataset.steps[number].name}"
+
+class _Lift(Step[Any]):
+    """Adds a column for each nested field among its `settings`, which are names."""
+
+    def apply(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
+        return fields.with_fields(batch, self.settings)
+
+
+def _lifting(named: Wanted, context: Context) -> list[Step[Any]]:
+    dotted = sorted(name for name in named or () if "." in name)
+    return [_Lift(dotted, context)] if dotted else []
 
 
 def open_pipeline(dataset: Dataset, cache: Cache, threads: int) -> Pipeline:
@@ -186,4 +208,4 @@ def _including(wanted: Wanted, *names: str | None) -> Wanted:
     """Add the names, and for each dotted name all the columns that it may be a field of."""
     if wanted is None:
         return None
-    return {column for name in (*wanted, *names) for column in possible_columns(name or "")}
+    return fields.all_possible_columns([*wanted, *names])

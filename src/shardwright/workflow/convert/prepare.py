@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from shardwright.config.dataset import Dataset
+from shardwright.core.database import Database
 from shardwright.storage.cache.entries import Cache
 from shardwright.storage.inputs.input import Input
 from shardwright.storage.inputs.listing import Listing
@@ -18,10 +19,15 @@ from shardwright.workflow.convert.warnings import input_warnings
 
 class Prepared:
     def __init__(
-        self, dataset: Dataset, listing: Listing, cache: Cache, threads: int, guess: bool = False
+        self,
+        dataset: Dataset,
+        listing: Listing,
+        cache: Cache,
+        database: Database,
+        guess: bool = False,
     ) -> None:
         """With `guess`, inputs whose schemas are not cached are judged by a few of their heads."""
-        self.pipeline = open_pipeline(dataset, cache, threads)
+        self.pipeline = open_pipeline(dataset, cache, database.threads)
         self.inputs, source = listing.inputs, self.pipeline.source
         self.known = InputSchemas(dataset, self.inputs, cache)
         if guess:
@@ -31,10 +37,10 @@ class Prepared:
         types = self.known.types()
 
         self.extra = None
-        if dataset.table or dataset.source.templates:
+        if dataset.source.tables or dataset.source.templates:
             from shardwright.workflow.convert.extra_columns import ExtraColumns  # slow to import
 
-            self.extra = ExtraColumns(self.pipeline, listing, self.known, cache)
+            self.extra = ExtraColumns(self.pipeline, listing, self.known, cache, database)
             own, added = self.extra.source_schema, self.extra.schema
         else:
             own, added = source.unify_schemas(types, self.pipeline.wanted()), pa.schema([])

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from shardwright.config.dataset import Dataset
 from shardwright.config.top import Config
+from shardwright.core.database import Database
 from shardwright.core.ledger import Ledger
 from shardwright.core.output import open_output
 from shardwright.core.samples.columns import POSITION
@@ -44,7 +45,7 @@ def preview(config: Config, name: str, count: int) -> Preview:
         listing = list_inputs(config, name, cache.root)
         few = Listing(_few(dataset, listing.inputs), listing.tables)
         _fetch(dataset, few, cache)
-        prepared = Prepared(dataset, few, cache, threads=1)
+        prepared = Prepared(dataset, few, cache, Database(cache.root))
         batches, drops, noted = _first_rows(prepared, count)
     rows = pa.Table.from_batches(batches, prepared.schemas.final)
     partial = len(few.inputs) < len(listing.inputs)  # most of a table's rows then match nothing

@@ -5,20 +5,20 @@ import pyarrow.compute as pc
 
 from shardwright.config.source import SplitBy
 from shardwright.core.ledger import Ledger
-from shardwright.core.samples.columns import as_mask, class_names, describe, field_of
+from shardwright.core.samples.columns import as_mask, describe, field_of
+from shardwright.core.samples.fields import as_text, with_fields
 from shardwright.util.errors import BuildError
 
 
 def values_of(batch: pa.RecordBatch, name: str) -> pa.Array:
     """A column's values as text. A class goes by its name."""
+    batch = with_fields(batch, [name])
     field = field_of(batch.schema, name)
     if field.type not in (pa.string(), pa.bool_(), pa.null()) and not pa.types.is_integer(
         field.type
     ):
         raise BuildError(f"'{name}' is {describe(field)}, not text, integers or bool.")
-    if classes := class_names(field):
-        return pa.array(map(dict(enumerate(classes)).get, batch[name].to_pylist()), pa.string())
-    return batch[name].cast(pa.string()).fill_null("")
+    return as_text(field, batch[name]).fill_null("")
 
 
 def own_split(

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from shardwright.config.dataset import Dataset
-from shardwright.config.source import EVERY_SPLIT
+from shardwright.config.splits import EVERY_SPLIT
 from shardwright.core.parts.part import Part
 from shardwright.storage.inputs.input import Input
 from shardwright.storage.inputs.tool_folders import leftovers
@@ -18,9 +18,9 @@ AFTER_THE_FAULT = re.compile(r"[:.;] | \(|, as in | named '")
 
 def input_warnings(dataset: Dataset, inputs: Sequence[Input]) -> Iterator[str]:
     """Warn of splits that seem mixed up and of stray files, from the inputs' names alone."""
-    table = dataset.table
-    listed = (
-        table and table.unmatched in ("filter", "rest") and EVERY_SPLIT not in table.files_by_split
+    listed = any(
+        table.unmatched in ("filter", "rest") and EVERY_SPLIT not in table.files_by_split
+        for table in dataset.source.tables
     )
     if listed or dataset.source.split_rule:  # the names of the inputs say nothing of splits
         return

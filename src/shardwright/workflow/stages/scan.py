@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from shardwright.config.base import Component
 from shardwright.config.dataset import Dataset
+from shardwright.core.database import Database
 from shardwright.core.parts.writer import write_arrow
 from shardwright.core.samples.columns import class_names, describe
 from shardwright.index.planner import selections
@@ -62,7 +63,8 @@ def _unread_inputs(build: Build) -> list[Task[InputJson]]:
 def _scan_on_a_guess(job: Job) -> bool:
     dataset = job.build.dataset
     # A wrong guess converts twice, and the user's own code may be a paid service.
-    if not dataset.source.guesses_types or dataset.source.templates or dataset.runs_user_code:
+    source = dataset.source
+    if not source.guesses_types or source.templates or source.tables or dataset.runs_user_code:
         return False
     try:
         _scan(job, guess=True)
@@ -75,7 +77,8 @@ def _scan_on_a_guess(job: Job) -> bool:
 def _scan(job: Job, guess: bool) -> None:
     build, dataset = job.build, job.build.dataset
     generation = _generation(build)
-    prepared = Prepared(dataset, build.listing, build.cache, job.threads, guess)
+    database = Database(build.scratch, job.threads, job.memory_mb)
+    prepared = Prepared(dataset, build.listing, build.cache, database, guess)
     for selection in selections(build):
         selection.check(prepared.schemas.final)
     types = {field.name: describe(field) for field in prepared.schemas.stream[0]}

@@ -1,5 +1,6 @@
 """Reads a file of values, for `remove` and a filter's `values_file`. It may hold many millions."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from shardwright.core.samples.hashing import hash_column
 from shardwright.core.samples.safe_keys import SHORT_ENDING, short_endings, spellings
 from shardwright.core.samples.schemas import plain_type
 from shardwright.core.text_stream import TextStream
+from shardwright.formats.table.read import read_column
 from shardwright.util.errors import BadFile, BuildError, suggest
 
 ROWS_AT_ONCE = 1 << 18
@@ -97,7 +99,19 @@ def read_values(path: Path, column: str) -> Iterator[pa.Array]:
         ) from None
 
 
+def _names_for(column: str) -> list[str]:
+    """What a table may call the column. `dropped.parquet` has `key` for `__key__`."""
+    return [column, column.rpartition(".")[2].strip("_")]
+
+
 def _from_text(path: Path, column: str) -> Iterator[pa.Array]:
+    """Read a value a line. A CSV or JSONL file whose first line names the column is a table."""
+    if path.suffix.lower() in (".csv", ".tsv", ".jsonl"):
+        first_line = TextStream(str(path), None).head().partition(b"\n")[0].decode(errors="replace")
+        words = [word.strip() for word in re.split(r'[,;|\t"]', first_line)]
+        if name := next((name for name in _names_for(column) if name in words), None):
+            yield from read_column(path, name)
+            return
     for block in TextStream(str(path), None):
         yield pa.array(list(filter(None, map(str.strip, block.decode().split("\n")))), pa.string())
 
@@ -118,7 +132,7 @@ def _from_parquet(path: Path, column: str) -> Iterator[pa.Array]:
 
     with path.open("rb") as file, pq.ParquetFile(file) as table:
         names = table.schema_arrow.names
-        known = [name for name in (column, column.rpartition(".")[2].strip("_")) if name in names]
+        known = [name for name in _names_for(column) if name in names]
         if not known and len(names) != 1:
             raise BuildError(
                 f"{path} has several columns, and none is named '{column}'. Rename the one with "

@@ -1,0 +1,95 @@
+"""`shardwright query`."""
+
+import csv
+import json
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from shardwright.cli.commands.options import ConfigFile, chosen
+from shardwright.cli.commands.terminal import echo
+from shardwright.util.errors import BuildError
+from shardwright.util.words import one_line
+
+MOST_ROWS = 100
+"""Of a table. CSV and JSON have all."""
+
+Rows = Iterator[dict[str, Any]]
+
+
+def query(
+    name: Annotated[str, typer.Argument(help="A dataset of the config, or a result's folder.")],
+    sql: Annotated[str, typer.Argument(help="A query on the tables `samples` and `dropped`.")],
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list of rows as JSON.")] = False,
+    configfile: ConfigFile = None,
+) -> None:
+    """Ask a built dataset a question in SQL.
+
+    `samples` has the written samples' keys, splits, shards and columns, without files, tensors and
+    vectors. `dropped` is dropped.parquet.
+
+    \b
+    Examples:
+      shardwright query clips "SELECT split, lang, count(*) FROM samples GROUP BY ALL"
+      shardwright query results/clips "SELECT key, reason FROM dropped" --csv
+    """
+    from shardwright.cli.query import run_query
+    from shardwright.cli.search.show import jsonable
+
+    if as_csv and as_json:
+        raise BuildError("Give either --csv or --json.")
+    folder = Path(name)
+    if not (folder / "manifest.json").is_file():
+        folder = chosen(configfile, [name])[0].result_of(name)
+    rows = (jsonable(row) for batch in run_query(folder, sql) for row in batch.to_pylist())
+    (_print_json if as_json else _print_csv if as_csv else _print_table)(rows)
+
+
+def _print_json(rows: Rows) -> None:
+    opening = "["
+    for row in rows:
+        sys.stdout.write(f"{opening}\n{json.dumps(row)}")
+        opening = ","
+    sys.stdout.write("[]\n" if opening == "[" else "\n]\n")
+
+
+def _print_csv(rows: Rows) -> None:
+    """In a terminal, control codes are spelt out. A pipe gets the text as it is."""
+    writer, shown = (
+        csv.writer(sys.stdout, lineterminator="\n"),
+        one_line if sys.stdout.isatty() else str,
+    )
+    for number, row in enumerate(rows):
+        if not number:
+            writer.writerow(map(shown, row))
+        writer.writerow(shown(_text(value)) for value in row.values())
+
+
+def _print_table(rows: Rows) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    first = list(islice(rows, MOST_ROWS + 1))
+    if not first:
+        echo("No rows.", err=True)
+        return
+    table = Table(box=None, pad_edge=False)
+    for name in first[0]:
+        table.add_column(Text(one_line(name)), overflow="fold")
+    for row in first[:MOST_ROWS]:
+        table.add_row(*(Text(one_line(_text(value))) for value in row.values()))
+    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+    if len(first) > MOST_ROWS:
+        echo(f"These are the first {MOST_ROWS} rows. --csv and --json print all.", err=True)
+
+
+def _text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,88 @@
+"""Runs a user's SQL on the tables `samples` and `dropped` of a result."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from shardwright.config.components import output_settings
+from shardwright.config.dataset import Dataset
+from shardwright.core.database import Database, for_duckdb, in_bulk
+from shardwright.core.samples import columns, fields
+from shardwright.core.samples.columns import KEY
+from shardwright.core.samples.nested import noted
+from shardwright.core.stored_dataset import StoredDataset
+from shardwright.steps.embed.settings import Embed
+from shardwright.storage.result.manifest import Manifest, read_manifest
+from shardwright.util.errors import BuildError
+
+ALL_COLUMNS = re.compile(r"(?i)(select|distinct|[,.])\s*\*|columns\s*\(|(^|\()\s*(from|summarize)")
+"""What may ask for columns without naming them."""
+
+
+def run_query(folder: Path, sql: str) -> Iterator[pa.RecordBatch]:
+    """Yield the rows of the answer. Only the tables and columns that it may name are read."""
+    manifest = read_manifest(folder)
+    if "schema" not in manifest:
+        raise BuildError(f"{folder} is from an older release. Build it again.")
+    with tempfile.TemporaryDirectory() as scratch:
+        database = Database(Path(scratch), pa.cpu_count())
+        for table, rows in {"samples": _samples, "dropped": _dropped}.items():
+            if table in sql.lower():
+                batches = in_bulk(rows(folder, manifest, sql))
+                database.run(f"CREATE TABLE {table} AS FROM given", given=batches)
+        try:
+            yield from database.stream(sql)
+        except duckdb.Error as error:
+            hint = "The tables are `samples` and `dropped`; `DESCRIBE samples` lists the columns."
+            raise BuildError(*str(error).split("\n"), hint) from None
+
+
+def _dropped(folder: Path, manifest: Manifest, sql: str) -> Iterator[pa.RecordBatch]:
+    with (folder / "dropped.parquet").open("rb") as file, pq.ParquetFile(file) as table:
+        yield columns.empty_batch(table.schema_arrow)
+        yield from table.iter_batches()
+
+
+def _samples(folder: Path, manifest: Manifest, sql: str) -> Iterator[pa.RecordBatch]:
+    """Yield the written samples with their keys, splits and shards. Classes go by their names."""
+    config = manifest["config"]
+    embed = Embed(**config["embed"]) if "embed" in config else None
+    dataset = Dataset.model_construct(output=output_settings(config["output"]), embed=embed)
+    stored = StoredDataset(dataset, folder, check=False)
+    everything = ALL_COLUMNS.search(sql) or "describe" in sql.lower()
+    schema = pa.schema(
+        field
+        for field in stored.schema
+        if not _is_payload(field) and (everything or field.name.lower() in sql.lower())
+    )
+
+    def rows(batch: pa.RecordBatch, split: str, shard: str) -> pa.RecordBatch:
+        found = {KEY: batch[KEY]}
+        for name, text in {"split": split, "shard": shard}.items():
+            found[f"__{name}__" if name in stored.schema.names else name] = pa.repeat(
+                text, len(batch)
+            )
+        for field in schema:
+            named = field.type == pa.int64() and columns.class_names(field)
+            values = batch[field.name]
+            found[field.name] = fields.as_text(field, values) if named else for_duckdb(values)
+        return pa.record_batch(found)
+
+    yield rows(columns.empty_batch(columns.with_bookkeeping(schema)), "", "")
+    for split in manifest["splits"]:
+        for shard in stored.shards(split):
+            for batch in stored.batches(shard, schema.names):
+                yield rows(batch, split, shard["file"])
+
+
+def _is_payload(field: pa.Field) -> bool:
+    """Whether it holds files, tensors or vectors."""
+    is_array = columns.tensor_shape(field) or pa.types.is_fixed_size_list(field.type)
+    return bool(is_array) or any(
+        columns.item_type(one.type) == pa.binary() for _, one in noted(field)
+    )

@@ -1,0 +1,98 @@
+"""`remove`, and keys as a shard spells them."""
+
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from shardwright.core.samples.safe_keys import safe_key
+from shardwright.util.errors import BuildError
+from support.inputs import write, write_parquet
+from support.planning import plan
+
+KEYS = ["a.jsonl/01", "é /x", "long " * 40, "plain", "other"]
+
+
+@pytest.fixture
+def pool(project):
+    texts = [f"secret number {n}" for n in range(len(KEYS))]
+    write_parquet(project / "a.parquet", {"id": KEYS, "text": texts, "user": [1, 2, 3, 4, 4]})
+    return project.configure(
+        source={"format": "parquet", "files": "a.parquet", "key_column": "id"},
+        output={"format": "webdataset", "members": {"txt": "text"}},
+    )
+
+
+def left(project):
+    return [int(sample["txt"][-1:]) for sample in project.samples()]
+
+
+def test_a_takedown_converts_nothing_and_leaves_no_byte(pool):
+    pool.build()
+    spelt = [sample["__key__"] for sample in pool.samples()]
+    write(pool / "out.txt", "\r\n".join([*spelt[:3], spelt[0], "nobody"]).encode("utf-16"))
+    assert pool.configure(remove="out.txt").build().made["parts"] == 0
+    assert left(pool) == [3, 4]
+    assert {row["reason"] for row in pool.dropped()} == {"removed: listed in out.txt"}
+    assert pool.manifest()["warnings"] == [
+        "remove: in out.txt, 1 value matches no sample's '__key__'."
+    ]
+    published = b"".join(p.read_bytes() for p in pool.result().rglob("*") if p.is_file())
+    assert [n for n in range(5) if f"secret number {n}".encode() in published] == [3, 4]
+
+    pool.configure(
+        remove=None,
+        steps=[{"filter": {"column": "__key__", "op": "not in", "values_file": "out.txt"}}],
+    ).build()
+    assert left(pool) == [3, 4]
+
+
+def test_an_edit_of_the_list_is_noticed_and_a_column_may_be_listed(pool):
+    write(pool / "out.txt", "4\n")
+    pool.configure(remove={"file": "out.txt", "column": "user"}).build()
+    assert left(pool) == [0, 1, 2]
+    write(pool / "out.txt", "001\n")
+    assert pool.build().made["parts"] == 0
+    assert left(pool) == [1, 2, 3, 4]
+    assert not pool.build().jobs
+    (pool / "out.txt").unlink()
+    with pytest.raises(BuildError, match=r"remove: there is no file out\.txt"):
+        pool.build()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("out.csv", "date,key,why\n2026-01-01,plain,asked\n"),
+        ("out.csv", '__key__\n"plain"\n'),
+        ("out.csv", "plain\n"),
+        ("out.jsonl", '{"key": "plain", "why": "asked"}\n'),
+    ],
+)
+def test_a_list_may_be_a_table(pool, name, text):
+    write(pool / name, text)
+    pool.configure(remove=name).build()
+    assert (left(pool), pool.manifest()["warnings"]) == ([0, 1, 2, 4], [])
+
+
+names = st.text("ab.%2E/é", min_size=1, max_size=3)
+
+
+@settings(max_examples=30)
+@given(st.dictionaries(names, st.tuples(st.sampled_from("uvwxyz"), st.booleans()), min_size=1))
+def test_listed_samples_go_with_their_pieces_and_copies(rows):
+    listed = {safe_key(key.encode(), 90).decode() for key, (_, gone) in rows.items() if gone}
+    samples = [
+        {"__key__": key + ending, "text": text + ending}
+        for key, (text, _) in rows.items()
+        for ending in ("", "__piece1")
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "out.txt").write_text("\n".join(listed))
+        made = plan({"a": samples}, remove=f"{folder}/out.txt", dedup="content")
+    banned = {text for key, (text, gone) in rows.items() if gone or key in listed}
+    filtered = {n for n, drop in made.drops.items() if drop["outcome"] == "filtered"}
+    assert filtered == {n for n, sample in enumerate(samples) if sample["text"][0] in banned}
+    assert not made.warnings
