@@ -1,10 +1,9 @@
-"""What grows with the number of inputs and samples: python -m benchmarks.scale"""
+"""What grows with the number of inputs and samples: python -m benchmarks.scale [CASE ...]"""
 
 import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,9 @@ from benchmarks import normalization, yfcc14m
 from benchmarks.harness import ROOT, Measure, call, measure, snakemake
 
 INPUTS = 4096
-SAMPLES = 14_000_000
+TABLE_ROWS = 14_000_000
+PLANNED = (10_000_000, 100_000_000)
+SHORT_ROWS = 20_000_000
 LINES = 10_000_000
 SOURCE = {"format": "parquet", "files": "raw/*.parquet"}
 
@@ -28,22 +29,24 @@ def write_inputs(first: int, count: int, rows: int, width: int) -> None:
         pq.write_table(pa.table({"cell": cells}), f"raw/{number}.parquet")
 
 
-def pretend_converted() -> None:
-    """Indexes as `convert` writes them for 14 million images of 50 kB, without the 700 GB."""
+def pretend_converted(samples: int) -> None:
+    """Indexes as `convert` writes them for so many images of 50 kB, without the images."""
     import pyarrow as pa
 
-    from shardwright.core.parts.writer import HASH, write_arrow
+    from shardwright.core.parts.writer import write_arrow
     from shardwright.storage.build import Build
     from shardwright.storage.stage_files import SCAN
 
     (folder,) = Path("work/bench").resolve().glob("build-*")
-    run, rows = Build(folder), -(-SAMPLES // INPUTS)
+    run, rows = Build(folder), -(-samples // INPUTS)
     for number, entry in enumerate(run.load(SCAN)["parts"]):
         if run.cache.lookup(entry):
             continue
         noise = np.random.default_rng(number)
         keys = np.frombuffer(noise.bytes(16 * rows).hex().encode(), "S32")
-        content = pa.Array.from_buffers(HASH, rows, [None, pa.py_buffer(noise.bytes(16 * rows))])
+        content = pa.Array.from_buffers(
+            pa.binary(16), rows, [None, pa.py_buffer(noise.bytes(16 * rows))]
+        )
         index = {
             "__key__": pa.array(keys).cast(pa.string()),
             "__position__": np.arange(rows),
@@ -73,22 +76,30 @@ def many_inputs(folder: Path) -> None:
 
 def planning(folder: Path) -> None:
     call("scale", f"write_inputs(0, {INPUTS}, 1, 1)", folder)
-    cases: dict[str, dict[str, Any]] = {
-        f"planning {SAMPLES:,} samples": {},
-        "with `shuffle`, `dedup` and `split`": {
-            "shuffle": True,
-            "dedup": "content",
-            "split": {"validation": 0.01},
-        },
-    }
-    for what, options in cases.items():
-        dataset = {"source": SOURCE, "output": {"format": "webdataset"}, **options}
+    options = {"shuffle": True, "dedup": "content", "split": {"validation": 0.01}}
+    dataset = {"source": SOURCE, "output": {"format": "webdataset"}, **options}
+    for samples in PLANNED:
+        shutil.rmtree(folder / "work", ignore_errors=True)
         snakemake(folder, dataset, "--until", "scan")
-        call("scale", "pretend_converted()", folder)
+        call("scale", f"pretend_converted({samples})", folder)
         (run,) = folder.glob("work/bench/build-*")
-        show(
-            what, measure([sys.executable, ROOT / "scripts/job.py", "drop_to_factor", run], folder)
-        )
+        job = [sys.executable, ROOT / "scripts/job.py", "drop_to_factor", run, "--threads", "2"]
+        what = f"planning {samples:,} samples with `shuffle`, `dedup` and `split`"
+        show(what, measure(job, folder))
+
+
+def write_short_rows() -> None:
+    with open("rows.csv", "w") as file:
+        file.write("id,text\n")
+        file.writelines(f"{row},a short row {row % 19_000_001}\n" for row in range(SHORT_ROWS))
+
+
+def short_rows(folder: Path) -> None:
+    call("scale", "write_short_rows()", folder)
+    dataset = {"source": {"format": "csv", "files": "rows.csv"}, "output": {"format": "parquet"}}
+    show(f"a whole build of {SHORT_ROWS:,} short rows", snakemake(folder, dataset))
+    options = {"shuffle": True, "dedup": {"column": "text"}, "split": {"validation": 0.01}}
+    show("with `shuffle`, `dedup` and `split`", snakemake(folder, dataset | options))
 
 
 def long_input(folder: Path) -> None:
@@ -119,14 +130,15 @@ def long_table(folder: Path) -> None:
     with (folder / "raw/captions.tsv").open("a") as file:
         file.writelines(
             f"fff/{row % 4096:03x}/{row:032x}.jpg\tA photograph of the view from place {row}\n"
-            for row in range(SAMPLES)
+            for row in range(TABLE_ROWS)
         )
     measured = snakemake(folder, yfcc14m.BENCHMARK.dataset)
-    show(f"two zips and a table of {SAMPLES:,} captions", measured)
+    show(f"two zips and a table of {TABLE_ROWS:,} captions", measured)
 
 
 if __name__ == "__main__":
     print("| what | seconds | peak GB |\n|---|--:|--:|")
-    for case in (many_inputs, planning, long_input, long_text, long_table):
-        with tempfile.TemporaryDirectory() as scratch:
-            case(Path(scratch))
+    for case in (many_inputs, planning, short_rows, long_input, long_text, long_table):
+        if case.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            with tempfile.TemporaryDirectory() as scratch:
+                case(Path(scratch))

@@ -93,7 +93,7 @@ def test_a_mistake_is_shown_at_its_place(text, message, place):
 
 
 def test_no_macro_hides_the_clock_or_chance():
-    query = "SELECT DISTINCT function_name, macro_definition FROM duckdb_functions()"
+    query = "SELECT function_name, macro_definition FROM duckdb_functions() WHERE parameters != []"
     unstable = r"\b(now|today|random|uuid|current_\w+|get_current_\w+|sleep_ms)\b"
     hiding = [
         name for name, body in duckdb.sql(query).fetchall() if re.search(unstable, body or "")

@@ -35,4 +35,4 @@ def write(project, folder, number, version):
     )
 
 
-KIND = Kind(dataset, write, golden="")
+KIND = Kind(dataset, write, golden="e85d023a2f962ae0")

@@ -11,13 +11,14 @@ import pyarrow.parquet as pq
 
 from shardwright.config.components import output_settings
 from shardwright.config.dataset import Dataset
+from shardwright.config.source import FileSource
 from shardwright.core.database import Database, for_duckdb, in_bulk
 from shardwright.core.samples import columns, fields
 from shardwright.core.samples.columns import KEY
 from shardwright.core.samples.nested import noted
 from shardwright.core.stored_dataset import StoredDataset
 from shardwright.steps.embed.settings import Embed
-from shardwright.storage.result.manifest import Manifest, read_manifest
+from shardwright.storage.result.manifest import Manifest, read_manifest, shard_entries
 from shardwright.util.errors import BuildError
 
 ALL_COLUMNS = re.compile(r"(?i)(select|distinct|[,.])\s*\*|columns\s*\(|(^|\()\s*(from|summarize)")
@@ -50,10 +51,7 @@ def _dropped(folder: Path, manifest: Manifest, sql: str) -> Iterator[pa.RecordBa
 
 def _samples(folder: Path, manifest: Manifest, sql: str) -> Iterator[pa.RecordBatch]:
     """Yield the written samples with their keys, splits and shards. Classes go by their names."""
-    config = manifest["config"]
-    embed = Embed(**config["embed"]) if "embed" in config else None
-    dataset = Dataset.model_construct(output=output_settings(config["output"]), embed=embed)
-    stored = StoredDataset(dataset, folder, check=False)
+    stored = StoredDataset(_as_built(manifest), folder, check=False)
     everything = ALL_COLUMNS.search(sql) or "describe" in sql.lower()
     schema = pa.schema(
         field
@@ -78,6 +76,19 @@ def _samples(folder: Path, manifest: Manifest, sql: str) -> Iterator[pa.RecordBa
         for shard in stored.shards(split):
             for batch in stored.batches(shard, schema.names):
                 yield rows(batch, split, shard["file"])
+
+
+def _as_built(manifest: Manifest) -> Dataset:
+    """Make the settings that an output needs to read its result. The config may have changed."""
+    config, shards = manifest["config"], shard_entries(manifest)
+    source = FileSource.model_construct(
+        files={split: [] for split in manifest["splits"]},
+        key_column=None if any("keys" in shard for shard in shards) else KEY,
+    )
+    embed = Embed(**config["embed"]) if "embed" in config else None
+    return Dataset.model_construct(
+        source=source, embed=embed, output=output_settings(config["output"])
+    )
 
 
 def _is_payload(field: pa.Field) -> bool:

@@ -128,8 +128,15 @@ class Dataset(Settings):
             if self.where
             else []
         )
-        for key in ("remove", "split", "decontaminate", "dedup", "top"):
-            if isinstance(settings := getattr(self, key), Settings):
+        selections = {
+            "remove": self.remove,
+            "split": self.split,
+            "decontaminate": self.decontaminate,
+            "dedup": None if self.dedup == "content" else self.dedup,
+            "top": self.top,
+        }
+        for key, settings in selections.items():
+            if settings:
                 found += [(f"{key}.{name}", each) for name, each in settings.criteria()]
         if self.output.group_by:
             found.append(("output.group_by", Criterion(self.output.group_by, "category")))

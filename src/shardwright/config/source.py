@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from shardwright.config.base import Count, Format, Local, Name, Names, Settings, mistake
 from shardwright.config.splits import FilesBySplit, SplitName, by_split, check_splits, chosen_from
 from shardwright.config.table import Table, Tables
+from shardwright.util.errors import suggest
 from shardwright.util.media import NOUNS
 from shardwright.util.templates import Template
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardwright.config.expression import ARITHMETIC, OPENING, Node, Reference, references
+from shardwright.config.expression import ARITHMETIC, Node, Reference, references
 from shardwright.core.database import for_duckdb
 from shardwright.core.samples import fields
 from shardwright.core.samples.columns import as_mask, class_names, is_number, user_fields
@@ -20,6 +20,7 @@ from shardwright.util.sql import cause_of, connect, pointer
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+OPENING = "CREATE OR REPLACE TABLE answer AS SELECT ("
 ORDERINGS = ("COMPARE_LESSTHAN", "COMPARE_GREATERTHAN", "COMPARE_BETWEEN")
 
 
@@ -42,8 +43,9 @@ class Evaluator:
         table = pa.table({name: for_duckdb(values) for name, values in operands.items()})
         try:
             self._connection.register("operands", table)
-            query = self._connection.sql(f"{OPENING}{expression}\n) FROM operands")
-            return query.to_arrow_table()[0].combine_chunks()
+            # Only `execute` says where an error is, and only `sql` gives Arrow without a copy.
+            self._connection.execute(f"{OPENING}{expression}\n) FROM operands")
+            return self._connection.sql("FROM answer").to_arrow_table()[0].combine_chunks()
         except duckdb.Error as error:
             message, byte = cause_of(error)
             raise fault(message, (byte or 0) - len(OPENING)) from None
@@ -127,7 +129,7 @@ def _json_type(reference: Reference, found: Mapping[str, fields.NestedValues]) -
         reference.peers, "BOOLEAN"
     ):
         return "BOOLEAN"
-    if any(abs(int(text)) > 2**53 for text in _literals(reference.peers, "INTEGER")):
+    if any(abs(int(text)) >= 2**53 for text in _literals(reference.peers, "INTEGER")):
         return "HUGEINT"
     names = [".".join(peer.get("column_names", ())) for peer in reference.peers]
     all_json = all(name in found and from_json(name) for name in names)

@@ -78,7 +78,8 @@ def spread(blocks: Runs, samples: int, per_shard: int, factor: int) -> Iterator[
         yield Shard(coalesce(list(blocks)), REST)
         return
     sizes = iter([samples // count + (number < samples % count) for number in range(count)])
-    pending, missing = [], next(sizes)
+    pending: list[Recipe] = []
+    missing = next(sizes)
     for runs in blocks:
         while len(runs) >= missing > 0:
             yield Shard(coalesce([*pending, runs[:missing]]))

@@ -67,7 +67,7 @@ class SampleIndex:
         return [*self.splits, split].index(split)
 
     def kept(
-        self, split: str | None = None, parts: Iterable[int] | None = None, **wanted: Column
+        self, split: str | None = None, parts: Iterable[int] | None = None, /, **wanted: Column
     ) -> Iterator[pa.RecordBatch]:
         """Stream the samples that are left, in all splits or in one.
 

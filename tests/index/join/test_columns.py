@@ -92,7 +92,14 @@ def test_a_dataset_takes_a_table_by_its_keys_and_every_type_arrives_as_it_is(pro
     pq.write_table(extra.append_column("__key__", keys).take([1, 0]), project / "t.parquet")
     source = {"dataset": "pool", "table": {"files": "t.parquet", "key": "__key__"}}
     project.configure(source=source, output={"format": "parquet"}).build()
-    assert pq.read_table(project.shards()[0]).drop_columns("n").to_pylist() == extra.to_pylist()
+    project.configure(
+        "alone", source={"format": "parquet", "files": "u.parquet"}, output={"format": "parquet"}
+    )
+    pq.write_table(extra, project / "u.parquet")
+    project.build("alone")
+    assert pq.read_table(project.shards()[0]).drop_columns("n") == pq.read_table(
+        project.shards("alone")[0]
+    )
 
 
 def test_members_take_one_table_by_path_and_keep_their_sidecars_for_one_by_a_column(project):

@@ -261,7 +261,8 @@ def read_column(path: Path, name: str) -> Iterator[pa.Array]:
     """Read one column of one file as text."""
     file = Input(path.name, "", (File(path.name, str(path), 0, None, str(path)),))
     with tempfile.TemporaryDirectory() as scratch:
-        reader = TableReader(Table(files=str(path), key=name, header=True), set(), Path(scratch))
+        table = Table.model_validate({"files": str(path), "key": name, "header": True})
+        reader = TableReader(table, set(), Path(scratch))
         yield from (batch[0] for _, batch in reader.read([file]).batches)
 
 

@@ -183,9 +183,9 @@ class SlicedTable:
                     matched = ~claimed.get(_place(item), matched)
             found = next(taken) if self._carried and has_row.any() else None
             batch = pa.record_batch({f"{MATCHED}{self._joining.number}": matched})
-            for place, carried in enumerate(self._carried.values()):
-                field, values = carried.by_position(found, f"c{place}", has_row)
-                batch = batch.add_column(place, field, values)
+            for at, carried in enumerate(self._carried.values()):
+                field, values = carried.by_position(found, f"c{at}", has_row)
+                batch = batch.add_column(at, field, values)
             yield batch
 
     def _taken(self) -> Iterator[pa.RecordBatch]:

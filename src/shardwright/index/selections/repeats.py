@@ -29,7 +29,7 @@ REPEATS = """
 class RepeatedKeys(Selection):
     def apply(self, index: SampleIndex) -> None:
         if _keys_may_repeat(index.parts, across_splits=bool(self.dataset.split)):
-            _drop_repeats(index, "repeated key", KEY, alike="value, split")
+            _drop_repeats(index, "repeated key", KEY, "value, split")
 
 
 class ExactDuplicates(Selection):
@@ -38,7 +38,7 @@ class ExactDuplicates(Selection):
     def apply(self, index: SampleIndex) -> None:
         compared = exactly_compared(self.dataset)
         assert compared
-        _drop_repeats(index, "same content", compared, **preferred(self.dataset))
+        _drop_repeats(index, "same content", compared, "value", **preferred(self.dataset))
 
 
 def exactly_compared(dataset: Dataset) -> Column | None:
@@ -61,7 +61,7 @@ def priority(index: SampleIndex, columns: Container[str]) -> str:
 
 
 def _drop_repeats(
-    index: SampleIndex, kind: str, value: Column, alike: str = "value", **prefer: Column
+    index: SampleIndex, kind: str, value: Column, alike: str, /, **prefer: Column
 ) -> None:
     """Of the samples that are `alike`, keep the first by priority."""
     index.database.run(CANDIDATES, kept=index.kept(value=value))

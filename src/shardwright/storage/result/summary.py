@@ -5,7 +5,7 @@ from typing import Any
 
 from shardwright.config.components import output_named
 from shardwright.storage.inputs.upstream import SHARD_NAME
-from shardwright.storage.result.loading import TRAINER, loading_lines
+from shardwright.storage.result.loading import ONE_GROUP, TRAINER, loading_lines
 from shardwright.storage.result.manifest import (
     OUTCOMES,
     Reason,
@@ -59,6 +59,8 @@ def summarise(folder: Path, cache: Path, published_in: str | None = None) -> str
         lines.append(f"  published: {published_in}/{version_of(manifest)}")
     loading = loading_lines(str(folder), manifest)
     lines.append(f"  load it: {next(iter(loading.values()))}")
+    if ONE_GROUP in loading:
+        lines.append(f"  load one group: {loading[ONE_GROUP]}")
     if TRAINER in loading:
         lines.append(f"  train on it: {loading[TRAINER]}")
     return "\n".join(map(one_line, lines))

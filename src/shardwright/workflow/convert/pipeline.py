@@ -80,8 +80,8 @@ class Pipeline:
         for step in reversed(self.steps):
             wanted = _including(step.needs(wanted))
         wanted = _including(wanted, *self.cuts.columns)
-        source = self.dataset.source
-        return _including(wanted, source.key_column, source.split_rule and source.split_rule.column)
+        rule = self.dataset.source.split_rule
+        return _including(wanted, self.dataset.source.key_column, rule.column if rule else None)
 
     def resolve_schemas(self, source: pa.Schema, table: pa.Schema, sample: Sample) -> Schemas:
         """Check the settings against the columns on offer, and fix the types of those in use."""
