@@ -10,7 +10,7 @@ PYTEST := $(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup
 # Without cached bytecode, every job would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-plugin test-trainers test-slurm bench bench-tokens docs lint
+.PHONY: demo test test-slow test-plugin test-trainers test-slurm bench bench-tokens bench-minhash docs lint
 
 demo: .venv/has-demo
 	$(BIN)/python -m shardwright.cli.demo raw
@@ -39,6 +39,9 @@ bench: .venv/has-dev
 
 bench-tokens: .venv/has-dev .venv-trainers/datatrove .venv-trainers/tokenizers
 	$(BIN)/python -m benchmarks.pretraining --scale $(SCALE)
+
+bench-minhash: .venv/has-dev .venv-trainers/datatrove .venv-trainers/spacy
+	$(BIN)/python -m benchmarks.minhash --scale $(SCALE)
 
 # Needs Graphviz.
 docs: .venv/has-dev
