@@ -99,7 +99,9 @@ def print_found(folder: str) -> None:
     """Print, as cells of a row, the share of each kind of pair of which one was dropped."""
     import duckdb
 
-    kept = "results/bench/train/*.parquet" if Path(folder, "results").exists() else "out/kept/*"
+    kept = (
+        "results/bench/train/*.parquet" if Path(folder, "results").exists() else "out/kept/*.jsonl"
+    )
     query = f"""
         SELECT split_part(id, ':', 2), count(*), count(*) FILTER (coalesce(kept, 0) < given)
         FROM (SELECT id, count(*) AS given FROM '{folder}/raw/*.jsonl' GROUP BY id)

@@ -48,7 +48,7 @@ def test_signatures_estimate_the_jaccard_similarity_without_bias():
         other = [word if chance.random() > 0.03 else "other" for word in one]
         texts = " ".join(one), " ".join(other)
         errors.append(similarity(*texts) - jaccard(*texts))
-    assert abs(np.mean(errors)) < 0.006 and np.std(errors) < 0.045
+    assert abs(np.mean(errors)) < 0.006 and np.std(errors) < 0.032
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,9 @@ def test_what_counts_as_the_same_text(one, other, same):
     assert similarity(one, other) == same
 
 
-@pytest.mark.parametrize("letters", [range(0x4E00, 0x5200), range(0x3041, 0x3090), range(0xE01, 0xE2F)])
+@pytest.mark.parametrize(
+    "letters", [range(0x4E00, 0x5200), range(0x3041, 0x3090), range(0xE01, 0xE2F)]
+)
 def test_scripts_without_spaces(letters):
     chance = random.Random(0)
     one, other = ("".join(map(chr, chance.choices(letters, k=900))) for _ in range(2))

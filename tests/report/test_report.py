@@ -129,7 +129,7 @@ def test_the_shares_of_a_mix(project):
     rows(project, "few", text=["a", "b"])
     rows(project, "more", text=["c", "d"])
     project.configure(source={"mix": {"few": 3, "more": 1}}, output={"format": "parquet"}).build()
-    assert section(project, "Lineage").endswith("few 3 6 75.0% more 1 2 25.0%")
+    assert section(project, "Lineage").endswith("few 3 6 75.0% 3 more 1 2 25.0% 1")
 
 
 def test_sound_plays_and_has_a_duration(project):

@@ -1,11 +1,8 @@
-"""The example `pretraining`, on a small corpus."""
+"""A small corpus, on its way to GPT-2 ids for Megatron."""
 
 import json
 
 from xopen import xopen
-
-from shardwright.config.files import read_config
-from support import ROOT
 
 GPT2 = "openai-community/gpt2"
 ODD = "Ann's  café\tПривет 東京 🙂 <|endoftext|>\n\n"
@@ -18,8 +15,16 @@ def pretraining(project):
     for number, texts in enumerate([TEXTS[:40], TEXTS[30:]]):
         with xopen(project / f"raw/web/{number}.jsonl.zst", "w", threads=0) as file:
             file.writelines(json.dumps({"text": t, "url": "u"}) + "\n" for t in [*texts, "Hi."])
-    dataset = read_config(ROOT / "config/examples/pretraining.yaml")["datasets"]["pretraining"]
-    return project.configure(**dataset | {"split": {"validation": 0.2}})
+    return project.configure(
+        source={"format": "jsonl", "files": "raw/web/*.jsonl.zst"},
+        steps=[
+            {"min_words": {"column": "text", "count": 50}},
+            {"tokenize": {"model": GPT2, "documents": True}},
+        ],
+        dedup={"column": "text"},
+        split={"validation": 0.2},
+        output={"format": "megatron"},
+    )
 
 
 def gpt2_ids():

@@ -1,6 +1,7 @@
 """Settings that choose among a whole dataset's samples."""
 
 import os
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -17,7 +18,7 @@ class Criterion(NamedTuple):
     """A column or nested field that a selection goes by, and what it takes the values for."""
 
     column: str
-    kind: Literal["hash", "value", "category", "score", "vector"]
+    kind: Literal["hash", "value", "category", "score", "vector", "signature", "words"]
 
     @property
     def stored(self) -> "Criterion":
@@ -106,17 +107,28 @@ class DedupColumn(Settings):
     """The column to compare, as it is after the steps and `embed`."""
     near: Cosine | None = None
     """The column holds vectors, and a sample with at least this cosine to a kept one is a
-    duplicate. Without it, values must be equal."""
+    duplicate. Without it or `minhash`, values must be equal."""
+    minhash: Annotated[float, Field(strict=True, gt=0, le=1)] | None = None
+    """The column holds text, and a sample whose word 5-grams have at least this Jaccard similarity
+    with those of a kept one is a duplicate. 0.8 is usual."""
     prefer: Name | None = None
     """A column of numbers. After a copy outside `train`, the one with the highest stays."""
 
     @property
     def compared(self) -> Criterion:
+        if self.minhash:
+            return Criterion(self.column, "signature")
         return Criterion(self.column, "vector" if self.near else "hash")
 
     def criteria(self) -> Criteria:
         prefer = [("prefer", Criterion(self.prefer, "score"))] if self.prefer else []
         return [("column", self.compared), *prefer]
+
+    @model_validator(mode="after")
+    def _one_method(self) -> "DedupColumn":
+        if self.near and self.minhash:
+            raise mistake("minhash", "compares texts, and `near` vectors. Remove one of them.")
+        return self
 
 
 class Decontaminate(Settings):
@@ -127,15 +139,26 @@ class Decontaminate(Settings):
     column: Name
     """The column to compare, which both sides have."""
     near: Cosine | None = None
-    """The column holds vectors, which match from this cosine on. Without it, values must be
-    equal."""
+    """The column holds vectors, which match from this cosine on. Without it or `ngram`, values
+    must be equal."""
+    ngram: Count | None = None
+    """The column holds text, which matches if it shares this many words in a row, whatever their
+    case and punctuation. 13 is usual."""
 
     @property
     def compared(self) -> Criterion:
+        if self.ngram:
+            return Criterion(self.column, "words")
         return Criterion(self.column, "vector" if self.near else "hash")
 
     def criteria(self) -> Criteria:
         return [("column", self.compared)]
+
+    @model_validator(mode="after")
+    def _one_method(self) -> "Decontaminate":
+        if self.near and self.ngram:
+            raise mistake("ngram", "compares texts, and `near` vectors. Remove one of them.")
+        return self
 
 
 class Top(Settings):
@@ -157,4 +180,27 @@ class Top(Settings):
             raise mistake("share", "is required, or else `count`. Say how much to keep.")
         if self.share and self.count:
             raise mistake("count", "cannot go with `share`. Remove one of them.")
+        return self
+
+
+class Budget(Settings):
+    """The size of a mix's `train`. Each dataset is thinned or repeated to its share of that."""
+
+    tokens: Count | None = None
+    """How many ids in `input_ids`."""
+    samples: Count | None = None
+    """How many samples, in place of `tokens`."""
+
+    @property
+    def unit(self) -> str:
+        return "tokens" if self.tokens else "samples"
+
+    def divided(self, weights: Mapping[str, float]) -> dict[str, float]:
+        total = self.tokens or self.samples or 0
+        return {name: total * weight / sum(weights.values()) for name, weight in weights.items()}
+
+    @model_validator(mode="after")
+    def _one_amount(self) -> "Budget":
+        if (self.tokens is None) == (self.samples is None):
+            raise mistake("", "needs either `tokens` or `samples`. Give one of them.")
         return self

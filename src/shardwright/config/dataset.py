@@ -10,6 +10,7 @@ from shardwright.config.base import Component, Local, ModelRef, Names, Settings,
 from shardwright.config.components import StepEntry, output_settings, source_settings, step_settings
 from shardwright.config.curation import (
     KEY,
+    Budget,
     Criteria,
     Criterion,
     Decontaminate,
@@ -63,7 +64,8 @@ class Dataset(Settings):
     """Filters out the samples of `train` that match a test set."""
     dedup: Literal["content"] | DedupColumn | None = None
     """`content` also drops samples whose stored content is equal, across splits, keeping the
-    copy outside `train`. `{column: image}` compares one column, and with `near` vectors."""
+    copy outside `train`. `{column: image}` compares one column, with `near` vectors, and
+    with `minhash` texts."""
     top: Top | None = None
     """Keeps the share of `train` with the highest score."""
     split: SplitOrShares = None
@@ -97,6 +99,7 @@ class Dataset(Settings):
         if number != len(self.steps) - 1:
             raise mistake(f"steps.{number}", f"`{step}` makes batches, so it must come last.")
         per_sample = {
+            "source.budget": self.budget,
             "where": self.where,
             "remove": self.remove,
             "output.group_by": self.output.group_by,
@@ -119,6 +122,10 @@ class Dataset(Settings):
     def keeps_whole_samples(self) -> bool:
         """Whether another dataset can read it."""
         return self.output.can_be_read and not any(step.settings.packs for step in self.steps)
+
+    @property
+    def budget(self) -> Budget | None:
+        return getattr(self.source, "budget", None)
 
     @property
     def criteria(self) -> Criteria:
@@ -157,9 +164,9 @@ class Dataset(Settings):
 
     @property
     def curates(self) -> bool:
-        """Whether it goes by scores, vectors or a test set."""
+        """Whether it goes by scores, vectors, signatures or a test set."""
         return bool(self.decontaminate) or any(
-            c.kind in ("score", "vector") for _, c in self.criteria
+            c.kind in ("score", "vector", "signature") for _, c in self.criteria
         )
 
     @property

@@ -8,12 +8,14 @@ from shardwright.config.base import ModelRef
 from shardwright.config.dataset import Dataset
 from shardwright.config.source import SourceSettings
 
+MOST_COPIES = 100
+
 
 class Upstream(SourceSettings):
     mixes: ClassVar[bool] = False
     """Whether it gives each sample a new key, and the name of its dataset."""
     # Each input's identity holds its dataset's weight, so another weight converts no other part.
-    outside_parts = ("limit_files", "mix")
+    outside_parts = ("limit_files", "mix", "budget")
 
     _datasets: dict[str, Dataset] = PrivateAttr(default_factory=dict)
 

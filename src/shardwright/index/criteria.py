@@ -13,6 +13,9 @@ from shardwright.config.output import SIMILARITY
 from shardwright.core.samples import fields
 from shardwright.core.samples.columns import describe, empty_batch, is_list, is_number
 from shardwright.core.samples.hashing import as_array, hash_rows
+from shardwright.core.samples.notes import Notes
+from shardwright.core.samples.signatures import signature_column
+from shardwright.core.samples.words import VERSION, word_lists
 from shardwright.steps.embed.columns import vector_schema
 from shardwright.util.errors import BuildError
 
@@ -25,8 +28,18 @@ def _hashes(values: pa.Array) -> pa.Array:
     return pc.if_else(values.is_valid(), as_array(hash_rows([values], len(values))), None)
 
 
-STORED_AS: dict[str, Callable[[pa.Array], pa.Array]] = {"hash": _hashes}
+STORED_AS: dict[str, Callable[[pa.Array], pa.Array]] = {
+    "hash": _hashes,
+    "signature": signature_column,
+    "words": word_lists,
+}
 """By kind, what `convert` makes of the values. Those of other kinds are stored as they are."""
+OF_TEXT = ("signature", "words")
+
+
+def versions(criteria: Sequence[Criterion]) -> list[str]:
+    """Return what else shapes the stored form of these criteria, for the names of parts."""
+    return [VERSION for each in criteria if each.kind in OF_TEXT]
 
 
 def to_store(batch: pa.RecordBatch, criteria: Sequence[Criterion]) -> pa.RecordBatch:
@@ -73,6 +86,11 @@ def check_criterion(schema: pa.Schema, criterion: Criterion) -> pa.Field:
         raise BuildError(
             f"'{field.name}' is {describe(field)}, but `near` compares lists of numbers. Name a "
             "column such as the `vector` of `embed`, or remove `near` to compare exactly."
+        )
+    if criterion.kind in OF_TEXT and (kind != pa.string() or Notes.of(field).free_json):
+        raise BuildError(
+            f"'{field.name}' is {describe(field)}, not text. Name another column, or make one with "
+            "the step `cast` or `python`."
         )
     if criterion.kind == "category" and (pa.types.is_nested(kind) or kind == pa.binary()):
         raise BuildError(

@@ -9,8 +9,11 @@ from shardwright.core.errors import about
 from shardwright.core.samples.columns import empty_batch
 from shardwright.index.criteria import check_criterion, with_embedded
 from shardwright.index.selection import SampleIndex, Selection
+from shardwright.index.selections.budget import WithinBudget
 from shardwright.index.selections.decontaminate import EqualToTests, NearToTests
+from shardwright.index.selections.minhash import SimilarTexts
 from shardwright.index.selections.near import NearDuplicates
+from shardwright.index.selections.ngrams import SharesWordsWithTests
 from shardwright.index.selections.remove import Remove
 from shardwright.index.selections.repeats import ExactDuplicates, RepeatedKeys, exactly_compared
 from shardwright.index.selections.split import Split
@@ -30,9 +33,12 @@ def selections(build: Build) -> list[Selection]:
         (RepeatedKeys, True),
         (EqualToTests, tests and tests.compared.kind == "hash"),
         (NearToTests, tests and tests.near),
+        (SharesWordsWithTests, tests and tests.ngram),
         (ExactDuplicates, exactly_compared(dataset)),
         (NearDuplicates, isinstance(dedup, DedupColumn) and dedup.near),
+        (SimilarTexts, isinstance(dedup, DedupColumn) and dedup.minhash),
         (Top, dataset.top),
+        (WithinBudget, dataset.budget),
     ]
     return [selection(build) for selection, wanted in asked if wanted]
 

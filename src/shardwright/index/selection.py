@@ -48,7 +48,7 @@ class SampleIndex:
     def __init__(
         self, build: Build, parts: Sequence[Part], output: Output[Any], database: Database
     ) -> None:
-        self.build, self.parts, self.database = build, parts, database
+        self.build, self.parts, self.output, self.database = build, parts, output, database
         self.schema, self.columns = output.schema, OwnColumns(build, parts, output)
         self.splits = build.dataset.splits
         numbers = [self.splits.index(part.split) for part in parts]

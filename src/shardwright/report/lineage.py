@@ -1,11 +1,8 @@
 """Lists the datasets that a dataset came from, back to their files."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 from shardwright.config.top import Config
-from shardwright.config.upstream import Upstream
-from shardwright.report.sample_reader import SampleReader
 from shardwright.storage.result.manifest import Manifest, read_manifest
 
 
@@ -16,13 +13,6 @@ class Ancestor:
     manifest: Manifest
     again: bool
     """Whether it is listed further up, with its own ancestors."""
-
-
-@dataclass(frozen=True)
-class Share:
-    dataset: str
-    weight: float
-    samples: int
 
 
 def ancestors(config: Config, manifest: Manifest) -> list[Ancestor]:
@@ -40,16 +30,3 @@ def ancestors(config: Config, manifest: Manifest) -> list[Ancestor]:
 
     add(manifest, 0, "")
     return found
-
-
-def shares(reader: SampleReader, manifest: Manifest) -> list[Share]:
-    """Count the samples that each dataset of a mix gave to `train`."""
-    source = reader.build.dataset.source
-    if not (isinstance(source, Upstream) and source.mixes) or "train" not in manifest["splits"]:
-        return []
-    counts: Counter[str] = Counter()
-    written = reader.by_part(reader.written_to("train"))
-    for item, own in zip(reader.build.listing.inputs, written, strict=True):
-        assert item.upstream
-        counts[item.upstream["dataset"]] += int(own.sum())
-    return [Share(name, weight, counts[name]) for name, weight in source.weights.items()]

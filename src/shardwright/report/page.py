@@ -67,7 +67,7 @@ def write_reports(folder: Path, manifest: Manifest, full: Manifest, reader: Samp
         size=sum(entry["bytes"] for entry in shard_entries(manifest)),
         profiles=profiles,
         ancestors=lineage.ancestors(reader.build.config, manifest),
-        shares=lineage.shares(reader, manifest),
+        percentages=summary.mix_percentages(manifest),
         bars={name: _bars(split["shards"]) for name, split in manifest["splits"].items()},
         # The default place, since no byte of a result may depend on the real one.
         loading=loading_lines(f"results/{manifest['name']}", manifest),

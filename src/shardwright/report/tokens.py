@@ -89,7 +89,7 @@ def _list(row: pa.RecordBatch, name: str) -> list[int]:
 
 
 def _runs(tokenizer: "TokenFile", ids: list[int], trained: list[bool]) -> list[Run]:
-    runs = []
+    runs: list[Run] = []
     for flag, pairs in groupby(zip(ids, trained, strict=True), key=lambda pair: pair[1]):
         if len(runs) == MOST_RUNS:
             return [*runs, Run(" …", False)]

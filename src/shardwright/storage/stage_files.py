@@ -5,7 +5,7 @@ from typing import Any, Generic, NotRequired, TypedDict, TypeVar
 
 from shardwright.storage.cache.entries import Meta
 from shardwright.storage.inputs.input import FileJson, InputJson
-from shardwright.storage.result.manifest import Curation, Group
+from shardwright.storage.result.manifest import Curation, Group, Share
 from shardwright.util.files import Stamp
 
 T = TypeVar("T")
@@ -85,6 +85,9 @@ class Plan(TypedDict):
     """How many samples of the source they hold."""
     warnings: list[str]
     curation: Curation | None
+    tokens: dict[str, int]
+    """By split, if ids are stored."""
+    mix: dict[str, Share]
 
 
 class PartFacts(TypedDict):

@@ -12,6 +12,7 @@ from shardwright.core.parts.part import Part, all_chunks, gather_parts
 from shardwright.core.recipes import RECIPES, Recipe, read_recipe
 from shardwright.core.samples.columns import PACKED
 from shardwright.index import planner
+from shardwright.index.amounts import mix_shares, tokens_by_split
 from shardwright.index.dropped import Tally, read_drops, write_drops
 from shardwright.index.factor import shards_kept, too_few
 from shardwright.index.layout import REST
@@ -59,6 +60,8 @@ def plan_shards(build: Build, database: Database) -> Plan:
         written=written,
         warnings=index.warnings,
         curation=curation if dataset.curates else None,
+        tokens=tokens_by_split(index),
+        mix=mix_shares(index),
     )
 
 

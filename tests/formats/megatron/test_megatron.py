@@ -19,7 +19,7 @@ SOURCE = {"format": "parquet", "files": "raw/*.parquet"}
 
 
 @pytest.mark.slow
-def test_the_example_stores_each_text_once_with_the_tokenizers_own_ids(project):
+def test_each_text_is_stored_once_with_the_tokenizers_own_ids(project):
     text = pretraining(project).snakemake().text
     assert project.counts() == {"read": 72, "written": 60, "filtered": 2, "duplicate": 10}
     assert sorted(stored_ids(project)) == sorted(gpt2_ids())

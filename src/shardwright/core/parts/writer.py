@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardwright.config.step import IDS
 from shardwright.core.ledger import Ledger
 from shardwright.core.output import ChunkFile, Encoded, Origin, Output
 from shardwright.core.parts.part import ChunkFacts, PartMeta
-from shardwright.core.samples.columns import KEY, PACKED, POSITION, joined_bytes
+from shardwright.core.samples.columns import KEY, PACKED, POSITION, is_list, joined_bytes
 from shardwright.core.samples.hashing import as_array, hash_rows
 from shardwright.core.samples.measures import Measurer
 from shardwright.core.sink import Sink
@@ -23,6 +24,7 @@ from shardwright.storage.cache.entries import Draft
 from shardwright.util.files import digest
 
 COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+TOKENS = "tokens"
 
 
 def write_arrow(path: Path, table: pa.Table) -> FileInfo:
@@ -42,6 +44,12 @@ def read_batches(path: Path) -> Iterator[pa.RecordBatch]:
     with pa.OSFile(str(path)) as file:
         reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
         yield from map(reader.get_batch, range(reader.num_record_batches))
+
+
+def counts_tokens(output: Output[Any]) -> bool:
+    """Whether it stores lists of ids. The index then has their lengths as `TOKENS`."""
+    kind = output.schema.field(IDS).type if IDS in output.content_columns() else pa.null()
+    return is_list(kind) and pa.types.is_integer(kind.value_type)
 
 
 def source_samples(index: pa.Table | pa.RecordBatch) -> int:
@@ -126,6 +134,7 @@ class PartWriter:
         self._stored = 0
         self._keys_intact = True
         self._key_range = KeyRange()
+        self._counts_tokens = counts_tokens(output)
         self._hashes_rows = output.dataset.hashes_rows
         self._keys, self._key_lengths, self._values = (hashlib.sha256() for _ in range(3))
 
@@ -196,6 +205,8 @@ class PartWriter:
             name: batch[name] for name in (KEY, POSITION, PACKED) if name in batch.schema.names
         }
         index["length"] = encoded.lengths
+        if self._counts_tokens:
+            index[TOKENS] = batch[IDS].value_lengths().fill_null(0)
         if self._hashes_rows:
             stored = [batch[name] for name in self._output.content_columns()]
             index["content"] = as_array(hash_rows(stored, len(batch)))

@@ -20,7 +20,7 @@ from shardwright.core.samples.hashing import Hashes, mix
 from shardwright.core.samples.nested import lists_of
 
 VERSION = f"1, Unicode {unicodedata.unidata_version}"
-"""It is in the names of the parts that hold these hashes. Raise it when they change."""
+"""In the names of the parts with these hashes or signatures. Raise it when they change."""
 BYTES_AT_ONCE = 1 << 18
 """The arrays for so much text stay in the processor's cache."""
 BASE = 0x9E3779B97F4A7C15
@@ -102,7 +102,7 @@ def _powers(base: int, count: int) -> Hashes:
 
 
 @functools.cache
-def _first_powers(base: int, count: int) -> Hashes:
+def _first_powers(base: int, count: int) -> NDArray[Any]:
     return np.cumprod(np.full(count, base, np.uint64))
 
 

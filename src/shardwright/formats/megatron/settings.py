@@ -8,7 +8,6 @@ from shardwright.config.base import Count, Name, Size
 from shardwright.config.output import OutputSettings, Splits
 from shardwright.config.step import IDS
 from shardwright.formats.snippets import listing, python_line, scheme_of
-from shardwright.util.words import plural
 
 MOST_SPELT_OUT = 8
 """The paths of more shards than this are given in braces, for the shell to expand."""
@@ -56,7 +55,7 @@ class Megatron(OutputSettings):
 
     @staticmethod
     def notes(folder: str, name: str, split: Mapping[str, Any]) -> list[str]:
-        return [plural(split["tokens"], "token"), f"--data-path {_prefixes(folder, split)}"]
+        return [f"--data-path {_prefixes(folder, split)}"]
 
 
 def _prefixes(folder: str, split: Mapping[str, Any]) -> str:

@@ -43,7 +43,6 @@ class Pair(ShardEntry):
 
 
 class TokenSplit(PatternSplit):
-    tokens: int
     dtype: str
 
 

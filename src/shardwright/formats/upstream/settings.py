@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field, model_validator
 
 from shardwright.config.base import Name, mistake
-from shardwright.config.upstream import Upstream
+from shardwright.config.curation import Budget
+from shardwright.config.upstream import MOST_COPIES, Upstream
 
 CODE = "shardwright.formats.upstream.read:UpstreamSource"
 
@@ -33,9 +34,12 @@ class Mix(Upstream):
     mixes = True
     seeded = True
     format: Literal["mix"] = "mix"
-    mix: Annotated[dict[Name, Annotated[float, Field(gt=0, le=100)]], Field(min_length=1)]
+    mix: Annotated[dict[Name, Annotated[float, Field(gt=0, le=MOST_COPIES)]], Field(min_length=1)]
     """How often the `train` samples of each dataset are used: 3 repeats each three times, 0.25
-    takes a quarter by a seeded hash of the key, and 1.5 does both."""
+    takes a quarter by a seeded hash of the key, and 1.5 does both. With `budget`,
+    they are shares."""
+    budget: Budget | None = None
+    """`{tokens: N}` or `{samples: N}`: how large `train` is to be."""
 
     @property
     def weights(self) -> dict[str, float]:

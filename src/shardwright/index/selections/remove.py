@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from shardwright.config.curation import Criterion
+from shardwright.config.curation import Criterion, DedupColumn
 from shardwright.core.errors import about
 from shardwright.core.recipes import Samples
 from shardwright.core.samples.columns import KEY
@@ -45,7 +45,9 @@ class Remove(Selection):
 
     def _remove_copies(self, index: SampleIndex, removed: Samples) -> None:
         """Keep `dedup` from publishing another copy of what was removed."""
-        compared = exactly_compared(self.dataset)
+        dedup, compared = self.dataset.dedup, exactly_compared(self.dataset)
+        if isinstance(dedup, DedupColumn) and dedup.minhash:
+            compared = dedup.compared
         if compared is None or not len(removed):
             return
         query = "SELECT sample FROM kept WHERE value IN (SELECT value FROM removed)"

@@ -9,7 +9,7 @@ import jinja2
 from jinja2 import nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from shardwright.steps.tokenize.messages import BadChat, Message
@@ -77,7 +77,7 @@ class Template:
                 written += len(piece)
             text = "".join(pieces)
             text.encode()  # JSON can spell half a character
-        except SecurityError as error:
+        except jinja2.exceptions.SecurityError as error:
             raise BuildError(
                 f"the chat template does what Jinja's sandbox forbids ({error}). Give another as "
                 "`template`."

@@ -59,7 +59,7 @@ def list_inputs(config: Config, name: str, cache: Path) -> Listing:
             for file in find(patterns, [], f"{source.table_setting(number)}.files", sidecars=False):
                 tables.append(Input(file.name, split, (file,), detail=detail))
     if isinstance(source, Upstream):
-        return Listing(shard_inputs(config, source), tables)
+        return Listing(shard_inputs(config, config.datasets[name]), tables)
     assert isinstance(source, FileSource)
 
     inputs: list[Input] = []

@@ -4,15 +4,16 @@ import glob
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
+from shardwright.config.dataset import Dataset
 from shardwright.config.source import FileSource
 from shardwright.config.top import Config
-from shardwright.config.upstream import Upstream
+from shardwright.config.upstream import MOST_COPIES, Upstream
 from shardwright.storage.inputs.input import File, Input, ShardUse, local_version
 from shardwright.storage.result.manifest import Manifest, files_of
 from shardwright.util.errors import BuildError
@@ -45,13 +46,16 @@ def _leads_into(pattern: str, result: Path) -> bool:
     return top.is_relative_to(result) or (beside and fnmatchcase(result.name, wild[0]))
 
 
-def shard_inputs(config: Config, source: Upstream) -> list[Input]:
+def shard_inputs(config: Config, dataset: Dataset) -> list[Input]:
     """An input for each use of a shard: by split, then dataset, then copy, then shard."""
+    source = dataset.source
+    assert isinstance(source, Upstream)
     manifests = {name: _manifest(config.result_of(name)) for name in source.upstream}
+    weights = _copies_for_budget(dataset, source, manifests) if dataset.budget else source.weights
 
     def of_split(split: str) -> Iterator[Input]:
         for name, manifest in manifests.items():
-            weight = source.weights[name] if split == "train" else 1
+            weight = weights[name] if split == "train" else 1
             shards = manifest["splits"][split]["shards"] if split in manifest["splits"] else []
             folder = str(config.result_of(name))
             for copy in range(math.ceil(weight)):
@@ -61,6 +65,34 @@ def shard_inputs(config: Config, source: Upstream) -> list[Input]:
                     yield _input(use, split, manifest["schema"])
 
     return [item for split in source.splits for item in islice(of_split(split), source.limit_files)]
+
+
+def train_amount(manifest: Manifest, unit: str) -> int:
+    """How many `samples` or `tokens` a result has in `train`."""
+    amounts: Mapping[str, Any] = manifest["splits"].get("train", {})
+    return amounts.get(unit, 0)
+
+
+def _copies_for_budget(
+    dataset: Dataset, source: Upstream, manifests: Mapping[str, Manifest]
+) -> dict[str, float]:
+    """How many whole copies of each dataset hold its share. The planner cuts the last one short,
+    so that no part depends on the budget, or on the size of a dataset."""
+    assert dataset.budget
+    unit, copies = dataset.budget.unit, dict[str, float]()
+    for name, target in dataset.budget.divided(source.weights).items():
+        have = train_amount(manifests[name], unit)
+        if not have:
+            hint = " Give it the step `tokenize`, or count `samples`." if unit == "tokens" else ""
+            raise BuildError(f"source.budget: '{name}' has no {unit} in `train`.{hint}")
+        copies[name] = math.ceil(target / have / (1 - sum(dataset.shares.values())))
+        if copies[name] > MOST_COPIES:
+            raise BuildError(
+                f"source.budget: the {have:,} {unit} of '{name}' would be repeated "
+                f"{copies[name]:,} times, and {MOST_COPIES} is the most. Lower its weight, or the "
+                "budget."
+            )
+    return copies
 
 
 def _file(name: str, path: str) -> File:

@@ -42,6 +42,8 @@ class Split(TypedDict):
 
     samples: int
     shards: list[ShardEntry]
+    tokens: NotRequired[int]
+    """How many ids its samples have, if they have any."""
 
 
 class InputEntry(TypedDict):
@@ -89,6 +91,16 @@ class Curation(TypedDict):
     top: NotRequired[Cut]
 
 
+class Share(TypedDict):
+    """What one dataset of a mix gave to `train`."""
+
+    weight: float
+    samples: int
+    repeats: float
+    """How often its own `train` was used, on average."""
+    tokens: NotRequired[int]
+
+
 class Manifest(TypedDict):
     format_version: int
     name: str
@@ -104,6 +116,7 @@ class Manifest(TypedDict):
     counts: dict[str, int]
     curation: NotRequired[Curation]
     """Only where scores, vectors or a test set chose the samples."""
+    mix: NotRequired[dict[str, Share]]
     reasons: list[Reason]
     warnings: list[str]
     splits: dict[str, Split]

@@ -8,6 +8,7 @@ from shardwright.storage.inputs.upstream import SHARD_NAME
 from shardwright.storage.result.loading import ONE_GROUP, TRAINER, loading_lines
 from shardwright.storage.result.manifest import (
     OUTCOMES,
+    Manifest,
     Reason,
     groups_of,
     read_manifest,
@@ -31,6 +32,25 @@ def reason_line(reason: Reason) -> str:
     return one_line(f"{reason['count']:,} {outcome}, like {place(example)}: {example['reason']}")
 
 
+def mix_percentages(manifest: Manifest) -> dict[str, float]:
+    """Each dataset's part of `train`: by any tokens, unless the budget is in samples."""
+    shares = manifest.get("mix", {})
+    amounts = {name: share.get("tokens", 0) for name, share in shares.items()}
+    if not any(amounts.values()) or "samples" in manifest["config"]["source"].get("budget", {}):
+        amounts = {name: share["samples"] for name, share in shares.items()}
+    return {name: 100 * amount / (sum(amounts.values()) or 1) for name, amount in amounts.items()}
+
+
+def _mix(manifest: Manifest) -> dict[str, str]:
+    texts = {}
+    for name, percent in mix_percentages(manifest).items():
+        share = manifest["mix"][name]
+        tokens = f", {plural(share['tokens'], 'token')}" if "tokens" in share else ""
+        amounts = f"{plural(share['samples'], 'sample')}{tokens}"
+        texts[name] = f"{percent:.1f}%, {amounts}, {share['repeats']:.3g} repeats"
+    return texts
+
+
 def summarise(folder: Path, cache: Path, published_in: str | None = None) -> str:
     """The summary of the result in `folder`, with the whole reasons if `cache` still has them."""
     manifest = read_manifest(folder)
@@ -51,6 +71,10 @@ def summarise(folder: Path, cache: Path, published_in: str | None = None) -> str
             shards += f" of {plural(len(groups), 'group')}"
         lines.append(f"  {name}: {plural(split['samples'], 'sample')} in {shards}")
         notes = output.notes(str(folder), name, split) if split["samples"] else []
+        if split.get("tokens"):
+            notes = [plural(split["tokens"], "token"), *notes]
+        if name == "train":
+            notes += [f"from {other}: {text}" for other, text in _mix(manifest).items()]
         lines += [f"    {note}" for note in notes]
     lines += [f"  warning: {warning}" for warning in manifest["warnings"]]
     if full and (cache / FULL_REPORT).exists():

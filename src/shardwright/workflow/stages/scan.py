@@ -15,6 +15,7 @@ from shardwright.config.dataset import Dataset
 from shardwright.core.database import Database
 from shardwright.core.parts.writer import write_arrow
 from shardwright.core.samples.columns import class_names, describe
+from shardwright.index.criteria import versions
 from shardwright.index.planner import selections
 from shardwright.steps.embed.trial import check_fit
 from shardwright.storage.build import Build, Task
@@ -153,6 +154,7 @@ def _conversion(build: Build, prepared: Prepared, generation: str | None) -> str
     """Digest all that shapes a part besides its input. What only the planner uses is left out."""
     dataset, folders, schemas = build.dataset, build.listing.folders(), prepared.schemas
     cutters = [step.settings for step in prepared.pipeline.cuts.cutters(schemas.stream[0])]
+    criteria = dataset.part_criteria
     described: list[Any] = [
         [
             type(component).__name__,
@@ -166,7 +168,7 @@ def _conversion(build: Build, prepared: Prepared, generation: str | None) -> str
         for component in dataset.converters + cutters
     ]
     return digest(
-        described, schemas.to_json(), dataset.part_criteria, dataset.hashes_rows, generation
+        described, schemas.to_json(), criteria, versions(criteria), dataset.hashes_rows, generation
     )
 
 

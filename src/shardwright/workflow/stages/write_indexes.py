@@ -106,6 +106,10 @@ def run(job: Job) -> None:
     }
     if curation := plan["curation"]:
         manifest["curation"] = curation
+    if plan["mix"]:
+        manifest["mix"] = plan["mix"]
+    for name, tokens in plan["tokens"].items():
+        splits[name]["tokens"] = tokens
     inspector.check_unlisted(linked, shard_entries(manifest))
     seal(folder, manifest, dataset.output.varying_files)
     columns = pa.schema(output.restored_fields(folder, manifest))
