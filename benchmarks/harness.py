@@ -74,7 +74,7 @@ class Measure:
 
 def measure(command: Sequence[str | Path], folder: Path, *first: Path) -> Measure:
     """The libraries in `first` go before those of this environment."""
-    libraries = os.pathsep.join(map(str, [ROOT, *first]))
+    libraries = os.pathsep.join(map(str, [ROOT, *first, ROOT / "src"]))
     os.sync()  # so that nobody pays for the writes of whoever ran before
     if (folder / "raw").exists():  # and everybody finds the inputs in the page cache
         subprocess.run(

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from shardwright.cli.commands import app
 from shardwright.config.files import read_config
 from shardwright.config.load import load_config
+from shardwright.core.database import Database
 from shardwright.core.ledger import Ledger
 from shardwright.core.output import open_output
 from shardwright.core.samples.columns import class_names, user_fields
@@ -56,7 +57,9 @@ def samples(project, made):
         ((name, dataset),) = config.datasets.items()
         assert dataset.max_rejected == 0.01
         cache = Cache(project.folder, project.folder)
-        prepared = Prepared(dataset, list_inputs(config, name, cache.root), cache, threads=1)
+        prepared = Prepared(
+            dataset, list_inputs(config, name, cache.root), cache, Database(cache.root)
+        )
         output, ledger = open_output(dataset, schema := prepared.schemas.final), Ledger()
         for item, rows in prepared.readable():
             for batch in prepared.pipeline.run(item, rows, prepared.schemas, ledger):
