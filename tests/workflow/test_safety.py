@@ -41,12 +41,8 @@ def scenario(project):
     return scenario
 
 
-class Death(BaseException):
-    pass
-
-
-class Fuse:
-    """Lets so many changes to the disk pass, then fails every one: not even a clean-up runs."""
+class Snapshots:
+    """Copies a folder before changes to the disk. Each copy is what a death there would leave."""
 
     CHANGES = (
         "os.rename",
@@ -57,54 +53,61 @@ class Fuse:
         "os.chmod",
         "os.symlink",
     )
-    left = None
+    active = None
+
+    def __init__(self, folder, every):
+        self.folder, self.every = folder, every
+        self.changes, self.copies = 0, []
 
     @classmethod
     def hook(cls, event, arguments):
-        if cls.left is None or "lock@" in str(arguments[:1]):  # a lock keeps time on a thread
+        if cls.active is None or "lock@" in str(arguments[:1]):  # a lock keeps time on a thread
             return
         if event in cls.CHANGES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
-            cls.left -= 1
-            if cls.left < 0:
-                raise Death
+            cls.active.take()
 
-    @classmethod
-    def lit_by(cls, stage, allowed):
-        def run(job):
-            cls.left = allowed
-            stage(job)
+    def take(self):
+        self.changes += 1
+        if self.changes % self.every == 0:
+            self.copies.append(self.folder.with_name(f"death-{self.changes}"))
+            subprocess.run(["cp", "-a", self.folder, self.copies[-1]], check=True)
 
-        return run
+    def during(self, function):
+        def watched(*arguments):
+            Snapshots.active = self
+            try:
+                function(*arguments)
+            finally:
+                Snapshots.active = None
+
+        return watched
 
 
-sys.addaudithook(Fuse.hook)
+sys.addaudithook(Snapshots.hook)
 
 
 @pytest.mark.parametrize("atomic", [True, False], ids=["exchange", "two renames"])
 @pytest.mark.slow
 def test_death_before_each_change_to_the_disk(scenario, tmp_path, monkeypatch, atomic):
-    if not atomic:  # only the swap differs, so the fuse is lit there
-        monkeypatch.setattr(swap, "_exchange", lambda one, other: False)
     shutil.rmtree(scenario.project / "clean")
+    project = Project(tmp_path / "copy")
+    subprocess.run(["cp", "-a", f"{scenario.project.folder}/.", project.folder], check=True)
+    shutil.rmtree(project / "raw")  # a copy of an input counts as a change
+    (project / "raw").symlink_to(scenario.project / "raw")
+    project.config = scenario.project.config
+    snapshots = Snapshots(project.folder, every=2 if atomic else 1)
+    if atomic:
+        snapshots.during(project.build)()
+    else:  # only the swap differs
+        monkeypatch.setattr(swap, "_exchange", lambda one, other: False)
+        with monkeypatch.context() as patch:
+            patch.setattr(goals, "install", snapshots.during(goals.install))
+            project.build()
+
     seen = set()
-    for allowed in range(1, 10_000, 2 if atomic else 1):
-        project = Project(tmp_path / "copy")
-        subprocess.run(["cp", "-a", f"{scenario.project.folder}/.", project.folder], check=True)
-        shutil.rmtree(project / "raw")  # a copy of an input counts as a change
-        (project / "raw").symlink_to(scenario.project / "raw")
-        project.config = scenario.project.config
-        try:
-            with monkeypatch.context() as patch:
-                if atomic:
-                    Fuse.left = allowed
-                else:
-                    patch.setattr(goals, "install", Fuse.lit_by(goals.install, allowed))
-                project.build()
-            break
-        except Death:
-            pass
-        finally:
-            Fuse.left = None
+    for copy in snapshots.copies:
+        shutil.rmtree(project.folder)
+        copy.rename(project.folder)
         state = project.checksums() or (not atomic and project.checksums(".data~previous"))
         assert state in (scenario.old, scenario.new)
         seen.add((project.result().exists(), state == scenario.new))
@@ -116,7 +119,6 @@ def test_death_before_each_change_to_the_disk(scenario, tmp_path, monkeypatch, a
         assert project.build().made["parts"] == 2 - len(finished)
         assert project.checksums() == scenario.new
         assert os.listdir(project / "results") == ["data"]
-        shutil.rmtree(project.folder)
     assert len(seen) == (2 if atomic else 3)
 
 

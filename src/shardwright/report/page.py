@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -36,21 +36,6 @@ def write_reports(folder: Path, manifest: Manifest, full: Manifest, reader: Samp
 
     `full` has the whole reasons.
     """
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        size=words.size_text,
-        plural=words.plural,
-        place=summary.place,
-        n="{:,}".format,
-        figure=figure,
-        version=version_of,
-    )
     filled = [(name, split) for name, split in manifest["splits"].items() if split["samples"]]
     decoder = Decoder(reader.build, reader.columns)
     profiles = {
@@ -61,7 +46,7 @@ def write_reports(folder: Path, manifest: Manifest, full: Manifest, reader: Samp
     }
     threshold = left_out.threshold(reader, manifest)
     render = partial(
-        environment.get_template("report.html.j2").render,
+        _template().render,
         generator=GENERATOR,
         outcomes=OUTCOMES,
         size=sum(entry["bytes"] for entry in shard_entries(manifest)),
@@ -79,6 +64,27 @@ def write_reports(folder: Path, manifest: Manifest, full: Manifest, reader: Samp
     dropped = left_out.dropped_samples(reader, full)
     page = render(manifest=full, dropped=dropped, threshold=threshold, private=True)
     (reader.build.cache.root / FULL_REPORT).write_text(page, encoding="utf-8")
+
+
+@cache
+def _template() -> jinja2.Template:
+    """Compile the page once, as that takes longer than the rest of a small build."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        size=words.size_text,
+        plural=words.plural,
+        place=summary.place,
+        n="{:,}".format,
+        figure=figure,
+        version=version_of,
+    )
+    return environment.get_template("report.html.j2")
 
 
 def _bars(shards: list[ShardEntry]) -> list[dict[str, Any]]:
