@@ -57,6 +57,7 @@ def test_deep_images_look_as_their_8_bit_originals(project):
         *((tiff((grey * top).astype(kind)), GREY) for top in (1, 255, 65535) for kind in "fd"),
         *((tiff((grey * top).astype("u2")), GREY) for top in (255, 1023, 4095, 65535)),
         (tiff(grey.astype("f2")), GREY),
+        (tiff((grey * 1000).astype("u2"), extratags=[(281, "H", 1, 4095)]), GREY / 4.095),
         (tiff(holed.astype("f4")), np.where(GREY > 5, GREY, 0)),
         (tiff(GREY.astype("i4")), GREY),
         (tiff((grey * 4e9).astype("u4")), stretched),

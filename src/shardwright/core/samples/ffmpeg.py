@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import av
-from av.container import InputContainer
+from av.container import InputContainer, OutputContainer
 
 from shardwright.core.samples.containers import BadMedia, Data, TooLarge, read
 
@@ -68,6 +68,16 @@ def open_media(
             yield container
         except av.FFmpegError as error:
             raise BadMedia(f"cut off or damaged ({error.strerror})") from None
+
+
+@contextmanager
+def create_media(file: io.BytesIO, kind: str, **options: str) -> Iterator[OutputContainer]:
+    """Start a file that names no version of FFmpeg. Errors become `BadMedia`, as above."""
+    try:
+        with av.open(file, "w", kind, container_options={"fflags": "+bitexact", **options}) as out:
+            yield out
+    except av.FFmpegError as error:
+        raise BadMedia(f"it cannot be encoded as {kind} ({error.strerror})") from None
 
 
 def prepare_decoder(stream: av.AudioStream | av.VideoStream) -> None:

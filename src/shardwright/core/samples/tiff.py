@@ -2,6 +2,7 @@
 
 import io
 import logging
+import math
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,9 @@ def read_tiff(data: bytes | memoryview, most_values: int) -> tuple[NDArray[Any],
             raise Unsupported(f"it is {colours} of {page.dtype}, compressed as {compression}")
         if page.size > most_values:
             raise Unsupported(f"it has over {most_values:,} values of {page.dtype}")
+        ends = list(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True)))
+        if not page.size or len(ends) < math.prod(page.chunked) or max(ends) > len(data):
+            raise ValueError("strips are missing")  # tifffile would fill them with zeros
         values = page.asarray(maxworkers=1)
         if page.axes.startswith("S"):
             values = np.moveaxis(values, 0, -1)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.core.samples.containers import TooLarge
-from shardwright.core.samples.ffmpeg import check_size
+from shardwright.core.samples.ffmpeg import check_size, create_media
 from shardwright.steps.audio.decode import Block
 
 FLAC_LAYOUTS = ("mono", "stereo", "3.0", "quad", "5.0", "5.1", "6.1", "7.1")
@@ -64,8 +64,7 @@ def _write_flac(file: io.BytesIO, blocks: Iterable[NDArray[np.int32]], encoding:
         )
     layout = FLAC_LAYOUTS[encoding.channels - 1]
     sample_format = "s16" if encoding.bits == 16 else "s32"
-    options = {"fflags": "+bitexact", "metadata_header_padding": "0"}
-    with av.open(file, "w", "flac", container_options=options) as container:
+    with create_media(file, "flac", metadata_header_padding="0") as container:
         stream = container.add_stream("flac", encoding.rate, layout=layout, format=sample_format)
         stream.codec_context.thread_count = 1
         for block in blocks:

@@ -14,7 +14,7 @@ from av.video.frame import PictureType
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
 from shardwright.core.samples.containers import TooLarge
-from shardwright.core.samples.ffmpeg import check_size, open_media, prepare_decoder
+from shardwright.core.samples.ffmpeg import check_size, create_media, open_media, prepare_decoder
 from shardwright.steps.video.decode import Movie, Shown, Turn
 
 X264 = {"preset": "veryfast", "x264-params": "threads=1:cpu-independent=1"}
@@ -32,7 +32,7 @@ def encode(
         raise TooLarge(f"a side of {max(size):,} pixels does not fit H.264. Set `resize`")
     file, scaler = io.BytesIO(), VideoReformatter()
     time_base = Fraction(1, rate.numerator * max(1, 30_000 // rate.numerator))
-    with av.open(file, "w", "mp4", container_options={"fflags": "+bitexact"}) as container:
+    with create_media(file, "mp4") as container:
         stream = container.add_stream("libx264", rate, X264 | {"crf": str(crf)})
         stream.width, stream.height = size[::-1] if movie.turn.transpose else size
         stream.time_base = stream.codec_context.time_base = time_base
