@@ -262,6 +262,13 @@ def test_a_manifest_is_cut_once_to_the_sample(project, steps):
     ]
 
 
+def test_the_times_may_be_nested_fields(project):
+    whole = decoded(write(project / "raw/a.wav", sound(0, seconds=1)).read_bytes())
+    steps = [{"audio": {"offset": "span.at", "duration": "span.for"}}, {"select": ["audio"]}]
+    (row,) = build_manifest(project, [{"path": "a.wav", "span": {"at": 0.5, "for": 0.25}}], steps)
+    assert np.array_equal(decoded(row["audio"]), whole[8000:12000])
+
+
 def test_cut_chooses_the_columns_and_pieces_come_from_archives(project):
     write_zip(project / "raw.zip", {"a.wav": sound(0, seconds=1)})
     rows = [{"path": path, "offset": 0.5, "duration": 0.25} for path in ("a.wav", "gone.wav")]

@@ -13,6 +13,7 @@ from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
 from shardwright.core.samples.columns import Wanted
 from shardwright.core.samples.containers import BadMedia, Data, check_container
+from shardwright.core.samples.fields import with_fields
 from shardwright.core.samples.nested import is_file, items_of, lists_of, reach, recast
 from shardwright.core.samples.notes import Notes
 from shardwright.core.step import Step
@@ -161,6 +162,7 @@ class RecordingStep(Step[S]):
     def _times(self, batch: pa.RecordBatch) -> list[tuple[Any, Any]]:
         """Return each row's values in the two columns of the cut."""
         values = []
+        batch = with_fields(batch, self.cut.columns if self.cut else ())
         for name in (self.cut.start, self.cut.stop) if self.cut else (None, None):
             if name and pa.types.is_nested(columns.field_of(batch.schema, name).type):
                 raise BuildError(

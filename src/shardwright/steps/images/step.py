@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from shardwright.core.context import Context
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
 from shardwright.core.samples.columns import Wanted
@@ -38,6 +39,10 @@ class KeptImage(NamedTuple):
 
 
 class ImagesStep(Step[Images]):
+    def __init__(self, settings: Images, context: Context) -> None:
+        super().__init__(settings, context)
+        self.finds_fields = bool(settings.boxes)  # they change where they lie, and not in a copy
+
     def needs(self, wanted: Wanted) -> Wanted:
         made = {*SIZE_COLUMNS} if self.settings.size_columns else set()
         made |= {*BUCKET_COLUMNS} if self.settings.buckets else set()
