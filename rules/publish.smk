@@ -24,7 +24,7 @@ checkpoint write_indexes:
     params:
         command=_sw.jobs.command("write_indexes"),
     shell:
-        _sw.jobs.shell
+        _sw.jobs.shell_with_memory
 
 
 checkpoint:

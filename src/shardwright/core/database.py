@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Relation = Iterable[pa.RecordBatch]
 """Rows that one query reads once. There is at least one batch, which may be empty."""
-MEMORY_SHARE = 0.4
+MEMORY_SHARE = 0.3
 """Of the job's memory. The rest is for Arrow, and for what DuckDB does not count."""
 BATCH_ROWS = 1 << 16
 
@@ -119,3 +119,19 @@ def for_duckdb(values: pa.Array) -> pa.Array:
         return pa.float32() if kind == pa.float16() else kind
 
     return values.cast(widened(values.type))
+
+
+class Rebatcher:
+    """Hands out a stream's rows in tables of any length, without copying them."""
+
+    def __init__(self, batches: Iterator[pa.RecordBatch]) -> None:
+        self._batches, self._pending = batches, list[pa.RecordBatch]()
+
+    def next(self, count: int) -> pa.Table:
+        missing = count - sum(map(len, self._pending))
+        while missing > 0:
+            self._pending.append(next(self._batches))
+            missing -= len(self._pending[-1])
+        rows = pa.Table.from_batches(self._pending)
+        self._pending = rows.slice(count).to_batches()
+        return rows.slice(0, count)

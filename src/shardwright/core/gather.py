@@ -4,12 +4,13 @@ import io
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shardwright.core.recipes import Recipe, expand, groups
+from shardwright.core.recipes import Recipe, groups, spans
 from shardwright.storage.cache.data_file import DataFile
 
 WINDOW_BYTES = 32 << 20
@@ -17,7 +18,7 @@ SLICES = 8
 """A window is handed on in so many batches, since a writer holds several copies of each."""
 MOST_PIECES = 1024
 
-Numbers = NDArray[np.int64]
+Numbers = NDArray[Any]
 Pick = Callable[[DataFile, Numbers], Iterable[pa.RecordBatch]]
 """Reads the given rows of a file, which ascend, in batches of modest size."""
 
@@ -30,18 +31,31 @@ def rows(
     pieces = (piece for number, own in wanted for piece in pick(chunks[number], own))
     if order is None:
         return _joined(pieces, WINDOW_BYTES // SLICES)
+    return _reordered(_joined(pieces, WINDOW_BYTES), order, _windows(recipe), scratch)
+
+
+def _windows(recipe: Recipe) -> Numbers:
+    """The window of each row, by the bytes before it."""
     lengths = np.repeat(recipe["length"] // recipe["count"], recipe["count"])
-    windows = ((np.cumsum(lengths) - lengths) // WINDOW_BYTES).astype(np.int32)
-    return _reordered(_joined(pieces, WINDOW_BYTES), order, windows, scratch)
+    before = np.cumsum(lengths)
+    before -= lengths
+    before //= WINDOW_BYTES
+    return before.astype(np.int32)
 
 
 def _in_stored_order(recipe: Recipe) -> tuple[Numbers | None, list[tuple[int, Numbers]]]:
-    """The rows wanted of each chunk, and where each goes, unless they are in order already."""
-    chunk, row = expand(recipe)
-    places = np.argsort(chunk << 32 | row, kind="stable")
-    numbers, firsts = np.unique(chunk[places], return_index=True)
-    wanted = list(zip(numbers.tolist(), np.split(row[places], firsts[1:]), strict=True))
-    return None if (np.diff(places) > 0).all() else places, wanted
+    """The rows wanted of each chunk, and where each goes, unless they are in order already.
+
+    A shard may have tens of millions of rows, so this keeps few copies, and short numbers.
+    """
+    stored = spans(recipe["chunk"].astype(np.int64) << 32 | recipe["row"], recipe["count"])
+    places = None
+    if (stored[1:] < stored[:-1]).any():
+        places = np.argsort(stored).astype(np.int32)
+        stored.sort()
+    numbers = np.unique(recipe["chunk"]).astype(np.int64)
+    rows = np.split(stored.astype(np.int32), np.searchsorted(stored, numbers[1:] << 32))
+    return places, list(zip(numbers.tolist(), rows, strict=True))
 
 
 def _joined(pieces: Iterable[pa.RecordBatch], goal: int) -> Iterator[pa.RecordBatch]:

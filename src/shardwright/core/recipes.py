@@ -61,7 +61,11 @@ def expand(recipe: Recipe) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
 
 def spans(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[np.int64]:
     """So many consecutive numbers from each start, end to end."""
-    return np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
+    if (counts == 1).all():
+        return starts.astype(np.int64, copy=False)
+    numbers = np.repeat(starts - (np.cumsum(counts) - counts), counts)
+    numbers += np.arange(len(numbers))
+    return numbers
 
 
 def groups(values: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.int64]]]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardwright.config.curation import Criterion
-from shardwright.core.database import in_bulk
+from shardwright.core.database import Rebatcher, in_bulk
 from shardwright.core.output import Output
 from shardwright.core.parts.damage import Inspector
 from shardwright.core.parts.part import Part
@@ -119,13 +119,15 @@ class OwnColumns(Columns):
             if own_key in criteria:
                 batch = batch.append_column(str(own_key), batch[KEY])
             more = [next(others)] if others else []
-            more += [rows.next(len(batch)) for rows in embedded.values()]
+            more += [
+                pa.concat_batches(rows.next(len(batch)).to_batches()) for rows in embedded.values()
+            ]
             for other in more:
                 for field, values in zip(other.schema, other.columns, strict=True):
                     batch = batch.append_column(field, values)
             yield batch
 
-    def _added(self, part: Part, criterion: Criterion) -> "_Rows":
+    def _added(self, part: Part, criterion: Criterion) -> Rebatcher:
         """Read a column that `embed` made."""
 
         def batches() -> Iterator[pa.RecordBatch]:
@@ -135,25 +137,11 @@ class OwnColumns(Columns):
                 for values in self._output.added_column(chunk, criterion.column):
                     yield to_store(pa.record_batch({criterion.column: values}), [criterion])
 
-        return _Rows(batches())
+        return Rebatcher(batches())
 
     @cached_property
     def _inspector(self) -> Inspector:
         return Inspector(self._build, (file for part in self._parts for file in part.files()))
-
-
-class _Rows:
-    """Hands out a stream's rows in batches of any length."""
-
-    def __init__(self, batches: Iterator[pa.RecordBatch]) -> None:
-        self._batches, self._pending = batches, list[pa.RecordBatch]()
-
-    def next(self, count: int) -> pa.RecordBatch:
-        while sum(map(len, self._pending)) < count:
-            self._pending.append(next(self._batches))
-        rows = pa.concat_batches(self._pending) if len(self._pending) > 1 else self._pending[0]
-        self._pending = [rows[count:]]
-        return rows[:count]
 
 
 class TestSet(Columns):

@@ -20,11 +20,12 @@ LARGE_BYTES = 64_000_000
 
 Runs = Iterable[Recipe]
 """Samples in order, in blocks of any length, with a run for each sample."""
+Place = tuple[int, ...]
 
 
 class Shard(NamedTuple):
     recipe: Recipe
-    place: tuple[int, ...] = (0,)
+    place: Place = (0,)
     """Shards are put in the order of this, and then in that in which they were made."""
 
 
@@ -46,7 +47,7 @@ class Chunk(NamedTuple):
 class Filler:
     """Fills shards in the order given."""
 
-    def __init__(self, bounds: Bounds, place: tuple[int, ...]) -> None:
+    def __init__(self, bounds: Bounds, place: Place) -> None:
         self._bounds, self._place = bounds, place
         self.rest: list[Recipe] = []
         """What does not fill a shard."""

@@ -19,6 +19,8 @@ from shardwright.storage.build import Build
 from shardwright.storage.result.manifest import Cut
 
 DROPPED = -1
+SPLITS_FILE = "splits.npy"
+"""Where the planner leaves `split_of` for later stages."""
 DETAILS = pa.schema(
     {
         "match_dataset": pa.string(),

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from shardwright.core.output import Output
 from shardwright.core.parts.damage import Inspector
 from shardwright.core.parts.part import Part, all_chunks
-from shardwright.core.recipes import Locator, Samples, read_recipe
+from shardwright.core.recipes import Locator, Samples
 from shardwright.core.samples.columns import KEY, make_batch
 from shardwright.core.samples.hashing import seeded
 from shardwright.core.samples.nested import recast
 from shardwright.index.columns import OwnColumns
+from shardwright.index.selection import SPLITS_FILE
 from shardwright.storage.build import Build
 from shardwright.storage.result.manifest import ShardEntry
-from shardwright.storage.stage_files import PLAN
 
 MAX_SAMPLE_BYTES = 64 << 20
 """A larger sample is not fetched."""
@@ -37,21 +37,11 @@ class SampleReader:
         self.index = OwnColumns(build, parts, output)
         self.starts = self.index.starts
         """The number of each part's first sample, and then the total."""
-        splits = build.load(PLAN)["splits"]
-        self._names = list(splits)
-        # Each run of a recipe steps up to its split's number and down again, so a sum gives all.
-        steps = np.zeros(self.starts[-1] + 1, np.int16)
-        for number, shards in enumerate(splits.values(), 1):
-            for shard in shards:
-                runs = read_recipe(build.scratch, *shard["recipe"])
-                first = self._locator.starts[runs["chunk"]] + runs["row"]
-                steps[first] += number
-                steps[first + runs["count"]] -= number
-        self._split_ids = np.cumsum(steps[:-1], dtype=np.int16) - 1
+        self._split_of = np.load(build.scratch / SPLITS_FILE)
 
     def written_to(self, split: str) -> NDArray[np.bool_]:
         """Return a mask of the samples that are in the shards of `split`."""
-        return self._split_ids == self._names.index(split)
+        return self._split_of == self.build.dataset.splits.index(split)
 
     def by_part(self, flags: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
         """Split a mask over all samples into one for each part."""

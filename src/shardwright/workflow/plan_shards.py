@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
@@ -9,15 +10,15 @@ import pyarrow.compute as pc
 
 from shardwright.core.database import Database
 from shardwright.core.parts.part import Part, all_chunks, gather_parts
-from shardwright.core.recipes import RECIPES, Recipe, read_recipe
+from shardwright.core.recipes import RECIPES, read_recipe
 from shardwright.core.samples.columns import PACKED
 from shardwright.index import planner
 from shardwright.index.amounts import mix_shares, tokens_by_split
 from shardwright.index.dropped import Tally, read_drops, write_drops
 from shardwright.index.factor import shards_kept, too_few
-from shardwright.index.layout import REST
+from shardwright.index.layout import REST, Place, Shard
 from shardwright.index.order import Arranger
-from shardwright.index.selection import SampleIndex
+from shardwright.index.selection import SPLITS_FILE, SampleIndex
 from shardwright.storage.build import Build
 from shardwright.storage.cache.entries import entry_name
 from shardwright.storage.inputs.bad_files import allow_bad
@@ -51,6 +52,7 @@ def plan_shards(build: Build, database: Database) -> Plan:
     if starved or (splits.get("train") == [] and dataset.output.evenness()[1] != "keep"):
         sizes = [sum(shard["samples"] for shard in group) for group in held]
         raise BuildError(too_few(max(sizes, default=0), dataset.output))
+    np.save(build.scratch / SPLITS_FILE, index.split_of)
     written = sum(shard["samples"] for shards in splits.values() for shard in shards)
     if packs:
         packed = (batch["packed"] for batch in index.kept(packed=PACKED))
@@ -75,7 +77,7 @@ def _lay_out(
         recipes = Recipes(file, index.parts, index.build.load(SCAN)["encoding"])
         for name, published in splits.items():
             for group, made in arranger.groups(name):
-                placed = [(shard.place, recipes.add(shard.recipe, name)) for shard in made]
+                placed = list(map(partial(recipes.add, name), made))  # one recipe at a time
                 shards = [shard for _, shard in sorted(placed, key=lambda pair: pair[0])]
                 for shard in shards if output.group_by else ():
                     shard["group"] = group
@@ -121,17 +123,21 @@ class Recipes:
         ]
         self._contents = np.array(contents, np.uint64)
 
-    def add(self, recipe: Recipe, split: str) -> PlannedShard:
+    def add(self, split: str, made: Shard) -> tuple[Place, PlannedShard]:
+        recipe = made.recipe
         samples, first = int(recipe["count"].sum()), int(recipe["chunk"][0])
         shard: PlannedShard = {
             "samples": samples,
             "bytes": int(recipe["length"].sum()),
             "recipe": (self._file.tell(), len(recipe)),
         }
-        self._file.write(recipe.tobytes())
+        self._file.write(recipe.data)
         chunk = self._chunks[first]
         if len(recipe) == 1 and samples == chunk.samples and chunk.sha256 is not None:
-            return shard | {"chunk": first}
-        runs = self._contents[recipe["chunk"]], recipe["row"], recipe["count"]
-        content = hashlib.sha256(b"".join(column.tobytes() for column in runs)).hexdigest()
-        return shard | {"entry": entry_name("shards", split, self._encoding, content)}
+            shard["chunk"] = first
+        else:
+            content = hashlib.sha256(self._contents[recipe["chunk"]].data)
+            for name in ("row", "count"):
+                content.update(recipe[name].tobytes())
+            shard["entry"] = entry_name("shards", split, self._encoding, content.hexdigest())
+        return made.place, shard

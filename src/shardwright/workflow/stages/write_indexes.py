@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shardwright.config.base import portable_model_name
+from shardwright.core.database import Database
 from shardwright.core.parts.damage import Inspector
 from shardwright.core.parts.part import Part, ShardMeta, all_chunks, load_parts
-from shardwright.core.parts.shard_keys import write_keys
-from shardwright.core.recipes import read_recipe
 from shardwright.core.samples.columns import class_names, describe, schema_to_text, user_fields
 from shardwright.core.samples.nested import noted
+from shardwright.index.columns import OwnColumns
 from shardwright.index.dropped import Tally, dropped_schema, public, read_drops, shortened
+from shardwright.index.keys import write_keys
 from shardwright.report.page import write_reports
 from shardwright.report.sample_reader import SampleReader
 from shardwright.storage.build import Build
@@ -40,6 +41,7 @@ from shardwright.workflow.provenance import provenance
 from shardwright.workflow.schemas import output_of
 
 ROW_GROUP = 250_000
+"""More than a batch of drops has."""
 
 
 def run(job: Job) -> None:
@@ -58,13 +60,15 @@ def run(job: Job) -> None:
     inspector, linked = Inspector(build, chunks), [*chain.from_iterable(shards.values())]
     inspector.check_linked(linked)
     splits = output.assemble(folder, build.name, shards)
-    entries = [entry for split in splits.values() for entry in split["shards"]]
-    planned = list(chain.from_iterable(plan["splits"].values()))
-    for entry, shard in zip(entries, planned, strict=True):
+    paired = [
+        list(zip(split["shards"], plan["splits"][name], strict=True))
+        for name, split in splits.items()
+    ]
+    for entry, shard in chain.from_iterable(paired):
         if "group" in shard:
             entry["group"] = shard["group"]
-    recipes = (read_recipe(build.scratch, *shard["recipe"]) for shard in planned)
-    write_keys(folder, parts, zip(entries, recipes, strict=True))
+    database = Database(build.scratch, job.threads, job.memory_mb)
+    write_keys(folder, parts, OwnColumns(build, parts, output), paired, database)
     remove_private(build.cache.root)
     tally = _write_dropped(build, folder / "dropped.parquet")
     read = sum(part.meta.get("read", 0) for part in parts)
@@ -152,12 +156,13 @@ def _write_dropped(build: Build, path: Path) -> Tally:
 
 
 def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    pending, rows = [], 0
+    """Cut the rows into equal tables, so that the file's bytes do not depend on how they came."""
+    pending: list[pa.Table] = []
     for table in tables:
         pending.append(table)
-        rows += len(table)
-        if rows >= ROW_GROUP:
-            yield pa.concat_tables(pending)
-            pending, rows = [], 0
-    if pending:
-        yield pa.concat_tables(pending)
+        if sum(map(len, pending)) >= ROW_GROUP:
+            rows = pa.concat_tables(pending)
+            yield rows[:ROW_GROUP].combine_chunks()
+            pending = [rows[ROW_GROUP:]]
+    if any(map(len, pending)):
+        yield pa.concat_tables(pending).combine_chunks()
