@@ -144,7 +144,7 @@ def _message(turn: Any) -> Message:
         message = _from_sharegpt(message)
     if not isinstance(message.get("role"), str):
         raise BadChat("bad chat: a message has neither `role` nor `from`")
-    message["role"] = ROLES.get(message["role"].lower(), message["role"])
+    message["role"] = ROLES.get(message["role"].strip().lower(), message["role"])
     reasoning = next((message[key] for key in REASONING if key in message), None)
     if reasoning is not None:
         message = {"thinking": reasoning, **message, "reasoning_content": reasoning}
@@ -157,7 +157,7 @@ def _message(turn: Any) -> Message:
 
 
 def _from_sharegpt(turn: Message) -> Message:
-    speaker, value = str(turn.pop("from")).lower(), turn.pop("value", None)
+    speaker, value = str(turn.pop("from")).strip().lower(), turn.pop("value", None)
     if speaker == "function_call":
         calls = parsed(value)
         calls = calls if isinstance(calls, list) else [calls]
