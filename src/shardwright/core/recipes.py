@@ -1,6 +1,6 @@
 """A recipe lists the runs of consecutive stored samples that make up a shard."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +22,21 @@ def read_recipe(folder: Path, offset: int, runs: int) -> Recipe:
     return np.fromfile(folder / RECIPES, RUN, runs, offset=offset)
 
 
-def coalesce(pieces: Sequence[Recipe]) -> Recipe:
-    """Join recipes, and make one run of those that follow each other in a chunk."""
-    runs = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+def coalesce(pieces: Iterable[Recipe]) -> Recipe:
+    """Join recipes, and make one run of those that follow each other in a chunk.
+
+    It goes piece by piece, since the whole may take hundreds of megabytes.
+    """
+    done, last = bytearray(), np.empty(0, RUN)
+    for piece in pieces:
+        runs = _coalesced(np.concatenate([last, piece]))
+        done += runs[:-1].tobytes()
+        last = runs[-1:]
+    done += last.tobytes()
+    return np.frombuffer(done, RUN)
+
+
+def _coalesced(runs: Recipe) -> Recipe:
     follows = (np.diff(runs["row"]) == runs["count"][:-1]) & (np.diff(runs["chunk"]) == 0)
     if not follows.any():
         return runs

@@ -76,7 +76,7 @@ def spread(blocks: Runs, samples: int, per_shard: int, factor: int) -> Iterator[
     """Spread all samples over a multiple of `factor` shards that differ by at most one."""
     count = -(-samples // (per_shard * factor)) * factor
     if count > samples:
-        yield Shard(coalesce(list(blocks)), REST)
+        yield Shard(coalesce(blocks), REST)
         return
     sizes = iter([samples // count + (number < samples % count) for number in range(count)])
     pending: list[Recipe] = []
@@ -102,7 +102,7 @@ def gather(
     with tempfile.TemporaryFile(dir=scratch) as file:
         for _, pieces in groupby(_by_chunk(blocks), lambda piece: chunks[piece[0]].part):
             for number, (chunk, own) in enumerate(pieces):
-                recipe = coalesce([coalesce([runs]) for runs in own])
+                recipe = coalesce(own)
                 file.write(recipe.tobytes())
                 ranks.append(rank(f"{chunks[chunk].name} {number}"))
                 sizes.append(int(recipe["length"].sum()))
