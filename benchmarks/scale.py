@@ -61,7 +61,8 @@ def pretend_converted(samples: int) -> None:
 
 
 def show(what: str, measured: Measure) -> None:
-    print(f"| {what} | {measured.seconds:.1f} | {measured.peak_bytes / 1e9:.2f} |", flush=True)
+    times = f"{measured.seconds:.1f} | {measured.cpu_seconds:.1f}"
+    print(f"| {what} | {times} | {measured.peak_bytes / 1e9:.2f} |", flush=True)
 
 
 def many_inputs(folder: Path) -> None:
@@ -137,7 +138,7 @@ def long_table(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    print("| what | seconds | peak GB |\n|---|--:|--:|")
+    print("| what | seconds | CPU seconds | peak GB |\n|---|--:|--:|--:|")
     for case in (many_inputs, planning, short_rows, long_input, long_text, long_table):
         if case.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as scratch:

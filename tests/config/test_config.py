@@ -23,7 +23,7 @@ MISTAKES = {
     "source: {format: zip, files: []}": "d.source.files: ",
     "source: {format: zip, files: {a b: x}}": "d.source.files.a b: 'a b' is not a usable name",
     "source: {format: zip, files: a, table: {files: t, keys: k}}": "d.source.table.keys: unknown",
-    "source: {format: parquet, files: a, table: {}}": "d.source.table: does nothing for format",
+    "source: {format: parquet, files: a, classes: sorted}": "d.source.classes: does nothing for",
     "source: {format: parquet, files: a, key: stem}": "d.source.key: parquet rows have no file",
     "source: parquet": "d.source: should be a map",
     "steps: [{min_word: {}}]": "d.steps[0].min_word: unknown step. Did you mean 'min_words'?",

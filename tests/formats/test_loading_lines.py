@@ -83,6 +83,7 @@ def test_a_mask_keeps_its_values_and_a_photo_is_rgb(project, mode):
 @pytest.mark.parametrize("member", ["jpg", "webp", "tiff", "avif", "image.jpg"])
 def test_a_trainer_that_would_skip_the_samples_is_not_offered(member):
     split = {"samples": 1, "pattern": "train/d-{000000..000000}.tar", "members": [member, "txt"]}
+    split["shards"] = [{"file": "train/d-000000.tar", "samples": 1}]
     manifest = {"splits": {"train": split}, "config": {"output": {"format": "webdataset"}}}
     lines = loading_lines("results/d", manifest)
     assert ("open_clip" in lines) == (member in ("jpg", "webp"))

@@ -189,7 +189,7 @@ def test_without_a_pad_token_the_end_token_pads_and_is_still_learnt(project):
 
 @pytest.mark.parametrize(
     "name",
-    [T5, "google-bert/bert-base-uncased", "openai-community/gpt2", "FacebookAI/roberta-base"],
+    [T5, "distilbert/distilbert-base-uncased", "openai-community/gpt2", "FacebookAI/roberta-base"],
 )
 def test_the_quick_form_gives_autotokenizers_ids(tmp_path, name):
     from huggingface_hub import snapshot_download
