@@ -105,9 +105,9 @@ def test_a_library_counts_even_where_snakemake_lacks_it(project, tmp_path, monke
     watched = json.loads((project / "work/data/receipt.json").read_text())["watched"]
     monkeypatch.setattr("shardwright.util.libraries.versions", dict)
     monkeypatch.chdir(project.folder)
-    assert loaded.unchanged(watched)
+    assert not loaded.changes(watched)
     install(site, "2.0")
-    assert not loaded.unchanged(watched)
+    assert loaded.changes(watched)
 
 
 @pytest.mark.slow

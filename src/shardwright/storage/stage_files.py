@@ -25,6 +25,15 @@ class Tasks(Generic[T]):
     stage: str
 
 
+class MadeFrom(TypedDict):
+    """What a result depends on besides its inputs, by names that a message can give."""
+
+    release: str
+    settings: dict[str, Any]
+    reads: dict[str, str]
+    """A digest of each table, file, model and dataset."""
+
+
 class BuildContext(TypedDict):
     """What the driver found and decided. Jobs decide nothing from the machine that they land on."""
 
@@ -32,6 +41,7 @@ class BuildContext(TypedDict):
     config: dict[str, Any]
     """As the user wrote it."""
     fingerprint: str
+    made_from: MadeFrom
     settings: str
     """A digest of the dataset's settings alone."""
     settings_of: dict[str, str]

@@ -92,12 +92,15 @@ class StepCode:
         return self._folder / pointer["generation"] if pointer else None
 
 
-def unchanged(watched: Watched) -> bool:
-    """Tell whether the watched files and libraries are as they were."""
+def changes(watched: Watched) -> list[str]:
+    """Name the watched files and libraries that are not as they were."""
     now = libraries.versions()
-    return all(input_stamp(path) == was for path, was in watched["stamps"].items()) and all(
-        now.get(name) == was for name, was in watched["versions"].items()
-    )
+    names = [name for name, was in watched["versions"].items() if now.get(name) != was]
+    paths = [Path(path) for path, was in watched["stamps"].items() if input_stamp(path) != was]
+    listings = [path for path in paths if path.match("*.dist-info/RECORD")]
+    names += [libraries.canonical(path.parent.name.partition("-")[0]) for path in listings]
+    files = [f"the file {path}" for path in paths if path not in listings]
+    return files + [f"the library {name}" for name in dict.fromkeys(names)]
 
 
 class _Record(TypedDict):

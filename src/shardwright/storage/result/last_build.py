@@ -1,10 +1,12 @@
 """What a result was last built from, as its cache records it. While that holds, no job runs."""
 
+import json
 import zlib
-from collections.abc import Container
+from collections import defaultdict
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TypedDict, cast
+from typing import Any, TypedDict, cast
 
 from shardwright import __version__
 from shardwright.config.dataset import Dataset
@@ -14,6 +16,7 @@ from shardwright.storage.cache.step_code import Watched
 from shardwright.storage.inputs.listing import Listing
 from shardwright.storage.result import manifest
 from shardwright.storage.result.ignored import is_ignored, is_rewritten
+from shardwright.storage.stage_files import MadeFrom
 from shardwright.util.files import (
     Stamp,
     digest,
@@ -31,6 +34,7 @@ class LastBuild(TypedDict, total=False):
     """The record of the last build. It is empty if there was none, and an old one lacks keys."""
 
     fingerprint: str
+    made_from: MadeFrom
     config: str
     """A digest of the dataset's settings alone."""
     types: dict[str, str]
@@ -43,21 +47,58 @@ class LastBuild(TypedDict, total=False):
     files: dict[str, Stamp]
 
 
-def fingerprint(name: str, dataset: Dataset, listing: Listing) -> str:
+def made_from(dataset: Dataset, listing: Listing, upstream: Mapping[str, str]) -> MadeFrom:
+    """Describe what the result depends on. `upstream` has the version of each dataset it reads."""
+    tables = defaultdict(list)
+    for table in listing.tables:
+        tables[f"the table {table.name}"].append((table.split, table.identity))
+    reads = {
+        **tables,
+        **{f"the file {path}": stamp for path, stamp in sidecar_stamps(dataset, listing).items()},
+        **{f"the model {model.name}": model_entry(model) for model in dataset.models()},
+        **{f"the dataset {name}": version for name, version in upstream.items()},
+    }
+    if listing.loadable:
+        reads["a template or file of `source.load`"] = listing.loadable
+    settings = dataset.cache_key_fields() | {"max_rejected": dataset.max_rejected}
+    return {
+        "release": f"{__version__}, cache {CACHE_VERSION}",
+        "settings": json.loads(json.dumps(settings)),
+        "reads": {name: digest(value) for name, value in reads.items()},
+    }
+
+
+def fingerprint(name: str, dataset: Dataset, listing: Listing, parts: MadeFrom) -> str:
     """A hash of all that could change the result, or whether the build succeeds."""
     return digest(
-        __version__,
-        CACHE_VERSION,
         name,
-        dataset.cache_key_fields(),
+        parts,
         dataset.splits,
-        dataset.max_rejected,
         [component.code_version for component in dataset.components],
         [(item.split, item.identity) for item in (*listing.inputs, *listing.tables)],
-        listing.loadable,
-        sidecar_stamps(dataset, listing),
         [model_entry(model) for model in dataset.models()],
     )
+
+
+def differences(before: MadeFrom, now: MadeFrom) -> list[str]:
+    """Name each setting, table, file, model and dataset that changed."""
+    settings = [f"`{path}`" for path in _edited(before["settings"], now["settings"], "")]
+    old, new = before["reads"], now["reads"]
+    return settings + [name for name in new | old if old.get(name) != new.get(name)]
+
+
+def _edited(before: Any, now: Any, path: str) -> list[str]:
+    """The paths at which two trees of settings differ, such as `steps[0].images.resize`."""
+    if digest(before) == digest(now):
+        return []
+    children: list[tuple[Any, Any, str]] = []
+    if isinstance(before, dict) and isinstance(now, dict):
+        children = [(before.get(key), now.get(key), f"{path}.{key}") for key in now | before]
+    elif isinstance(before, list) and isinstance(now, list) and len(before) == len(now):
+        # A list of one may have been written as its item.
+        places = [f"{path}[{at}]" for at in range(len(now))] if now[1:] else [path]
+        children = list(zip(before, now, places, strict=True))
+    return [found for child in children for found in _edited(*child)] or [path.removeprefix(".")]
 
 
 def sidecar_stamps(dataset: Dataset, listing: Listing, whole: bool = True) -> dict[str, Stamp]:

@@ -24,6 +24,7 @@ def install(build: Build) -> None:
     old = find_manifest(build.result)
     record = LastBuild(
         fingerprint=build.context["fingerprint"],
+        made_from=build.context["made_from"],
         config=build.context["settings"],
         types=scan["types"],
         read=sum(part["meta"].get("read", 0) for part in build.load(PARTS)),

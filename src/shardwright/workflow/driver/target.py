@@ -31,7 +31,7 @@ from shardwright.util.locations import PACKAGE, say
 from shardwright.util.words import one_line, plural, size_text
 from shardwright.workflow.driver.host import Host
 
-INPUTS_NAMED = 100
+INPUTS_NAMED, CAUSES_NAMED = 100, 6
 NO_ROOM = 1 << 20
 
 
@@ -48,8 +48,8 @@ class Target:
             other: find_manifest(config.result_of(other)) for other in datasets_read(config, name)
         }
         self._upstream = {other: version_of(read) for other, read in sorted(read.items()) if read}
-        own = last_build.fingerprint(name, self.dataset, self.listing)
-        self.fingerprint = digest(own, self._upstream)
+        self._made_from = last_build.made_from(self.dataset, self.listing, self._upstream)
+        self.fingerprint = last_build.fingerprint(name, self.dataset, self.listing, self._made_from)
         self._last = last_build.read_last_build(self.cache)
         check_ours(self.result.resolve(), self.cache)
 
@@ -63,7 +63,7 @@ class Target:
 
     @cached_property
     def _same_code(self) -> bool:
-        return "watched" in self._last and loaded.unchanged(self._last["watched"])
+        return "watched" in self._last and not loaded.changes(self._last["watched"])
 
     @cached_property
     def up_to_date(self) -> bool:
@@ -95,6 +95,7 @@ class Target:
         return {other for other in others if self._config.result_of(other).resolve() in above}
 
     def changes(self) -> str:
+        """Say how the inputs differ from those of the last build, and what else does."""
         before, now = self._last.get("inputs", {}), last_build.identities(self.listing)
         changed = sum(before[name] != now[name] for name in before.keys() & now.keys())
         new, gone = len(now.keys() - before.keys()), len(before.keys() - now.keys())
@@ -108,13 +109,25 @@ class Target:
             return f"{line}; its work is forced, from `{self._forced[0]}` on"
         if not self._last:
             return line
+        return "; ".join([line, *self._causes(inputs_differ=bool(new or changed or gone))])
+
+    def _causes(self, inputs_differ: bool) -> list[str]:
+        before = self._last.get("made_from")
+        if not before or before["release"] != self._made_from["release"]:
+            # Its record may describe the same files in another way.
+            return ["it was last built by another release of Shardwright"]
+        names = last_build.differences(before, self._made_from)
+        names = list(dict.fromkeys(names + loaded.changes(self._last["watched"])))
+        if names[CAUSES_NAMED:]:
+            names[CAUSES_NAMED:] = [f"and {len(names) - CAUSES_NAMED:,} more"]
+        causes = [f"changed: {one_line(', '.join(names))}"] if names else []
         if not self._intact:
-            return f"{line}; files in {self.result} are missing or altered"
-        if self._last["config"] != digest(self.dataset.cache_key_fields()):
-            return f"{line}; the config changed"
-        if new or changed or gone:
-            return line
-        return f"{line}; a table, model, step, library, limit or dataset that it reads changed"
+            causes.append(f"files in {self.result} are missing or altered")
+        if causes or inputs_differ:
+            return causes
+        if not self._last["fingerprint"]:
+            return ["a forced build did not finish"]
+        return ["the code of its source, a step or its output has another version"]
 
     def forecast(self) -> str:
         """Name the inputs that need work, for a dry run, which cannot see behind checkpoints."""
@@ -177,6 +190,7 @@ class Target:
             "name": self.name,
             "config": raw | {"datasets": {name: raw["datasets"][name] for name in lineage}},
             "fingerprint": self.fingerprint,
+            "made_from": self._made_from,
             "sidecars": last_build.sidecar_stamps(self.dataset, self.listing),
             "upstream": self._upstream,
             "libraries": libraries.versions(),
