@@ -86,3 +86,13 @@ def test_query_prints_a_table_or_csv_or_json(texts):
     assert "\x1b" not in query(texts, "SELECT chr(27) || '[2J [red]x' AS a")
     assert "lnag" in query(texts, "SELECT lnag FROM samples", code=1)
     assert "Did you mean 'data'" in query(texts, "FROM samples", name="dta", code=1)
+
+
+def test_query_loses_no_column(texts):
+    texts.configure(output={"format": "parquet"}).build()
+    header = "__key__,split,shard,lang,n"
+    for sql in ["TABLE samples", "SELECT DISTINCT ON (shard) * FROM samples WHERE false"]:
+        assert query(texts, sql, "--csv").splitlines()[0] == header
+    sql = "SELECT a.n, b.n FROM samples a, samples b WHERE a.n = 0 AND b.n = 1"
+    assert json.loads(query(texts, sql, "--json")) == [{"n": 0, "n:1": 1}]
+    assert query(texts, "SHOW TABLES").split() == ["name", "dropped", "samples"]

@@ -1,5 +1,6 @@
 """`remove`, and keys as a shard spells them."""
 
+import gzip
 import tempfile
 from pathlib import Path
 
@@ -69,12 +70,25 @@ def test_an_edit_of_the_list_is_noticed_and_a_column_may_be_listed(pool):
         ("out.csv", '__key__\n"plain"\n'),
         ("out.csv", "plain\n"),
         ("out.jsonl", '{"key": "plain", "why": "asked"}\n'),
+        ("out.csv", '"plain"\n'),
+        ("out.csv.gz", gzip.compress(b"Why;Key\nasked;plain\n")),
+        ("out.jsonl", '"plain"\n'),
+        ("out.json", '[\n"plain"]'),
     ],
 )
 def test_a_list_may_be_a_table(pool, name, text):
     write(pool / name, text)
     pool.configure(remove=name).build()
     assert (left(pool), pool.manifest()["warnings"]) == ([0, 1, 2, 4], [])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("out.csv", "id,why\nplain,asked\n"), ("out.jsonl", '{"id": "plain"}\n')]
+)
+def test_a_table_without_the_column_is_refused(pool, name, text):
+    write(pool / name, text)
+    with pytest.raises(BuildError, match=f"remove: {name} has .* '__key__'"):
+        pool.configure(remove=name).build()
 
 
 names = st.text("ab.%2E/é", min_size=1, max_size=3)

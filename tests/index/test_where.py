@@ -1,5 +1,6 @@
 """`where`, the same text in `filter`, and nested fields wherever a column is named."""
 
+import contextlib
 import json
 import math
 import operator
@@ -13,9 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shardwright.config.expression import references
+from shardwright.config.load import load_config
 from shardwright.core.condition import Condition
 from shardwright.core.samples import columns
 from shardwright.util.errors import BuildError
+from shardwright.workflow.convert.preview import preview
 from support.inputs import write, write_parquet
 from support.planning import plan
 
@@ -30,6 +33,12 @@ ROWS = pa.record_batch(
         "tags": [["a"], [], ["a", "bb"]],
         "größe é": [1, 2, 3],
         "label": [1, 0, 1],
+        "small": pa.array([1, 200, 255], pa.uint8()),
+        "more": [
+            '{"nan": NaN, "w": 90, "h": 1000, "born": "1815-12-10", "died": "1852-11-27"}',
+            '{"born": "1900-01-01", "died": "1800-01-01", "ok": "maybe"}',
+            '{"born": "1900-01-01"}',
+        ],
     }
 )
 ROWS = ROWS.cast(ROWS.schema.set(8, columns.label_field("label", ["cat", "dog"])))
@@ -56,6 +65,12 @@ ROWS = ROWS.cast(ROWS.schema.set(8, columns.label_field("label", ["cat", "dog"])
         ("\"größe é\" > 1 AND 'é' = 'é' AND lang = 'de'", [1]),
         ("label IN ('dog') AND label = 1", [0, 2]),
         ("true", [0, 1, 2]),
+        ("(half - 1) / (half - 1) > 5", []),
+        ("small * small > 300", [1, 2]),
+        ("more.nan > 0 OR more.nan > more.w", []),
+        ("least(more.w, more.h) = 90", [0]),
+        ("more.born < more.died", [0]),
+        ("more.ok OR lang = 'de'", [1]),
     ],
 )
 def test_what_an_expression_keeps(text, rows):
@@ -73,6 +88,9 @@ def test_what_an_expression_keeps(text, rows):
         ("year(current_date) > 1", "`current_date` can differ", "current"),
         ("now() > '2020-01-01'", "`now` can differ", "now"),
         ("row_number() OVER () < 3", "window function", "row_"),
+        ("unnest(tags) = 'a'", "several rows", "unnest"),
+        ("lang.upper() = 'EN'", r"write `upper\(lang\)`", "lang"),
+        ("", "it is empty", None),
         ("score >", "ends too early", None),
         ("score > 1 AND lnag = 'en'", "Did you mean 'Lang'.*The columns are: lang, Lang", "lnag"),
         ('lang = "en"', "single quotes", '"en"'),
@@ -160,6 +178,13 @@ def test_a_new_threshold_converts_nothing_and_the_step_takes_the_same_text(texts
     assert texts.dropped()[0]["reason"] == "fails `where`: meta.aes > 5 OR length(text) < 11"
     texts.configure(where=None, steps=[{"filter": "meta.aes > 5 OR length(text) < 11"}]).build()
     assert keys(texts) == ["k1", "k2", "k6"]
+
+
+def test_a_preview_shows_what_passes(texts):
+    with contextlib.chdir(texts.folder):
+        shown = preview(load_config(texts.configure(where="meta.aes > 2").config), "data", 2)
+    assert shown.rows["__key__"].to_pylist() == ["k3", "k4"]
+    assert [drop["key"] for drop in shown.drops] == ["k1", "k2"]
 
 
 def test_a_mistake_in_where_converts_nothing(texts):

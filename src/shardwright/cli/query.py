@@ -1,6 +1,6 @@
 """Runs a user's SQL on the tables `samples` and `dropped` of a result."""
 
-import re
+import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,27 +20,31 @@ from shardwright.core.stored_dataset import StoredDataset
 from shardwright.steps.embed.settings import Embed
 from shardwright.storage.result.manifest import Manifest, read_manifest, shard_entries
 from shardwright.util.errors import BuildError
+from shardwright.util.sql import syntax_tree
 
-ALL_COLUMNS = re.compile(r"(?i)(select|distinct|[,.])\s*\*|columns\s*\(|(^|\()\s*(from|summarize)")
-"""What may ask for columns without naming them."""
+UNNAMED = ('"STAR"', '"POSITIONAL_REFERENCE"', '"NATURAL"', '"column_names": ["samples"]')
+"""What in a syntax tree takes columns without naming them."""
+HINT = (
+    "The tables are `samples` and `dropped`. `DESCRIBE samples` lists the columns, and "
+    "`json ->> 'a'` reads a field of JSON text."
+)
 
 
 def run_query(folder: Path, sql: str) -> Iterator[pa.RecordBatch]:
-    """Yield the rows of the answer. Only the tables and columns that it may name are read."""
+    """Yield an empty batch, and the answer's rows. Only what it may name is read."""
     manifest = read_manifest(folder)
     if "schema" not in manifest:
         raise BuildError(f"{folder} is from an older release. Build it again.")
     with tempfile.TemporaryDirectory() as scratch:
         database = Database(Path(scratch), pa.cpu_count())
         for table, rows in {"samples": _samples, "dropped": _dropped}.items():
-            if table in sql.lower():
+            if table in sql.lower() or "tables" in sql.lower():
                 batches = in_bulk(rows(folder, manifest, sql))
                 database.run(f"CREATE TABLE {table} AS FROM given", given=batches)
         try:
-            yield from database.stream(sql)
+            yield from database.answer(sql)
         except duckdb.Error as error:
-            hint = "The tables are `samples` and `dropped`; `DESCRIBE samples` lists the columns."
-            raise BuildError(*str(error).split("\n"), hint) from None
+            raise BuildError(*str(error).split("\n"), HINT) from None
 
 
 def _dropped(folder: Path, manifest: Manifest, sql: str) -> Iterator[pa.RecordBatch]:
@@ -52,7 +56,9 @@ def _dropped(folder: Path, manifest: Manifest, sql: str) -> Iterator[pa.RecordBa
 def _samples(folder: Path, manifest: Manifest, sql: str) -> Iterator[pa.RecordBatch]:
     """Yield the written samples with their keys, splits and shards. Classes go by their names."""
     stored = StoredDataset(_as_built(manifest), folder, check=False)
-    everything = ALL_COLUMNS.search(sql) or "describe" in sql.lower()
+    tree = syntax_tree(sql)
+    everything = tree["error"] or any(sign in json.dumps(tree) for sign in UNNAMED)
+    taken = {name.lower() for name in stored.schema.names}
     schema = pa.schema(
         field
         for field in stored.schema
@@ -62,9 +68,7 @@ def _samples(folder: Path, manifest: Manifest, sql: str) -> Iterator[pa.RecordBa
     def rows(batch: pa.RecordBatch, split: str, shard: str) -> pa.RecordBatch:
         found = {KEY: batch[KEY]}
         for name, text in {"split": split, "shard": shard}.items():
-            found[f"__{name}__" if name in stored.schema.names else name] = pa.repeat(
-                text, len(batch)
-            )
+            found[f"__{name}__" if name in taken else name] = pa.repeat(text, len(batch))
         for field in schema:
             named = field.type == pa.int64() and columns.class_names(field)
             values = batch[field.name]

@@ -1,7 +1,6 @@
 """Parses a user's SQL expression, and refuses one that depends on anything but its sample."""
 
 import functools
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from pydantic import AfterValidator
 
 from shardwright.config.base import Name
 from shardwright.util.errors import BuildError
-from shardwright.util.sql import connect, pointer
+from shardwright.util.sql import connect, pointer, syntax_tree
 
 Node = dict[str, Any]
 """A node of DuckDB's syntax tree."""
@@ -28,7 +27,11 @@ REFUSED_NODES = {
 UNSTABLE = re.compile(r"age|ago|hash|getvariable|local(time|timestamp)|(current|pg)_\w+")
 """Functions that go by the clock, the session or DuckDB's version, and are not marked volatile."""
 CONSTANTS = ("pi", "list_value", "list_pack", "map")
-ARITHMETIC = ("+", "-", "*", "/", "//", "%", "**", "^", "abs", "round", "floor", "ceil", "sqrt")
+ARITHMETIC = (
+    "+", "-", "*", "/", "//", "%", "**", "^", "abs", "round", "floor", "ceil", "sqrt", "pow",
+    "power", "exp", "ln", "log", "log2", "log10", "least", "greatest",
+)  # fmt: skip
+MANY_ROWS = ("unnest", "unlist", "generate_subscripts", "regexp_split_to_table")
 
 
 class BadExpression(BuildError, ValueError):
@@ -67,10 +70,9 @@ def _children(value: Any) -> Iterator[Node]:
 @functools.cache
 def references(text: str) -> list[Reference]:
     """Return the references to columns, from left to right, or raise `BadExpression`."""
-    query = "SELECT json_serialize_sql(?, skip_null := true, skip_empty := true)"
-    with connect() as connection:
-        ((answer,),) = connection.execute(query, [f"{OPENING}{text}\n)"]).fetchall()
-    tree = json.loads(answer)
+    if not text.strip():
+        raise _mistake(text, 0, "it is empty")
+    tree = syntax_tree(f"{OPENING}{text}\n)")
     if tree["error"]:
         byte = int(tree.get("position", 0)) - len(OPENING)
         ended = byte > len(text.encode())
@@ -88,10 +90,12 @@ def _walk(text: str, node: Node, parent: Node, variables: set[str]) -> Iterator[
     start = node.get("query_location", 0) - len(OPENING)
     if node["class"] in REFUSED_NODES:
         raise _mistake(text, start, f"it cannot hold {REFUSED_NODES[node['class']]}")
-    if name := _unstable_function(node):
-        raise _mistake(text, start, f"`{name}` can differ between two builds, so write a value")
     if node["class"] == "FUNCTION" and node.get("schema") not in (None, "main"):
         raise _mistake(text, start, f"write `{node['function_name']}({node['schema']})`")
+    if name := _unstable_function(node):
+        raise _mistake(text, start, f"`{name}` can differ between two builds, so write a value")
+    if node.get("function_name", "").lower() in MANY_ROWS:
+        raise _mistake(text, start, "this makes several rows. For a list, write `'a' IN tags`")
     if node["class"] == "COLUMN_REF" and node["column_names"][0] not in variables:
         stop = start + node["query_location_length"]
         yield Reference(".".join(node["column_names"]), start, stop, parent)

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 
 OPENING = "CREATE OR REPLACE TABLE answer AS SELECT ("
 ORDERINGS = ("COMPARE_LESSTHAN", "COMPARE_GREATERTHAN", "COMPARE_BETWEEN")
+LOGIC = (None, "OPERATOR_NOT", "CONJUNCTION_AND", "CONJUNCTION_OR")
+AS_NUMBER = "nullif(TRY_CAST({0} AS DOUBLE), 'nan'::DOUBLE)"
+AS_NUMBER_OR_TEXT = f"if({{0}} != 'NaN', ({AS_NUMBER}, if({AS_NUMBER} IS NULL, {{0}}, '')), NULL)"
+"""A pair that orders numbers as numbers, and others, such as dates, as text."""
 
 
 class Evaluator:
@@ -29,7 +33,11 @@ class Evaluator:
 
     @cached_property
     def _connection(self) -> "DuckDBPyConnection":
-        return connect().execute("SET errors_as_json = true")
+        # 0 / 0 is then null, and not a NaN that passes every threshold.
+        connection = connect(ieee_floating_point_ops="false")
+        return connection.execute(
+            "SET errors_as_json = true; SET error_on_division_by_zero = false"
+        )
 
     def evaluate(
         self,
@@ -69,8 +77,7 @@ class Condition:
             operands[f"c{number}"] = self._operand(reference, *found[reference.name][:2])
             written += source[places[-1][1] : reference.start]
             places.append((len(written), reference.start))
-            kind = _json_type(reference, found)
-            written += (f" TRY_CAST(c{number} AS {kind}) " if kind else f" c{number} ").encode()
+            written += f" {_reading(reference, found).format(f'c{number}')} ".encode()
             places.append((len(written), reference.stop))
         written += source[places[-1][1] :]
 
@@ -101,7 +108,8 @@ class Condition:
             return pc.if_else(pc.is_nan(values), None, values)
         classes, named = class_names(field), _literals(reference.peers, "STRING")
         if not (classes and named):
-            return values
+            narrow = pa.types.is_integer(field.type) and field.type.bit_width < 64
+            return values.cast(pa.int64()) if narrow else values  # `width * height` must fit
         for name in named:
             if name not in classes:
                 problem = f"'{field.name}' has no class '{name}'. {suggest(name, classes)}"
@@ -117,27 +125,26 @@ def _literals(nodes: list[Node], *kinds: str) -> list[str]:
     return [literal.get("text", "") for literal in literals if literal["kind"] in kinds]
 
 
-def _json_type(reference: Reference, found: Mapping[str, fields.NestedValues]) -> str | None:
-    """Return the SQL type to read a JSON value as, if its place in the expression is not text's."""
+def _reading(reference: Reference, found: Mapping[str, fields.NestedValues]) -> str:
+    """Return the SQL that reads an operand `{0}`. A JSON value gets the type that its place asks."""
 
     def from_json(name: str) -> bool:
         return found[name].field.metadata == fields.FROM_JSON
 
     if not from_json(reference.name):
-        return None
-    if reference.parent.get("type") in (None, "OPERATOR_NOT") or _literals(
-        reference.peers, "BOOLEAN"
-    ):
-        return "BOOLEAN"
+        return "{0}"
+    if reference.parent.get("type") in LOGIC or _literals(reference.peers, "BOOLEAN"):
+        return "TRY_CAST({0} AS BOOLEAN)"
     if any(abs(int(text)) >= 2**53 for text in _literals(reference.peers, "INTEGER")):
-        return "HUGEINT"
+        return "TRY_CAST({0} AS HUGEINT)"
     names = [".".join(peer.get("column_names", ())) for peer in reference.peers]
     all_json = all(name in found and from_json(name) for name in names)
+    if all_json and reference.parent["type"].startswith(ORDERINGS):
+        return AS_NUMBER_OR_TEXT
     numeric = (
         reference.in_arithmetic
         or _literals(reference.peers, "INTEGER", "NUMERIC")
         or any(name in found and is_number(found[name].field.type) for name in names)
         or any(peer.get("function_name") in ARITHMETIC for peer in reference.peers)
-        or (all_json and reference.parent["type"].startswith(ORDERINGS))
     )
-    return "DOUBLE" if numeric else None
+    return AS_NUMBER if numeric else "{0}"

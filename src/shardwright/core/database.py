@@ -21,6 +21,7 @@ Relation = Iterable[pa.RecordBatch]
 """Rows that one query reads once. There is at least one batch, which may be empty."""
 MEMORY_SHARE = 0.3
 """Of the job's memory. The rest is for Arrow, and for what DuckDB does not count."""
+LEAST_MB = 200
 BATCH_ROWS = 1 << 16
 
 
@@ -38,7 +39,7 @@ class Database:
         """Opened on first use, since many builds ask nothing."""
         return connect(
             max(1, min(self.threads, self.memory_mb // 500)),
-            memory_limit=f"{max(int(self.memory_mb * MEMORY_SHARE), 200)}MB",
+            memory_limit=f"{max(int(self.memory_mb * MEMORY_SHARE), LEAST_MB)}MB",
             temp_directory=tempfile.mkdtemp(prefix="spill-", dir=self.scratch),
             disabled_optimizers="join_order,build_side_probe_side",
             preserve_insertion_order="false",
@@ -54,8 +55,15 @@ class Database:
     ) -> Iterator[pa.RecordBatch]:
         """Run a query, and yield its rows. They have no order without `ORDER BY`."""
         with self._cursor(relations) as cursor:
-            if (answer := cursor.sql(sql)) is not None:
-                yield from answer.to_arrow_reader(batch_rows)
+            yield from cursor.sql(sql).to_arrow_reader(batch_rows)
+
+    def answer(self, sql: str) -> Iterator[pa.RecordBatch]:
+        """Run any statement. If it is a query, yield an empty batch, and then its rows."""
+        with self._cursor({}) as cursor:
+            if (relation := cursor.sql(sql)) is not None:
+                reader = relation.to_arrow_reader(BATCH_ROWS)
+                yield pa.RecordBatch.from_pylist([], reader.schema)
+                yield from reader
 
     @contextmanager
     def _cursor(self, relations: dict[str, Relation]) -> Iterator["DuckDBPyConnection"]:

@@ -1,7 +1,7 @@
 """Opens DuckDB, and words its errors."""
 
 import json
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -23,6 +23,14 @@ def connect(threads: int = 1, **settings: str) -> "DuckDBPyConnection":
     )
     connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL enable_external_access = false")
     return connection
+
+
+def syntax_tree(sql: str) -> dict[str, Any]:
+    """Parse a text. The tree has `statements`, or if they are not all queries an `error`."""
+    query = "SELECT json_serialize_sql(?, skip_null := true, skip_empty := true)"
+    with connect() as connection:
+        ((answer,),) = connection.execute(query, [sql]).fetchall()
+    return dict(json.loads(answer))
 
 
 def cause_of(error: Exception) -> tuple[str, int | None]:

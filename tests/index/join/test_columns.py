@@ -14,7 +14,9 @@ from hypothesis import strategies as st
 from shardwright.core.database import Database
 from shardwright.index.join.match import Values, match_rows
 from shardwright.util.errors import BuildError
+from support.clip import tiny_clip
 from support.inputs import image, write, write_parquet, write_zip
+from support.tables import read_table
 
 
 def lines(*rows):
@@ -63,6 +65,7 @@ def test_several_tables_join_rows_and_an_edit_converts_only_its_input(clips):
         ({"match": "speakr"}, r"source.table\[1\].match: .* Did you mean 'speaker'"),
         ({"match": "text"}, r"A key is 'a', and a sample's 'text' is 'x'"),
         ({"strip": "a/"}, r"source.table\[1\]: `strip` and `per_folder` work on members"),
+        ({"key": "idd"}, r"source.table\[1\].key: speakers.csv has no column 'idd'"),
         ({"kye": "a"}, r"source.table\[1\].kye: unknown key"),
     ],
 )
@@ -125,6 +128,49 @@ def test_members_take_one_table_by_path_and_keep_their_sidecars_for_one_by_a_col
     ]
     project.build()
     assert [row["likes"] for row in project.rows()] == [None, ["cats", "dogs"]]
+
+
+def test_a_key_may_be_a_nested_field_and_an_id_a_whole_float(project):
+    write_parquet(project / "a.parquet", {"id": [12345678901.0, None, 5.0]})
+    rows = [{"meta": {"id": id}, "score": n} for n, id in enumerate([5, 12345678901])]
+    write(project / "t.jsonl", lines(*rows))
+    table = {"files": "t.jsonl", "key": "meta.id", "match": "id", "unmatched": "keep"}
+    source = {"format": "parquet", "files": "a.parquet", "table": table}
+    project.configure(source=source, steps=[{"select": ["score"]}], output={"format": "parquet"})
+    project.build()
+    assert project.rows() == [{"score": 1}, {"score": None}, {"score": 0}]
+
+
+@pytest.mark.xdist_group("clip")
+def test_an_embedded_pool_takes_tables_and_thresholds_without_embedding_again(project):
+    write_zip(project / "a.zip", {f"{n}.png": image(n, "PNG") for n in range(4)})
+    write(project / "old.csv", "file,caption,n\n" + "".join(f"{n}.png,old,{n}\n" for n in range(4)))
+    project.configure(
+        "pool",
+        source={"format": "zip", "files": "a.zip", "table": {"files": "old.csv", "key": "file"}},
+        embed={"model": tiny_clip(), "text": "caption"},
+        output={"format": "lance"},
+    )
+    assert project.build("pool").made["vectors"] == 1
+    scores = sorted(read_table(project, "pool")["similarity"].to_pylist())
+    for where, parts, kept in [
+        (f"similarity > {scores[0] + 1e-6}", 0, 3),
+        ("n > 1", 1, 2),
+        ("n > 0", 0, 3),
+    ]:
+        done = project.configure("pool", where=where).build("pool")
+        assert (done.made["parts"], done.jobs["embed"]) == (parts, 0)
+        assert project.counts("pool")["written"] == kept
+
+    source = {"dataset": "pool", "table": {"files": "new.csv", "key": "n"}}
+    project.configure(source=source, where="score > 1", output={"format": "lance"})
+    for caption in ("new", "newer"):
+        rows = (f"{n},{caption} {n},{n}\n" for n in range(4))
+        write(project / "new.csv", "n,caption,score\n" + "".join(rows))
+        assert project.build().jobs["embed"] == 0
+        joined = read_table(project)
+        assert joined["table_caption"].to_pylist() == [f"{caption} 2", f"{caption} 3"]
+        assert joined["vector"].equals(read_table(project, "pool")["vector"][1:])
 
 
 texts = st.lists(st.sampled_from([None, "", "a", "a/b", "b", "b.jpg", "B"]))

@@ -18,7 +18,7 @@ from shardwright.util.words import one_line
 MOST_ROWS = 100
 """Of a table. CSV and JSON have all."""
 
-Rows = Iterator[dict[str, Any]]
+Rows = Iterator[list[Any]]
 
 
 def query(
@@ -46,31 +46,36 @@ def query(
     folder = Path(name)
     if not (folder / "manifest.json").is_file():
         folder = chosen(configfile, [name])[0].result_of(name)
-    rows = (jsonable(row) for batch in run_query(folder, sql) for row in batch.to_pylist())
-    (_print_json if as_json else _print_csv if as_csv else _print_table)(rows)
+    batches = run_query(folder, sql)
+    names = next((_distinct(batch.schema.names) for batch in batches), [])
+    columns = ([column.to_pylist() for column in batch.columns] for batch in batches)
+    rows = (jsonable(row) for some in columns for row in zip(*some, strict=True))
+    (_print_json if as_json else _print_csv if as_csv else _print_table)(names, rows)
 
 
-def _print_json(rows: Rows) -> None:
+def _distinct(names: list[str]) -> list[str]:
+    """Number the names that repeat, as both sides of a join may."""
+    counts = (names[:place].count(name) for place, name in enumerate(names))
+    return [f"{name}:{n}" if n else name for name, n in zip(names, counts, strict=True)]
+
+
+def _print_json(names: list[str], rows: Rows) -> None:
     opening = "["
     for row in rows:
-        sys.stdout.write(f"{opening}\n{json.dumps(row)}")
+        sys.stdout.write(f"{opening}\n{json.dumps(dict(zip(names, row, strict=True)))}")
         opening = ","
     sys.stdout.write("[]\n" if opening == "[" else "\n]\n")
 
 
-def _print_csv(rows: Rows) -> None:
+def _print_csv(names: list[str], rows: Rows) -> None:
     """In a terminal, control codes are spelt out. A pipe gets the text as it is."""
-    writer, shown = (
-        csv.writer(sys.stdout, lineterminator="\n"),
-        one_line if sys.stdout.isatty() else str,
-    )
-    for number, row in enumerate(rows):
-        if not number:
-            writer.writerow(map(shown, row))
-        writer.writerow(shown(_text(value)) for value in row.values())
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    shown = one_line if sys.stdout.isatty() else str
+    writer.writerow(map(shown, names))
+    writer.writerows([shown(_text(value)) for value in row] for row in rows)
 
 
-def _print_table(rows: Rows) -> None:
+def _print_table(names: list[str], rows: Rows) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -80,10 +85,10 @@ def _print_table(rows: Rows) -> None:
         echo("No rows.", err=True)
         return
     table = Table(box=None, pad_edge=False)
-    for name in first[0]:
+    for name in names:
         table.add_column(Text(one_line(name)), overflow="fold")
     for row in first[:MOST_ROWS]:
-        table.add_row(*(Text(one_line(_text(value))) for value in row.values()))
+        table.add_row(*(Text(one_line(_text(value))) for value in row))
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
     if len(first) > MOST_ROWS:
         echo(f"These are the first {MOST_ROWS} rows. --csv and --json print all.", err=True)

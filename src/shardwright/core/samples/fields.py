@@ -82,6 +82,10 @@ def as_text(field: pa.Field, values: pa.Array) -> pa.Array:
     if classes := class_names(field):
         numbers = pa.array(range(len(classes)), values.type)
         return pa.array(classes, pa.string()).take(pc.index_in(values, numbers))
+    if field.type == pa.float64():  # pandas' ids beside nulls, which would read 1.2345678901e+10
+        whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**53))
+        digits = pc.if_else(whole, values, None).cast(pa.int64()).cast(pa.string())
+        return pc.coalesce(digits, values.cast(pa.string()))
     return values.cast(pa.string())
 
 

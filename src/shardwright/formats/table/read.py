@@ -11,8 +11,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from shardwright.config.table import Table
+from shardwright.core.errors import about
 from shardwright.core.parts.writer import TableFile, read_batches
 from shardwright.core.samples.columns import BOOKKEEPING, Wanted, describe
+from shardwright.core.samples.fields import all_possible_columns, schema_with_fields, with_fields
 from shardwright.core.samples.names import agree, configured, fold, respell
 from shardwright.core.samples.notes import Notes
 from shardwright.core.samples.schemas import conform, unify
@@ -47,10 +49,13 @@ class Contents:
 
 
 class TableReader:
-    def __init__(self, settings: Table, wanted: Wanted, scratch: Path) -> None:
+    def __init__(
+        self, settings: Table, wanted: Wanted, scratch: Path, setting: str = "source.table"
+    ) -> None:
         """It keeps temporary files in `scratch`, which is its own, until the batches are read."""
+        self._setting = setting
         self.settings, self.key, self._scratch = settings, settings.key, scratch
-        self.needed = None if wanted is None else wanted | {self.key}
+        self.needed = None if wanted is None else wanted | all_possible_columns([self.key])
         self._folded = {fold(name) for name in self.needed or ()}
         self._warnings: Counter[str] = Counter()
         self._first_skipped = ""
@@ -64,7 +69,7 @@ class TableReader:
         loaded: dict[str, Loaded] = {}
         for read, group in by_format.items():
             loaded |= {entry[0]: entry for entry in read(group)}
-        return self._join([loaded[file.origin] for file in files])
+        return self._join([self._with_key(*loaded[file.origin]) for file in files])
 
     def warnings(self) -> list[str]:
         """What was noticed in the batches so far."""
@@ -195,12 +200,18 @@ class TableReader:
                 self._warnings[message] += len(rows.bad)
             yield rows
 
+    def _with_key(self, path: str, own: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Loaded:
+        """Give the key a column, if it is a nested field."""
+        with about(f"{self._setting}.key, in {path}"):
+            own = schema_with_fields(own, [self.key])
+        return path, own, (with_fields(batch, [self.key]) for batch in batches)
+
     def _check_key(self, path: str, names: list[str]) -> None:
         """Raise if the key column is missing. An empty file has no columns, and needs none."""
-        if names and self.key not in respell(names, [self.key]).values():
-            raise BuildError(
-                f"source.table.key: {path} has no column '{self.key}'. {suggest(self.key, names)}"
-            )
+        roots = all_possible_columns([self.key])
+        if names and roots.isdisjoint(respell(names, [self.key]).values()):
+            problem = f"{path} has no column '{self.key}'. {suggest(self.key, names)}"
+            raise BuildError(f"{self._setting}.key: {problem}")
 
     def _join(self, loaded: list[Loaded]) -> Contents:
         spellings = agree((own.names for _, own, _ in loaded), configured(self.needed, self.key))
@@ -245,8 +256,9 @@ class TableReader:
         fits = field.type in (pa.string(), pa.null()) or pa.types.is_integer(field.type)
         if not fits and not Notes.of(field).blank:
             raise BuildError(
-                f"source.table.key: '{self.key}' is {describe(field)} in {path}. "
-                "Name a column of text or integers that names the samples."
+                f"{self._setting}.key: '{self.key}' is {describe(field)} in {path}. "
+                "Name a column of text or integers that names the samples. pandas keeps integers "
+                "beside nulls with `astype('Int64')`."
             )
         return pa.field(field.name, pa.string())
 

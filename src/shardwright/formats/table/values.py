@@ -1,7 +1,9 @@
 """Reads a file of values, for `remove` and a filter's `values_file`. It may hold many millions."""
 
+import csv
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +13,17 @@ from pyarrow.compute import match_substring_regex
 
 from shardwright.core.samples.columns import KEY, as_mask, class_names, describe
 from shardwright.core.samples.hashing import hash_column
+from shardwright.core.samples.names import fold
 from shardwright.core.samples.safe_keys import SHORT_ENDING, short_endings, spellings
 from shardwright.core.samples.schemas import plain_type
 from shardwright.core.text_stream import TextStream
+from shardwright.formats.table.documents import read_document
 from shardwright.formats.table.read import read_column
-from shardwright.util.errors import BadFile, BuildError, suggest
+from shardwright.util.compression import unpacked_name
+from shardwright.util.errors import BadFile, BuildError
 
 ROWS_AT_ONCE = 1 << 18
+HEAD_LINES = 100
 
 
 class ValueSet:
@@ -79,6 +85,8 @@ def _typed_values(path: Path, field: pa.Field) -> Iterator[pa.Array]:
 
 
 def _in_type_of(field: pa.Field, values: pa.Array) -> pa.Array:
+    if pa.types.is_null(field.type):  # no sample has a value, so none is listed
+        return values
     names = class_names(field)
     if names and values.type == pa.string():
         numbers = {name: str(number) for number, name in enumerate(names)}
@@ -89,31 +97,86 @@ def _in_type_of(field: pa.Field, values: pa.Array) -> pa.Array:
 def read_values(path: Path, column: str) -> Iterator[pa.Array]:
     if not path.is_file():
         raise BuildError(f"there is no file {path}. Relative paths start at {Path.cwd()}.")
-    reader = {".npy": _from_npy, ".parquet": _from_parquet}.get(path.suffix.lower(), _from_text)
+    reader = READERS.get(Path(unpacked_name(path.name)).suffix.lower(), _from_text)
     try:
         yield from reader(path, column)
-    except (BadFile, ValueError, EOFError, OSError, pa.ArrowException) as error:
+    except (BadFile, ValueError, EOFError, OSError, csv.Error, pa.ArrowException) as error:
         raise BuildError(
             f"{path} cannot be read ({error}). It should be text with one value a line, a "
             "Parquet file, or a .npy array of numbers or text without Python objects."
         ) from None
 
 
-def _names_for(column: str) -> list[str]:
-    """What a table may call the column. `dropped.parquet` has `key` for `__key__`."""
-    return [column, column.rpartition(".")[2].strip("_")]
+def _named(column: str, names: Iterable[str]) -> str | None:
+    """Return what a table calls the column, if any. `dropped.parquet` has `key` for `__key__`."""
+    spellings = {fold(name): name for name in sorted(names)}
+    wanted = (fold(name) for name in (column, column.rpartition(".")[2].strip("_")))
+    return next((spellings[name] for name in wanted if name in spellings), None)
+
+
+def _unnamed(path: Path, column: str) -> BuildError:
+    return BuildError(
+        f"{path} has several columns, and none is named '{column}'. Give the one with the values "
+        "that name, or keep only that. A file that ends in .txt has one value a line."
+    )
+
+
+def _lines(path: Path) -> Iterator[list[str]]:
+    """Yield the lines that are not blank, some at a time."""
+    for block in TextStream(str(path), None):
+        yield list(filter(None, map(str.strip, block.decode().split("\n"))))
 
 
 def _from_text(path: Path, column: str) -> Iterator[pa.Array]:
-    """Read a value a line. A CSV or JSONL file whose first line names the column is a table."""
-    if path.suffix.lower() in (".csv", ".tsv", ".jsonl"):
-        first_line = TextStream(str(path), None).head().partition(b"\n")[0].decode(errors="replace")
-        words = [word.strip() for word in re.split(r'[,;|\t"]', first_line)]
-        if name := next((name for name in _names_for(column) if name in words), None):
-            yield from read_column(path, name)
-            return
-    for block in TextStream(str(path), None):
-        yield pa.array(list(filter(None, map(str.strip, block.decode().split("\n")))), pa.string())
+    return (pa.array(lines, pa.string()) for lines in _lines(path))
+
+
+def _from_csv(path: Path, column: str) -> Iterator[pa.Array]:
+    """Read a table whose header names the column, or else one cell a line."""
+    head = next(_lines(path), [])[:HEAD_LINES]
+    if name := _named(column, re.split(r'[,;|\t"]', head[0]) if head else ()):
+        yield from read_column(path, name)
+    elif any(_have_cells(head, delimiter) for delimiter in ",;\t"):
+        raise _unnamed(path, column)
+    else:
+        for lines in _lines(path):
+            yield pa.array(map(_unquoted, lines), pa.string())
+
+
+def _have_cells(lines: list[str], delimiter: str) -> bool:
+    """Whether most of the lines have several cells."""
+    return sum(len(row) > 1 for row in csv.reader(lines, delimiter=delimiter)) > len(lines) / 2
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if cell[0] == cell[-1] == '"' else cell
+
+
+def _from_jsonl(path: Path, column: str) -> Iterator[pa.Array]:
+    for lines in _lines(path):
+        yield _from_items(path, column, map(json.loads, lines))
+
+
+def _from_json(path: Path, column: str) -> Iterator[pa.Array]:
+    if next(_lines(path), [""])[0].startswith("["):
+        yield _from_items(path, column, read_document(str(path)))
+    else:
+        yield from _from_jsonl(path, column)
+
+
+def _from_items(path: Path, column: str, items: Iterable[object]) -> pa.Array:
+    """Take JSON values, or objects with a field for the column, as text."""
+    texts = []
+    for item in items:
+        name = _named(column, item) if isinstance(item, dict) else None
+        value = item[name] if isinstance(item, dict) and name else item
+        if isinstance(value, dict | list):
+            raise BuildError(
+                f"{path} has an item that is neither one value nor an object with one for "
+                f"'{column}'. Mend it: {json.dumps(item)[:100]}"
+            )
+        texts.append(value if isinstance(value, str | None) else json.dumps(value))
+    return pa.array(texts, pa.string())
 
 
 def _from_npy(path: Path, column: str) -> Iterator[pa.Array]:
@@ -132,11 +195,19 @@ def _from_parquet(path: Path, column: str) -> Iterator[pa.Array]:
 
     with path.open("rb") as file, pq.ParquetFile(file) as table:
         names = table.schema_arrow.names
-        known = [name for name in _names_for(column) if name in names]
-        if not known and len(names) != 1:
-            raise BuildError(
-                f"{path} has several columns, and none is named '{column}'. Rename the one with "
-                f"the values, or keep only that. {suggest(column, names)}"
-            )
-        for batch in table.iter_batches(ROWS_AT_ONCE, columns=known[:1] or names):
+        name = column if column in names else _named(column, names)
+        if not name and len(names) != 1:
+            raise _unnamed(path, column)
+        for batch in table.iter_batches(ROWS_AT_ONCE, columns=[name] if name else names):
             yield batch[0].cast(plain_type(batch[0].type))
+
+
+READERS = {
+    ".csv": _from_csv,
+    ".tsv": _from_csv,
+    ".json": _from_json,
+    ".jsonl": _from_jsonl,
+    ".ndjson": _from_jsonl,
+    ".npy": _from_npy,
+    ".parquet": _from_parquet,
+}

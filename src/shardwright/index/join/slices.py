@@ -22,9 +22,7 @@ from shardwright.config.splits import EVERY_SPLIT
 from shardwright.core.database import Database, in_bulk
 from shardwright.core.recipes import groups
 from shardwright.core.samples import columns
-from shardwright.core.samples.columns import (
-    Wanted,
-)
+from shardwright.core.samples.columns import Wanted
 from shardwright.core.samples.hashing import hash_column
 from shardwright.core.samples.nested import lists_of
 from shardwright.core.samples.notes import Notes
@@ -64,7 +62,9 @@ class SlicedTable:
         """For each input that has a table, the row of each sample, or -1."""
         self._repeats = [np.empty((2, 0), np.int64)]
         with tempfile.TemporaryDirectory(dir=database.scratch) as scratch:
-            reader = TableReader(self._settings, self._needed(wanted), Path(scratch))
+            reader = TableReader(
+                self._settings, self._needed(wanted), Path(scratch), joining.setting
+            )
             contents = reader.read(files)
             self._choose_columns(contents, wanted, taken)
             sizes = np.zeros(len(files), np.int64)

@@ -23,8 +23,8 @@ from shardwright.util.errors import BuildError
 from shardwright.workflow.convert.positions import by_position
 
 HEADS = 8
-MEMBERS, MATCHED = "members.arrow", "matched.arrow"
 """A guess at the types looks at the heads of so many inputs."""
+MEMBERS, MATCHED = "members.arrow", "matched.arrow"
 
 
 def cache_input_schema(

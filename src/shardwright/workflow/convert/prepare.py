@@ -10,9 +10,7 @@ from shardwright.storage.cache.entries import Cache
 from shardwright.storage.inputs.input import Input
 from shardwright.storage.inputs.listing import Listing
 from shardwright.util.errors import BuildError
-from shardwright.workflow.convert.input_schemas import (
-    InputSchemas,
-)
+from shardwright.workflow.convert.input_schemas import InputSchemas
 from shardwright.workflow.convert.pipeline import open_pipeline
 from shardwright.workflow.convert.warnings import input_warnings
 

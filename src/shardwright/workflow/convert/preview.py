@@ -9,7 +9,9 @@ import pyarrow as pa
 
 from shardwright.config.dataset import Dataset
 from shardwright.config.top import Config
+from shardwright.core.condition import Condition
 from shardwright.core.database import Database
+from shardwright.core.errors import about
 from shardwright.core.ledger import Ledger
 from shardwright.core.output import open_output
 from shardwright.core.samples.columns import POSITION
@@ -87,10 +89,18 @@ def _first_rows(
     dataset = prepared.pipeline.dataset
     output = open_output(dataset, prepared.schemas.final)
     batches, drops, warnings = [], [], Counter[str]()
+    where = Condition(dataset.where) if dataset.where else None
+    if where and dataset.embed and set(where.columns) & set(dataset.embed.columns):
+        where = None  # nothing is embedded here
     for item, rows in prepared.readable():
         ledger, last = Ledger(item.name), None
         try:
             for batch in prepared.pipeline.run(item, rows, prepared.schemas, ledger):
+                if where:
+                    with about("where"):
+                        batch = ledger.drop(batch, ~where.holds(batch), "filtered", "fails `where`")
+                    if not len(batch):
+                        continue
                 batches.append(output.encode(batch, ledger).batch[:count])
                 count -= len(batches[-1])
                 if not count:
