@@ -262,6 +262,33 @@ def test_a_manifest_is_cut_once_to_the_sample(project, steps):
     ]
 
 
+@pytest.mark.parametrize("step", [[], [{"audio": CUT}]])
+def test_a_folders_table_cuts_too_and_so_do_exploded_lists(project, step):
+    whole = decoded(write(project / "raw/a.wav", sound(0, seconds=1)).read_bytes())
+    expected = [whole[8000:12000], whole[:1600]]
+    write(project / "t.csv", "file,offset,duration\na.wav,0.5,0.25\na.wav,0,0.1\n")
+    write(project / "a.jsonl", '{"path": "a.wav", "offset": [0.5, 0], "duration": [0.25, 0.1]}')
+    table = {"files": "t.csv", "key": "file"}
+    folder = {"format": "folder", "files": "raw", "media": "audio", "table": table}
+    explode = [{"explode": ["offset", "duration"]}]
+    for source, before, pieces in [
+        (folder, [], expected[:1]),
+        (folder | {"cut": "audio"}, [], expected[:1]),
+        (folder | {"table": table | {"repeats": "list"}}, explode, expected),
+        (
+            {"format": "jsonl", "files": "a.jsonl", "load": {"audio": "raw/{path}"}},
+            explode,
+            expected,
+        ),
+        (folder | {"cut": []}, [], expected[:1] if step == [{"audio": CUT}] else [whole]),
+    ]:
+        project.config["allow_shrink"] = True
+        steps = [*before, *step, {"select": ["audio"]}]
+        project.configure(source=source, steps=steps, output={"format": "webdataset"}).build()
+        for sample, values in zip(project.samples(), pieces, strict=True):
+            assert np.array_equal(decoded(sample["wav"]), values)
+
+
 def test_the_times_may_be_nested_fields(project):
     whole = decoded(write(project / "raw/a.wav", sound(0, seconds=1)).read_bytes())
     steps = [{"audio": {"offset": "span.at", "duration": "span.for"}}, {"select": ["audio"]}]

@@ -2,6 +2,7 @@
 
 import html
 import json
+import math
 import re
 
 import pytest
@@ -21,7 +22,7 @@ from support.chats import (
     write_chat_model,
     write_lines,
 )
-from support.inputs import write
+from support.inputs import write, write_parquet
 
 pytestmark = pytest.mark.xdist_group("chats")
 
@@ -237,3 +238,20 @@ def test_the_example_packs_each_chat_once_and_shows_what_is_trained(project):
     assert marked and all(text.startswith("yes ") and text.endswith(END) for text in marked)
     assert "&lt;|im_start|&gt;user\nQuestion" in page
     assert "a packed sample&#39;s length, in tokens" in page
+
+
+def test_what_tables_and_older_formats_do_to_a_chat_is_not_learnt(project):
+    legacy = assistant(None, function_call={"name": "add", "arguments": {"x": 1}})
+    picture = user([{"type": "image"}, {"type": "text", "text": "Q"}])
+    rows = [{"messages": [user("Q"), legacy]}, {"messages": [picture, assistant("A")]}]
+    configured(project, rows).configure(max_rejected=0.5).build()
+    tokenizer = auto(project)
+    assert [trained(tokenizer, row) for row in project.rows()] == [[CALL + END]]
+    assert project.dropped()[0]["reason"].endswith("cannot write content that is not text")
+
+    chats = [[user("Q"), calling(arguments)] for arguments in ({"x": 1}, {"y": 2})]
+    write_parquet(project / "a.parquet", {"messages": chats, "system": [math.nan] * 2})
+    project.configure(source={"format": "parquet", "files": "a.parquet"}).build()
+    assert tokenizer.decode(project.rows()[0]["input_ids"]) == (
+        f"<|im_start|>user\nQ{END}<|im_start|>assistant\n{CALL}{END}"
+    )

@@ -113,6 +113,13 @@ class SourceSettings(Format):
         return getattr(self, "load", None) or {}
 
     @property
+    def cuttable(self) -> list[str]:
+        """The columns that the `offset` and `duration` of a manifest or table may cut."""
+        media = getattr(self, "media", None)
+        own = [media] if media in ("audio", "video") and self.describes_members else []
+        return [*self.templates, *own]
+
+    @property
     def split_rule(self) -> SplitBy | None:
         return getattr(self, "split_by", None)
 
@@ -169,8 +176,8 @@ class FileSource(SourceSettings):
     """For a sample whose file for `load` is not there: `reject` it (the default), or `keep` it
     with a null."""
     cut: Names | None = None
-    """The loaded recordings that the rows' `offset` and `duration` cut. By default all, if there
-    are such columns. `[]` keeps whole files."""
+    """The recordings that the `offset` and `duration` of the rows, or of a table, cut. By default
+    all, if there are such columns. `[]` keeps whole files."""
     split_by: SplitBy | None = None
     """For files that hold the samples of several splits."""
 
@@ -199,10 +206,9 @@ class FileSource(SourceSettings):
         if self.missing_files and not self.load:
             raise mistake("missing_files", "does nothing without `load`. Remove it.")
         for column in self.cut or ():
-            if column not in self.templates:
-                raise mistake(
-                    "cut", f"'{column}' is not in `load`. {suggest(column, self.templates)}"
-                )
+            if column not in self.cuttable:
+                problem = f"'{column}' is not in `load`, nor a recording with a table."
+                raise mistake("cut", f"{problem} {suggest(column, self.cuttable)}")
         for column, templates in self.templates.items():
             if column.startswith("__"):
                 raise mistake(f"load.{column}", "names that start with '__' are reserved.")

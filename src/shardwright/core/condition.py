@@ -126,7 +126,7 @@ def _literals(nodes: list[Node], *kinds: str) -> list[str]:
 
 
 def _reading(reference: Reference, found: Mapping[str, fields.NestedValues]) -> str:
-    """Return the SQL that reads an operand `{0}`. A JSON value gets the type that its place asks."""
+    """Return the SQL that reads an operand `{0}`. A JSON value is typed by its place."""
 
     def from_json(name: str) -> bool:
         return found[name].field.metadata == fields.FROM_JSON

@@ -109,6 +109,12 @@ class RecordingStep(Step[S]):
         files = (None if name is None else open_file(name.decode()) for name in names)
         return (rows for rows, _ in self._convert_all(batch, files, ledger))
 
+    def pieces(self, batch: pa.RecordBatch, ledger: Ledger) -> Iterator[pa.RecordBatch]:
+        """Replace the files in the column with pieces of them, and add no measures."""
+        name = self.settings.column
+        files = self.files(batch.schema.field(name), reach(batch[name], [])[0])
+        return (rows for rows, _ in self._convert_all(batch, files, ledger))
+
     def _convert_all(
         self, batch: pa.RecordBatch, files: Iterator[Data | BadMedia | None], ledger: Ledger
     ) -> Iterator[tuple[pa.RecordBatch, list[Clip]]]:

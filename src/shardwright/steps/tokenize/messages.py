@@ -1,6 +1,7 @@
 """Reads the usual shapes of chat data as the messages that a chat template takes."""
 
 import json
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -15,14 +16,14 @@ from shardwright.util.errors import BuildError
 
 Message = dict[str, Any]
 
-BESIDE = ("system", "history", "tools")
+BESIDE = ("system", "history", "tools", "functions")
 """The columns that belong to a chat, if they are there."""
 PAIRS = {"instruction": ("instruction", "input", "output"), "prompt": ("prompt", "completion")}
 """The columns for which the first one stands."""
 ROLES = {
     **dict.fromkeys(["user", "human"], "user"),
     **dict.fromkeys(["assistant", "gpt", "chatgpt", "bing", "bard", "model"], "assistant"),
-    **dict.fromkeys(["tool", "observation", "function_response"], "tool"),
+    **dict.fromkeys(["tool", "function", "observation", "function_response"], "tool"),
     "system": "system",
 }
 REASONING = ("reasoning_content", "thinking", "reasoning")
@@ -85,13 +86,34 @@ class ChatColumns:
             for number, (turn, message) in enumerate(zip(turns, messages, strict=True))
             if message["role"] == "assistant" and id(turn) not in given and turn.get("weight") != 0
         }
-        tools = _list(row["tools"], "tools") if row.get("tools") else None
-        return Chat(messages, tools or None, trained)
+        return Chat(messages, _tools(row) or None, trained)
 
 
 def _values(batch: pa.RecordBatch, name: str) -> list[Any]:
     is_json = Notes.of(batch.schema.field(name)).free_json
-    return json_values(batch[name]) if is_json else plain_values(batch[name])
+    return json_values(batch[name]) if is_json else _without_gaps(plain_values(batch[name]))
+
+
+def _without_gaps(value: Any) -> Any:
+    """Undo what a table adds: a struct has every other row's fields, and pandas writes NaN."""
+    if isinstance(value, dict):
+        return {key: _without_gaps(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_without_gaps(item) for item in value]
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _tools(row: dict[str, Any]) -> list[Any]:
+    """Return the chat's tools. OpenAI's older format has `functions`."""
+    if row.get("tools"):
+        return _list(row["tools"], "tools")
+    functions = parsed(row.get("functions"))
+    usable = isinstance(functions, list) and all(map(_is_call, functions))
+    return [_as_tool(function) for function in functions] if usable else []
+
+
+def _as_tool(function: Any) -> Message:
+    return {"type": "function", "function": function}
 
 
 def parsed(value: Any) -> Any:
@@ -145,6 +167,8 @@ def _message(turn: Any) -> Message:
     if not isinstance(message.get("role"), str):
         raise BadChat("bad chat: a message has neither `role` nor `from`")
     message["role"] = ROLES.get(message["role"].strip().lower(), message["role"])
+    if "function_call" in message and not message.get("tool_calls"):  # OpenAI's older format
+        message = {"content": "", **message, "tool_calls": [_as_tool(message["function_call"])]}
     reasoning = next((message[key] for key in REASONING if key in message), None)
     if reasoning is not None:
         message = {"thinking": reasoning, **message, "reasoning_content": reasoning}
@@ -161,8 +185,7 @@ def _from_sharegpt(turn: Message) -> Message:
     if speaker == "function_call":
         calls = parsed(value)
         calls = calls if isinstance(calls, list) else [calls]
-        wrapped = [{"type": "function", "function": call} for call in calls]
-        return {"role": "assistant", "content": "", "tool_calls": wrapped}
+        return {"role": "assistant", "content": "", "tool_calls": list(map(_as_tool, calls))}
     if speaker not in ROLES:
         raise BadChat(f"bad chat: the speaker {speaker[:40]!r} is unknown")
     return {**turn, "role": speaker} | ({} if value is None else {"content": value})

@@ -46,6 +46,8 @@ class TurnFinder:
         messages = [self._suited(message) for message in chat.messages]
         marked_messages = [_marked(message, number) for number, message in enumerate(messages)]
         real = self._template.render(messages, chat.tools)
+        if any(_is_garbled(message, real.text) for message in messages):
+            raise BadChat("bad chat: the template cannot write content that is not text")
         marked = self._template.render(marked_messages, chat.tools)
         written = _marks_in(marked.text)
         if any(messages[number].get("tool_calls") for number in chat.trained - written):
@@ -152,6 +154,14 @@ def _marked(message: Message, number: int) -> Message:
     if isinstance(content, list):
         return message | {"content": [*content, {"type": "text", "text": mark}]}
     return message | {"content": content + mark if isinstance(content, str) else mark}
+
+
+def _is_garbled(message: Message, text: str) -> bool:
+    """Whether the content, such as a picture's part, was written as Python prints an object."""
+    content = message.get("content")
+    if message["role"] == "tool" or not content or not isinstance(content, list | dict):
+        return False
+    return "{'" in repr(content) and repr(content) in text
 
 
 def _marks_in(text: str) -> set[int]:

@@ -52,16 +52,18 @@ class Pipeline:
             step.repeat = sum(type(other) is type(step) for other in self.steps[:number])
             step.triable = number < len(dataset.triable_steps)
         self.cuts = Cuts(dataset, self.steps, context)
-        self._stages = list(self._with_fields(context))
+        self._stages = list(self._all_stages(context))
         """All that runs after the source, each with the setting that errors are about."""
 
-    def _with_fields(self, context: Context) -> Iterator[tuple[str, Step[Any]]]:
-        """Put a column for each nested field before the step or output that names it."""
+    def _all_stages(self, context: Context) -> Iterator[tuple[str, Step[Any]]]:
+        """Add the default cuts, and a column for each nested field before what names it."""
+        yield from (("source.cut", cut) for cut in self.cuts.after(None))
         for number, step in enumerate(self.steps):
             setting = f"steps[{number}].{self.dataset.steps[number].name}"
             if not step.finds_fields:
                 yield from ((setting, lift) for lift in _lifting(step.needs(set()), context))
             yield setting, step
+            yield from (("source.cut", cut) for cut in self.cuts.after(step.settings))
         named = self.dataset.output.implementation().needs(self.dataset.output) or set()
         if embed := self.dataset.embed:
             named |= set(filter(None, [embed.image, embed.text]))

@@ -153,7 +153,6 @@ def _generation(build: Build) -> str | None:
 def _conversion(build: Build, prepared: Prepared, generation: str | None) -> str:
     """Digest all that shapes a part besides its input. What only the planner uses is left out."""
     dataset, folders, schemas = build.dataset, build.listing.folders(), prepared.schemas
-    cutters = [step.settings for step in prepared.pipeline.cuts.cutters(schemas.stream[0])]
     criteria = dataset.part_criteria
     described: list[Any] = [
         [
@@ -165,7 +164,7 @@ def _conversion(build: Build, prepared: Prepared, generation: str | None) -> str
             [model_revision(build.cache, model) for model in component.models()],
             _contents(component, folders),
         ]
-        for component in dataset.converters + cutters
+        for component in [*dataset.converters, *prepared.pipeline.cuts.used]
     ]
     return digest(
         described, schemas.to_json(), criteria, versions(criteria), dataset.hashes_rows, generation
