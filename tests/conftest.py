@@ -24,3 +24,19 @@ def pytest_make_parametrize_id(val, argname):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def siglip():
+    """The real model's name. A mirror of the hub may not offer it, and then the test is skipped."""
+    from huggingface_hub import snapshot_download
+
+    name = "google/siglip-base-patch16-224"
+    try:
+        snapshot_download(name, allow_patterns="config.json")
+    except OSError as error:
+        response = getattr(error.__cause__, "response", None)
+        if getattr(response, "status_code", None) in (403, 404):
+            pytest.skip(f"the hub answers {response.status_code} for {name}")
+        raise
+    return name

@@ -43,7 +43,7 @@ def test_an_added_input_converts_alone_and_then_nothing_runs(scenario):
     outcome = project.snakemake()
     assert "1 new, 0 changed, 0 gone" in outcome.text
     assert converted(outcome) == 1
-    assert outcome.made["shards"] <= 3
+    assert outcome.made["shards"] <= 3 or "shuffle" in scenario.dataset  # then its whole window
     assert outcome.made["vectors"] == outcome.jobs["embed"] == ("embed" in scenario.dataset)
     shutil.rmtree(project / ".snakemake")
     assert not project.snakemake().jobs

@@ -158,9 +158,9 @@ def test_kill_9_in_each_rule_needs_no_unlock(project):
     assert left("schemas.json") and not left("scan.json")
     project.kill("convert", "/parts/")
     assert left("entry.json") and not made("parts")  # only a part's draft
-    project.kill("drop_to_factor", r"/kept\.json$")
+    project.kill("drop_to_factor", r"/plan\.json$")
     assert len(made("parts")) == 2
-    assert left("recipes.bin") and not left("kept.json")
+    assert left("recipes.bin") and not left("plan.json")
     project.kill("merge_remainders", "/shards/")
     assert left("shard.tar") and not made("shards")
     project.kill("write_indexes", r"~next-\w+/manifest\.json$")

@@ -13,7 +13,7 @@ from shardwright.config.files import read_config
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("siglip")]
 
 
-def test_wrong_captions_copies_and_test_images_go_and_the_rest_is_encoded(project):
+def test_wrong_captions_copies_and_test_images_go_and_the_rest_is_encoded(project, siglip):
     datacomp.write(project / "raw")
     project.config = read_config(demo.CONFIG)
     project.build("latents")

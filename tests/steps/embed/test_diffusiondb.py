@@ -19,7 +19,6 @@ from support.tables import read_table
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("siglip")]
 
-SIGLIP = "google/siglip-base-patch16-224"
 EXAMPLE = (ROOT / "config/examples/diffusiondb.yaml").read_text()
 
 
@@ -83,22 +82,22 @@ def test_a_value_that_does_not_fit_names_its_row(project):
 
 
 @pytest.fixture(scope="module")
-def photos(tmp_path_factory):
+def photos(tmp_path_factory, siglip):
     project = Project(tmp_path_factory.mktemp("diffusiondb"))
     images = [(caption, encoded(photo, "PNG")) for caption, photo in crops(1)]
     write_parts(project / "raw/diffusiondb", images, 5, 256)
-    outcome = example(project, model=SIGLIP, text="prompt").snakemake("--resources", "gpu=0")
+    outcome = example(project, model=siglip, text="prompt").snakemake("--resources", "gpu=0")
     assert "`device: auto` chose cpu" in outcome.text
     assert (outcome.jobs["embed"], outcome.made["vectors"]) == (1, 2)
     return project
 
 
-def test_vectors_match_siglips_own(photos):
+def test_vectors_match_siglips_own(photos, siglip):
     rows = read_table(photos)[:3].to_pydict()
-    assert cosines(rows["vector"], reference_vectors(SIGLIP, rows["image"])).min() > 0.9999
-    texts = reference_vectors(SIGLIP, texts=rows["prompt"], padding="max_length")
+    assert cosines(rows["vector"], reference_vectors(siglip, rows["image"])).min() > 0.9999
+    texts = reference_vectors(siglip, texts=rows["prompt"], padding="max_length")
     assert cosines(rows["text_vector"], texts).min() > 0.9999
-    assert re.fullmatch("[0-9a-f]{40}", photos.manifest()["models"][SIGLIP])
+    assert re.fullmatch("[0-9a-f]{40}", photos.manifest()["models"][siglip])
 
 
 @pytest.mark.parametrize("thing", ["cat", "rocket", "cup of coffee"])

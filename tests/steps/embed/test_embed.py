@@ -71,6 +71,18 @@ def test_vectors_match_the_models_own(project, normalize):
     assert lengths == pytest.approx(1 if normalize else np.linalg.norm(expected, axis=1), rel=1e-3)
 
 
+def test_a_dataset_chooses_by_its_own_vectors_and_embeds_nothing_for_it(project):
+    write_images(project, "a", pngs(1, 2, 3))
+    write_images(project, "b", pngs(4, 2))
+    configure(project).build()
+    made = configure(project, dedup={"column": "vector", "near": 0.99999}).build().made
+    assert made["parts"] == made["vectors"] == 0
+    assert [(row["key"], row["match_key"]) for row in project.dropped()] == [
+        ("b.zip/1.png", "a.zip/1.png")
+    ]
+    assert_own_vectors(read_table(project))
+
+
 def test_text_vectors_and_similarity(project):
     captions = ["a cat", "word " * 500, "", None, "é ☃"]
     write_parquet(project / "raw/a.parquet", {"image": pngs(*range(5)), "caption": captions})
