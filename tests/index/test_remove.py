@@ -58,6 +58,9 @@ def test_an_edit_of_the_list_is_noticed_and_a_column_may_be_listed(pool):
     assert pool.build().made["parts"] == 0
     assert left(pool) == [1, 2, 3, 4]
     assert not pool.build().jobs
+    write(pool / "out.txt", "")
+    pool.build()
+    assert pool.manifest()["warnings"] == ["remove: out.txt lists nothing."]
     (pool / "out.txt").unlink()
     with pytest.raises(BuildError, match=r"remove: there is no file out\.txt"):
         pool.build()
@@ -72,6 +75,7 @@ def test_an_edit_of_the_list_is_noticed_and_a_column_may_be_listed(pool):
         ("out.jsonl", '{"key": "plain", "why": "asked"}\n'),
         ("out.csv", '"plain"\n'),
         ("out.csv.gz", gzip.compress(b"Why;Key\nasked;plain\n")),
+        ("out.csv", "Takedowns\n\nkey,why\nplain,asked\nplain,again\n"),
         ("out.jsonl", '"plain"\n'),
         ("out.json", '[\n"plain"]'),
     ],
@@ -80,6 +84,12 @@ def test_a_list_may_be_a_table(pool, name, text):
     write(pool / name, text)
     pool.configure(remove=name).build()
     assert (left(pool), pool.manifest()["warnings"]) == ([0, 1, 2, 4], [])
+
+
+def test_a_key_may_have_its_accents_apart(pool):
+    write(pool / "out.txt", "e\u0301 /x\n")
+    pool.configure(remove="out.txt").build()
+    assert (left(pool), pool.manifest()["warnings"]) == ([0, 2, 3, 4], [])
 
 
 @pytest.mark.parametrize(
@@ -109,4 +119,4 @@ def test_listed_samples_go_with_their_pieces_and_copies(rows):
     banned = {text for key, (text, gone) in rows.items() if gone or key in listed}
     filtered = {n for n, drop in made.drops.items() if drop["outcome"] == "filtered"}
     assert filtered == {n for n, sample in enumerate(samples) if sample["text"][0] in banned}
-    assert not made.warnings
+    assert len(made.warnings) == (0 if listed else 1)

@@ -84,3 +84,17 @@ def test_captions_of_one_file_stay_together_by_default_and_a_new_split_converts_
         project.configure(split={"shares": {"test": 0.5}, "group": "flie"}).build()
     with pytest.raises(BuildError, match=r"split\.shares: is required"):
         project.configure(split={"group": "file"}).build()
+
+
+def test_a_mix_divides_groups_anew_and_keeps_copies_together(project):
+    write_parquet(project / "a.parquet", {"speaker": range(200)})
+    parquet, split = {"format": "parquet"}, {"shares": {"test": 0.3}, "group": "speaker"}
+    project.configure("pool", source=parquet | {"files": "a.parquet"}, split=split, output=parquet)
+    project.configure(source={"mix": {"pool": 2}}, output=parquet)
+    for group in ("speaker", "__key__"):
+        project.configure(split={"shares": {"validation": 0.25}, "group": group}).build()
+        train, validation = (
+            {row["speaker"] for row in project.rows(split=name)} for name in ("train", "validation")
+        )
+        assert 0.15 < len(validation) / len(train | validation) < 0.35
+        assert not train & validation

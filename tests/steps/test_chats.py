@@ -238,6 +238,7 @@ def test_the_example_packs_each_chat_once_and_shows_what_is_trained(project):
     assert marked and all(text.startswith("yes ") and text.endswith(END) for text in marked)
     assert "&lt;|im_start|&gt;user\nQuestion" in page
     assert "a packed sample&#39;s length, in tokens" in page
+    assert "The marked part is trained on" in page and "-100, -100" not in page
 
 
 def test_what_tables_and_older_formats_do_to_a_chat_is_not_learnt(project):

@@ -130,11 +130,8 @@ class Dataset(Settings):
     @property
     def criteria(self) -> Criteria:
         """The columns that the selections go by."""
-        found = (
-            [("where", Criterion(r.name, "value")) for r in references(self.where)]
-            if self.where
-            else []
-        )
+        named = references(self.where) if self.where else []
+        found = [("where", Criterion(reference.name, "value")) for reference in named]
         selections = {
             "remove": self.remove,
             "split": self.split,

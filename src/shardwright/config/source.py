@@ -133,9 +133,8 @@ class SourceSettings(Format):
         """The datasets of the config that it names."""
         return []
 
-    @property
-    def earlier_splits(self) -> int:
-        """How many datasets before this one have divided its keys with `split`."""
+    def earlier_splits(self, by_group: bool) -> int:
+        """How many datasets before this one have divided its keys, or groups, with `split`."""
         return 0
 
     @property

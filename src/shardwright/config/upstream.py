@@ -43,8 +43,8 @@ class Upstream(SourceSettings):
     def chosen_key(self) -> bool:
         return super().chosen_key or any(d.source.chosen_key for d in self._datasets.values())
 
-    @property
-    def earlier_splits(self) -> int:
-        if self.mixes:
+    def earlier_splits(self, by_group: bool) -> int:
+        if self.mixes and not by_group:  # its keys are new
             return 0
-        return sum(d.source.earlier_splits + bool(d.split) for d in self._datasets.values())
+        datasets = self._datasets.values()
+        return max(d.source.earlier_splits(by_group) + bool(d.split) for d in datasets)

@@ -70,23 +70,14 @@ class Condition:
     def holds(self, batch: pa.RecordBatch) -> NDArray[np.bool_]:
         """Return the rows for which it is true. An empty batch checks its names and types."""
         found = {reference.name: self._find(batch, reference) for reference in self._references}
-        operands = {"row": pa.nulls(len(batch))}
-        source, written = self.text.encode(), b""
-        places = [(0, 0)]  # of each piece: its byte in `written`, and in `source`
+        operands, sql = {"row": pa.nulls(len(batch))}, _Rewritten(self.text)
         for number, reference in enumerate(self._references):
-            operands[f"c{number}"] = self._operand(reference, *found[reference.name][:2])
-            written += source[places[-1][1] : reference.start]
-            places.append((len(written), reference.start))
-            written += f" {_reading(reference, found).format(f'c{number}')} ".encode()
-            places.append((len(written), reference.stop))
-        written += source[places[-1][1] :]
-
-        def fault(message: str, byte: int) -> BuildError:
-            piece = max(bisect_right(places, (byte, len(source))) - 1, 0)
-            new, old = places[piece]
-            return self._mistake(message, old if piece % 2 else old + byte - new)
-
-        truth = self._evaluator.evaluate(written.decode(), operands, fault)
+            field, values, _ = found[reference.name]
+            operands[f"c{number}"] = self._operand(reference, field, values)
+            sql.replace(reference, _reading(reference, found).format(f"c{number}"))
+        truth = self._evaluator.evaluate(
+            str(sql), operands, lambda message, byte: self._mistake(message, sql.origin(byte))
+        )
         if truth.type not in (pa.bool_(), pa.null()) or len(truth) != len(batch):
             raise self._mistake("this is not true or false for each sample. Compare it", 0)
         return as_mask(truth.cast(pa.bool_()))
@@ -118,6 +109,30 @@ class Condition:
 
     def _mistake(self, problem: str, byte: int) -> BuildError:
         return BuildError(f"{problem.rstrip('.')}:", *pointer(self.text, byte))
+
+
+class _Rewritten:
+    """An expression whose references are replaced, from left to right."""
+
+    def __init__(self, text: str) -> None:
+        self._source, self._written = text.encode(), b""
+        self._starts, self._origins = [0], [0]
+        """Where each piece starts, here and in the source. Every second one is a replacement."""
+
+    def replace(self, reference: Reference, sql: str) -> None:
+        self._written += self._source[self._origins[-1] : reference.start]
+        self._starts.append(len(self._written))
+        self._written += f" {sql} ".encode()
+        self._starts.append(len(self._written))
+        self._origins += [reference.start, reference.stop]
+
+    def origin(self, byte: int) -> int:
+        """Return the byte of the user's text that one of this stands for."""
+        piece = max(bisect_right(self._starts, byte) - 1, 0)
+        return self._origins[piece] + (0 if piece % 2 else byte - self._starts[piece])
+
+    def __str__(self) -> str:
+        return (self._written + self._source[self._origins[-1] :]).decode()
 
 
 def _literals(nodes: list[Node], *kinds: str) -> list[str]:

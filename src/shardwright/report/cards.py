@@ -13,7 +13,7 @@ from shardwright.core.samples.columns import KEY
 from shardwright.core.samples.nested import noted, reach
 from shardwright.core.samples.values import to_values
 from shardwright.report.display import brief, is_picture, thumbnail
-from shardwright.report.tokens import Run
+from shardwright.report.tokens import Decoder, Run
 from shardwright.util.magic import media_format
 from shardwright.util.words import size_text
 
@@ -42,8 +42,11 @@ class Card:
     """The text that its token ids spell."""
 
 
-def card_of(row: pa.RecordBatch) -> Card:
+def card_of(row: pa.RecordBatch, decoder: Decoder | None = None) -> Card:
     card = Card(row[KEY][0].as_py() or "")
+    if decoder and (sequences := list(decoder.sequences(row))):
+        card.sequences = sequences
+        row = row.select([name for name in row.schema.names if name not in decoder.columns])
     for column in columns.user_fields(row.schema):
         media = list(islice(_media(column, row[column.name]), MOST_MEDIA - len(card.media)))
         card.media += media

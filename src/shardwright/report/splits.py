@@ -69,8 +69,7 @@ def profile_split(
     for numbers, batch in reader.fetch(drawn):
         fetched += len(batch)
         for row in np.flatnonzero(np.isin(numbers, drawn[:shown])):
-            cards[numbers[row]] = card_of(batch.slice(row, 1))
-            cards[numbers[row]].sequences = list(decoder.sequences(batch.slice(row, 1)))
+            cards[numbers[row]] = card_of(batch.slice(row, 1), decoder)
         for name, unit, value in token_counts(batch) if labelled else ():
             found[name, unit].append(value)
         for field in opened:
@@ -139,9 +138,8 @@ def _classes(field: pa.Field, values: Floats, words: pa.ChunkedArray | None) -> 
         if len(words) - words.null_count != len(present):  # some are too long to be words
             return {}
         found = words.drop_null().value_counts()
-        if len(found) > (
-            MOST_WORDS if field.name == "bucket" else min(MOST_WORDS, len(present) // 2)
-        ):
+        repeat = field.name == "bucket" or len(found) <= len(present) // 2
+        if len(found) > MOST_WORDS or not repeat:
             return {}
         return {word["values"]: word["counts"] for word in found.to_pylist()}
     names = ["false", "true"] if pa.types.is_boolean(field.type) else columns.class_names(field)

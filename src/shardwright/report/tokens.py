@@ -43,6 +43,11 @@ class Decoder:
                 if note and note["vocabulary"] == tokenizer.vocabulary:
                     self._tokenizers[name] = tokenizer
 
+    @property
+    def columns(self) -> set[str]:
+        """The columns for which the text stands."""
+        return {*self._tokenizers, *([LABELS] if IDS in self._tokenizers else [])}
+
     def sequences(self, row: pa.RecordBatch) -> Iterator[list[Run]]:
         """Yield the text of one row's ids: of the first few samples, if it is packed."""
         for name, tokenizer in self._tokenizers.items():

@@ -2,7 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Callable, Iterator
+from functools import partial
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -42,17 +44,23 @@ def safe_key(key: bytes, room: int) -> bytes:
 
 
 def spellings(listed: pa.Array) -> Iterator[pa.Array]:
-    """Yield what listed keys may stand for: themselves, and then what a shard spells so.
+    """Yield what listed keys may stand for: themselves, what a shard spells so, and their other
+    Unicode forms, as macOS names files.
 
     A key that was cut short gives the ending that `short_endings` makes. Each array is as long as
     `listed`, with nulls where there is no such reading.
     """
     yield listed
-    escaped = pc.match_substring(listed, "%")
-    if escaped.true_count:
-        plain = [unquote(key) for key in listed.filter(escaped).to_pylist()]
-        nothing = pa.nulls(len(listed), listed.type)
-        yield pc.replace_with_mask(nothing, escaped, pa.array(plain, listed.type))
+    foreign = pc.invert(pc.string_is_ascii(listed))
+    readings: list[tuple[pa.Array, Callable[[str], str]]] = [
+        (pc.match_substring(listed, "%"), unquote),
+        (foreign, partial(unicodedata.normalize, "NFC")),
+        (foreign, partial(unicodedata.normalize, "NFD")),
+    ]
+    for chosen, respell in readings:
+        if chosen.true_count:
+            keys = pa.array(map(respell, listed.filter(chosen).to_pylist()), listed.type)
+            yield pc.replace_with_mask(pa.nulls(len(listed), listed.type), chosen, keys)
     endings = pc.struct_field(pc.extract_regex(listed, SHORT_ENDING), "ending")
     if endings.null_count < len(endings):
         yield endings

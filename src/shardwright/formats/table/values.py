@@ -23,7 +23,7 @@ from shardwright.util.compression import unpacked_name
 from shardwright.util.errors import BadFile, BuildError
 
 ROWS_AT_ONCE = 1 << 18
-HEAD_LINES = 100
+HEAD_LINES, TITLE_LINES = 100, 10
 
 
 class ValueSet:
@@ -134,9 +134,11 @@ def _from_text(path: Path, column: str) -> Iterator[pa.Array]:
 def _from_csv(path: Path, column: str) -> Iterator[pa.Array]:
     """Read a table whose header names the column, or else one cell a line."""
     head = next(_lines(path), [])[:HEAD_LINES]
-    if name := _named(column, re.split(r'[,;|\t"]', head[0]) if head else ()):
+    is_table = any(_have_cells(head, delimiter) for delimiter in ",;\t")
+    top = ",".join(head[: TITLE_LINES if is_table else 1])
+    if name := _named(column, re.split(r'[,;|\t"]', top)):
         yield from read_column(path, name)
-    elif any(_have_cells(head, delimiter) for delimiter in ",;\t"):
+    elif is_table:
         raise _unnamed(path, column)
     else:
         for lines in _lines(path):
@@ -154,7 +156,11 @@ def _unquoted(cell: str) -> str:
 
 def _from_jsonl(path: Path, column: str) -> Iterator[pa.Array]:
     for lines in _lines(path):
-        yield _from_items(path, column, map(json.loads, lines))
+        try:
+            items = list(map(json.loads, lines))
+        except json.JSONDecodeError as error:
+            raise BuildError(f"a line of {path} is not JSON. Mend it: {error.doc[:100]}") from None
+        yield _from_items(path, column, items)
 
 
 def _from_json(path: Path, column: str) -> Iterator[pa.Array]:

@@ -38,6 +38,8 @@ class Remove(Selection):
             index.drop(
                 samples[found & before[samples]], "filtered", f"removed: listed in {path.name}"
             )
+        if not listed.count:
+            index.warnings.append(f"remove: {path.name} lists nothing.")
         if unmatched := listed.unmatched():
             message = f"{{n}} <value matches|values match> no sample's '{column}'."
             index.warnings.append(f"remove: in {path.name}, {counted(message, unmatched)}")

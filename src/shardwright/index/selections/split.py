@@ -65,11 +65,13 @@ class Split(Selection):
         """Yield `sample`, `draw` and any `stratum`. A dropped sample may still lead others."""
         assert self.dataset.split
         wanted: dict[str, Column] = {"key": KEY, **dict(self.dataset.split.criteria())}
-        # Keys that earlier datasets divided need a new draw: those with a low one are gone.
-        seed, purpose = self.dataset.seed, "split" + " again" * self.dataset.source.earlier_splits
+        by_group = self.dataset.split.group not in (None, KEY)
+        # What earlier datasets divided needs a new draw: all that had a low one is gone.
+        seed = self.dataset.seed
+        purpose = "split" + " again" * self.dataset.source.earlier_splits(by_group)
         for batch in index.columns.scan(wanted):
             samples, names = batch["sample"].to_numpy(), family_keys(batch["key"])
-            if "group" in wanted:
+            if by_group:
                 names = pc.coalesce(batch["group"], names)
             draws = leaders.share(samples, seeded(hash_texts(names), seed, purpose))
             drawn = {"sample": samples, "draw": draws}

@@ -28,11 +28,8 @@ class Top(Selection):
             if best:
                 count, cut = count + best, batch["score"][best - 1].as_py()
             below = batch[best:scored]
-            start, end = (
-                f"not in the top: {settings.column} is ",
-                f", and the cut is {_short([cut])[0]}",
-            )
-            scores = below["score"]
+            start, scores = f"not in the top: {settings.column} is ", below["score"]
+            end = f", and the cut is {_short([cut])[0]}"
             index.drop(below["sample"], "filtered", start, _short(scores), end, score=scores)
             index.drop(
                 batch["sample"][scored:], "filtered", f"no score: {settings.column} is null or NaN"
