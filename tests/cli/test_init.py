@@ -2,9 +2,13 @@
 
 import contextlib
 import gzip
+import io
 import json
+import re
 
+import numpy as np
 import pytest
+import yaml
 from typer.testing import CliRunner
 
 from shardwright.cli.commands import app
@@ -21,9 +25,15 @@ from support.archives import tar_bytes
 from support.inputs import image, sound, write, write_parquet, write_zip
 
 
+def clip(name):
+    """The boxes of an MP4 file, without pictures."""
+    boxes = {b"ftyp": b"isom" + bytes(4), b"mdat": name.encode(), b"moov": bytes(16)}
+    return b"".join((len(data) + 8).to_bytes(4) + box + data for box, data in boxes.items())
+
+
 def content(name):
     """A file's bytes follow from its name, so a sample can be traced back."""
-    makers = {"jpg": image, "png": lambda seed: image(seed, "PNG"), "wav": sound}
+    makers = {"jpg": image, "png": lambda seed: image(seed, "PNG"), "wav": sound, "mp4": clip}
     return makers[name[-3:]](name) if name[-3:] in makers else f"text of {name}".encode()
 
 
@@ -182,8 +192,105 @@ ANYWHERE = {
         {"train": [f"train/A/{n}.png train/B/{n}.png train/label/{n}.png" for n in (1, 2)]},
         "labels: none",
     ),
+    "a folder for each sample": (
+        files("x/mix.wav x/bass.wav x/lyrics.txt y/mix.wav y/bass.wav y/lyrics.txt"),
+        {"train": [f"{n}/mix.wav {n}/bass.wav text of {n}/lyrics.txt" for n in "xy"]},
+        "bass: from",
+    ),
+    "two tables, of which one names the splits": (
+        files("i/a.jpg i/b.jpg")
+        | {"n.csv": "f,n\na.jpg,1\nb.jpg,2\n", "use.csv": "name,use\nb.jpg,train\na.jpg,test\n"},
+        {"train": ["i/b.jpg b.jpg 2 train"], "test": ["i/a.jpg a.jpg 1 test"]},
+        "the column `use` names the splits",
+    ),
+    "a table of the speakers, with their splits": (
+        files("a.wav b.wav c.wav")
+        | {
+            "clips.csv": "f,speaker\na.wav,7\nb.wav,8\nc.wav,7\n",
+            "speakers.csv": "id,set\n7,train\n8,test\n",
+        },
+        {"train": ["a.wav a.wav 7 train", "c.wav c.wav 7 train"], "test": ["b.wav b.wav 8 test"]},
+        "splits: train 2, test 1",
+    ),
+    "captions beside the samples, and a table": (
+        files("a.jpg b.jpg a.txt b.txt") | {"t.csv": "f,n\na.jpg,1\nb.jpg,2\n"},
+        {"train": ["a.jpg a.jpg 1 text of a.txt", "b.jpg b.jpg 2 text of b.txt"]},
+        "caption: from",
+    ),
 }
+KALDI = {"wav.scp": "u{0} /corpus/r{0}.wav\n", "text": "u{0} SO IT IS\n", "utt2spk": "u{0} s{0}\n"}
 LOOSE = {
+    "Kaldi's files, whose ids are not the recordings' names": (
+        files("w/r1.wav w/r2.wav w/r3.wav")
+        | {
+            f"{split}/{name}": "".join(map(line.format, numbers))
+            for split, numbers in (("train", "12"), ("dev", "3"))
+            for name, line in KALDI.items()
+        },
+        {
+            split: [f"u{n} /corpus/r{n}.wav SO IT IS s{n} w/r{n}.wav" for n in numbers]
+            for split, numbers in (("train", "12"), ("validation", "3"))
+        },
+        "joined on `id` to the samples' `id`",
+    ),
+    "names that several columns spell": (
+        files("v/dia1_utt00.mp4 v/dia1_utt01.mp4 v/dia2_utt00.mp4")
+        | {"t.csv": "n,talk,turn\n7,2,0\n8,1,1\n9,1,0\n"},
+        {"train": ["7 2 0 v/dia2_utt00.mp4", "8 1 1 v/dia1_utt01.mp4", "9 1 0 v/dia1_utt00.mp4"]},
+        "raw/v/dia{talk}_utt{turn:02}.mp4",
+    ),
+    "cells that spell only some names": (
+        files("cat/p1.jpg cat/p2.jpg dog/p3.jpg") | {"t.json": '[{"n": 1}, {"n": 2}, {"n": 3}]'},
+        {"train": ["cat/p1.jpg 0=cat", "cat/p2.jpg 0=cat", "dog/p3.jpg 1=dog"]},
+        "check: Not joined: raw/t.json",
+    ),
+    "cells that spell the names explain no more than transcripts do": (
+        files("w/p1.wav w/p2.wav txt/p1.txt txt/p2.txt") | {"t.json": '[{"n": 1}, {"n": 2}]'},
+        {"train": ["w/p1.wav text of txt/p1.txt", "w/p2.wav text of txt/p2.txt"]},
+        "check: Not joined: raw/t.json",
+    ),
+    "one column from folders that differ by more than the split": (
+        files("train_wav/a.wav test_wav/b.wav train_big_txt/a.txt test_txt/b.txt"),
+        {
+            "train": ["train_wav/a.wav text of train_big_txt/a.txt"],
+            "test": ["test_wav/b.wav text of test_txt/b.txt"],
+        },
+        "txt: from",
+    ),
+    "two tables in one document": (
+        files("a.mp4 b.mp4")
+        | {
+            "t.json": json.dumps(
+                {
+                    "videos": [{"v": "a", "n": 1}, {"v": "b", "n": 2}],
+                    "sentences": [{"v": v, "s": s} for v, s in ("ax", "ay", "bz")],
+                }
+            )
+        },
+        {"train": ["a.mp4 a [x,y] 1", "b.mp4 b [z] 2"]},
+        "become lists",
+    ),
+    "tables that differ from split to split": (
+        files("train/a/1.jpg train/a/2.jpg train/b/3.jpg val/v.jpg")
+        | {"train/boxes.txt": "1.jpg\t4\n", "val/notes.txt": "v.jpg\tb\t5\n"},
+        {
+            "train": [
+                "train/a/1.jpg 0=a 1.jpg 4 None None",
+                "train/a/2.jpg 0=a None None None None",
+                "train/b/3.jpg 1=b None None None None",
+            ],
+            "validation": ["val/v.jpg 1=b None None v.jpg 5"],
+        },
+        "check: 3 samples have no row in raw/val/notes.txt",
+    ),
+    "rows and their scores": (
+        {
+            "docs.jsonl": lines({"uid": "a", "text": "one"}, {"uid": "b", "text": "two"}),
+            "scores.csv": "uid,score\nb,2\na,1\n",
+        },
+        {"train": ["a one 1", "b two 2"]},
+        "joined on `uid`",
+    ),
     "labels from folders and from a table": (
         files("train/a/1.jpg train/a/2.jpg train/b/3.jpg val/v.jpg")
         | {"val/notes.txt": "v.jpg\tb\n"},
@@ -191,7 +298,7 @@ LOOSE = {
             "train": ["train/a/1.jpg 0=a None", "train/a/2.jpg 0=a None", "train/b/3.jpg 1=b None"],
             "validation": ["val/v.jpg 1=b v.jpg"],
         },
-        "or the table's `label`",
+        "whose labels are its `label`",
     ),
     "a mask goes to no namesake in another class": (
         files(
@@ -315,7 +422,7 @@ TWO_READINGS = {
         "t.jsonl": lines({"is_valid": True}, {"is_valid": False})
     },
     "though raw/train_test_split.txt may name": PHOTOS | {"train_test_split.txt": "1 0\n2 1\n"},
-    "eval15 may be a split": files("our485/1.jpg eval15/2.jpg"),
+    "though eval15 may name": files("our485/1.jpg eval15/2.jpg"),
     "`split` has 'test' for raw/val/b.jpg": files("train/a.jpg val/b.jpg")
     | {"t.csv": "f,split\na.jpg,train\nb.jpg,test\n"},
     "are the same file": {f"{top}/{n}": data for n, data in PHOTOS.items() for top in ("x", "x/x")},
@@ -324,6 +431,11 @@ TWO_READINGS = {
     },
     '`delimiter: ";"`': {"a.txt": "so sad;sadness\nso glad;joy\n"},
     "Cannot read raw/t.json: it is not one JSON": PHOTOS | {"t.json": '[{"f": "a.jpg"},]'},
+    "same names (left, right)": files("x/left.jpg x/right.jpg y/left.jpg y/right.jpg"),
+    "1 sample has no .txt file": PHOTOS | {"i/a.txt": "A cat."},
+    "No row names 1 file": PHOTOS | files("i/c.jpg", **{"train.txt": "a\n", "val.txt": "b\n"}),
+    "Not joined: the field `tags` of raw/t.json": PHOTOS
+    | {"t.json": json.dumps({"images": [{"f": "a.jpg"}, {"f": "b.jpg"}], "tags": [{"n": 7}]})},
     "`offset` cuts nothing": files("a.wav b.wav")
     | {
         f"{s}.jsonl": lines({"f": f"{n}.wav", "offset": 1})
@@ -336,6 +448,36 @@ TWO_READINGS = {
 def test_another_reading_is_named(project, warning):
     said = init(project, TWO_READINGS[warning]).splitlines()
     assert any(warning in line for line in said if line.startswith("  check:"))
+
+
+@pytest.mark.parametrize(
+    ("row", "column"),
+    [
+        ({"messages": [{"role": "user", "content": "Hello"}]}, "messages"),
+        ({"n": 1, "talk": [{"from": "human", "value": "Hello"}]}, "talk"),
+        ({"instruction": "Greet.", "input": "", "output": "Hello"}, "instruction"),
+    ],
+)
+def test_the_steps_for_chats_only_need_their_comment_marks_removed(project, row, column):
+    init(project, {"a.jsonl": lines(row)})
+    text = re.sub(r"# (?=steps:|  - )", "", (project / "config.yaml").read_text())
+    (dataset,) = load_config(yaml.safe_load(text)).datasets.values()
+    assert [step.name for step in dataset.steps] == ["tokenize", "pack"]
+    assert f"chat: {column}}}" in text
+
+
+@pytest.mark.parametrize("start", ["offset", "start"])
+def test_a_manifest_of_segments_gives_pieces(project, start):
+    soundfile = pytest.importorskip("soundfile")
+    recording = io.BytesIO()
+    soundfile.write(recording, np.arange(8000, dtype=np.int16), 8000, format="WAV")
+    rows = lines(*({"f": "a.wav", start: at, "duration": 0.25} for at in (0, 0.5)))
+    init(project, {"a.wav": recording.getvalue(), "m.jsonl": rows})
+    project.config = read_config(project / "config.yaml")
+    project.build("project")
+    pieces = [io.BytesIO(sample["wav"]) for sample in project.samples("project")]
+    heard = [soundfile.read(piece, dtype="int16")[0].tolist() for piece in pieces]
+    assert heard == [list(range(2000)), list(range(4000, 6000))]
 
 
 def test_shards_raise_no_warning(project):
@@ -365,7 +507,8 @@ def test_what_may_be_a_misreading_is_not_tolerated(project):
 
 
 def test_tables_with_other_columns_are_other_datasets(project):
-    init(project, {"movies.csv": "id,title,year\n1,A,9\n", "ratings.csv": "id,user,stars\n1,2,3\n"})
+    movies, ratings = "id,title,year\n1,A,9\n2,B,9\n", "id,user,stars\n1,2,3\n2,2,4\n"
+    init(project, {"movies.csv": movies, "ratings.csv": ratings})  # each only numbers its rows
     assert list(read_config(project / "config.yaml")["datasets"]) == ["movies", "ratings"]
 
 

@@ -1,34 +1,48 @@
-"""One dataset as `init` understands it."""
+"""One reading of a dataset's files, as settings."""
 
 import math
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
+
+from shardwright.util.words import counted
 
 T = TypeVar("T")
 
 
 @dataclass
-class DatasetDraft:
+class Draft:
     source: dict[str, Any]
-    """Its settings."""
     paths: list[str]
     """The files that are its inputs or samples."""
     also_reads: set[str] = field(default_factory=set)
+    steps: list[dict[str, Any]] = field(default_factory=list)
+    """Those without which the samples would be wrong."""
+    explained: int = 0
+    """How many rows, cells and files it ties to a sample. Rival readings are compared by this."""
     counts: dict[str, int] | None = None
-    """The samples of each split, where the names of the files tell."""
+    """The samples of each split, where they are known without a trial."""
     notes: list[str] = field(default_factory=list)
-    """Lines for the summary."""
-    warnings: list[str] = field(default_factory=list)
-    """Where the files allow another reading. Each names the setting for it."""
+    checks: list[str] = field(default_factory=list)
+    """What it leaves unexplained. Each names the setting for it."""
     nullable: set[str] = field(default_factory=set)
     """The columns that some samples will lack."""
 
     @property
-    def has_splits(self) -> bool:
-        return len(self.counts or ()) > 1 or isinstance(self.source["files"], dict)
+    def splits(self) -> list[str]:
+        files = self.source["files"]
+        return list(self.counts or (files if isinstance(files, dict) else ["train"]))
+
+    def lacks(self, count: int, what: str, columns: Iterable[str], hint: str) -> None:
+        """Note that so many samples go without something that the others have."""
+        if count > 0:
+            self.nullable.update(columns)
+            self.checks.append(
+                f"{counted('{n} <sample has|samples have>', count)} no {what}. {hint}"
+            )
 
 
-def per_split(values: dict[str, Any], splits: Any) -> Any:
+def per_split(values: Mapping[str, Any], splits: Iterable[str]) -> Any:
     """One value if it serves all splits, or else the map."""
     first = next(iter(values.values()))
     return first if all(values.get(split) == first for split in splits) else values
@@ -40,9 +54,8 @@ def one(patterns: list[str]) -> str | list[str]:
 
 def spread(items: list[T], count: int) -> list[T]:
     """At most `count` of the items, at even steps."""
-    return items[:: math.ceil(len(items) / count)]
+    return items[:: math.ceil(len(items) / count) or 1]
 
 
-def some(names: Any, count: int = 3) -> str:
-    names = list(names)
-    return ", ".join(names[:count]) + (", ..." if len(names) > count else "")
+def some(names: Collection[str]) -> str:
+    return ", ".join(list(names)[:3]) + (", ..." if len(names) > 3 else "")

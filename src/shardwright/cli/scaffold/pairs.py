@@ -4,20 +4,21 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import compress, product
 from string import digits
 
 from shardwright.cli.scaffold.draft import spread
+from shardwright.cli.scaffold.keys import MOST_NAMESAKES, TRIED
 from shardwright.cli.scaffold.patterns import common_folder
-from shardwright.util.media import TEXT_EXTENSIONS, medium_of, split_extension
+from shardwright.util.media import MEDIA, TEXT_EXTENSIONS, medium_of, split_extension
 from shardwright.util.naming import role_named, split_named, words
-from shardwright.util.templates import OF_A_NAME, Template, without_ending
+from shardwright.util.templates import OF_A_NAME, PLACEHOLDER, Template, without_ending
 
-TRIED, MOST_NAMESAKES = 32, 50
-"""So many samples of a split suggest templates, each by so many files."""
 COMPARED = 2000
-"""On so many, rival templates are compared."""
+"""On so many samples, rival templates are compared."""
+WHOLE = re.compile(r"(mix|mixture|image|img|input|source|audio|video|rgb)(?![a-z])", re.IGNORECASE)
+"""Of the files in a sample's folder, the one that is the sample."""
 WORD_END = re.compile(r"(?=[._ -])|(?<=\d)(?=[A-Za-z])")
 LAST_WORD = re.compile(r"[._-][A-Za-z][A-Za-z0-9]*$")
 
@@ -27,38 +28,56 @@ class Load:
     template: str
     files: set[str]
     missing: int
+    kind: str = ""
+    """What the files are: their role, medium or extension."""
+    words: tuple[str, ...] = ()
+    """The words of their paths that the samples' lack."""
 
 
 def stem_of(path: str) -> str:
     return split_extension(os.path.basename(path))[0]
 
 
-def helpers_among(paths: list[str]) -> dict[str, str]:
-    """The media that may be no samples themselves, each with the word that suggests so."""
+def propose_companions(paths: list[str]) -> Iterator[set[str]]:
+    """Yield sets of media that may go with the others, and be no samples themselves."""
     top = common_folder(paths)
     files: dict[str, set[str]] = defaultdict(set)
     for path in paths:
         files[os.path.dirname(path)].add(os.path.basename(path))
-    roles = {folder: role_named(os.path.relpath(folder or ".", top)) for folder in files}
-    found = {path: roles[os.path.dirname(path)] or role_named(stem_of(path)) for path in paths}
-    if helpers := {path: role for path, role in found.items() if role}:
-        return helpers | _further_views(files, roles) if len(helpers) < len(paths) else {}
-    if len(files) != 2 or any(split_named(os.path.relpath(f or ".", top)) for f in files):
-        return {}
-    # Twins that differ in format. If one is lossless, that is the mask.
-    first, second = sorted(files, key=lambda folder: (min(files[folder]).endswith("png"), folder))
-    one, other = files[first], files[second]
-    twins = not one & other and set(map(stem_of, one)) == set(map(stem_of, other))
-    return {os.path.join(second, name): "" for name in other if twins}
+    names = {folder: os.path.relpath(folder or ".", top) for folder in files}
+    roles = {folder: role_named(name) for folder, name in names.items()}
+    by_role = defaultdict(set)
+    for path in paths:
+        by_role[roles[os.path.dirname(path)] or role_named(stem_of(path))].add(path)
+    if not by_role.pop(None, None):
+        return
+    if by_role:
+        yield _further_views(files, roles).union(*by_role.values())
+        yield from by_role.values() if len(by_role) > 1 else ()
+    elif len(files) == 2 and not any(map(split_named, names.values())):
+        # Twins that differ in format. If one is lossless, that is the mask.
+        first, second = sorted(
+            files, key=lambda folder: (min(files[folder]).endswith("png"), folder)
+        )
+        one, other = files[first], files[second]
+        if not one & other and set(map(stem_of, one)) == set(map(stem_of, other)):
+            yield {os.path.join(second, name) for name in other}
+
+    # A folder for each sample, as in `song/mixture.wav` and `song/vocals.wav`.
+    counts = Counter(name for own in files.values() for name in own)
+    wholes = sorted(name for name in counts if counts[name] == len(files) and WHOLE.match(name))
+    are_shared = min(counts.values()) > 1 and not re.search(r"\d", "".join(map(stem_of, counts)))
+    if wholes and are_shared and not split_named(os.path.basename(min(files))):
+        yield {path for path in paths if os.path.basename(path) != wholes[0]}
 
 
-def _further_views(files: dict[str, set[str]], roles: dict[str, str | None]) -> dict[str, str]:
+def _further_views(files: dict[str, set[str]], roles: dict[str, str | None]) -> set[str]:
     """Where `A/`, `B/` and `label/` hold the same names, `B/` goes with `A/` as `label/` does."""
     alike: dict[tuple[str, frozenset[str]], list[str]] = defaultdict(list)
     for folder in sorted(f for f in files if not split_named(os.path.basename(f))):
         alike[os.path.dirname(folder), frozenset(map(stem_of, files[folder]))].append(folder)
     return {
-        os.path.join(folder, name): ""
+        os.path.join(folder, name)
         for own in alike.values()
         if any(map(roles.get, own))
         for folder in [plain for plain in own if not roles[plain]][1:]
@@ -75,44 +94,54 @@ class Namesakes:
         self._groups = set.union(*folders) - set.intersection(*folders)
         """The names of folders that tell samples apart. A file in one belongs to those in it."""
         self._by_start: dict[str, list[str]] = defaultdict(list)
+        self._by_folder: dict[str, list[str]] = defaultdict(list)
         for path in paths:
             extension, name = split_extension(path)[1], os.path.basename(path)
             if medium_of(extension) or extension in (*TEXT_EXTENSIONS, "npy"):
+                self._by_folder[os.path.dirname(path)].append(path)
                 for cut in WORD_END.finditer(name):
                     self._by_start[name[: cut.start()]].append(path)
 
-    def loads(self, names: dict[str, str], split: str | None) -> dict[str, Load]:
-        """By column. `names` maps the path of each sample of a split to its name in the source."""
-        paths, guesses = list(names), defaultdict[tuple[str, str], Counter[str]](Counter)
-        for tail, path in product(_shared_tails(paths), spread(paths, TRIED)):
-            stem = without_ending(stem_of(path), tail)
-            for other in self._by_start.get(stem, ())[:MOST_NAMESAKES]:
-                is_anothers = self._groups.intersection(other.split("/")) - set(path.split("/"))
-                if not is_anothers and (
-                    not split or split_named(os.path.dirname(other)) in (split, None)
-                ):
-                    rest = os.path.basename(other).removeprefix(stem)
-                    ending = f"{{stem%{tail}}}{rest}" if tail else f"{{stem}}{rest}"
-                    ways = _templates(path, names[path], os.path.dirname(other), ending)
-                    guesses[_column_names(path, other, rest)].update(ways)
-        few, best = dict(spread(list(names.items()), COMPARED)), {}
-        for kind, texts in sorted(guesses.items()):
+    def loads(self, names: dict[str, str], split: str | None) -> list[Load]:
+        """`names` maps the path of each sample of a split to its name in the source."""
+        votes = defaultdict[tuple[str, tuple[str, ...]], Counter[str]](Counter)
+        for path, other, ending in self._candidates(list(names), split):
+            ways = _templates(path, names[path], os.path.dirname(other), ending)
+            votes[_described(path, other, ending.rpartition("}")[2])].update(ways)
+        few, winners = dict(spread(list(names.items()), COMPARED)), []
+        for (kind, told), texts in sorted(votes.items()):
             rivals = (self._tried(text, few) for text, _ in texts.most_common(4))
-            if (winner := min(rivals, key=_missing)).files:
-                best[kind] = self._tried(winner.template, names)
+            best = min(rivals, key=lambda load: load.missing)
+            if best.files:
+                winners.append(replace(self._tried(best.template, names), kind=kind, words=told))
         found = []
-        for kind, load in sorted(best.items(), key=lambda item: item[1].missing):
-            enough = len(load.files) >= max(2, len(paths) / 20) or not load.missing
+        for load in sorted(winners, key=lambda load: load.missing):
+            enough = len(load.files) >= max(2, len(names) / 20) or not load.missing
             if enough and load.files <= self._left:
                 self._left -= load.files
-                found.append((*kind, load))
-        shorts = Counter(short for short, _, _ in found)
-        return {short if shorts[short] == 1 else long: load for short, long, load in found}
+                found.append(load)
+        return found
+
+    def _candidates(self, paths: list[str], split: str | None) -> Iterator[tuple[str, str, str]]:
+        """Yield some samples, each with a file that may go with it and a template for its name."""
+        for tail, path in product(_shared_tails(paths), spread(paths, TRIED)):
+            stem = without_ending(stem_of(path), tail)
+            start = f"{{stem%{tail}}}" if tail else "{stem}"
+            for other in self._by_start.get(stem, ())[:MOST_NAMESAKES]:
+                is_anothers = self._groups.intersection(other.split("/")) - set(path.split("/"))
+                fits = not split or split_named(os.path.dirname(other)) in (split, None)
+                if fits and not is_anothers:
+                    yield path, other, start + os.path.basename(other).removeprefix(stem)
+        if len(paths) > 1 and len(set(map(os.path.basename, paths))) == 1:  # a folder for each
+            for path in spread(paths, TRIED):
+                for other in self._by_folder[os.path.dirname(path)][:MOST_NAMESAKES]:
+                    yield path, other, os.path.basename(other)
 
     def _tried(self, text: str, names: dict[str, str]) -> Load:
-        template, nothing = Template(text), Load(text, set(), len(names))
-        if not OF_A_NAME.keys() >= set(template.columns):  # braces in a folder's own name
+        nothing, asked = Load(text, set(), len(names)), {m[1] for m in PLACEHOLDER.finditer(text)}
+        if not asked or not asked <= OF_A_NAME.keys():  # as with braces in a folder's own name
             return nothing
+        template = Template(text)
         values = ({part: OF_A_NAME[part](n) for part in template.columns} for n in names.values())
         files = (template.folder + template.fill(own) for own in values)
         found = [file for file in files if file in self._left]
@@ -121,8 +150,22 @@ class Namesakes:
         return nothing if is_shared else Load(text, set(found), len(names) - len(found))
 
 
-def _missing(load: Load) -> int:
-    return load.missing
+def by_column(loads: dict[str, list[Load]]) -> dict[str, dict[str, Load]]:
+    """Name the loads of each split. Words that only some splits have do not count."""
+    columns: dict[str, dict[str, Load]] = defaultdict(dict)
+    for split, own in loads.items():
+        for load in own:
+            alike = [[o for o in others if o.kind == load.kind] for others in loads.values()]
+            told = [{word for other in others for word in other.words} for others in alike]
+            shared = set.intersection(*compress(told, alike))
+            name = "_".join(word for word in load.words if word in shared) or load.kind
+            is_telling = role_named(load.kind) or (load.kind in MEDIA and "{stem" in load.template)
+            if is_telling and max(map(len, alike)) == 1:
+                name = load.kind
+            while split in columns[name]:
+                name += "_" + "_".join(load.words)
+            columns[name][split] = load
+    return columns
 
 
 def _shared_tails(paths: list[str]) -> list[str]:
@@ -135,14 +178,14 @@ def _shared_tails(paths: list[str]) -> list[str]:
     return ["", f"{min(bare)}*"] if len(bare) == 1 and 2 * len(tails) <= len(paths) else [""]
 
 
-def _column_names(path: str, other: str, rest: str) -> tuple[str, str]:
-    """A short one, and one that tells it from others. `rest` follows the stem in `other`."""
-    own = set(path.split("/"))
-    folders = [part for part in other.split("/")[:-1] if part not in own]
+def _described(path: str, other: str, rest: str) -> tuple[str, tuple[str, ...]]:
+    """The `kind` and `words` of a file that goes with a sample. `rest` follows the shared stem."""
+    folders = [part for part in other.split("/")[:-1] if part not in path.split("/")]
     rest, extension = split_extension(rest)
-    told = dict.fromkeys(words(" ".join([*folders[:1], rest])))
-    long = "_".join(word for word in told if not split_named(word)) or extension
-    return role_named(" ".join([*folders, rest])) or medium_of(extension) or long, long
+    told = dict.fromkeys(
+        word for word in words(" ".join([*folders[:1], rest])) if not split_named(word)
+    )
+    return role_named(" ".join([*folders, rest])) or medium_of(extension) or extension, tuple(told)
 
 
 def _templates(path: str, name: str, there: str, ending: str) -> Iterator[str]:

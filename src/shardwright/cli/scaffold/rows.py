@@ -6,24 +6,28 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
-from shardwright.cli.scaffold.draft import DatasetDraft, one, some
+from shardwright.cli.scaffold.draft import Draft, one, some
 from shardwright.cli.scaffold.formats import BUILDERS, SAMPLE_BYTES, extension_of, head, text_format
+from shardwright.cli.scaffold.joins import Joiner
 from shardwright.cli.scaffold.patterns import common_folder, globs_for
-from shardwright.cli.scaffold.sheets import KINDS, lists_of_rows, readings
-from shardwright.cli.scaffold.split_column import split_by_column
-from shardwright.cli.scaffold.tree import series
-from shardwright.cli.scaffold.warnings import unlike_names
+from shardwright.cli.scaffold.sheets import KINDS, Sheet, lists_of_rows, readings
+from shardwright.cli.scaffold.splits import by_split
+from shardwright.cli.scaffold.tables import Table
+from shardwright.cli.scaffold.tree import Tree, series
 from shardwright.core.samples.names import fold
 from shardwright.formats.table.documents import read_document
 from shardwright.util.errors import BuildError
-from shardwright.util.naming import SPLITS, split_named, splits_named
+from shardwright.util.naming import split_named
 
 NOTES = ("txt", "json")
 """Beside other data, such files describe it."""
 HEADERS_READ = 40
+SERIAL = re.compile(r"[0-9a-f]*\d[0-9a-f]*|\b[0-9a-f]{4}\b|[^/]*=[^/]*/")
+"""What the names of shards differ in: a number, a piece of a hash, or a partition."""
 
 
 def format_settings(kind: str) -> dict[str, Any]:
@@ -32,7 +36,22 @@ def format_settings(kind: str) -> dict[str, Any]:
     )
 
 
-def draft_rows(formats: dict[str, str], alone: bool) -> Iterator[DatasetDraft]:
+def draft_rows(tree: Tree, formats: dict[str, str], alone: bool) -> list[Draft]:
+    """Draft a dataset for each group of files, unless it only describes the rows of another."""
+    drafts = [_draft(tree, kind, paths) for kind, paths in _groups(formats, alone)]
+    left = [(draft, table) for draft, table in drafts if table]
+    left.sort(key=lambda own: (len(own[1].files) == 1, -sum(map(os.path.getsize, own[0].paths))))
+    absorbed: set[str] = set()
+    for at, (draft, table) in enumerate(left):
+        if draft.paths[0] not in absorbed:
+            joiner = Joiner(draft, [other for _, other in left[at + 1 :]])
+            joiner.take(table)
+            absorbed.update(link.table.paths[0] for link in joiner.by_columns() if link.uses_all)
+            joiner.find_split_column()
+    return [draft for draft, _ in drafts if draft.paths[0] not in absorbed]
+
+
+def _groups(formats: dict[str, str], alone: bool) -> Iterator[tuple[str, list[str]]]:
     """Files of a format belong together unless their folders differ in more than splits and
     numbers, or their columns do. `alone` says that there is no other dataset."""
     groups: dict[tuple[str, ...], list[str]] = {}
@@ -55,7 +74,7 @@ def draft_rows(formats: dict[str, str], alone: bool) -> Iterator[DatasetDraft]:
         groups.pop(("txt",), None)
     for (kind, *_), paths in groups.items():
         if alone or kind not in NOTES:
-            yield from (_draft(kind, own) for own in _by_columns(paths))
+            yield from ((kind, own) for own in _by_columns(kind, paths))
 
 
 def _whole_folders(files: Iterable[str]) -> set[str]:
@@ -68,19 +87,26 @@ def _whole_folders(files: Iterable[str]) -> set[str]:
     return {folder for folder, own in splits.items() if len(own) > 1}
 
 
-def _by_columns(paths: list[str]) -> list[list[str]]:
+def _sheet(kind: str, path: str, settings: dict[str, Any]) -> Sheet | None:
+    """The first rows as the source will read them, if a table can be read so too."""
+    if kind in KINDS.values() and extension_of(path) in KINDS and extension_of(path):
+        with suppress(BuildError, PermissionError):
+            return next((way for way in readings(path, path) if way.settings == settings), None)
+    return None
+
+
+def _by_columns(kind: str, paths: list[str]) -> list[list[str]]:
     """Parts `movies.csv` from `ratings.csv`. Splits stay together, as `test` may lack columns."""
-    kinds = list(dict.fromkeys(map(series, paths)))
-    if not 1 < len(kinds) <= HEADERS_READ or any(
-        KINDS.get(extension_of(p)) in (None, "json") or extension_of(p) == "txt" for p in paths
-    ):
+    alike = defaultdict(list)
+    for path in paths:
+        alike[series(path)].append(path)
+    if not 1 < len(alike) <= HEADERS_READ or kind == "json":
         return [paths]
     groups: list[tuple[set[str], list[str]]] = []
-    for kind in kinds:
-        own = [path for path in paths if series(path) == kind]
-        sheet = next(readings(own[0], own[0]), None)
+    for own in alike.values():
+        sheet = _sheet(kind, own[0], {})
         names = set(map(fold, sheet.columns)) if sheet else set()
-        alike = (
+        similar = (
             files
             for known, files in groups
             if 2 * len(names & known) > min(len(names), len(known)) or not (names and known)
@@ -91,58 +117,56 @@ def _by_columns(paths: list[str]) -> list[list[str]]:
             for _, files in groups
             if split and split_named(files[0]) and split not in map(split_named, files)
         )
-        if group := next(chain(alike, lacking), None):
+        if group := next(chain(similar, lacking), None):
             group += own
         else:
             groups.append((names, own))
     return [files for _, files in groups]
 
 
-def _draft(kind: str, paths: list[str]) -> DatasetDraft:
-    root, warnings = common_folder(paths), list[str]()
-    found = splits_named([os.path.relpath(path, root) for path in paths])
-    splits: dict[str | None, list[str]] = {split: [] for split in SPLITS.values()}
-    for path in paths:
-        splits.setdefault(found.get(os.path.relpath(path, root)), []).append(path)
-    named = {split: own for split, own in splits.items() if split and own}
-    if len(named) > 1 or (named.keys() == {"train"} and None in splits):
-        if None in splits:
-            warnings.append(
-                f"No split is named by {some(splits[None])}, which `files` leaves out. Add it to "
-                "one, if its rows are not there already."
+def _draft(tree: Tree, kind: str, paths: list[str]) -> tuple[Draft, Table | None]:
+    """The files as a source, and as a table."""
+    splits, checks = by_split(paths, common_folder(paths)), []
+    if len(splits) < 2 and "train" not in splits:
+        if splits:
+            checks.append(
+                f"All rows are in `train`, though {some(min(splits.values()))} may name another "
+                f"split. If so, write `files: {{{min(splits)}: ...}}`."
             )
-    else:
-        if named and "train" not in named:
-            other = min(named)
-            warnings.append(
-                f"{some(named[other])} may be the split {other}, but all is in `train`. If so, "
-                f"write `files: {{{other}: ...}}`."
+        splits = {"train": paths}
+    used = [path for own in splits.values() for path in own]
+    if strays := sorted(set(paths).difference(used)):
+        checks.append(
+            f"No split is named by {some(strays)}, which `files` leaves out. Add it to one, if its "
+            "rows are not there already."
+        )
+    for split, own in splits.items():
+        unlike = {SERIAL.sub("0", path): path for path in own}
+        if len(unlike) > 1:
+            checks.append(
+                f"`{split}` joins {some(unlike.values())}, and no column tells their rows apart. "
+                "If the names matter, make each a split in `files`, or a dataset: `source.mix` "
+                "joins those with a column `source`."
             )
-        named = {"train": paths}
-    files = {split: one(own if kind == "lance" else globs_for(own)) for split, own in named.items()}
-    source = format_settings(kind) | {"files": files if len(files) > 1 else files["train"]}
-    used = [path for own in named.values() for path in own]
-    if len(named) > 1 or not warnings:
-        warnings += [
-            warning for split, own in named.items() for warning in unlike_names(split, own)
-        ][:1]
+    files = {
+        split: one(own if kind == "lance" else globs_for(own)) for split, own in splits.items()
+    }
+    source: dict[str, Any] = format_settings(kind) | {
+        "files": files if len(files) > 1 else files["train"]
+    }
     if kind == "txt":
-        warnings += _not_lines(used, len(named))
+        checks += _not_lines(used, len(splits))
     if kind == "json":
         with suppress(BuildError):
-            for field in lists_of_rows(read_document(used[0]))[:1]:
-                source["options"] = {"field": field}
-                warnings.append(
-                    f"The rows are the items of the field `{field}`. See `options.field`."
+            if fields := lists_of_rows(read_document(used[0])):
+                source["options"] = {"field": fields[0]}
+                others = f", and not of {some(fields[1:])}" if fields[1:] else ""
+                checks.append(
+                    f"The rows are the items of `{fields[0]}`{others}. See `options.field`."
                 )
-    draft = DatasetDraft(source, used, warnings=warnings)
-    if len(named) == 1 and kind in KINDS.values() and extension_of(used[0]) in KINDS:
-        wanted = source.get("options", {})
-        for sheet in islice(
-            (own for own in readings(used[0], used[0]) if own.settings == wanted), 1
-        ):
-            draft.counts = split_by_column(draft, sheet, {path: path for path in used})
-    return draft
+    sheet = _sheet(kind, used[0], source.get("options", {}))
+    table = Table(tree, [replace(sheet, paths=used)], splits) if sheet else None
+    return Draft(source, used, checks=checks), table
 
 
 def _not_lines(paths: list[str], splits: int) -> Iterator[str]:
@@ -160,8 +184,8 @@ def _not_lines(paths: list[str], splits: int) -> Iterator[str]:
         yield "Each line is a sample. For one a file, set `{format: folder, media: text}`."
 
 
-def draft_lance(tables: list[str]) -> Iterator[DatasetDraft]:
-    if all(split_named(os.path.basename(table)) for table in tables):
-        yield from [_draft("lance", tables)] if tables else ()
-    else:
-        yield from (_draft("lance", [table]) for table in tables)
+def draft_lance(tree: Tree, tables: list[str]) -> list[Draft]:
+    are_splits = tables and all(split_named(os.path.basename(table)) for table in tables)
+    return [
+        _draft(tree, "lance", own)[0] for own in ([tables] if are_splits else [[t] for t in tables])
+    ]

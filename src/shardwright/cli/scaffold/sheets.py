@@ -4,10 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from shardwright.cli.scaffold.formats import extension_of, text_format
+from shardwright.cli.scaffold.keys import Columns, Key
 from shardwright.config.table import Table
 from shardwright.config.text import DelimitedSettings
 from shardwright.core.text_stream import TextStream
@@ -19,7 +21,7 @@ from shardwright.util.errors import BuildError
 ROWS = 2000
 NUMBER = re.compile(rb"[-+.,e\d]*")
 KINDS = {
-    **dict.fromkeys(("csv", "tsv", "txt", "token", "lst", "list"), "csv"),
+    **dict.fromkeys(("csv", "tsv", "txt", "token", "lst", "list", "scp", ""), "csv"),
     **dict.fromkeys(("jsonl", "ndjson"), "jsonl"),
     "json": "json",
     "parquet": "parquet",
@@ -29,39 +31,40 @@ LINES = ("{column_1} {column_2}", "{column_1}#{column_2} {column_3}")
 
 @dataclass(frozen=True)
 class Sheet:
-    path: str
+    """The first rows of a file, read in one way."""
+
     format: str | None
     """The source format that reads these rows, if one does."""
     settings: dict[str, Any]
-    columns: dict[str, list[Any]]
+    columns: Columns
+    paths: list[str] = field(default_factory=list)
+    """The file, and the others of its numbered series."""
+    keys: list[Key] = field(default_factory=list)
+    """The columns that name files, the likeliest first."""
+
+    @property
+    def has_header(self) -> bool:
+        return not self.settings.keys() & {"columns", "line"}
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.paths) == 1 and all(len(cells) < ROWS for cells in self.columns.values())
 
 
-def readings(path: str, local: str, warnings: list[str] | None = None) -> Iterator[Sheet]:
-    """Each way to read the file, whose copy is `local`. A failure is added to `warnings`."""
-    try:
-        kind = text_format(local, KINDS[extension_of(path)])
-        if kind == "parquet":
-            with open_parquet(local) as file:
-                flat = [
-                    f.name
-                    for f in file.schema_arrow
-                    if "binary" not in str(f.type) and "time" not in str(f.type)
-                ]
-                for batch in file.iter_batches(ROWS, columns=flat):
-                    yield Sheet(path, kind, {}, batch.to_pydict())
-                    break
-        elif kind == "jsonl":
-            yield Sheet(path, kind, {}, _columns(list(_objects(local))))
-        elif kind == "json":
-            yield from _documents(path, read_document(local))
-        elif kind == "csv":
-            yield from _delimited(path, local)
-    except (BuildError, PermissionError) as error:
-        if warnings is not None:
-            warnings.append(
-                f"Cannot read {path}: {error}. If it describes the samples, mend it and run `init` "
-                "again."
-            )
+def readings(path: str, local: str) -> Iterator[Sheet]:
+    """Each way to read the file, whose copy is `local`."""
+    kind = text_format(local, KINDS[extension_of(path)])
+    if kind == "parquet":
+        with open_parquet(local) as file:
+            flat = [f.name for f in file.schema_arrow if not re.search("binary|time", str(f.type))]
+            for batch in islice(file.iter_batches(ROWS, columns=flat), 1):
+                yield Sheet(kind, {}, batch.to_pydict())
+    elif kind == "jsonl":
+        yield Sheet(kind, {}, _columns(list(_objects(local))))
+    elif kind == "json":
+        yield from _documents(read_document(local))
+    elif kind == "csv":
+        yield from _delimited(path, local)
 
 
 def _objects(path: str) -> Iterator[Any]:
@@ -70,7 +73,7 @@ def _objects(path: str) -> Iterator[Any]:
             yield json.loads(line)
 
 
-def _columns(rows: list[Any]) -> dict[str, list[Any]]:
+def _columns(rows: list[Any]) -> Columns:
     rows = [row for row in rows[:ROWS] if isinstance(row, dict)]
     names = list(dict.fromkeys(name for row in rows for name in row))[:200]
     return {name: [row.get(name) for row in rows] for name in names}
@@ -87,15 +90,15 @@ def lists_of_rows(document: Any) -> list[str]:
     return sorted(found, key=lambda name: -len(fields[name]))
 
 
-def _documents(path: str, document: Any) -> Iterator[Sheet]:
+def _documents(document: Any) -> Iterator[Sheet]:
     ways: list[dict[str, Any]] = [{}, *({"field": name} for name in lists_of_rows(document)[:3])]
     if is_coco(document):
         ways = [{"coco": True}]
     elif isinstance(document, dict):  # JSON lines, of which there is only one
-        yield Sheet(path, "jsonl", {}, _columns([document]))
+        yield Sheet("jsonl", {}, _columns([document]))
     for way in ways:
         rows = rows_of(document, Table.model_validate({"files": "*", "key": "file", **way}))
-        yield Sheet(path, "json" if isinstance(document, list) else None, way, _columns(rows))
+        yield Sheet("json" if isinstance(document, list) else None, way, _columns(rows))
 
 
 def _spaces_part_cells(lines: list[bytes]) -> bool:
@@ -126,4 +129,4 @@ def _delimited(path: str, local: str) -> Iterator[Sheet]:
             rows = next(file.read_text(file.names))
             if len(rows.bad) <= len(rows.positions) / 10:
                 cells = (column[:ROWS].to_pylist() for column in rows.arrays)
-                yield Sheet(path, "csv", way, dict(zip(file.names, cells, strict=True)))
+                yield Sheet("csv", way, dict(zip(file.names, cells, strict=True)))

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from shardwright.cli.scaffold import tools
-from shardwright.cli.scaffold.draft import DatasetDraft
+from shardwright.cli.scaffold.draft import Draft
 from shardwright.cli.scaffold.media import draft_media
 from shardwright.cli.scaffold.patterns import common_folder, shared_start
 from shardwright.cli.scaffold.rows import NOTES, draft_lance, draft_rows
@@ -25,7 +25,7 @@ MANY_DOCUMENTS, LONGEST_DOCUMENTS = 20, 100_000
 
 @dataclass(frozen=True)
 class FoundSources:
-    drafts: dict[str, DatasetDraft]
+    drafts: dict[str, Draft]
     """By a name for each."""
     unused: list[str]
     """The files that none of them reads, those in archives too."""
@@ -38,9 +38,9 @@ def find_sources(paths: Sequence[str]) -> FoundSources:
     theirs = set(tools.not_data(files))
     within = tuple(f"{table}/".removeprefix("./") for table in tables)
     tree = Tree([file for file in files if file not in theirs and not file.startswith(within)])
-    free, drafts = set(tree.paths), list(draft_lance(tables))
+    free, drafts = set(tree.paths), draft_lance(tree, tables)
 
-    def add(draft: DatasetDraft) -> None:
+    def add(draft: Draft) -> None:
         drafts.append(draft)
         read = [*draft.paths, *draft.also_reads]
         free.difference_update(read, tree.on_disk(read))
@@ -59,7 +59,7 @@ def find_sources(paths: Sequence[str]) -> FoundSources:
     }
     if any("table" in draft.source or "load" in draft.source for draft in drafts):
         rows = {file: kind for file, kind in rows.items() if kind not in ("csv", "jsonl")}
-    for draft in draft_rows(rows, alone=not drafts):
+    for draft in draft_rows(tree, rows, alone=not drafts):
         add(draft)
     if not drafts:
         raise BuildError(_nothing_in(tree, paths))
@@ -110,7 +110,7 @@ def _nothing_in(tree: Tree, paths: Sequence[str]) -> str:
     )
 
 
-def _named(drafts: list[DatasetDraft], tree: Tree) -> Iterator[tuple[str, DatasetDraft]]:
+def _named(drafts: list[Draft], tree: Tree) -> Iterator[tuple[str, Draft]]:
     """By their folder or, where several lie in the same, by what their files' names share."""
     taken = set(RULE_NAMES)
     places = [common_folder(tree.on_disk(draft.paths)) for draft in drafts]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import textwrap
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import yaml
 
-from shardwright.cli.scaffold.draft import DatasetDraft
+from shardwright.cli.scaffold.draft import Draft
 from shardwright.cli.scaffold.trial import Trial
 from shardwright.core.samples import columns
 from shardwright.core.samples.media import format_of
@@ -26,11 +27,14 @@ datasets:
 """
 NOTES = {
     "files": "what you add here later joins the next build",
-    "table": "the key column names each file",
+    "table": "`key` names each file, or equals the column `match`",
     "inside": "the members to read",
     "from_path": "where a sample's key has its class",
     "load": "columns that are filled from files",
 }
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MESSAGES = re.compile(r'(?s)\s*\[\s*\{(?=.*"(role|from)":)(?=.*"(content|value)":)')
+"""The JSON of a list of messages, as OpenAI or ShareGPT spell them."""
 CURATION = [
     "# shuffle: true # mix the whole split; a new input then changes every shard",
     "# dedup: content # drop exact copies",
@@ -38,20 +42,20 @@ CURATION = [
 ]
 
 
-def summary(name: str, draft: DatasetDraft, trial: Trial) -> Iterator[str]:
+def summary(name: str, draft: Draft, trial: Trial) -> Iterator[str]:
     """What was understood."""
     yield f"{name}: {flow({key: draft.source[key] for key in ('format', 'files')})}"
     if trial.splits:
         yield "  splits: " + ", ".join(f"{split} {size}" for split, size in trial.splits.items())
     yield from (f"  {line}" for line in (*draft.notes, *filter(None, [_columns(trial)])))
-    yield from (f"  check: {warning}" for warning in draft.warnings)
+    yield from (f"  check: {warning}" for warning in draft.checks)
     yield from (f"  warning: {line}" for line in (trial.shown.warnings if trial.shown else ()))
 
 
-def dataset_text(name: str, draft: DatasetDraft, trial: Trial) -> str:
+def dataset_text(name: str, draft: Draft, trial: Trial) -> str:
     source = draft.source
     lines = [
-        *(line for warning in draft.warnings for line in _comment(f"Check: {warning}")),
+        *(line for warning in draft.checks for line in _comment(f"Check: {warning}")),
         "source:",
         *(line for key, value in source.items() for line in _setting(key, value)),
         *_comment(_columns(trial)),
@@ -64,6 +68,8 @@ def dataset_text(name: str, draft: DatasetDraft, trial: Trial) -> str:
 
 def _setting(key: str, value: Any) -> list[str]:
     note = _note(NOTES.get(key))
+    if key == "table" and isinstance(value, list):
+        return [f"  {key}:{note}", *(f"    - {flow(table)}" for table in value)]
     if not isinstance(value, dict) or len(flow(value)) < 70:
         return [f"  {key}: {flow(value)}{note}"]
     return [f"  {key}:{note}", *(f"    {flow(name)}: {flow(item)}" for name, item in value.items())]
@@ -75,7 +81,7 @@ def _columns(trial: Trial) -> str:
     return textwrap.shorten(f"columns: {described}", 500, placeholder=" ...") if described else ""
 
 
-def _output(draft: DatasetDraft, trial: Trial) -> list[str]:
+def _output(draft: Draft, trial: Trial) -> list[str]:
     source = draft.source
     if source["format"] == "google_tn":
         return [
@@ -86,11 +92,20 @@ def _output(draft: DatasetDraft, trial: Trial) -> list[str]:
             "  samples_per_shard: 100 # batches",
             "  # factor: 8 # NeMo wants a shard count that your number of GPUs divides",
         ]
-    steps = ["# steps:", '#   - filter: {column: NAME, op: ">=", value: 1}']
     rows = trial.shown.rows if trial.shown else pa.table({})
+    steps = [
+        "steps:" if draft.steps else "# steps:",
+        *(f"  - {flow(step)}" for step in draft.steps),
+    ]
+    steps.append('#   - filter: {column: NAME, op: ">=", value: 1}')
     packed = _packed_files(rows)
     media = {columns.medium(field) for field in rows.schema} | set(map(medium_of, packed.values()))
     if not any(media) and (source["format"] != "tar" or not trial.shown):
+        if chat := _chat_column(rows):
+            steps[1:] = [
+                f"#   - tokenize: {{model: {CHAT_MODEL}, chat: {flow(chat)}}} # name your model",
+                "#   - pack: {length: 4096}",
+            ]
         return [*steps, "output:", "  format: huggingface # or parquet, webdataset or lance"]
     schema = pa.schema(
         columns.media_field(f.name, medium_of(packed[f.name]) or "", packed[f.name])
@@ -120,6 +135,18 @@ def _output(draft: DatasetDraft, trial: Trial) -> list[str]:
     return steps + output
 
 
+def _chat_column(rows: pa.Table) -> str | None:
+    """The value for `tokenize.chat`, if the rows are chats."""
+    for first, reply in (("instruction", "output"), ("prompt", "completion")):
+        if {first, reply} <= set(rows.column_names):
+            return first
+    for name in rows.column_names:
+        for cell in rows[name].drop_null()[:1].to_pylist():
+            if MESSAGES.match(cell if isinstance(cell, str) else json.dumps(cell, default=str)):
+                return str(name)
+    return None
+
+
 def _packed_files(rows: pa.Table) -> dict[str, str]:
     """The extension for each of the hub's columns of sound or video, which default to pickles."""
     cells = {
@@ -129,7 +156,7 @@ def _packed_files(rows: pa.Table) -> dict[str, str]:
     return {name: extension for name, extension in found.items() if medium_of(extension)}
 
 
-def _is_optional(member: Member, draft: DatasetDraft, rows: pa.Table) -> bool:
+def _is_optional(member: Member, draft: Draft, rows: pa.Table) -> bool:
     name = member.fields[0].name
     if member.is_dict or (name == draft.source.get("media", "image") and "table" in draft.source):
         return False

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from shardwright.cli.scaffold.draft import DatasetDraft
+from shardwright.cli.scaffold.draft import Draft
 from shardwright.config.load import load_config
 from shardwright.config.top import Config
 from shardwright.core.context import Context
@@ -46,9 +46,13 @@ class Trial:
         return len(self.shown.rows) + len(self.shown.drops) if self.shown else 0
 
 
-def try_out(name: str, draft: DatasetDraft) -> Trial:
+def try_out(name: str, draft: Draft) -> Trial:
     try:
-        dataset = {"source": draft.source, "output": {"format": "huggingface"}}
+        dataset = {
+            "source": draft.source,
+            "steps": draft.steps,
+            "output": {"format": "huggingface"},
+        }
         config = load_config({"datasets": {name: dataset}})
         trial = Trial(preview(config, name, SAMPLES), _sizes(config, name, draft), None)
     except Exception as error:
@@ -67,7 +71,7 @@ def try_out(name: str, draft: DatasetDraft) -> Trial:
     return trial
 
 
-def _sizes(config: Config, name: str, draft: DatasetDraft) -> dict[str, str]:
+def _sizes(config: Config, name: str, draft: Draft) -> dict[str, str]:
     """Rows are counted only where that is quick."""
     if draft.counts is not None:
         return {split: f"{count:,}" for split, count in draft.counts.items()}
