@@ -74,6 +74,8 @@ class SourceSettings(Format):
     """Whether its samples are named files, whose paths `infer_schema` gives."""
     guesses_types: ClassVar[bool] = False
     """Whether its code has `guess_schema` and `read_and_infer`, which spare that reading."""
+    reads_by_ranges: ClassVar[bool] = False
+    """Whether its code opens files with `open_input`. Otherwise `stream` gives it a copy."""
 
     limit_files: Count | None = None
     """Use only the first N inputs of each split; of a `folder`, the first N images."""
@@ -118,6 +120,10 @@ class SourceSettings(Format):
         media = getattr(self, "media", None)
         own = [media] if media in ("audio", "video") and self.describes_members else []
         return [*self.templates, *own]
+
+    @property
+    def streams(self) -> bool:
+        return getattr(self, "stream", False)
 
     @property
     def split_rule(self) -> SplitBy | None:
@@ -168,6 +174,8 @@ class FileSource(SourceSettings):
     URLs such as `s3://bucket/*.parquet` work too."""
     exclude: Annotated[Names, Local()] = Field(default=[])
     """Globs of files or folders to leave out: a bare name, a part of an input's name, or a path."""
+    stream: Annotated[bool, Local()] = False
+    """Let jobs read remote files themselves, and keep no download."""
     load: Annotated[dict[Name, Templates] | None, Local()] = None
     """Columns to fill from files, each with a path template over other columns, or a map from
     split name to one: `{audio: "clips/{path}"}`, `{mask: "masks/{stem}.png"}`."""

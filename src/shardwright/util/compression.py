@@ -8,6 +8,7 @@ from xopen import xopen
 
 from shardwright.util.errors import BadFile
 from shardwright.util.magic import COMPRESSIONS, kind_of
+from shardwright.util.opening import open_input
 
 CODEC_ERRORS = ("EOFError", "BadGzipFile", "OSError", "IsalError", "LZMAError", "ZstdError")
 """By name, as the modules differ with the version of Python."""
@@ -19,7 +20,7 @@ def open_unpacked(path: str) -> Iterator[BinaryIO]:
 
     The content decides and not the name, as browsers unpack a `.gz` and keep its name.
     """
-    with open(path, "rb") as raw:
+    with open_input(path) as raw:
         kind = kind_of(raw.peek(16))
         if kind not in COMPRESSIONS:
             yield raw

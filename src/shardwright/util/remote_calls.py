@@ -1,5 +1,6 @@
 """Calls to a remote store: retrying them, and saying why one failed."""
 
+import errno
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,7 +16,8 @@ T = TypeVar("T")
 
 MOST_WAITS, LONGEST_WAIT = 10, 600
 """For a server that answers 429. The second is in seconds."""
-PERMANENT = (FileNotFoundError, PermissionError, NotImplementedError)
+PERMANENT = (FileNotFoundError, PermissionError, NotImplementedError, ImportError, BuildError)
+REFUSALS = (401, 403, 404)
 HINTS = {
     "s3": "Check the URL, and set AWS_PROFILE or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY "
     "(FSSPEC_S3_ANON=true for a public bucket, AWS_ENDPOINT_URL for a store other than Amazon's).",
@@ -37,8 +39,11 @@ def with_retries(request: Callable[..., T], *arguments: Any, pauses: Sequence[fl
     backoff, pauses_left = [2**n for n in range(MOST_WAITS)], list(pauses)
 
     def can_retry(error: BaseException) -> bool:
-        if http_response(error)[0] == 429:
+        status = http_response(error)[0]
+        if status == 429:
             return bool(backoff)
+        if status in REFUSALS or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            return False
         may_pass = isinstance(error, Exception) and not isinstance(error, PERMANENT)
         return may_pass and bool(pauses_left)
 

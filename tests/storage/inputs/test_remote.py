@@ -10,7 +10,7 @@ from shardwright.storage.inputs.globs import find_files
 from shardwright.storage.inputs.remote import download
 from shardwright.util.errors import BuildError
 from support.archives import by_key, configure, write_folder
-from support.inputs import image, write_tsv, write_zip
+from support.inputs import image, write_parquet, write_tsv, write_zip
 from support.project import Project
 
 pytestmark = pytest.mark.xdist_group("remote")
@@ -51,6 +51,28 @@ def test_a_remote_folder_finds_its_captions_in_few_jobs(project, bucket, tmp_pat
     outcome = configure(project, "folder", f"{bucket.url}/raw/*/*.jpg").build()
     assert outcome.jobs["fetch"] < outcome.made["downloads"] == 12
     assert by_key(project)["a b/3.jpg"] == {"jpg": image(3), "txt": b"3"}
+
+
+def test_a_streamed_object_is_read_by_ranges_and_watched(project, bucket, tmp_path, monkeypatch):
+    local = Project(tmp_path / "local")
+    write_parquet(local / "raw/a.parquet", {"n": [1, 2, 3]})
+    bucket.mirror(local / "raw")
+    for where, place in ((local, "raw"), (project, f"{bucket.url}/raw")):
+        source = {"format": "parquet", "files": f"{place}/*.parquet", "stream": True}
+        outcome = where.configure(source=source, output={"format": "parquet"}).build()
+    assert not outcome.jobs["fetch"]
+    assert project.checksums() == local.checksums()
+
+    store = fsspec.filesystem("s3")
+
+    def cat_file(url, real=store.cat_file, **bounds):
+        bucket.put("raw/b.parquet", b"shorter")
+        return real(url, **bounds)
+
+    bucket.put("raw/b.parquet", (local / "raw/a.parquet").read_bytes())
+    monkeypatch.setattr(store, "cat_file", cat_file)
+    with pytest.raises(BuildError, match=r"raw/b\.parquet was changed or removed"):
+        project.configure(on_bad_file="skip").build()
 
 
 def test_globs_are_as_on_a_disk(bucket, tmp_path):

@@ -5,15 +5,24 @@ import hashlib
 import http.server
 import json
 import os
+import random
 import threading
+from itertools import pairwise
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
+from kinds import all_kinds
+from shardwright.storage.cache.byte_ranges import SMALLEST_RANGE
+from shardwright.storage.inputs import remote
 from shardwright.storage.inputs.globs import find_files
 from shardwright.storage.inputs.stores import Web
+from shardwright.util import opening
 from shardwright.util.errors import BuildError
-from support.inputs import write
+from support.archives import configure
+from support.inputs import image, write, write_parquet, write_zip
+from support.project import Project
 
 API, FILES = "/api/datasets/me/set", "/datasets/me/set/resolve"
 
@@ -25,6 +34,8 @@ class Handler(http.server.SimpleHTTPRequestHandler):
     def send_head(self):
         path, commit = self.path.partition("?")[0], self.server.commit
         self.server.asked.append(path)
+        if self.command == "GET":
+            self.server.got.append(path)
         if "private" in path:
             return self.answer(403)
         if path == f"{API}/revision/v1":
@@ -40,15 +51,23 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             return self.answer(200, json.dumps(entries).encode())
         if data := files.get(path.removeprefix(f"{FILES}/{commit}/")):
             return self.answer(200, data, ETag=oid(data), **{"X-Repo-Commit": commit})
+        file = Path(self.translate_path(path))
+        if "Range" in self.headers and file.is_file():
+            return self.answer(200, file.read_bytes())
         return super().send_head()
 
     def answer(self, status, body=b"", **headers):
+        if "Range" in self.headers and self.server.gives_ranges and status == 200:
+            start, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+            headers["Content-Range"] = f"bytes {start}-{last}/{len(body)}"
+            status, body = 206, body[start : last + 1]
+            self.server.ranges.append((start, len(body)))
         self.send_response(status)
         for name, value in (headers | {"Content-Length": len(body)}).items():
             self.send_header(name, value)
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(body)
+            self.wfile.write(self.server.tamper(body) if status == 206 else body)
 
 
 def oid(data):
@@ -64,6 +83,8 @@ def server(tmp_path):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.asked, server.commit = [], "a" * 40
+        server.got, server.ranges, server.gives_ranges = [], [], True
+        server.tamper = lambda body: body
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -108,6 +129,13 @@ def test_the_hub_is_asked_little_and_waited_for(project, server, tmp_path):
     write(tmp_path / "served/raw/1.jsonl", '{"n": 100}\n')
     made = project.snakemake("hub", env=own).made
     assert (made["downloads"], made["parts"]) == (1, 1)
+
+    project.config["datasets"]["hub"]["source"]["stream"] = True
+    write(tmp_path / "served/raw/2.jsonl", '{"n": 200}\n')
+    assert not project.snakemake("hub", env=own).made["downloads"]
+    assert server.ranges
+    assert {json.loads(sample["json"])["n"] for sample in project.samples("hub")} == {0, 100, 200}
+    assert not list(project.folder.glob("work/hub/downloads/*"))
 
 
 @pytest.mark.parametrize(
@@ -159,3 +187,121 @@ def test_a_proxy_is_used_unless_no_proxy_names_the_host(server, tmp_path, monkey
     assert server.asked[0] == f"{server.url}/raw/0.jsonl"
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     assert names(f"{server.url}/raw/0.jsonl") == ["0.jsonl"]
+
+
+STREAMED_KINDS = {
+    name: kind
+    for name, kind in all_kinds().items()
+    if name.endswith("_webdataset") or name in ("jsonl_huggingface", "tfrecord_huggingface")
+}
+
+
+@pytest.mark.parametrize("name", STREAMED_KINDS)
+def test_each_format_streams_to_the_bytes_of_a_local_build(project, server, tmp_path, name):
+    kind, local = STREAMED_KINDS[name], Project(tmp_path / "served")
+    for number in range(2):
+        kind.write(local, "in", number, 0)
+    local.configure(**kind.dataset(local, "in")).build()
+    dataset = kind.dataset(project, f"{server.url}/in")
+    dataset["source"]["stream"] = True
+    made = project.configure(**dataset).build().made
+    assert project.checksums() == local.checksums()
+    assert made["downloads"] == ("table" in dataset["source"])
+
+    server.got.clear()
+    assert not project.build().jobs
+    assert all(path.endswith("/") for path in server.got)
+
+
+@pytest.fixture
+def texts(project, server, tmp_path, monkeypatch):
+    """One JSONL file that takes many requests. A bad file would be skipped."""
+    monkeypatch.setattr(opening, "STREAM_BUFFER", 1 << 16)
+    monkeypatch.setattr("shardwright.core.text_stream.BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr("shardwright.core.text_stream.HEAD_BYTES", 1 << 16)
+    monkeypatch.setattr(remote, "PAUSES", (0, 0))
+    lines = "".join(f'{{"n": {n}, "text": "{"x" * 500}"}}\n' for n in range(1000))
+    source = {"format": "jsonl", "files": f"{server.url}/a.jsonl", "stream": True}
+    project.configure(source=source, output={"format": "parquet"}, on_bad_file="skip")
+    return write(tmp_path / "served/a.jsonl", lines)
+
+
+def numbers(project):
+    return [n for shard in project.shards() for n in pq.read_table(shard)["n"].to_pylist()]
+
+
+def test_a_broken_connection_resumes(project, server, texts):
+    server.tamper = lambda body: body[:100] if len(server.ranges) % 3 == 2 else body
+    project.build()
+    assert numbers(project) == list(range(1000))
+    starts = [start for start, _ in server.ranges]
+    assert any(first == second > 0 for first, second in pairwise(starts))
+
+
+def test_a_server_without_ranges_is_read_from_a_copy(project, server, texts):
+    server.gives_ranges = False
+    project.build()
+    assert numbers(project) == list(range(1000))
+    assert not any(path.stat().st_size for path in project.folder.glob("work/**/a.jsonl"))
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "parquet"])
+@pytest.mark.parametrize("fault", ["cut off", "changed"])
+@pytest.mark.parametrize("at", ["the first request", "the last request"])
+def test_a_fault_midway_is_no_bad_file_and_leaves_no_part(
+    project, server, texts, tmp_path, kind, fault, at
+):
+    if kind == "parquet":
+        write_parquet(texts, {"n": list(range(1000))}, row_group_size=300)
+        project.config["datasets"]["data"]["source"]["format"] = kind
+    trial = Project(tmp_path / "trial").configure(**project.config["datasets"]["data"])
+    trial.build()
+    strikes_at = 1 if at == "the first request" else len(server.ranges)
+    server.ranges.clear()
+
+    def tamper(body):
+        if len(server.ranges) < strikes_at:
+            return body
+        if fault == "changed":
+            os.utime(texts, (1, 1))
+        return body if fault == "changed" else body[:-1]
+
+    server.tamper = tamper
+    message = "was changed or removed" if fault == "changed" else "Cannot read http"
+    with pytest.raises(BuildError, match=message):
+        project.build()
+    assert not list(project.folder.glob("work/data/parts/*"))
+    server.tamper = lambda body: body
+    project.build()
+    assert numbers(project) == list(range(1000))
+
+
+def test_parquet_fetches_only_the_wanted_columns(project, server, tmp_path):
+    blobs = [random.Random(n).randbytes(20_000) for n in range(200)]
+    write_parquet(tmp_path / "served/a.parquet", {"n": list(range(200)), "blob": blobs})
+    source = {"format": "parquet", "files": f"{server.url}/a.parquet", "stream": True}
+    project.configure(
+        source=source, steps=[{"select": ["n"]}], output={"format": "parquet"}
+    ).build()
+    assert numbers(project) == list(range(200))
+    assert sum(length for _, length in server.ranges) < 300_000
+
+
+def test_no_part_refers_to_a_zip_that_is_gone(project, server, tmp_path, monkeypatch):
+    monkeypatch.setattr("shardwright.formats.webdataset.write.LARGE_INPUT", 0)
+    local = Project(tmp_path / "served")
+
+    def add(number):
+        members = {f"{n}.png": image((number, n), "PNG", (96, 96)) for n in range(3)}
+        assert min(map(len, members.values())) > SMALLEST_RANGE
+        write_zip(local / f"{number}.zip", members)
+
+    add(0)
+    configure(project, "zip", f"{server.url}/*.zip").build()
+    project.config["datasets"]["data"]["source"]["stream"] = True
+    for number in (1, 2):
+        add(number)
+        project.build()
+    configure(local, "zip", "*.zip").build()
+    assert project.checksums() == local.checksums()
+    assert not any(path.stat().st_size for path in project.folder.glob("work/**/*.zip"))

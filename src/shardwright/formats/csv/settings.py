@@ -13,6 +13,7 @@ class Csv(DelimitedSettings, FileSource):
     version = 2
     infers_by_reading = True
     guesses_types = True
+    reads_by_ranges = True
     parallel = True
     mb_per_second = 20
     format: Literal["csv"]

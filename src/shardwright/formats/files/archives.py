@@ -13,6 +13,7 @@ from shardwright.storage.inputs.input import Input
 from shardwright.util.globs import selector
 from shardwright.util.magic import kind_of
 from shardwright.util.media import split_extension
+from shardwright.util.opening import open_input
 
 
 def open_archive(path: str, encoding: str | None = None) -> AbstractContextManager[Members]:
@@ -26,7 +27,7 @@ def open_archive(path: str, encoding: str | None = None) -> AbstractContextManag
 
 @contextmanager
 def _open_zip(path: str, encoding: str | None, is_read: Callable[[str], bool]) -> Iterator[Members]:
-    with open(path, "rb") as file:
+    with open_input(path) as file:
         archive = ZipArchive(file, encoding)
         archive.check(is_read)
         yield archive

@@ -1,16 +1,19 @@
 """Loose files, which `listing.py` has gathered into inputs."""
 
 import errno
+import io
 import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from typing import cast
 
 from shardwright.formats.files.labels import Summaries
 from shardwright.formats.files.members import BadMember, Members
 from shardwright.formats.files.read import SampleFileSource
 from shardwright.formats.files.settings import Folder
 from shardwright.storage.inputs.input import File, Input
+from shardwright.util.opening import open_input
 
 
 class LooseFiles:
@@ -24,16 +27,13 @@ class LooseFiles:
         file = self._files[member]
         if not file.readable:
             raise BadMember("unreadable file: there is no permission to read it")
-        descriptor = os.open(file.path, os.O_RDONLY)
-        try:
+        with open_input(file.path, buffered=False) as opened:
             filled = 0
             while filled < len(target):  # a network file system may give less than was asked for
-                length = os.readv(descriptor, [target[filled:]])
+                length = cast(io.RawIOBase, opened).readinto(target[filled:])
                 if not length:
                     raise OSError(errno.EIO, "The file is shorter than its size", file.origin)
                 filled += length
-        finally:
-            os.close(descriptor)
 
 
 class FolderSource(SampleFileSource[Folder]):

@@ -111,6 +111,7 @@ class Zip(ArchiveSettings):
     `.txt` file is the column `caption`."""
 
     code = "shardwright.formats.files.archives:ArchiveSource"
+    reads_by_ranges = True
     version = 4
     format: Literal["zip"]
 
@@ -130,6 +131,7 @@ class Folder(SampleFileSettings):
     sub-folders."""
 
     code = "shardwright.formats.files.folder:FolderSource"
+    reads_by_ranges = True
     version = 4
     gather = "shardwright.formats.files.listing:gather"
     files_are_samples = True

@@ -8,6 +8,7 @@ import os
 import struct
 import zipfile
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, BinaryIO
 
 from isal import igzip_lib, isal_zlib
@@ -32,14 +33,18 @@ class ZipArchive:
             self._infos = zipfile.ZipFile(file).infolist()
         except (zipfile.BadZipFile, NotImplementedError, ValueError, struct.error) as error:
             raise BadFile(f"not a zip archive, or one that is cut short ({error})") from None
-        self._descriptor = file.fileno()
-        self._size = os.fstat(self._descriptor).st_size
+        self._file, self._size = file, file.seek(0, os.SEEK_END)
         if self._infos and min(info.header_offset for info in self._infos) >= WRAP:
             self._unwrap_offsets()
         decode = NameDecoder(encoding, "cp437")
         self.names = [_name(info, decode) for info in self._infos]
         self.warnings = decode.warnings
         self.sizes = [info.file_size for info in self._infos]
+
+    @cached_property
+    def _descriptor(self) -> int:
+        """Asked for late, as a streamed zip is listed without a download."""
+        return self._file.fileno()
 
     def _unwrap_offsets(self) -> None:
         """Correct offsets that start again at 0 past 4 GiB, as the macOS Finder writes them."""

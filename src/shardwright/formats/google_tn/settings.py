@@ -19,6 +19,7 @@ class GoogleTn(FileSource):
     are `input`, `input_center`, `target`, `direction` and `semiotic_class_id`."""
 
     code = "shardwright.formats.google_tn.read:GoogleTnSource"
+    reads_by_ranges = True
     version = 2
     libraries = ("sacremoses",)
     seeded = True

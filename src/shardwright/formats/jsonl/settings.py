@@ -13,6 +13,7 @@ class Jsonl(TextSettings, FileSource):
     version = 3
     infers_by_reading = True
     guesses_types = True
+    reads_by_ranges = True
     parallel = True
     mb_per_second = 5
     format: Literal["jsonl"]

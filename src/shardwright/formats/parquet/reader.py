@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from shardwright.formats import MOST_COLUMNS
 from shardwright.util.errors import BadFile
+from shardwright.util.opening import STREAM_BUFFER, StreamedPath, open_input
 
 PAGE_ROWS = 1024
 """Arrow's writer, and so pandas', looks at the size of a page only after this many rows."""
@@ -27,15 +28,21 @@ def open_parquet(path: str) -> Iterator[pq.ParquetFile]:
     Going from one page to the next, Arrow holds four pages with plain reads and two with a
     mapping. But a mapped file that shrinks kills the process, so others are not mapped.
     """
+    streamed = isinstance(path, StreamedPath)
+    buffer_size = STREAM_BUFFER if streamed else 1 << 20
     try:
-        with pa.OSFile(os.fsencode(path)) as file:
+        with (
+            pa.PythonFile(open_input(path, buffered=False), "r")
+            if streamed
+            else pa.OSFile(os.fsencode(path))
+        ) as file:
             # Without the small buffer, Arrow reads a whole column of a row group at once.
-            plain = _parquet(file, 1 << 20, "us")
+            plain = _parquet(file, buffer_size, "us")
             _check(file, plain)
             unit = _int96_unit(file, plain)
             if unit != "us":
-                plain = _parquet(file, 1 << 20, unit)
-            if not _has_huge_pages(plain.metadata):
+                plain = _parquet(file, buffer_size, unit)
+            if streamed or not _has_huge_pages(plain.metadata):
                 yield plain
                 return
             with _mapped(file.fileno()) as content:

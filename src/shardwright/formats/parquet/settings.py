@@ -53,4 +53,5 @@ class ParquetFiles(FileSource):
 
     code = "shardwright.formats.parquet.read:ParquetSource"
     version = 2
+    reads_by_ranges = True
     format: Literal["parquet"]

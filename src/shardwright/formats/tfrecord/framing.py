@@ -14,6 +14,7 @@ from shardwright.formats.tfrecord.spans import Numbers
 from shardwright.util.compression import open_unpacked
 from shardwright.util.errors import BadFile
 from shardwright.util.magic import COMPRESSIONS, kind_of, what_it_is
+from shardwright.util.opening import open_input
 
 HEADER, FOOTER = 12, 4
 BLOCK_BYTES = 4 << 20
@@ -52,13 +53,15 @@ def _is_header(header: bytes) -> bool:
 
 def read_blocks(path: str) -> Iterator[Block]:
     """Stream the file's records, in blocks that end alike however it is compressed."""
-    with open(path, "rb") as file:
+    with open_input(path) as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
         head = file.read(HEADER)
         file.seek(0)
         # A plain file can start like a compressed one, so its checksum is asked first.
         is_zlib = len(head) > 1 and head[0] & 0x8F == 8 and int.from_bytes(head[:2]) % 31 == 0
         if _is_header(head) or not (is_zlib or kind_of(head) in COMPRESSIONS):
-            yield from _Framer(file, os.fstat(file.fileno()).st_size).blocks()
+            yield from _Framer(file, size).blocks()
         elif is_zlib:
             yield from _Framer(io.BufferedReader(_Inflater(file)), None).blocks()
         else:

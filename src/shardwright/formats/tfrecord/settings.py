@@ -73,6 +73,7 @@ class Tfrecord(FileSource):
     code = "shardwright.formats.tfrecord.read:TfrecordSource"
     infers_by_reading = True
     guesses_types = True
+    reads_by_ranges = True
     mb_per_second = 1  # gzip packs records of numbers more than tenfold
     format: Literal["tfrecord"]
     features: dict[Name, FeatureOrType] | None = None

@@ -118,6 +118,7 @@ class Tars(MemberSourceSettings):
     code = "shardwright.formats.webdataset.read:TarSource"
     version = 2
     infers_by_reading = True
+    reads_by_ranges = True
     format: Literal["tar"]
     encoding: Encoding | None = None
     """Of the names and the text members, such as `gbk`. Text is passed on as UTF-8."""

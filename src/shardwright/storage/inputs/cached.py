@@ -38,5 +38,6 @@ def download_entry(file: File) -> str:
     return "/".join(Path(file.path).parts[-3:-1])
 
 
-def remote_files(listing: Listing) -> list[File]:
-    return [file for item in (*listing.inputs, *listing.tables) for file in item.files if file.url]
+def files_to_download(dataset: Dataset, listing: Listing) -> list[File]:
+    items = listing.tables if dataset.source.streams else [*listing.inputs, *listing.tables]
+    return [file for item in items for file in item.files if file.url]

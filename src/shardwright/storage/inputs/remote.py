@@ -1,14 +1,16 @@
-"""Lists and downloads remote files."""
+"""Lists, downloads and reads remote files."""
 
 import glob
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from shardwright.storage.cache.entries import LISTING, entry_name
 from shardwright.storage.inputs.input import File
 from shardwright.storage.inputs.patterns import matching
-from shardwright.storage.inputs.stores import Hub, Info, Store, open_store
+from shardwright.storage.inputs.stores import Info, open_store
 from shardwright.util.errors import BuildError, public_url
 from shardwright.util.remote_calls import explained, http_response, with_retries
 
@@ -18,6 +20,10 @@ VERSION_FIELDS = (
     "ETag", "blob_id", "xet_hash", "md5Hash", "crc32c", "etag",
     "LastModified", "Last-Modified", "last_modified", "mtime", "created",
 )  # fmt: skip
+PAUSES = (0.5, 2, 5, 15, 40)
+"""Seconds before each new attempt at a request that failed."""
+
+T = TypeVar("T")
 
 
 def expand_remote(pattern: str, cache: Path, with_sidecars: bool) -> tuple[str, list[File]]:
@@ -48,27 +54,62 @@ def expand_remote(pattern: str, cache: Path, with_sidecars: bool) -> tuple[str, 
 def download(file: File, folder: Path) -> None:
     """Copy the object into `folder`, making sure that it is the version that was listed."""
     target = folder / os.path.basename(file.path)
-    with explained("download", file.address):
-        store = open_store(file.address)
+
+    def attempt() -> None:
+        open_store(file.address).download(file.address, file.commit, target)
+        _check_length(target.stat().st_size, file.size)
+
+    _request(attempt, "download", file)
+    check_unchanged(file)
+
+
+def read_range(file: File, start: int, stop: int) -> bytes | None:
+    """Fetch these bytes of the object, or None if its server gives only whole files."""
+
+    def attempt() -> bytes | None:
+        data = open_store(file.address).read_range(file.address, file.commit, start, stop)
+        if data is not None:
+            _check_length(len(data), stop - start)
+        return data
+
+    return _request(attempt, "read", file)
+
+
+def check_unchanged(file: File) -> None:
+    """Fail if the object is no longer the version that was listed."""
+    with explained("read", file.address):
+        with_retries(_compare, file, pauses=PAUSES)
+
+
+def _request(attempt: Callable[[], T], verb: str, file: File) -> T:
+    """Make the attempt, and again after a failure that may pass."""
+
+    def checked() -> T:
         try:
-            with_retries(store.download, file.address, file.commit, target)
-        finally:  # a change outranks any error that it caused
-            _check_unchanged(store, file)
-    if (size := target.stat().st_size) != file.size:
-        raise BuildError(
-            f"The download of {file.origin} gave {size:,} of {file.size:,} bytes. "
-            "Run the same command again; finished downloads are kept."
-        )
+            return attempt()
+        except Exception as error:
+            if http_response(error)[0] != 429:
+                _compare(file)  # a change outranks any error that it caused
+            raise
+
+    with explained(verb, file.address):
+        return with_retries(checked, pauses=PAUSES)
 
 
-def _check_unchanged(store: Store | Hub, file: File) -> None:
+def _check_length(got: int, wanted: int) -> None:
+    if got != wanted:
+        raise ConnectionError(f"the server gave {got:,} of {wanted:,} bytes")
+
+
+def _compare(file: File) -> None:
     try:
-        info = with_retries(store.current_info, file.address)
+        info = open_store(file.address).current_info(file.address)
         if not info or (info["size"], _version(file.address, info)) == (file.size, file.version):
             return
     except FileNotFoundError as error:
+        # fsspec says that of a web server that it cannot reach, too.
         if error.__cause__ and file.address.startswith("http") and http_response(error)[0] != 404:
-            raise
+            raise error.__cause__ from None
     raise BuildError(
         f"{file.origin} was changed or removed between listing and the end of its download. "
         "Nothing was kept from it; run the same command again when it is complete."

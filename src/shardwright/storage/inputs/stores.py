@@ -4,8 +4,9 @@ import functools
 import posixpath
 import re
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import unquote
 
 Info = dict[str, Any]
@@ -94,6 +95,10 @@ class Store:
     def download(self, url: str, commit: str | None, target: Path) -> None:
         self._files.get_file(url, str(target))
 
+    def read_range(self, url: str, commit: str | None, start: int, stop: int) -> bytes | None:
+        """These bytes of the file, or None if the server gives only all of it."""
+        return bytes(self._files.cat_file(url, start=start, end=stop))
+
     def current_info(self, url: str) -> Info:
         self._files.invalidate_cache()
         return dict(self._files.info(url))
@@ -135,6 +140,17 @@ class Web(Store):
 
     def complete(self, info: Info) -> Info:
         return info if "size" in info else self.current_info(info["url"]) | info
+
+    def read_range(self, url: str, commit: str | None, start: int, stop: int) -> bytes | None:
+        from fsspec.asyn import sync
+
+        async def get() -> Any:  # `cat_file` would take in a whole file that is sent instead
+            session, address = await self._files.set_session(), self._files.encode_url(url)
+            async with session.get(address, headers=_range_headers(start, stop)) as response:
+                response.raise_for_status()
+                return await response.read() if _is_range(response.headers, start) else None
+
+        return cast(bytes | None, sync(self._files.loop, get))
 
 
 class Hub:
@@ -179,8 +195,29 @@ class Hub:
         Path(hf_hub_download(parts["repo"], parts["path"], **where)).rename(target)
         shutil.rmtree(scratch)
 
+    def read_range(self, url: str, commit: str | None, start: int, stop: int) -> bytes | None:
+        from huggingface_hub import get_session, hf_hub_url
+        from huggingface_hub.utils import build_hf_headers
+
+        parts = _parts(url)
+        address = hf_hub_url(parts["repo"], parts["path"], repo_type=parts["kind"], revision=commit)
+        headers = build_hf_headers() | _range_headers(start, stop)
+        with get_session().stream(
+            "GET", address, headers=headers, follow_redirects=True, timeout=IDLE_SECONDS
+        ) as response:
+            response.raise_for_status()
+            return response.read() if _is_range(response.headers, start) else None
+
     def current_info(self, url: str) -> None:
         """Nothing to compare: a commit never changes."""
+
+
+def _range_headers(start: int, stop: int) -> dict[str, str]:
+    return {"Range": f"bytes={start}-{stop - 1}", "Accept-Encoding": "identity"}
+
+
+def _is_range(headers: Mapping[str, str], start: int) -> bool:
+    return headers.get("Content-Range", "").startswith(f"bytes {start}-")
 
 
 def _parts(url: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
@@ -17,7 +18,6 @@ from shardwright.core.output import open_output
 from shardwright.core.samples import columns, fields
 from shardwright.core.samples.columns import KEY, Wanted
 from shardwright.core.samples.media import reject_broken
-from shardwright.core.source import Source
 from shardwright.core.step import Step
 from shardwright.index.columns import LOADED
 from shardwright.index.criteria import to_store
@@ -31,6 +31,7 @@ from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile, BuildError
 from shardwright.workflow.convert.cuts import Cuts
 from shardwright.workflow.convert.split_by import own_split, values_of
+from shardwright.workflow.convert.streamed_source import open_source
 from shardwright.workflow.schemas import Schemas
 
 if TYPE_CHECKING:
@@ -42,9 +43,9 @@ Sample = Callable[[], Iterable[tuple[Input, pa.RecordBatch | None]]]
 
 
 class Pipeline:
-    def __init__(self, dataset: Dataset, context: Context) -> None:
+    def __init__(self, dataset: Dataset, context: Context, scratch: Path | None = None) -> None:
         self.dataset = dataset
-        self.source: Source[Any] = dataset.source.implementation()(dataset.source, context)
+        self.source = open_source(dataset.source, context, scratch)
         self.steps: list[Step[Any]] = [
             step.settings.implementation()(step.settings, context) for step in dataset.steps
         ]
@@ -203,7 +204,9 @@ def _lifting(named: Wanted, context: Context) -> list[Step[Any]]:
 
 def open_pipeline(dataset: Dataset, cache: Cache, threads: int) -> Pipeline:
     models = {model: model_folder(cache, model) for model in dataset.models()}
-    return Pipeline(dataset, Context(dataset.seed, threads, models, StepCode(cache.root)))
+    return Pipeline(
+        dataset, Context(dataset.seed, threads, models, StepCode(cache.root)), cache.drafts
+    )
 
 
 def _including(wanted: Wanted, *names: str | None) -> Wanted:

@@ -17,7 +17,7 @@ from shardwright.core.output import open_output
 from shardwright.core.samples.columns import POSITION
 from shardwright.storage.cache.entries import Cache
 from shardwright.storage.inputs.bad_files import allow_bad
-from shardwright.storage.inputs.cached import download_entry, remote_files
+from shardwright.storage.inputs.cached import download_entry, files_to_download
 from shardwright.storage.inputs.input import Input
 from shardwright.storage.inputs.listing import Listing, list_inputs
 from shardwright.storage.inputs.remote import download
@@ -75,7 +75,7 @@ def _few(dataset: Dataset, inputs: list[Input]) -> list[Input]:
 
 def _fetch(dataset: Dataset, listing: Listing, cache: Cache) -> None:
     """Download what conversion needs. Nothing is embedded, so that model is left where it is."""
-    for file in remote_files(listing):
+    for file in files_to_download(dataset, listing):
         with cache.create(download_entry(file)) as draft:
             download(file, draft.folder)
     for component in dataset.converters:

@@ -14,7 +14,7 @@ from shardwright.storage.cache import step_code as loaded
 from shardwright.storage.cache.entries import CACHE_VERSION, Cache
 from shardwright.storage.cache.forecast import finished_inputs
 from shardwright.storage.cache.models import model_entry
-from shardwright.storage.inputs.cached import download_entry, remote_files
+from shardwright.storage.inputs.cached import download_entry, files_to_download
 from shardwright.storage.inputs.input import FileJson, Input
 from shardwright.storage.inputs.listing import list_inputs
 from shardwright.storage.inputs.upstream import datasets_read
@@ -164,6 +164,7 @@ class Target:
                 [model_entry(model) for part in components for model in part.models()],
                 self.dataset.part_criteria,
                 self.dataset.hashes_rows,
+                self.dataset.source.streams,
                 last_build.sidecar_stamps(self.dataset, self.listing, whole=False),
             )
 
@@ -226,7 +227,8 @@ class Target:
 
     def _schedule_downloads(self, build: Build) -> None:
         files: list[Task[FileJson]] = [
-            Task(download_entry(file), file.size, file) for file in remote_files(self.listing)
+            Task(download_entry(file), file.size, file)
+            for file in files_to_download(self.dataset, self.listing)
         ]
         # A job for each file, unless the files are samples: then there may be millions.
         build.schedule(DOWNLOADS, files, None if self.listing.inputs[0].loose else len(files))

@@ -23,7 +23,7 @@ from shardwright.storage.cache.entries import entry_name
 from shardwright.storage.cache.forecast import note_entries
 from shardwright.storage.cache.models import model_entry, model_revision
 from shardwright.storage.cache.step_code import StepCode
-from shardwright.storage.inputs.cached import download_entry, remote_files, schema_entries
+from shardwright.storage.inputs.cached import download_entry, files_to_download, schema_entries
 from shardwright.storage.inputs.input import InputJson
 from shardwright.storage.result import manifest
 from shardwright.storage.result.last_build import read_last_build
@@ -52,8 +52,9 @@ def run(job: Job) -> None:
 
 
 def _unread_inputs(build: Build) -> list[Task[InputJson]]:
-    """The inputs whose types are unknown until they are read whole."""
-    inputs = build.listing.inputs if build.dataset.source.infers_by_reading else []
+    """The inputs whose types are unknown until they are read whole, or over the network."""
+    source = build.dataset.source
+    inputs = build.listing.inputs if source.infers_by_reading or source.streams else []
     return [
         Task(entry, item.size, item.to_json())
         for entry, item in zip(schema_entries(build.dataset, inputs), inputs, strict=True)
@@ -120,7 +121,7 @@ def _scan(job: Job, guess: bool) -> None:
             other_entries=[
                 *prepared.entries,
                 *map(model_entry, dataset.models()),
-                *map(download_entry, remote_files(build.listing)),
+                *map(download_entry, files_to_download(dataset, build.listing)),
             ],
         ),
     )
@@ -166,6 +167,8 @@ def _conversion(build: Build, prepared: Prepared, generation: str | None) -> str
         ]
         for component in [*dataset.converters, *prepared.pipeline.cuts.used]
     ]
+    if dataset.source.streams:  # other parts may refer to a download
+        described.append("streamed")
     return digest(
         described, schemas.to_json(), criteria, versions(criteria), dataset.hashes_rows, generation
     )
