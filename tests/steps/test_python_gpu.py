@@ -5,6 +5,7 @@ import os
 import pytest
 
 from shardwright.config.load import load_config
+from shardwright.formats.parquet.read import ParquetSource
 from shardwright.storage.build import JobSize
 from shardwright.util.errors import BuildError
 from shardwright.workflow import gpus, local_gpus
@@ -24,6 +25,15 @@ class Model:
 
 def forgetful(samples):
     return [{"gpu": ""} for _ in samples]
+"""
+WAITING = """
+import os, time
+
+def waiting(samples):
+    for _ in range(500):
+        if not os.path.exists("read-3"):
+            time.sleep(0.01)
+    return [sample | {"gpu": str(os.path.exists("read-3"))} for sample in samples]
 """
 STEP = {"function": "model.py:Model", "batch_size": 2, "gpu": True}
 TYPED = STEP | {"types": {"gpu": "string"}}
@@ -84,3 +94,23 @@ def test_only_jobs_that_run_the_step_ask_for_a_gpu_and_they_share_the_cores(
     jobs |= {s: resources.for_job(s, size, dataset, context) for s in ("survey", "convert")}
     assert [stage for stage, job in jobs.items() if job.gpus] == stages
     assert jobs["convert"].threads == (8 if stages else 1)
+
+
+def test_the_next_batch_is_read_while_the_function_works(two_gpus, monkeypatch):
+    read = ParquetSource.read
+
+    def noting(*arguments):
+        for number, batch in enumerate(read(*arguments)):
+            write(two_gpus / f"read-{number}", "")
+            yield batch
+
+    monkeypatch.setattr(ParquetSource, "read", noting)
+    write_parquet(two_gpus / "long/0.parquet", {"n": list(range(100_000))})
+    write(two_gpus / "model.py", WAITING)
+    two_gpus.configure(
+        source={"format": "parquet", "files": "long/*.parquet"},
+        steps=[{"filter": "n % 1000 < 2"}, {"python": TYPED | {"function": "model.py:waiting"}}],
+    )
+    two_gpus.build(gpus=1)
+    assert two_gpus.counts() == {"read": 100_000, "written": 200, "filtered": 99_800}
+    assert {row["gpu"] for row in two_gpus.rows()} == {"True"}

@@ -51,6 +51,11 @@ class Workers:
 def _start_worker(work: Work) -> None:
     global _work
     _work = work
+    end_with_parent()
+
+
+def end_with_parent() -> None:
+    """End this worker when its job ends, also if that is killed."""
     threading.Thread(target=_die_with, args=[multiprocessing.parent_process()], daemon=True).start()
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import imagecodecs
@@ -22,7 +22,6 @@ PNG_DEPTH = 24
 """Where a PNG file has its bits a channel."""
 MAY_BE_TURNED = (b"eXIf", b"Raw profile type", b"XML:com.adobe.xmp")
 MODES: dict[int, str] = {Resampling.BILINEAR: "bilinear", Resampling.BICUBIC: "bicubic"}
-_one_large_image = threading.Lock()
 
 
 class Preprocessor:
@@ -33,6 +32,8 @@ class Preprocessor:
     """
 
     def __init__(self, processor: Any) -> None:
+        self.one_large_image: AbstractContextManager[Any] = threading.Lock()
+        """Held while a large image is decoded, to bound the memory."""
         self._processor = processor
         self._size = dict(getattr(processor, "size", None) or {})
         cropped = getattr(processor, "do_center_crop", False)
@@ -60,7 +61,7 @@ class Preprocessor:
         """Decode and fit an image, or raise `BadImage`. It is thread-safe."""
         with open_image(data) as image:
             large = image.width * image.height > LARGE_PIXELS
-            with _one_large_image if large else nullcontext():
+            with self.one_large_image if large else nullcontext():
                 sides = sorted(image.size)
                 pixels = _plain_png(image, data) if self._suits_torch(image) else None
                 if pixels is not None:

@@ -1,9 +1,10 @@
-"""Streams the rows of data files through decoding threads and the model, in order."""
+"""Streams the rows of data files through decoding and the model, in order."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,12 +18,15 @@ from shardwright.core.samples.images import BadImage
 from shardwright.steps.embed.columns import vector_schema
 from shardwright.steps.embed.encoder import Encoder, Vectors, unit
 from shardwright.steps.embed.pixels import Pixels
+from shardwright.steps.embed.processes import FORK, in_processes
 from shardwright.steps.embed.settings import Embed
 from shardwright.storage.cache.data_file import DataFile
-from shardwright.util.threads import ahead
+from shardwright.util.threads import ahead, read_ahead
 
 T = TypeVar("T")
 Mask = NDArray[np.bool_]
+
+ROWS_A_TASK = 16
 
 
 @dataclass(slots=True)
@@ -55,14 +59,32 @@ class Embedder:
         Work runs ahead from one file into the next, but no batch spans two: a vector never
         depends on what else its job was given.
 
-        One thread feeds a GPU. On a CPU each thread takes whole batches through the model, which
-        keeps cores busier than sharing one batch, and gives the same bits at any thread count.
+        On a CPU each thread takes whole batches through the model, which keeps cores busier than
+        sharing one batch, and gives the same bits at any thread count.
         """
         torch.set_num_threads(1)
-        with ThreadPoolExecutor(threads) as workers, ThreadPoolExecutor(1) as feeder:
-            model, depth = (feeder, 2) if self._encoder.device == "cuda" else (workers, 2 * threads)
+        if self._encoder.device == "cuda":
+            yield from self._feed_gpu(files, threads)
+            return
+        with ThreadPoolExecutor(threads) as workers:
             rows = ahead(workers, self._decode, self._read(files), 4 * threads)
-            yield from ahead(model, self._embed, self._batches(rows), depth)
+            yield from ahead(workers, self._embed, self._batches(rows), 2 * threads)
+
+    def _feed_gpu(self, files: Iterable[DataFile], processes: int) -> Iterator[Embedded]:
+        """Decode in processes, as threads would take the interpreter's lock from the feeder."""
+        rows = self._read(read_ahead(files, 1))  # the next file is checked meanwhile
+        with ExitStack() as stack:
+            if self._settings.image:
+                self._encoder.preprocessor.one_large_image = FORK.Lock()
+                groups = iter(lambda: list(islice(rows, ROWS_A_TASK)), [])
+                decoded = stack.enter_context(in_processes(self._decode_all, groups, processes))
+            else:
+                decoded = iter([map(self._decode, rows)])
+            feeder = stack.enter_context(ThreadPoolExecutor(1))
+            yield from ahead(feeder, self._embed, self._batches(chain.from_iterable(decoded)), 2)
+
+    def _decode_all(self, rows: list[PendingRow]) -> Iterable[PendingRow]:
+        return [self._decode(row) for row in rows]
 
     def _read(self, files: Iterable[DataFile]) -> Iterator[PendingRow]:
         image, text = self._settings.image, self._settings.text

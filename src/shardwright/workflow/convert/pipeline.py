@@ -29,6 +29,7 @@ from shardwright.storage.cache.models import model_folder
 from shardwright.storage.cache.step_code import StepCode
 from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile, BuildError
+from shardwright.util.threads import read_ahead
 from shardwright.workflow.convert.cuts import Cuts
 from shardwright.workflow.convert.split_by import own_split, values_of
 from shardwright.workflow.convert.streamed_source import open_source
@@ -55,6 +56,10 @@ class Pipeline:
         self.cuts = Cuts(dataset, self.steps, context)
         self._stages = list(self._all_stages(context))
         """All that runs after the source, each with the setting that errors are about."""
+        own_code = [step for step in self.steps if step.settings.runs_user_code]
+        self._fed_step = own_code[0] if any(s.settings.wants_gpu for s in own_code) else None
+        """With a GPU, all before this step runs in a thread of its own. Users' code cannot: it
+        has the interpreter's modules and random state to itself."""
 
     def _all_stages(self, context: Context) -> Iterator[tuple[str, Step[Any]]]:
         """Add the default cuts, and a column for each nested field before what names it."""
@@ -132,10 +137,16 @@ class Pipeline:
     ) -> Iterator[pa.RecordBatch]:
         """Stream one input through the steps that `schemas` covers. No batch is empty.
 
-        `read` stands in for the source's own.
+        `read` stands in for the source's own. Whoever gives one takes all batches, so they may be
+        read ahead.
         """
+        account = ledger
+        if read and self._fed_step:  # no two threads share a ledger
+            ledger = Ledger(item.name)
         batches = self._read(item, rows, schemas, ledger, read or self.source.read)
         for (_, step), schema in zip(self._stages, schemas.stream[1:], strict=False):
+            if read and step is self._fed_step:
+                batches, ledger = _ahead(batches, ledger, account), account
             step.schema = schema
             batches = (batch for batch in step.run(batches, ledger) if len(batch))
         return batches
@@ -195,6 +206,14 @@ class _Lift(Step[Any]):
 
     def apply(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
         return fields.with_fields(batch, self.settings)
+
+
+def _ahead(
+    batches: Iterator[pa.RecordBatch], own: Ledger, account: Ledger
+) -> Iterator[pa.RecordBatch]:
+    """Read batches ahead, and at their end add their `own` ledger to the input's."""
+    yield from read_ahead(batches, 2)
+    account.absorb(own)
 
 
 def _lifting(named: Wanted, context: Context) -> list[Step[Any]]:
