@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from multiprocessing import get_context
 from pathlib import Path
@@ -86,6 +87,7 @@ def main(path: Path, count: int) -> None:
 if __name__ == "__main__":
     prepare_imports(CORES)
     torch.set_num_threads(1)
+    warnings.filterwarnings("ignore", "lance is not fork-safe")
     scale = float(sys.argv[1]) if sys.argv[1:] else 1
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch) / "images.lance", 100 * CORES * max(1, round(50 * scale)))

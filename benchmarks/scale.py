@@ -1,14 +1,17 @@
-"""What grows with the number of inputs and samples: python -m benchmarks.scale [CASE ...]"""
+"""What grows with the number of inputs and samples: python -m benchmarks.scale --help"""
 
+import argparse
 import shutil
+import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import normalization, yfcc14m
-from benchmarks.harness import ROOT, Measure, call, measure, snakemake
+from benchmarks.harness import ROOT, Measure, call, check_out, measure, snakemake
 
 INPUTS = 4096
 TABLE_ROWS = 14_000_000
@@ -65,14 +68,18 @@ def show(what: str, measured: Measure) -> None:
     print(f"| {what} | {times} | {measured.peak_bytes / 1e9:.2f} |", flush=True)
 
 
-def many_inputs(folder: Path) -> None:
+def many_inputs(folder: Path, count: int, against: list[str]) -> None:
     dataset = {"source": SOURCE, "output": {"format": "webdataset", "samples_per_shard": 16}}
-    call("scale", f"write_inputs(0, {INPUTS}, 10, 100)", folder)
-    show(f"{INPUTS:,} small inputs: first build", snakemake(folder, dataset))
-    runs = sorted((snakemake(folder, dataset) for _ in range(3)), key=lambda run: run.seconds)
-    show("nothing changed", runs[1])
-    call("scale", f"write_inputs({INPUTS}, 1, 10, 100)", folder)
-    show("one input added", snakemake(folder, dataset))
+    call("scale", f"write_inputs(0, {count}, 10, 100)", folder)
+    roots = {f" at {commit}": check_out(commit, folder / commit) for commit in against}
+    for who, root in {**roots, "": ROOT}.items():
+        build = partial(snakemake, folder, dataset, root=root)
+        show(f"{count:,} small inputs{who}: first build", build())
+        show("nothing changed", sorted((build() for _ in range(3)), key=lambda run: run.seconds)[1])
+        call("scale", f"write_inputs({count}, 1, 10, 100)", folder)
+        show("one input added", build())
+        (folder / f"raw/{count}.parquet").unlink()
+        subprocess.run(["rm", "-rf", "work", "results", ".snakemake"], cwd=folder, check=True)
 
 
 def planning(folder: Path) -> None:
@@ -138,8 +145,15 @@ def long_table(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("cases", nargs="*", help="by default all")
+    parser.add_argument("--inputs", type=int, default=INPUTS, help="for many_inputs")
+    parser.add_argument("--against", nargs="+", default=[], help="commits to race in many_inputs")
+    given = parser.parse_args()
+    cases = {"many_inputs": partial(many_inputs, count=given.inputs, against=given.against)}
+    others = (planning, short_rows, long_input, long_text, long_table)
+    cases |= {case.__name__: partial(case) for case in others}
     print("| what | seconds | CPU seconds | peak GB |\n|---|--:|--:|--:|")
-    for case in (many_inputs, planning, short_rows, long_input, long_text, long_table):
-        if case.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            with tempfile.TemporaryDirectory() as scratch:
-                case(Path(scratch))
+    for name in given.cases or cases:
+        with tempfile.TemporaryDirectory() as scratch:
+            cases[name](Path(scratch))

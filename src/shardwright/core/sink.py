@@ -38,8 +38,7 @@ class Sink:
         self._path, self._watch = path, watch
         self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
         self._close = weakref.finalize(self, os.close, self._descriptor)
-        self._block, self._spare = (mmap.mmap(-1, BLOCK_BYTES, mmap.MAP_PRIVATE) for _ in range(2))
-        self._threads = ThreadPoolExecutor(2)
+        self._block = _new_block()
         self._busy: list[Future[None]] = []
         """The hashing and the storing of the spare block."""
         self._publishable = sha256
@@ -104,7 +103,8 @@ class Sink:
             self._set_direct(False)  # the last block is short
         self._checksum.update(rest)
         self._store(rest, sync=bool(self._busy))
-        self._threads.shutdown()
+        if self._busy:
+            self._threads.shutdown()
         self._close()
         info = FileInfo(
             file=self._path.name, bytes=self._bytes, crc32=self._crc32, sha256=None, beside=beside
@@ -128,7 +128,8 @@ class Sink:
 
     def _hand_over(self) -> None:
         block = self._take_block()
-        if not self._busy:
+        if not self._busy:  # most small files never come here
+            self._spare, self._threads = _new_block(), ThreadPoolExecutor(2)
             self._set_direct(True)
         tasks = (self._checksum.update, self._store)
         self._busy = [self._threads.submit(task, block) for task in tasks]
@@ -157,6 +158,10 @@ class Sink:
     def _set_direct(self, direct: bool) -> None:
         with suppress(OSError):
             fcntl.fcntl(self._descriptor, fcntl.F_SETFL, DIRECT if direct else 0)
+
+
+def _new_block() -> mmap.mmap:
+    return mmap.mmap(-1, BLOCK_BYTES, mmap.MAP_PRIVATE)
 
 
 def write_file(path: Path, *pieces: Bytes) -> FileInfo:

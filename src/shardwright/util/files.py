@@ -49,11 +49,12 @@ def content_of(path: str) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+def read_json(path: str | Path) -> Any:
+    with open(path, "rb", buffering=0) as file:
+        return json.load(file)
 
 
-def read_json_object(path: Path) -> dict[str, Any] | None:
+def read_json_object(path: str | Path) -> dict[str, Any] | None:
     """The file's content, or None if it is absent or damaged."""
     try:
         value = read_json(path)

@@ -1,4 +1,4 @@
-"""Parquet files with huge pages, which are mapped into memory."""
+"""How Parquet files are read: huge pages through a mapping, and small batches joined."""
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -82,3 +82,17 @@ def test_a_list_of_json_from_the_hub_is_one_json_value():
     batch = pa.record_batch({"messages": pa.ListArray.from_arrays([0, 2, 2], items)})
     [cells] = conform(batch, pa.schema([plain_field(batch.schema[0])]))
     assert cells.to_pylist() == ['[{"a":1},{"b":[0.5]}]', "[]"]
+
+
+def test_small_row_groups_whose_dictionaries_do_not_fit_together(project):
+    words = [[f"{group}-{n}" for n in range(100)] for group in range(3)]
+    schema = pa.schema({"word": pa.dictionary(pa.int8(), pa.string())})
+    with pq.ParquetWriter(project / "a.parquet", schema) as writer:
+        for own in words:
+            writer.write_table(pa.table({"word": own}, schema))
+    project.configure(
+        source={"format": "parquet", "files": "a.parquet"}, output={"format": "parquet"}
+    )
+    project.build()
+    found = pq.read_table(project.shards()[0])["word"].to_pylist()
+    assert found == [word for own in words for word in own]

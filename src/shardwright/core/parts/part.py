@@ -16,6 +16,7 @@ from shardwright.storage.inputs.cached import vectors_entry
 from shardwright.storage.stage_files import PARTS, SCAN, PartFacts
 
 TableName = Literal["index", "criteria", "drops", "measures", "examples"]
+SMALL_TABLE = 1 << 16
 TABLES: tuple[TableName, ...] = get_args(TableName)
 
 
@@ -116,7 +117,9 @@ class Part:
                 others = (file for part in load_parts(self.build) for file in part.files())
                 Inspector(self.build, others).discard([path])
             self._checked.add(name)
-        with pa.OSFile(str(path)) as file:
+        # Arrow reads the footer of a file on a disk in another thread, which takes longer.
+        is_small = self.meta[name]["bytes"] < SMALL_TABLE
+        with pa.BufferReader(path.read_bytes()) if is_small else pa.OSFile(str(path)) as file:
             wanted = [*map(pa.ipc.open_file(file).schema.names.index, columns)]
             options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted)
             reader = pa.ipc.open_file(file, options=options)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
@@ -27,6 +28,7 @@ from shardwright.util.errors import BadFile, BuildError, suggest
 PARTITION = re.compile(r"([^/=]+)=[^/]*/")
 FIRST_ROWS = 8
 MOST_ROWS = 16_384
+SMALL_BATCH = 1 << 16
 
 
 class ParquetSource(Source[ParquetFiles, str]):
@@ -71,13 +73,10 @@ class ParquetSource(Source[ParquetFiles, str]):
                     "column."
                 )
             start = 0
-            for batch in file.iter_batches(FIRST_ROWS, columns=present, use_threads=False):
+            for batch in _batches(file, present):
                 batch.validate(full=True)  # Arrow takes any bytes for text
                 positions = np.arange(start, start + len(batch))
                 start += len(batch)
-                # Sizes in the footer are those of encoded pages, so go by the rows just read.
-                fitting = columns.BATCH_BYTES * len(batch) // max(batch.nbytes, 1)
-                file.reader.set_batch_size(max(1, min(fitting, 8 * len(batch), MOST_ROWS)))
                 for name, values in index.items():
                     batch = batch.append_column(
                         name, pa.array(values.start + values.step * positions)
@@ -91,3 +90,28 @@ class ParquetSource(Source[ParquetFiles, str]):
                 raise BadFile(
                     f"its footer counts {file.metadata.num_rows} rows, but it has {start}"
                 )
+
+
+def _batches(file: pq.ParquetFile, names: list[str]) -> Iterator[pa.RecordBatch]:
+    """Read batches that grow to the usual size, and join the small ones that come first."""
+    small: list[pa.RecordBatch] = []
+    for batch in file.iter_batches(FIRST_ROWS, columns=names, use_threads=False):
+        # Sizes in the footer are those of encoded pages, so go by the rows just read.
+        size = batch.nbytes
+        fitting = columns.BATCH_BYTES * len(batch) // max(size, 1)
+        file.reader.set_batch_size(max(1, min(fitting, 8 * len(batch), MOST_ROWS)))
+        if size < SMALL_BATCH and len(small) < 4 and names:
+            batch.validate(full=True)  # joining trusts the offsets
+            small.append(batch)
+            continue
+        yield from _joined(small)
+        yield batch
+        small = []
+    yield from _joined(small)
+
+
+def _joined(batches: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
+    try:
+        return [pa.concat_batches(batches)] if len(batches) > 1 else batches
+    except pa.ArrowException:  # together, their dictionaries may exceed the type of the indices
+        return batches

@@ -52,6 +52,6 @@ class ParquetFiles(FileSource):
     """Parquet files. Only the columns that are needed are read."""
 
     code = "shardwright.formats.parquet.read:ParquetSource"
-    version = 2
+    version = 3
     reads_by_ranges = True
     format: Literal["parquet"]

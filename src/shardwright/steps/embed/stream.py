@@ -84,7 +84,10 @@ class Embedder:
             yield from ahead(feeder, self._embed, self._batches(chain.from_iterable(decoded)), 2)
 
     def _decode_all(self, rows: list[PendingRow]) -> Iterable[PendingRow]:
-        return [self._decode(row) for row in rows]
+        for row in map(self._decode, rows):
+            if row.pixels:  # a cropped view would be pickled byte by byte
+                row.pixels = {name: np.ascontiguousarray(one) for name, one in row.pixels.items()}
+        return rows
 
     def _read(self, files: Iterable[DataFile]) -> Iterator[PendingRow]:
         image, text = self._settings.image, self._settings.text

@@ -6,6 +6,7 @@ that disagrees with its list counts as missing, which is how damage done through
 hard link is noticed.
 """
 
+import json
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Set
@@ -21,7 +22,6 @@ from shardwright.util.files import (
     remove,
     stamp,
     stamps,
-    write_json,
 )
 
 # Raise this when a change to shared code alters what any entry holds.
@@ -66,8 +66,8 @@ class Cache:
 
     def lookup(self, entry: str) -> Meta | None:
         """The entry's metadata, or None if it is missing or damaged."""
-        folder = self.root / entry
-        listing = read_json_object(folder / LISTING)
+        folder = f"{self.root}/{entry}"  # a Path costs more than the read
+        listing = read_json_object(f"{folder}/{LISTING}")
         if listing is None:
             return None
         intact = all(stamp(f"{folder}/{name}") == was for name, was in listing["files"].items())
@@ -87,14 +87,17 @@ class Cache:
         draft.folder.mkdir()
         try:
             yield draft
-            write_json(draft.folder / LISTING, {"meta": draft.meta, "files": stamps(draft.folder)})
+            listing = {"meta": draft.meta, "files": stamps(draft.folder)}
+            (draft.folder / LISTING).write_text(json.dumps(listing) + "\n")
             if self.lookup(entry) is None:
                 target = self.root / entry
                 target.parent.mkdir(exist_ok=True)
-                remove(target)
+                if target.exists():
+                    remove(target)
                 draft.folder.rename(target)
         finally:
-            remove(draft.folder)
+            if draft.folder.exists():
+                remove(draft.folder)
 
     def sweep(self, keep: Set[str], kinds: Iterable[str] | None = None) -> None:
         """Delete every entry not in `keep`. Its name and its list show that a folder is one."""
