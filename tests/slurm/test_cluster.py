@@ -1,6 +1,8 @@
 """The demo through `profiles/slurm` on a real controller. `make test-slurm` runs this."""
 
 import copy
+import os
+import signal
 import subprocess
 import time
 from collections import Counter
@@ -14,7 +16,7 @@ from shardwright.cli import demo
 from shardwright.config.files import read_config
 from support import ROOT
 from support.clip import use_tiny_clip
-from support.inputs import write_parquet
+from support.inputs import write, write_parquet
 from support.project import Project
 
 pytestmark = pytest.mark.slurm
@@ -162,3 +164,55 @@ def test_an_added_input_converts_alone_and_a_cancelled_job_is_redone(cluster):
     after = {path: path.stat().st_mtime_ns for path in parts.iterdir()}
     assert [path.name[:13] for path, _ in after.items() - before.items()] == ["extra.parquet"]
     assert_as_local(cluster, "small")
+
+
+HELD_STEP = """
+import os, pathlib, time
+
+def hold(sample):
+    pathlib.Path(f"on-{os.environ.get('SLURMD_NODENAME')}").touch()
+    while sample["n"] % 10 == 5 and not os.path.exists("go"):
+        time.sleep(0.1)
+    return sample | {"square": sample["n"] ** 2}
+"""
+
+
+def test_a_chain_runs_on_three_nodes_and_survives_the_loss_of_one(project):
+    """It comes last, as the node stays down."""
+    for number in range(3):
+        write_parquet(
+            project / f"raw/{number}.parquet", {"n": range(10 * number, 10 * number + 10)}
+        )
+    write(project / "held.py", HELD_STEP)
+    project.configure(
+        "first",
+        source={"format": "parquet", "files": "raw/*.parquet"},
+        steps=[{"python": {"function": "held.py:hold", "types": {"square": "int64"}}}],
+        output={"format": "webdataset", "samples_per_shard": 10},
+    )
+    output = {"format": "webdataset", "samples_per_shard": 5}
+    project.configure("second", source={"dataset": "first"}, output=output)
+    project.config["inputs_per_job"] = 1
+    # Each submission waits for a poll, and the tests above submit these rules.
+    rules = "localrules: scan, drop_to_factor, write_indexes"
+    snakefile = write(project / "Snakefile", f"include: {str(ROOT / 'Snakefile')!r}\n{rules}\n")
+
+    command = project.command("second", *SLURM, "-s", snakefile, cores=None)
+    with subprocess.Popen(command, cwd=project.folder) as build:
+        try:
+            deadline = time.monotonic() + 300
+            while len(list(project.folder.glob("on-node[123]"))) < 3:
+                assert build.poll() is None and time.monotonic() < deadline
+                time.sleep(0.1)
+            os.kill(int(Path("/run/slurm/node3.pid").read_text()), signal.SIGKILL)
+            # The controller would do this itself after `SlurmdTimeout`, five minutes.
+            down = ["scontrol", "update", "NodeName=node3", "State=DOWN", "Reason=stopped"]
+            subprocess.run(down, check=True)
+            (project / "go").touch()
+            assert build.wait(600) == 0
+        finally:
+            build.kill()
+    assert project.counts("second") == {"read": 30, "written": 30}
+    local = built_locally(project, "second")
+    for name in ("first", "second"):
+        assert project.checksums(name) == local.checksums(name)
