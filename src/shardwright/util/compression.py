@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from io import BufferedReader
+from typing import BinaryIO, cast
 
 from xopen import xopen
 
@@ -21,7 +22,7 @@ def open_unpacked(path: str) -> Iterator[BinaryIO]:
     The content decides and not the name, as browsers unpack a `.gz` and keep its name.
     """
     with open_input(path) as raw:
-        kind = kind_of(raw.peek(16))
+        kind = kind_of(cast(BufferedReader, raw).peek(16))
         if kind not in COMPRESSIONS:
             yield raw
             return

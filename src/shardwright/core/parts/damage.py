@@ -20,15 +20,17 @@ from shardwright.util.errors import BuildError
 from shardwright.util.files import digest
 
 QUICK_TO_READ = 10**9
+WORTH_A_MARK = 1 << 16
+"""Fewer bytes are checked again sooner than other jobs are told that they are intact."""
 
 
 class Inspector:
-    """Checks files against their CRCs, each once a build, however many of its jobs ask."""
+    """Checks files against their CRCs, a large one once a build, however many of its jobs ask."""
 
     def __init__(self, build: Build, chunks: Iterable[DataFile]) -> None:
         """Damage seldom comes alone, so once there is any, all the `chunks` are checked."""
         self._build, self._chunks = build, list(chunks)
-        self._intact: set[str] = set()
+        self._intact: set[tuple[str, ...]] = set()
 
     def check(self, wanted: Iterable[DataFile]) -> None:
         if damaged := self._damaged(wanted):
@@ -72,19 +74,22 @@ class Inspector:
         random.Random().shuffle(unknown)  # so that jobs which want the same files share the work
         damaged = []
         for chunk in unknown:
-            mark = self._build.scratch / f"intact-{_name(chunk)}"
-            if not mark.exists():
+            mark = None
+            if sum(file.bytes for file in chunk.files()) > WORTH_A_MARK:
+                mark = self._build.scratch / f"intact-{digest(*_name(chunk))}"
+            if not (mark and mark.exists()):
                 bad = [file.path for file in chunk.files() if not _is_intact(file)]
                 if bad:
                     damaged += bad
                     continue
-                mark.touch()
+                if mark:
+                    mark.touch()
             self._intact.add(_name(chunk))
         return damaged
 
 
-def _name(chunk: DataFile) -> str:
-    return digest(str(chunk.path), *chunk.beside)
+def _name(chunk: DataFile) -> tuple[str, ...]:
+    return str(chunk.path), *chunk.beside
 
 
 def _singly(shards: Iterable[DataFile]) -> Iterator[DataFile]:
