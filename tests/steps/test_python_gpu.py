@@ -31,9 +31,9 @@ import os, time
 
 def waiting(samples):
     for _ in range(500):
-        if not os.path.exists("read-3"):
+        if not os.path.exists("read-2"):
             time.sleep(0.01)
-    return [sample | {"gpu": str(os.path.exists("read-3"))} for sample in samples]
+    return [sample | {"gpu": str(os.path.exists("read-2"))} for sample in samples]
 """
 STEP = {"function": "model.py:Model", "batch_size": 2, "gpu": True}
 TYPED = STEP | {"types": {"gpu": "string"}}
