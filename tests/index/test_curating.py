@@ -186,3 +186,27 @@ LANCE = {"output": {"format": "lance"}}
 def test_mistakes_in_the_config(pool, data, tests, message):
     with pytest.raises(BuildError, match=message):
         load_config(pool.configure(**data).configure("tests", **tests).config)
+
+
+def test_large_integer_scores_do_not_tie(project):
+    first = 1_700_000_000_000_000_000
+    rows = {"a": (at(0), first + 1), "b": (at(0), first + 2), "c": (at(90), first + 3)}
+    write(project, "1.parquet", rows | {"d": (at(180), first + 4), "e": (at(270), None)})
+    dedup, top = {"column": "v", "prefer": "s"}, {"column": "s", "count": 2}
+    project.configure(source=files("*.parquet"), dedup=dedup, top=top, output=TARS).build()
+    assert [row["__key__"] for row in project.rows()] == ["c", "d"]
+    assert fates(project)["a"][0] == "duplicate"
+    assert fates(project)["b"][1] == f"not in the top: s is {first + 2}, and the cut is {first + 3}"
+
+
+def test_a_reason_and_the_report_give_a_score_to_three_digits(project):
+    scores = [12345.678, 1234.567, 0.123456789, 0.0, -0.000987654, -math.inf]
+    write(project, "1.parquet", {str(n): (None, score) for n, score in enumerate(scores)})
+    project.configure(source=files("*.parquet"), top={"column": "s", "count": 1}, output=TARS)
+    project.build()
+    shown = [row["reason"].split()[6] for row in project.dropped()]
+    assert shown[:4] == ["1235,", "0.123,", "0,", "-0.000988,"]
+    assert [row["score"] for row in project.dropped()][:4] == scores[1:5]
+    page = (project.cache() / "full-report.html").read_text()
+    assert "s 0.123<" in page
+    assert "0.1234" not in page

@@ -37,7 +37,8 @@ class Remove(Settings):
     """Lists samples to take out of the dataset."""
 
     file: Annotated[Name, Local(os.path.basename)]
-    """A text file with one value a line, a `.npy` or a `.parquet` file."""
+    """Text with one value a line, or a CSV, JSON, `.npy` or Parquet file. It is held in memory, at
+    21 bytes a value, and three times that while it loads."""
     column: Name = KEY
     """The column of the samples whose values it lists. Keys may be spelt as in a shard."""
 
@@ -107,10 +108,12 @@ class DedupColumn(Settings):
     """The column to compare, as it is after the steps and `embed`."""
     near: Cosine | None = None
     """The column holds vectors, and a sample with at least this cosine to a kept one is a
-    duplicate. Without it or `minhash`, values must be equal."""
+    duplicate. Without it or `minhash`, values must be equal. Vectors have one length. Planning
+    takes 4 bytes a number in `work_dir`, and is slow where that does not fit in memory."""
     minhash: Annotated[float, Field(strict=True, gt=0, le=1)] | None = None
     """The column holds text, and a sample whose word 5-grams have at least this Jaccard similarity
-    with those of a kept one is a duplicate. 0.8 is usual."""
+    with those of a kept one is a duplicate. 0.8 is usual. A text is compared with up to 16 kept
+    ones in each band. It takes 512 bytes in the cache, and about 700 more while planning."""
     prefer: Name | None = None
     """A column of numbers. After a copy outside `train`, the one with the highest stays."""
 
@@ -139,11 +142,12 @@ class Decontaminate(Settings):
     column: Name
     """The column to compare, which both sides have."""
     near: Cosine | None = None
-    """The column holds vectors, which match from this cosine on. Without it or `ngram`, values
-    must be equal."""
+    """The column holds vectors, which match from this cosine on. Without it or `ngram`, values must
+    be equal. Time grows with samples times test samples."""
     ngram: Count | None = None
     """The column holds text, which matches if it shares this many words in a row, whatever their
-    case and punctuation. 13 is usual."""
+    case and punctuation. 13 is usual. Each build reads up to 4 bytes for every word, and holds a
+    test set at about 60 bytes a word."""
 
     @property
     def compared(self) -> Criterion:
@@ -165,7 +169,8 @@ class Top(Settings):
     """Keeps the best of `train`, among what `decontaminate` and `dedup` leave."""
 
     column: Name
-    """A column of numbers. The highest are kept, ties go by key, and null and NaN never count."""
+    """A column of numbers. The highest are kept, ties go by key, and null and NaN never count.
+    Decimals, and numbers in JSON text, are compared as float64."""
     share: Annotated[float, Field(strict=True, gt=0, le=1)] | None = None
     """How much to keep, rounded up to a whole sample: 0.3 is 30%."""
     count: Count | None = None
@@ -184,7 +189,11 @@ class Top(Settings):
 
 
 class Budget(Settings):
-    """The size of a mix's `train`. Each dataset is thinned or repeated to its share of that."""
+    """The size of a mix's `train`. Each dataset is thinned or repeated to its share of that.
+
+    All of a dataset that is thinned is converted into the cache. To spare the disk, thin it first
+    in a mix without a budget.
+    """
 
     tokens: Count | None = None
     """How many ids in `input_ids`."""

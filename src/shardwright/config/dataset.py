@@ -44,7 +44,7 @@ class Dataset(Settings):
     source: Annotated[SourceSettings, PlainValidator(source_settings)]
     """Where the samples come from."""
     steps: list[Annotated[StepEntry, PlainValidator(step_settings)]] = Field(default=[])
-    """Applied in order to each sample."""
+    """Applied in order to each sample. The name of a new column cannot start with `__`."""
     embed: Embed | None = None
     """Adds vectors. Lance output only."""
     output: Annotated[OutputSettings, PlainValidator(output_settings)]

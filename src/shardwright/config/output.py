@@ -38,7 +38,7 @@ class OutputSettings(Format):
     and a shard keeps its name when others come and go."""
     group_by: Name | None = None
     """A column of text, integers or bool. Each shard then holds one value of it, which the manifest
-    gives as its `group`."""
+    gives as its `group`. A split has up to 10,000 groups."""
 
     @abstractmethod
     def limits(self) -> tuple[int | None, int | None]:

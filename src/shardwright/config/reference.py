@@ -6,6 +6,7 @@ import json
 import operator
 import sys
 import textwrap
+from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping
 from functools import reduce
 from itertools import pairwise
@@ -21,8 +22,9 @@ from shardwright.config.components import StepEntry
 from shardwright.config.dataset import Dataset
 from shardwright.config.output import OutputSettings
 from shardwright.config.registry import OUTPUTS, REGISTRIES, SOURCES, STEPS
-from shardwright.config.source import FileSource, SourceSettings
+from shardwright.config.source import FileSource, SourceSettings, SplitBy
 from shardwright.config.step import Shorthand
+from shardwright.config.table import Table
 from shardwright.config.top import Config, DatasetName
 from shardwright.util.errors import BuildError, suggest
 
@@ -37,6 +39,7 @@ here is the demo, and [`examples/`](examples) has full-size jobs. Editors that k
 JSON Schema can check a config against [`schema.json`](schema.json).
 
 An unknown key, or one that does nothing for the chosen format, is an error with a suggestion.
+With its aliases spelt out, a config has up to 1,000,000 values and 100 levels.
 """
 TYPE_WORDS = {str: "text", int: "integer", float: "number", bool: "boolean", Any: "any"}
 
@@ -77,22 +80,27 @@ def _with_types(model: type[Settings], **types: Any) -> type[Settings]:
 
 
 class Page:
-    """Sections of the reference, in Markdown. Each class of settings is described once."""
+    """Sections of the reference, in Markdown. Each class of settings, and each key that several
+    formats share, is described once."""
 
     def __init__(self) -> None:
         self._shown: set[type[Settings]] = {StepEntry, SourceSettings, OutputSettings, Dataset}
+        self._homes: dict[str, str] = {}
+        """For each row of a format's table, the title of the section that has it."""
 
     def whole(self, plugins: bool) -> str:
         lines = [
             INTRODUCTION,
             *self._section("##", "Top level", Config),
             *self._section("##", "A dataset", Dataset),
-            *self._section("##", "Sources", FileSource, ["format"]),
+            *self._section("##", "Sources", FileSource, ["format"], nested=False),
         ]
         for name, source in SOURCES.usable(plugins).items():
             title = f"`format: {name}`" if issubclass(source, FileSource) else f"`{name}`"
             lines += self._section("###", title, source, FileSource.model_fields)
-        lines += ["## Steps\n", "[docs/steps.md](../docs/steps.md) has an example of each.\n"]
+        lines += self._section("###", "`table`", Table)
+        lines += self._section("###", "`split_by`", SplitBy)
+        lines += ["## Steps\n", "[The manual](../docs/steps/README.md) has an example of each.\n"]
         for name, step in STEPS.usable(plugins).items():
             lines += self._section("###", f"`{name}`", step)
         lines.append("## Outputs\n")
@@ -112,7 +120,12 @@ class Page:
         return "\n".join(lines)
 
     def _section(
-        self, level: str, title: str, model: type[Settings], skip: Container[str] = ()
+        self,
+        level: str,
+        title: str,
+        model: type[Settings],
+        skip: Container[str] = (),
+        nested: bool = True,
     ) -> Iterator[str]:
         self._shown.add(model)
         required_first = sorted(model.model_fields.items(), key=lambda f: not f[1].is_required())
@@ -120,14 +133,30 @@ class Page:
         yield f"{level} {title}\n"
         if model.__doc__:
             yield inspect.cleandoc(model.__doc__) + "\n"
-        if fields and not issubclass(model, Shorthand):
-            yield "| key | type | default | meaning |\n|---|---|---|---|"
-            yield "\n".join(_row(name, info) for name, info in fields.items()) + "\n"
-        for name, info in fields.items():
+        if not issubclass(model, Shorthand):
+            yield from self._keys(title, fields)
+        for name, info in fields.items() if nested else ():
             label = f"Each entry of {title}" if issubclass(model, Shorthand) else f"`{name}`"
             for inner in _models(info.annotation):
                 if inner not in self._shown:
                     yield from self._section("###" if level == "##" else "####", label, inner)
+
+    def _keys(self, title: str, fields: Mapping[str, FieldInfo]) -> Iterator[str]:
+        """Yield a table of the keys. Those of an earlier format's table are only named."""
+        rows, shared = [], defaultdict(list)
+        for name, info in fields.items():
+            row = _row(name, info)
+            if row in self._homes:
+                shared[self._homes[row]].append(f"`{name}`")
+            else:
+                rows.append(row)
+                if title.startswith("`format: "):
+                    self._homes[row] = title
+        if rows:
+            yield "| key | type | default | meaning |\n|---|---|---|---|"
+            yield "\n".join(rows) + "\n"
+        for home, names in shared.items():
+            yield f"As for {home}: {', '.join(names)}.\n"
 
 
 def _models(annotation: Any) -> Iterator[type[Settings]]:

@@ -83,7 +83,8 @@ class SourceSettings(Format):
     """`auto`: the input's name plus the member's path or the row's number. `stem`: the member's
     bare name (archives and folders only)."""
     key_column: Name | None = None
-    """Take the key from this column instead."""
+    """Take the key from this column instead. The endings `__piece` and `__copy` before a number are
+    reserved: `split` goes by what stands before them."""
     table: Tables | None = None
     """Extra columns, such as captions or scores, from one table or a list of them. Where a table
     goes by paths, `.txt` and `.json` files beside the samples are ignored."""
@@ -171,14 +172,16 @@ class FileSource(SourceSettings):
 
     files: Annotated[FilesBySplit, Local()]
     """A glob, a list of globs, or a map from split name to either. The default split is `train`.
-    URLs such as `s3://bucket/*.parquet` work too."""
+    URLs such as `s3://bucket/*.parquet` work too. A split's name has letters, digits, `_` and
+    `-`."""
     exclude: Annotated[Names, Local()] = Field(default=[])
     """Globs of files or folders to leave out: a bare name, a part of an input's name, or a path."""
     stream: Annotated[bool, Local()] = False
     """Let jobs read remote files themselves, and keep no download."""
     load: Annotated[dict[Name, Templates] | None, Local()] = None
-    """Columns to fill from files, each with a path template over other columns, or a map from
-    split name to one: `{audio: "clips/{path}"}`, `{mask: "masks/{stem}.png"}`."""
+    """Columns to fill from files, each with a path template over other columns, or a map from split
+    name to one: `{audio: "clips/{path}"}`, `{mask: "masks/{stem}.png"}`. The files are local. A
+    sample with over 256 MiB in a column is rejected, unless it is a recording that is cut."""
     missing_files: Literal["reject", "keep"] | None = None
     """For a sample whose file for `load` is not there: `reject` it (the default), or `keep` it
     with a null."""

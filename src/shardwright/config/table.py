@@ -15,10 +15,10 @@ class Table(DelimitedSettings):
 
     files: Annotated[GlobsBySplit, Local()]
     """Globs of TSV, CSV, JSON, JSONL or Parquet files, or a map from split name to those of that
-    split. Text may be compressed."""
+    split. Text may be compressed. A JSON list or object is held in memory."""
     inside: GlobsBySplit | None = None
     """If `files` are zips or tars: globs of the members that are the table, or a map from split
-    name to those."""
+    name to those. Each may have up to 2 GiB."""
     key: Name
     """The table's column that names the sample. The member of an archive or folder takes the
     longest key that its path ends with, at a folder boundary, or else one that ignores media

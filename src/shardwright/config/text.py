@@ -44,7 +44,7 @@ class DelimitedSettings(TextSettings):
     """`csv`: quotes wrap a cell, and are doubled inside it. `backslash`: inside it they follow a
     backslash, as Spark writes them. `none`: quotes are ordinary text. By default it is detected."""
     skip_rows: Annotated[int, Field(strict=True, ge=0)] | None = None
-    """How many lines stand above the header. By default a title is detected."""
+    """How many lines stand above the header. By default a title of under 100 lines is detected."""
     columns: Annotated[Names, Field(min_length=1)] | None = None
     """The names of the columns, for a file without a header."""
     header: bool | None = None

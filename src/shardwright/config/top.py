@@ -54,7 +54,8 @@ class Config(Settings):
     """Inputs that one job converts, and shards that it merges. It never changes a result, and
     belongs in a profile. By default many inputs share one job a core, or 16 on a cluster."""
     datasets: Annotated[dict[DatasetName, Dataset], Field(min_length=1)]
-    """A map from name to dataset."""
+    """A map from name to dataset. A name has up to 64 letters, digits, `.`, `_` and `-`, and is no
+    rule's."""
 
     _unavailable: dict[str, str] = PrivateAttr(default_factory=dict)
 

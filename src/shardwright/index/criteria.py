@@ -58,11 +58,11 @@ def to_store(batch: pa.RecordBatch, criteria: Sequence[Criterion]) -> pa.RecordB
 def as_read(criterion: Criterion, field: pa.Field, values: pa.Array) -> tuple[pa.Field, pa.Array]:
     """Turn a stored column into what its selection takes.
 
-    A score is a float, and null if it is no number. A category is text.
+    A score is an integer or a float, and null if it is no number. A category is text.
     """
     if criterion.kind == "category":
         values = fields.as_text(field, values)
-    elif criterion.kind == "score":
+    elif criterion.kind == "score" and not pa.types.is_integer(field.type):
         if field.type == pa.string():  # from JSON
             numbers = pc.if_else(pc.match_substring_regex(values, NUMBER), values, None)
             values = pc.utf8_trim_whitespace(numbers)

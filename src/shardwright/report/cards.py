@@ -99,7 +99,7 @@ def _words(column: pa.Field, cells: pa.Array) -> str:
     (value,) = to_values(cells)
     if names := columns.class_names(column):
         value = _with_class_names(value, names)
-    return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1 else brief(value)
+    return f"{value:.3g}" if isinstance(value, float) and abs(value) < 100 else brief(value)
 
 
 def _with_class_names(value: Any, names: list[str]) -> Any:

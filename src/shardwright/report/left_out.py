@@ -17,7 +17,7 @@ from shardwright.core.samples.hashing import seeded
 from shardwright.index.columns import TestSet
 from shardwright.index.dropped import all_drops, kinds_of
 from shardwright.report.cards import Card, card_of
-from shardwright.report.charts import Histogram, histogram
+from shardwright.report.charts import Histogram, figure, histogram
 from shardwright.report.sample_reader import SampleReader
 from shardwright.storage.result.manifest import Manifest, Reason
 
@@ -126,7 +126,8 @@ def threshold(reader: SampleReader, manifest: Manifest) -> Threshold | None:
     if top is None or cut is None:
         return None
     batches = reader.index.scan({"score": Criterion(top.column, "score")})
-    scores = np.concatenate([batch["score"].to_numpy(zero_copy_only=False) for batch in batches])
+    floats = (batch["score"].cast(pa.float64(), safe=False) for batch in batches)
+    scores = np.concatenate([values.to_numpy(zero_copy_only=False) for values in floats])
     kept = np.flatnonzero(reader.written_to("train"))
     outranked = (drops["sample"].filter(drops["score"].is_valid()) for drops in _late_drops(reader))
     lost = np.concatenate([kept[:0], *outranked])
@@ -138,7 +139,9 @@ def threshold(reader: SampleReader, manifest: Manifest) -> Threshold | None:
 
     def shown(samples: Iterable[int]) -> list[ShownSample]:
         return [
-            ShownSample(cards[n], f"{top.column} {scores[n]:.6g}") for n in samples if n in cards
+            ShownSample(cards[n], f"{top.column} {figure(scores[n])}")
+            for n in samples
+            if n in cards
         ]
 
     chart = histogram(scores[np.concatenate([kept, lost])], cut)

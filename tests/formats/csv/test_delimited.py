@@ -185,6 +185,13 @@ def test_a_column_without_a_name_is_kept_if_it_has_values():
     assert read_text(",a,\n0,x\0,y\n").rows == [{"column_1": 0, "a": "x\0", "column_3": "y"}]
 
 
+@pytest.mark.parametrize("line", ["# note {n}", "Station {n} was moved"])
+def test_a_long_title_is_left_out(line):
+    title = "".join(line.format(n=n) + "\n" for n in range(90))
+    read = read_text(title + "name,score\n" + "".join(f"n{n},{n}\n" for n in range(300)))
+    assert read.rows == [{"name": f"n{n}", "score": n} for n in range(300)]
+
+
 def test_a_header_is_never_taken_for_a_title():
     read = read_text("file,caption\na.jpg,one, two\nb.jpg,red, ripe\nc.jpg,plain\n")
     assert (read.rows, len(read.rejected)) == ([{"file": "c.jpg", "caption": "plain"}], 2)

@@ -70,6 +70,14 @@ def test_int96_times_keep_their_nanoseconds_if_all_are_near(tmp_path):
         assert file.read().equals(table)
 
 
+def test_int96_times_that_no_unit_holds_are_refused(tmp_path):
+    near = pa.array([1_700_000_000_123_456_789], pa.timestamp("ns"))
+    table = pa.table({"from": near, "until": pa.array([253_402_214_400], pa.timestamp("s"))})
+    pq.write_table(table, tmp_path / "a", use_deprecated_int96_timestamps=True, store_schema=False)
+    with pytest.raises(BadFile, match="both nanoseconds and"), open_parquet(str(tmp_path / "a")):
+        pass
+
+
 def test_too_many_columns_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("shardwright.formats.parquet.reader.MOST_COLUMNS", 1)
     pq.write_table(pa.table({"a": [1], "b": [2]}), tmp_path / "a")

@@ -13,7 +13,8 @@ from shardwright.util.errors import BadFile
 DELIMITERS = "\t;,|"
 """The earlier wins a tie, being less likely to occur in text."""
 SAMPLE_LINES = 200
-MOST_TITLE_ROWS = 30
+MOST_TITLE_ROWS = SAMPLE_LINES // 2
+"""A title is told from the rows by being fewer."""
 VALUE = re.compile(
     r"[-+]?[\d.,]*\d(e[-+]?\d+)?|\d+[-/.]\d+[-/.]\d+.*|\w+://.*|true|false"
     r"|.+\.(jpe?g|png|webp|gif|bmp|tiff?|avif|wav|mp[34]|flac|txt|npy)",

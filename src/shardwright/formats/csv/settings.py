@@ -7,7 +7,11 @@ from shardwright.config.text import DelimitedSettings
 
 
 class Csv(DelimitedSettings, FileSource):
-    """CSV or TSV files, plain or compressed with gzip, zstd, bzip2 or xz."""
+    """CSV or TSV files, plain or compressed with gzip, zstd, bzip2 or xz.
+
+    A file is bad if it has over 20,000 columns, a line of over 256 MiB, or a row of several lines
+    and over 67,108,864 characters.
+    """
 
     code = "shardwright.formats.csv.read:CsvSource"
     version = 2

@@ -46,10 +46,11 @@ class SampleFileSettings(MemberSourceSettings, TextSettings):
     is a column of text, and `{label}` is the class: `{label}/images/*`."""
     classes: Literal["sorted", "numeric"] | Annotated[list[Name], Field(min_length=1)] | None = None
     """How classes are numbered: `sorted` by name (the default), `numeric` as the names say, or in
-    the order of this list."""
+    the order of this list. Numbers stay below 1,048,576."""
     json_files: Literal["columns", "text", "ignore"] = "columns"
     """What becomes of the `.json` file beside a sample. `columns`: each field is a column. `text`:
-    the whole file is the column `json`, which suits files that differ in their fields or types."""
+    the whole file is the column `json`, which suits files that differ in their fields or types. It
+    is needed past 1,000 different fields."""
 
     @property
     def roles(self) -> Roles:
@@ -108,7 +109,11 @@ class ArchiveSettings(SampleFileSettings):
 
 class Zip(ArchiveSettings):
     """Zip archives of images or other `media`, which arrive in their original bytes. A same-named
-    `.txt` file is the column `caption`."""
+    `.txt` file is the column `caption`.
+
+    A member is inflated up to its declared size, and then its CRC decides. One in LZMA may need up
+    to 256 MiB of memory. An archive whose members claim more bytes than it has is a bad file.
+    """
 
     code = "shardwright.formats.files.archives:ArchiveSource"
     reads_by_ranges = True
@@ -117,8 +122,8 @@ class Zip(ArchiveSettings):
 
 
 class PlainTar(ArchiveSettings):
-    """Tars of ordinary files, plain or compressed, which are read as zips are. A tar within one
-    counts as a folder."""
+    """Tars of ordinary files, plain or compressed, which are read as zips are. An uncompressed tar
+    within one counts as a folder. Other nested tars are passed over, with a warning."""
 
     code = "shardwright.formats.files.archives:ArchiveSource"
     version = 2

@@ -15,8 +15,11 @@ ENGLISH_CLASSES = [
 
 
 class GoogleTn(FileSource):
-    """The Google text-normalization corpus, as instances for NeMo's duplex decoder. The columns
-    are `input`, `input_center`, `target`, `direction` and `semiotic_class_id`."""
+    """The Google text-normalization corpus, as instances for NeMo's duplex decoder. The columns are
+    `input`, `input_center`, `target`, `direction` and `semiotic_class_id`.
+
+    A file with a sentence of over 16 MiB is bad.
+    """
 
     code = "shardwright.formats.google_tn.read:GoogleTnSource"
     reads_by_ranges = True

@@ -9,7 +9,11 @@ from shardwright.formats.snippets import literal
 
 
 class Lance(OutputSettings):
-    """One Lance table a split, searchable when `embed` is set."""
+    """One Lance table a split, searchable when `embed` is set.
+
+    A data file has up to 1,048,576 rows and 8 GB. A column's name has no dot or backtick, and is
+    none of Lance's own, such as `_rowid`.
+    """
 
     code = "shardwright.formats.lance.write:LanceOutput"
     fork_safe = False

@@ -28,7 +28,8 @@ class Megatron(OutputSettings):
     format: Literal["megatron"]
 
     column: Name = IDS
-    """The lists of token ids. No other column is stored."""
+    """The lists of token ids. No other column is stored. A row with an id outside 0 to
+    2,147,483,647 is rejected."""
     samples_per_shard: Count | None = None
     """The most documents in one file."""
     bytes_per_shard: Size = 2_000_000_000

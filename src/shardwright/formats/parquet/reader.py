@@ -76,22 +76,29 @@ def _check(file: pa.NativeFile, parquet: pq.ParquetFile) -> None:
 
 
 def _int96_unit(file: pa.NativeFile, coarse: pq.ParquetFile) -> str:
-    """The unit to read INT96 times in: microseconds, unless some are finer and all are near.
+    """The unit to read INT96 times in: microseconds, unless some are finer.
 
     Spark's and Hive's times reach the year 9999, and nanoseconds only 2262, past which Arrow
     wraps around.
     """
     names = list({c.path.partition(".")[0] for c in coarse.schema if c.physical_type == "INT96"})
-    unit = "us"
-    if names:
-        files = coarse, _parquet(file, 1 << 20, "ns")
-        batches = (own.iter_batches(columns=names, use_threads=False) for own in files)
-        for rounded, fine in zip(*batches, strict=True):
-            try:
-                unit = unit if rounded.cast(fine.schema).equals(fine) else "ns"
-            except pa.ArrowInvalid:
-                return "us"
-    return unit
+    if not names:
+        return "us"
+    finer = far = False
+    files = coarse, _parquet(file, 1 << 20, "ns")
+    batches = (own.iter_batches(columns=names, use_threads=False) for own in files)
+    for rounded, fine in zip(*batches, strict=True):
+        finer |= not rounded.cast(fine.schema, safe=False).equals(fine)
+        try:
+            rounded.cast(fine.schema)
+        except pa.ArrowInvalid:
+            far = True
+    if finer and far:
+        raise BadFile(
+            "its INT96 times have both nanoseconds and years outside 1677 to 2262, and no one "
+            "type holds both. Write it again with those times as microseconds, or as text"
+        )
+    return "ns" if finer else "us"
 
 
 def _has_huge_pages(footer: pq.FileMetaData) -> bool:

@@ -9,7 +9,10 @@ from shardwright.formats.snippets import literal, python_line, scheme_of, wildca
 
 
 class Parquet(OutputSettings):
-    """Parquet files and a dataset card, laid out as on the Hugging Face hub."""
+    """Parquet files and a dataset card, laid out as on the Hugging Face hub.
+
+    A split's name has no `-`, and is not `all`.
+    """
 
     code = "shardwright.formats.parquet.write:ParquetOutput"
     gathers_large = True  # every shard is a copy in any case
@@ -21,7 +24,8 @@ class Parquet(OutputSettings):
     samples_per_shard: Count | None = None
     """The most rows in one file."""
     bytes_per_shard: Size = 500_000_000
-    """The largest file, before compression. A larger row gets a file to itself."""
+    """The largest file, before compression. A larger row gets a file to itself. Values that do not
+    compress may pass a small bound."""
     license: Name | None = None
     """The card's licence, as the hub spells it: `cc-by-4.0`."""
     description: Name | None = None
@@ -49,7 +53,10 @@ class Parquet(OutputSettings):
 
 
 class ParquetFiles(FileSource):
-    """Parquet files. Only the columns that are needed are read."""
+    """Parquet files. Only the columns that are needed are read.
+
+    A file with over 20,000 columns is bad.
+    """
 
     code = "shardwright.formats.parquet.read:ParquetSource"
     version = 3

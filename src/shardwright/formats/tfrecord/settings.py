@@ -41,7 +41,8 @@ class Feature(Settings):
     names_file: Annotated[Name | None, Local(os.path.basename)] = None
     """A text file with one class name a line, in place of `names`."""
     compression: Literal["zlib"] | None = None
-    """For raw arrays that were compressed one by one."""
+    """For raw arrays that were compressed one by one. One of no fixed size is rejected past 1
+    GiB."""
 
     @model_validator(mode="after")
     def _consistent(self) -> "Feature":
@@ -68,7 +69,11 @@ FeatureOrType = Annotated[
 
 
 class Tfrecord(FileSource):
-    """TFRecord files of `Example` or `SequenceExample`: plain, gzip or zlib."""
+    """TFRecord files of `Example` or `SequenceExample`: plain, gzip or zlib.
+
+    A file with a record of over 2 GiB less 8 MiB is bad. A TFDS label of over 1,048,576 classes
+    needs a `names_file`, or stays a plain number.
+    """
 
     code = "shardwright.formats.tfrecord.read:TfrecordSource"
     infers_by_reading = True

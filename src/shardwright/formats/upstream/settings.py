@@ -36,8 +36,8 @@ class Mix(Upstream):
     format: Literal["mix"] = "mix"
     mix: Annotated[dict[Name, Annotated[float, Field(gt=0, le=MOST_COPIES)]], Field(min_length=1)]
     """How often the `train` samples of each dataset are used: 3 repeats each three times, 0.25
-    takes a quarter by a seeded hash of the key, and 1.5 does both. With `budget`,
-    they are shares."""
+    takes a quarter by a seeded hash of the key, and 1.5 does both. With `budget`, they are shares.
+    No dataset is used over 100 times."""
     budget: Budget | None = None
     """`{tokens: N}` or `{samples: N}`: how large `train` is to be."""
 

@@ -40,9 +40,10 @@ class Webdataset(OutputSettings):
 
     members: Annotated[Members, Field(min_length=1)] | None = None
     """A map from extension to a column, a list of columns, or `"*"`. The extension picks the
-    encoding (`txt`, `cls`, `json`, `npy`, `npz`, `pickle`, `pkl`); bytes go in unchanged.
-    A list of files becomes `0.jpg`, `1.jpg` and so on.
-    By default the members follow from the columns' types."""
+    encoding (`txt`, `cls`, `json`, `npy`, `npz`, `pickle`, `pkl`); bytes go in unchanged. A list of
+    files becomes `0.jpg`, `1.jpg` and so on. By default the members follow from the columns' types.
+    An extension has up to 48 lower-case letters, digits, `_`, `-` and inner dots. A sample is
+    rejected if a list has over 100,000 files, or a time lies outside the years 1 to 9999."""
     optional: Names | None = None
     """Extensions of members that a sample may lack. A null then leaves the member out, where it
     would otherwise reject the sample."""
@@ -113,7 +114,11 @@ class Webdataset(OutputSettings):
 
 
 class Tars(MemberSourceSettings):
-    """WebDataset shards, plain or compressed. Each extension becomes a column."""
+    """WebDataset shards, plain or compressed. Each extension becomes a column.
+
+    A tar with over 256 different extensions, or an extended header of over 1 MiB, is a bad file. In
+    a compressed tar, links are slow: pack it with `--hard-dereference`.
+    """
 
     code = "shardwright.formats.webdataset.read:TarSource"
     version = 2

@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -29,18 +30,21 @@ class Top(Selection):
                 count, cut = count + best, batch["score"][best - 1].as_py()
             below = batch[best:scored]
             start, scores = f"not in the top: {settings.column} is ", below["score"]
-            end = f", and the cut is {_short([cut])[0]}"
-            index.drop(below["sample"], "filtered", start, _short(scores), end, score=scores)
+            if len(below):
+                end = f", and the cut is {_short(pa.array([cut], scores.type))[0]}"
+                floats = scores.cast(pa.float64(), safe=False)
+                index.drop(below["sample"], "filtered", start, _short(scores), end, score=floats)
             index.drop(
                 batch["sample"][scored:], "filtered", f"no score: {settings.column} is null or NaN"
             )
         index.cut = {"among": among, "kept": count, "cut": cut}
 
 
-def _short(values: pa.Array | list[float | None]) -> pa.Array:
-    """Format numbers without the digits that a float32 gained by being widened."""
-    numbers = pa.array(values, pa.float64())
-    narrow = numbers.cast(pa.float32())
-    return pc.if_else(
-        pc.equal(narrow, numbers), narrow.cast(pa.string()), numbers.cast(pa.string())
-    )
+def _short(scores: pa.Array) -> pa.Array:
+    """Format scores for a reason: floats to three digits, but none before the point is lost."""
+    if pa.types.is_integer(scores.type):
+        return scores.cast(pa.string())
+    values = scores.to_numpy(zero_copy_only=False)
+    magnitudes = np.floor(np.log10(np.abs(values).clip(1e-300)))
+    digits = (2 - magnitudes).clip(0).astype(np.int32)
+    return pc.round_binary(scores, digits).cast(pa.string())

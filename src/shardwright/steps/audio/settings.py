@@ -30,7 +30,7 @@ class Audio(RecordingSettings):
     """Average the channels of the files that have several."""
     format: Literal["wav", "flac"] | None = None
     """Re-encode the files that have another format. Where the step cuts, resamples or mixes, the
-    default is `wav` for a column of WAV files, and else `flac`."""
+    default is `wav` for a column of WAV files, and else `flac`. FLAC holds up to 8 channels."""
 
     @property
     def cut(self) -> Cut | None:

@@ -15,7 +15,10 @@ def _each_once(names: list[str]) -> list[str]:
 
 
 class Tensors(Shorthand):
-    """Turns columns of raw bytes or lists into arrays. A cell of another size is rejected."""
+    """Turns columns of raw bytes or lists into arrays. A cell of another size is rejected.
+
+    An array has under 2^31 elements.
+    """
 
     code = "shardwright.steps.columns.tensors:TensorsStep"
     columns: Annotated[dict[NewName, Tensor], Field(min_length=1)]
@@ -55,8 +58,9 @@ class Rename(Shorthand):
 
 class Cast(Shorthand):
     """Changes types: a map from column to `bool`, `int8` to `uint64`, `float16` to `float64`,
-    `string`, `binary`, `image`, `date32` or `timestamp[s]` (also `ms`, `us`, `ns`, and
-    `timestamp[s, tz=UTC]`). A value that does not fit is rejected."""
+    `string`, `binary`, `image`, `audio`, `video`, `date32` or `timestamp[s]` (also `ms`, `us`,
+    `ns`, and `timestamp[s, tz=UTC]`). A value that does not fit is rejected, as is a time outside
+    the years 1 to 9999."""
 
     code = "shardwright.steps.columns.cast:CastStep"
     columns: Annotated[dict[NewName, TypeName], Field(min_length=1)]

@@ -17,7 +17,8 @@ class Embed(Component):
 
     model: ModelName = "openai/clip-vit-base-patch32"
     """By hub name or folder: CLIP or SigLIP, an image model such as DINOv2, or a text model of
-    sentence-transformers."""
+    sentence-transformers. The last must pool by mean, maximum, first or last token, and have no
+    `Dense` module."""
     revision: Name | None = None
     """A branch, tag or commit of that model on the hub."""
     image: Name | None = "image"

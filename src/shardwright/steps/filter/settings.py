@@ -29,8 +29,8 @@ class Comparison(Settings):
     value: Scalar | Annotated[list[Scalar], Field(min_length=1)] | None = None
     """What to compare with. Write a date as `2024-05-31`, and a class by its name or number."""
     values_file: Annotated[Name | None, Local(os.path.basename)] = None
-    """For `in` and `not in`, in place of `value`: a text file with one value a line, a `.npy` or
-    a `.parquet` file. Editing it converts every input again."""
+    """For `in` and `not in`, in place of `value`: a file as `remove` takes it. Editing it converts
+    every input again."""
     other_column: Name | None = None
     """Compare with this column, in place of `value`."""
 

@@ -52,8 +52,12 @@ Sizes = Annotated[list[tuple[Side, Side]], Field(min_length=1)]
 
 class Images(StepSettings):
     """Decodes images in full, to check, filter, resize or re-encode them. One that needs no change
-    keeps its bytes. The others become 8-bit RGB, with transparency on white. The sample's masks
-    and boxes follow its image."""
+    keeps its bytes. The others become 8-bit RGB, with transparency on white. The sample's masks and
+    boxes follow its image.
+
+    A TIFF of float or 32-bit colour, or of 64-bit values, is rejected unless it has up to
+    100,000,000 values, no float predictor, and no compression but deflate, PackBits or LZMA.
+    """
 
     code = "shardwright.steps.images.step:ImagesStep"
     version = 3
@@ -79,7 +83,8 @@ class Images(StepSettings):
     `{objects.bbox: xyxy}`. Those of a COCO table move unasked."""
     treat: dict[Name, Literal["labels", "photo", "keep"]] | None = None
     """For a column of images that is taken for the wrong kind: `labels` keep their values, a
-    `photo` is resampled smoothly, and `keep` leaves it alone."""
+    `photo` is resampled smoothly, and `keep` leaves it alone. An image of 16-bit or float colour,
+    such as a flow field, is rejected as `labels`."""
     format: Literal["jpg", "jpeg", "png", "webp"] | None = None
     """Re-encode the images that have another format. By default each keeps its own."""
     quality: Annotated[int, Field(strict=True, ge=1, le=100)] = 95

@@ -10,7 +10,10 @@ from shardwright.config.step import StepSettings
 
 class Pack(StepSettings):
     """Packs the token ids of an input's samples into rows without padding, each of which is one
-    stored sample with `input_ids`, `labels` and `seq_lengths`. Other columns are left behind."""
+    stored sample with `input_ids`, `labels` and `seq_lengths`. Other columns are left behind.
+
+    It fits together up to 100,000 samples or 16,777,216 ids at a time.
+    """
 
     code = "shardwright.steps.pack.step:PackStep"
     packs = True

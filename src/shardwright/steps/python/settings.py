@@ -45,7 +45,8 @@ class Python(StepSettings):
     """Divide each input among processes, in blocks of 256 samples. Each block starts afresh, as
     an input otherwise does."""
     gpu: bool = False
-    """Its jobs each get a GPU of their own and several cores, if there is a GPU."""
+    """Its jobs each get a GPU of their own and several cores, if there is a GPU. It does not go
+    with `all_cores`."""
     types: dict[NewName, TypeName | ListOf | Tensor] = Field(default={})
     """The types of all columns that the function adds or changes in type: a type of the step
     `cast`, `json`, `[string]` or `[image]` for a list, or `{dtype: ..., shape: ...}`. The step then

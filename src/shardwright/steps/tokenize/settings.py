@@ -28,7 +28,8 @@ class Tokenize(StepSettings):
     mb_per_second = 0.5
 
     model: ModelName = "google-t5/t5-small"
-    """A Hugging Face tokenizer, by hub name or folder."""
+    """A Hugging Face tokenizer, by hub name or folder. With `documents` or `chat`, it needs a
+    `tokenizer.json`."""
     revision: Name | None = None
     """A branch, tag or commit of that model on the hub."""
     input: Name | None = None

@@ -11,7 +11,10 @@ from shardwright.config.step import Cut, RecordingSettings
 class Video(RecordingSettings):
     """Decodes videos in full, adds their `duration`, `fps`, `width` and `height`, and can cut,
     resize and retime them, as H.264 in MP4. A file that needs no change keeps its bytes. It needs
-    the extra `media`."""
+    the extra `media`.
+
+    A frame of over 35,389,440 pixels (8192 by 4320) is rejected.
+    """
 
     code = "shardwright.steps.video.step:VideoStep"
     medium = "video"
