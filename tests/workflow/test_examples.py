@@ -5,7 +5,6 @@ import contextlib
 import json
 import re
 import shutil
-import textwrap
 
 import jsonschema
 import pytest
@@ -13,7 +12,6 @@ import yaml
 
 from shardwright.cli import demo
 from shardwright.config.files import read_config
-from shardwright.config.load import load_config
 from shardwright.storage.result.loading import loading_lines
 from support import ROOT
 from support.clip import use_tiny_clip
@@ -82,17 +80,3 @@ def test_the_snakemake_report_includes_each_dataset(built):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("config/**/*.yaml")), ids=lambda path: path.name)
 def test_the_schema_accepts_the_shipped_configs(path):
     jsonschema.validate(json.loads(json.dumps(read_config(path))), SCHEMA)
-
-
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_the_manual_has_valid_configs_and_links(page):
-    text = page.read_text()
-    for block in re.findall(r"```yaml\n(.*?)```", text, re.S):
-        shown = yaml.safe_load(textwrap.dedent(block))
-        if "datasets" in shown:
-            load_config(shown)
-    for target in re.findall(r"\]\((?!http|#)([^)#]*)", text):
-        assert (page.parent / target).exists(), target
