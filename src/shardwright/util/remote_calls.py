@@ -29,10 +29,16 @@ def is_url(address: str) -> bool:
     return bool(re.match(r"[A-Za-z][A-Za-z0-9+]+://", address))
 
 
-def with_retries(request: Callable[..., T], *arguments: Any, pauses: Sequence[float] = ()) -> T:
+def with_retries(
+    request: Callable[..., T],
+    *arguments: Any,
+    pauses: Sequence[float] = (),
+    needs_answer: bool = False,
+) -> T:
     """Make a request, and again after each 429, waiting for as long as the server asks.
 
     After any other failure that may pass, it is made again once for each of `pauses`, in seconds.
+    With `needs_answer`, only a server's own error (5xx) is such a failure.
     """
     from tenacity import Retrying, retry_if_exception
 
@@ -42,7 +48,10 @@ def with_retries(request: Callable[..., T], *arguments: Any, pauses: Sequence[fl
         status = http_response(error)[0]
         if status == 429:
             return bool(backoff)
-        if status in REFUSALS or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+        if status and status >= 500:
+            return bool(pauses_left)
+        is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        if needs_answer or is_full or status in REFUSALS:
             return False
         may_pass = isinstance(error, Exception) and not isinstance(error, PERMANENT)
         return may_pass and bool(pauses_left)

@@ -58,8 +58,7 @@ def test_a_process_that_dies_fails_the_job_and_leaves_no_other(project, monkeypa
     assert not list(project.folder.glob("work/data/vectors/*"))
 
 
-def test_values_of_any_size_come_in_order(monkeypatch):
-    monkeypatch.setattr(processes, "SLOT_BYTES", 100_000)
+def test_values_of_any_size_come_in_order():
     items = [bytes([n]) * (n * 7919 % 130_000) for n in range(100)]
     with processes.in_processes(lambda item: item * 2, items, 2) as results:
         assert list(results) == [item * 2 for item in items]

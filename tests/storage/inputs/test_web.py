@@ -38,6 +38,9 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             self.server.got.append(path)
         if "private" in path:
             return self.answer(403)
+        if self.server.outages:
+            self.server.outages -= 1
+            return self.answer(503)
         if path == f"{API}/revision/v1":
             if self.server.asked.count(path) == 1:
                 return self.answer(429, RateLimit='"api";r=0;t=1')
@@ -53,7 +56,7 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             return self.answer(200, data, ETag=oid(data), **{"X-Repo-Commit": commit})
         file = Path(self.translate_path(path))
         if "Range" in self.headers and file.is_file():
-            return self.answer(200, file.read_bytes())
+            return self.answer(200, file.read_bytes(), **self.server.range_headers())
         return super().send_head()
 
     def answer(self, status, body=b"", **headers):
@@ -85,6 +88,7 @@ def server(tmp_path):
         server.asked, server.commit = [], "a" * 40
         server.got, server.ranges, server.gives_ranges = [], [], True
         server.tamper = lambda body: body
+        server.outages, server.range_headers = 0, dict
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -236,6 +240,20 @@ def test_a_broken_connection_resumes(project, server, texts):
     assert numbers(project) == list(range(1000))
     starts = [start for start, _ in server.ranges]
     assert any(first == second > 0 for first, second in pairwise(starts))
+
+
+def test_a_listing_outlasts_a_short_outage(project, server, texts):
+    server.outages = 3
+    project.build()
+    assert numbers(project) == list(range(1000))
+
+
+def test_ranges_of_two_versions_are_never_mixed(project, server, texts):
+    older = {"Last-Modified": "Mon, 01 Jan 2001 00:00:00 GMT"}
+    server.range_headers = lambda: older if server.ranges else {}
+    with pytest.raises(BuildError, match="a part of another version"):
+        project.build()
+    assert not list(project.folder.glob("work/data/parts/*"))
 
 
 def test_a_server_without_ranges_is_read_from_a_copy(project, server, texts):

@@ -13,6 +13,9 @@ from shardwright.formats import MOST_COLUMNS
 from shardwright.util.errors import BadFile
 from shardwright.util.opening import STREAM_BUFFER, StreamedPath, open_input
 
+BUFFER = 1 << 20
+"""For each column. Those of a streamed file are larger, up to `STREAM_BUFFERS` in all."""
+STREAM_BUFFERS = 256 << 20
 PAGE_ROWS = 1024
 """Arrow's writer, and so pandas', looks at the size of a page only after this many rows."""
 HUGE_PAGE = 128 << 20
@@ -29,7 +32,6 @@ def open_parquet(path: str) -> Iterator[pq.ParquetFile]:
     mapping. But a mapped file that shrinks kills the process, so others are not mapped.
     """
     streamed = isinstance(path, StreamedPath)
-    buffer_size = STREAM_BUFFER if streamed else 1 << 20
     try:
         with (
             pa.PythonFile(open_input(path, buffered=False), "r")
@@ -37,11 +39,15 @@ def open_parquet(path: str) -> Iterator[pq.ParquetFile]:
             else pa.OSFile(os.fsencode(path))
         ) as file:
             # Without the small buffer, Arrow reads a whole column of a row group at once.
-            plain = _parquet(file, buffer_size, "us")
+            plain = _parquet(file, BUFFER, "us")
             _check(file, plain)
             unit = _int96_unit(file, plain)
-            if unit != "us":
-                plain = _parquet(file, buffer_size, unit)
+            if streamed:
+                share = STREAM_BUFFERS // max(1, plain.metadata.num_columns)
+                size = max(BUFFER, min(STREAM_BUFFER, share))
+                plain = _parquet(file, size, unit, plain.metadata)
+            elif unit != "us":
+                plain = _parquet(file, BUFFER, unit)
             if streamed or not _has_huge_pages(plain.metadata):
                 yield plain
                 return
@@ -53,9 +59,12 @@ def open_parquet(path: str) -> Iterator[pq.ParquetFile]:
         raise BadFile(f"not a readable Parquet file ({str(error).strip()})") from None
 
 
-def _parquet(file: pa.NativeFile, buffer_size: int, int96_unit: str) -> pq.ParquetFile:
+def _parquet(
+    file: pa.NativeFile, buffer_size: int, int96_unit: str, footer: pq.FileMetaData | None = None
+) -> pq.ParquetFile:
     return pq.ParquetFile(
         file,
+        metadata=footer,
         buffer_size=buffer_size,
         pre_buffer=False,
         page_checksum_verification=True,
@@ -85,7 +94,7 @@ def _int96_unit(file: pa.NativeFile, coarse: pq.ParquetFile) -> str:
     if not names:
         return "us"
     finer = far = False
-    files = coarse, _parquet(file, 1 << 20, "ns")
+    files = coarse, _parquet(file, BUFFER, "ns")
     batches = (own.iter_batches(columns=names, use_threads=False) for own in files)
     for rounded, fine in zip(*batches, strict=True):
         finer |= not rounded.cast(fine.schema, safe=False).equals(fine)

@@ -1,18 +1,19 @@
-"""Maps a function over items in forked processes, through shared memory.
+"""Maps a function over items in forked processes, through files that they share.
 
-PyTorch's own loader passes its batches through /dev/shm, of which Docker gives 64 MB. An anonymous
-mapping, which forks inherit, has no such limit.
+PyTorch's own loader passes its batches through /dev/shm, of which Docker gives 64 MB. A pool's pipe
+hangs if a process dies while it sends much. A few nameless files, which stay in the page cache as
+they are overwritten, have neither fault.
 """
 
-import mmap
 import multiprocessing
 import pickle
 import signal
+import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import cycle
 from typing import Any, TypeVar
 
@@ -24,32 +25,25 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 FORK = multiprocessing.get_context("fork")
-SLOT_BYTES = 16 << 20
 AHEAD = 4
 """Items that are under way for each process."""
 
-Parcel = tuple[int, Any]
-"""The number of a slot, and the value itself if it did not fit there."""
-
 _work: Callable[[Any], Any]
-_slots: list[mmap.mmap]
 
 
 @contextmanager
 def in_processes(work: Callable[[T], R], items: Iterable[T], count: int) -> Iterator[Iterator[R]]:
-    """Give `map(work, items)`. The forks are made on entry, so start no thread before that.
-
-    Neither an item nor a result may be None.
-    """
+    """Give `map(work, items)`. The forks are made on entry, so start no thread before that."""
     depth = AHEAD * count
-    # One more than `ahead` has under way, so a slot is read before its next turn.
-    slots = [mmap.mmap(-1, SLOT_BYTES) for _ in range(depth + 1)]
-    with ProcessPoolExecutor(count, FORK, _start, (work, slots)) as pool:
-        parcels = (_put(slots, n, item) for n, item in zip(cycle(range(len(slots))), items))
+    with ExitStack() as stack:
+        # One more than `ahead` has under way, so a slot is read before its next turn.
+        slots = [stack.enter_context(tempfile.TemporaryFile()).fileno() for _ in range(depth + 1)]
+        pool = stack.enter_context(ProcessPoolExecutor(count, FORK, _start, (work,)))
+        filled = map(_put, cycle(slots), items)
         try:
             with warnings.catch_warnings(action="ignore"):  # Lance's: the forks do not use it
                 pool.submit(int).result()
-            yield (_take(slots, parcel) for parcel in ahead(pool, _run, parcels, depth))
+            yield map(_take, ahead(pool, _run, filled, depth))
         except BrokenProcessPool:
             raise BuildError(
                 "A process that decodes images for `embed` died, perhaps for lack of memory. Give "
@@ -57,26 +51,26 @@ def in_processes(work: Callable[[T], R], items: Iterable[T], count: int) -> Iter
             ) from None
 
 
-def _put(slots: list[mmap.mmap], number: int, value: Any) -> Parcel:
-    slots[number].seek(0)
-    try:
-        pickle.dump(value, slots[number], protocol=5)
-    except ValueError:  # too large, so it goes through the pool's pipe
-        return number, value
-    return number, None
+def _put(slot: int, value: Any) -> int:
+    """Store an item or its result in the file with this descriptor."""
+    with open(slot, "wb", closefd=False) as file:
+        file.seek(0)
+        pickle.dump(value, file, protocol=5)
+    return slot
 
 
-def _take(slots: list[mmap.mmap], parcel: Parcel) -> Any:
-    number, value = parcel
-    return pickle.loads(slots[number]) if value is None else value
+def _take(slot: int) -> Any:
+    with open(slot, "rb", closefd=False) as file:
+        file.seek(0)
+        return pickle.load(file)
 
 
-def _start(work: Callable[[Any], Any], slots: list[mmap.mmap]) -> None:
-    global _work, _slots
-    _work, _slots = work, slots
+def _start(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the job ends its processes
     end_with_parent()
 
 
-def _run(parcel: Parcel) -> Parcel:
-    return _put(_slots, parcel[0], _work(_take(_slots, parcel)))
+def _run(slot: int) -> int:
+    return _put(slot, _work(_take(slot)))

@@ -31,7 +31,7 @@ def expand_remote(pattern: str, cache: Path, with_sidecars: bool) -> tuple[str, 
     infos: dict[str, Info] = {}
 
     def list_folder(folder: str) -> tuple[list[str], list[str]]:
-        folders, files = with_retries(store.folder, f"{prefix}/{folder}".rstrip("/"))
+        folders, files = _ask(store.folder, f"{prefix}/{folder}".rstrip("/"))
         infos.update((folder + name, info) for name, info in files.items())
         return folders, list(files)
 
@@ -40,7 +40,7 @@ def expand_remote(pattern: str, cache: Path, with_sidecars: bool) -> tuple[str, 
         prefix, rest = _fixed_prefix(pattern)
         store = open_store(prefix)
         may_be_file = not rest and not pattern.endswith("/")
-        own = with_retries(store.file, prefix) if may_be_file else None
+        own = _ask(store.file, prefix) if may_be_file else None
         if own:
             prefix, _, name = _without_query(prefix).rpartition("/")
             # This needs no right to list its folder.
@@ -48,7 +48,12 @@ def expand_remote(pattern: str, cache: Path, with_sidecars: bool) -> tuple[str, 
                 return prefix, [_file(name, own, cache)]
             rest = name
         names = list(matching(rest or "**", list_folder, with_sidecars))
-        return prefix, [_file(n, with_retries(store.complete, infos[n]), cache) for n in names]
+        return prefix, [_file(n, _ask(store.complete, infos[n]), cache) for n in names]
+
+
+def _ask(request: Callable[..., T], argument: object) -> T:
+    """Make a request of a listing. Where no server answers, the URL is wrong: say so at once."""
+    return with_retries(request, argument, pauses=PAUSES, needs_answer=True)
 
 
 def download(file: File, folder: Path) -> None:
@@ -67,7 +72,7 @@ def read_range(file: File, start: int, stop: int) -> bytes | None:
     """Fetch these bytes of the object, or None if its server gives only whole files."""
 
     def attempt() -> bytes | None:
-        data = open_store(file.address).read_range(file.address, file.commit, start, stop)
+        data = open_store(file.address).read_range(file, start, stop)
         if data is not None:
             _check_length(len(data), stop - start)
         return data

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, cast
 from urllib.parse import unquote
 
+from shardwright.storage.inputs.input import File
+
 Info = dict[str, Any]
 """What fsspec knows of a file, with its `url`."""
 FolderListing = tuple[list[str], dict[str, Info]]
@@ -95,9 +97,9 @@ class Store:
     def download(self, url: str, commit: str | None, target: Path) -> None:
         self._files.get_file(url, str(target))
 
-    def read_range(self, url: str, commit: str | None, start: int, stop: int) -> bytes | None:
+    def read_range(self, file: File, start: int, stop: int) -> bytes | None:
         """These bytes of the file, or None if the server gives only all of it."""
-        return bytes(self._files.cat_file(url, start=start, end=stop))
+        return bytes(self._files.cat_file(file.address, start=start, end=stop))
 
     def current_info(self, url: str) -> Info:
         self._files.invalidate_cache()
@@ -141,13 +143,17 @@ class Web(Store):
     def complete(self, info: Info) -> Info:
         return info if "size" in info else self.current_info(info["url"]) | info
 
-    def read_range(self, url: str, commit: str | None, start: int, stop: int) -> bytes | None:
+    def read_range(self, file: File, start: int, stop: int) -> bytes | None:
         from fsspec.asyn import sync
 
         async def get() -> Any:  # `cat_file` would take in a whole file that is sent instead
-            session, address = await self._files.set_session(), self._files.encode_url(url)
+            session, address = await self._files.set_session(), self._files.encode_url(file.address)
             async with session.get(address, headers=_range_headers(start, stop)) as response:
                 response.raise_for_status()
+                # During an update, the mirrors behind one address may hold different versions.
+                field = "Last-Modified" if str(file.version).endswith(" GMT") else "ETag"
+                if response.headers.get(field, str(file.version)).strip('"') != file.version:
+                    raise ConnectionError("the server gave a part of another version")
                 return await response.read() if _is_range(response.headers, start) else None
 
         return cast(bytes | None, sync(self._files.loop, get))
@@ -195,12 +201,13 @@ class Hub:
         Path(hf_hub_download(parts["repo"], parts["path"], **where)).rename(target)
         shutil.rmtree(scratch)
 
-    def read_range(self, url: str, commit: str | None, start: int, stop: int) -> bytes | None:
+    def read_range(self, file: File, start: int, stop: int) -> bytes | None:
         from huggingface_hub import get_session, hf_hub_url
         from huggingface_hub.utils import build_hf_headers
 
-        parts = _parts(url)
-        address = hf_hub_url(parts["repo"], parts["path"], repo_type=parts["kind"], revision=commit)
+        parts = _parts(file.address)
+        where = {"repo_type": parts["kind"], "revision": file.commit}
+        address = hf_hub_url(parts["repo"], parts["path"], **where)
         headers = build_hf_headers() | _range_headers(start, stop)
         with get_session().stream(
             "GET", address, headers=headers, follow_redirects=True, timeout=IDLE_SECONDS
