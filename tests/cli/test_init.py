@@ -460,7 +460,9 @@ def test_another_reading_is_named(project, warning):
 )
 def test_the_steps_for_chats_only_need_their_comment_marks_removed(project, row, column):
     init(project, {"a.jsonl": lines(row)})
-    text = re.sub(r"# (?=steps:|  - )", "", (project / "config.yaml").read_text())
+    text = re.sub(
+        r"# (?=steps:|  - |shuffle|dedup|split)", "", (project / "config.yaml").read_text()
+    )
     (dataset,) = load_config(yaml.safe_load(text)).datasets.values()
     assert [step.name for step in dataset.steps] == ["tokenize", "pack"]
     assert f"chat: {column}}}" in text

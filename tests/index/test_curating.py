@@ -130,7 +130,7 @@ def test_exact_values_of_several_test_sets_and_of_train_alone(project):
         (
             {"steps": [{"rename": {"v": "w"}}], "dedup": None}
             | {"decontaminate": {"against": "tests", "column": "w"}},
-            "in the dataset 'tests': there is no column 'w'",
+            "in the dataset 'tests': there is no column 'w', .* the step `rename: {OLD: w}`",
         ),
     ],
 )

@@ -168,7 +168,7 @@ def test_a_budget_thins_one_dataset_and_repeats_another(project):
         assert max(own) - min(own) <= 1 and (max(own) > 1) == (name == "small")
         repeats = tokens[name] / project.manifest(name)["splits"]["train"]["tokens"]
         assert share["repeats"] == pytest.approx(repeats, abs=1e-4)
-        assert f"{tokens[name]:,} tokens, {share['repeats']:.3g} repeats" in summary
+        assert f"{tokens[name]:,} tokens, used {share['repeats']:.3g} times" in summary
         assert f'>{tokens[name]:,}<td class="number">{share["repeats"]:.3g}' in page
 
     project.config["datasets"]["data"]["source"]["budget"] = {"samples": 100}

@@ -56,7 +56,7 @@ def test_the_printed_line_trains_on_packed_chats_as_if_they_stood_apart(project,
     finetuning(project).build("chats")
     project.build("finetuning")
     summary = summarise(project.result("finetuning"), project.cache("finetuning"))
-    line = summary.partition("train on it: ")[2]
+    line = summary.partition("train your `model` on it: ")[2]
     found = run("trl", MODEL, line, STEP)
     assert found["moved"] and found["loss"] == pytest.approx(found["apart"], rel=1e-3)
 

@@ -56,6 +56,9 @@ def test_the_wheel_builds_with_the_lowest_core_dependencies_alone(project, tmp_p
     assert "is sound" in run(tmp_path / "venv/bin/shardwright", "verify", "results", "store")
     assert "latest" in run(tmp_path / "venv/bin/shardwright", "log", "data")
     assert run(tmp_path / "venv/bin/shardwright", "preview", "csv_webdataset")
+    question = ["query", "data", "SELECT count(*) FROM samples", "--csv"]
+    answer = run(tmp_path / "venv/bin/shardwright", *question)
+    assert answer.split()[-1] == str(project.counts()["written"])
     lowest = {name: project.rows(name) for name in CORE_KINDS}
     project.config.update(output_dir="again", work_dir="work-again")
     for name in CORE_KINDS:

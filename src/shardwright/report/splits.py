@@ -15,7 +15,7 @@ from shardwright.core.samples.images import BadImage, open_image
 from shardwright.core.samples.measures import RANK, ROW, WORDS
 from shardwright.core.samples.notes import Notes
 from shardwright.report.cards import Card, card_of, files_in
-from shardwright.report.charts import ClassBalance, Floats, Histogram, balance, histogram
+from shardwright.report.charts import ClassBalance, Floats, Histogram, balance, figure, histogram
 from shardwright.report.sample_reader import SampleReader
 from shardwright.report.tokens import Decoder, has_labels, token_counts
 
@@ -37,11 +37,14 @@ class Distribution:
     chart: Histogram | ClassBalance | None
 
     @property
-    def constant(self) -> float | None:
+    def constant(self) -> str | None:
         """The one value that all have, which needs no chart."""
-        if self.nulls or not isinstance(self.chart, Histogram):
+        if self.nulls or not self.chart:
             return None
-        return self.chart.least if self.chart.least == self.chart.most else None
+        if isinstance(self.chart, Histogram):
+            return figure(self.chart.least) if self.chart.least == self.chart.most else None
+        only, *others = self.chart.bars
+        return f'"{only.label}"' if only and not others else None
 
 
 @dataclass(frozen=True)

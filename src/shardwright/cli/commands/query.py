@@ -38,8 +38,8 @@ def query(
       shardwright query clips "SELECT split, lang, count(*) FROM samples GROUP BY ALL"
       shardwright query results/clips "SELECT key, reason FROM dropped" --csv
     """
+    from shardwright.cli.jsonable import jsonable
     from shardwright.cli.query import run_query
-    from shardwright.cli.search.show import jsonable
 
     if as_csv and as_json:
         raise BuildError("Give either --csv or --json.")

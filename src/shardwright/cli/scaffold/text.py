@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import textwrap
 from collections.abc import Iterator
@@ -35,6 +36,7 @@ NOTES = {
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MESSAGES = re.compile(r'(?s)\s*\[\s*\{(?=.*"(role|from)":)(?=.*"(content|value)":)')
 """The JSON of a list of messages, as OpenAI or ShareGPT spell them."""
+PACK = "#   - pack: {length: 4096} # to dedup or split first, pack in a second dataset"
 CURATION = [
     "# shuffle: true # mix the whole split; a new input then changes every shard",
     "# dedup: content # drop exact copies",
@@ -53,26 +55,37 @@ def summary(name: str, draft: Draft, trial: Trial) -> Iterator[str]:
 
 
 def dataset_text(name: str, draft: Draft, trial: Trial) -> str:
-    source = draft.source
+    source, output = draft.source, _output(draft, trial)
+    makes_batches = source["format"] == "google_tn" or PACK in output
     lines = [
         *(line for warning in draft.checks for line in _comment(f"Check: {warning}")),
         "source:",
         *(line for key, value in source.items() for line in _setting(key, value)),
         *_comment(_columns(trial)),
-        *_output(draft, trial),
+        *output,
         *_tolerance(trial),
-        *(CURATION[:1] if source["format"] == "google_tn" else CURATION),
+        *(CURATION[:1] if makes_batches else CURATION),
     ]
     return f"  {flow(name)}:\n" + "".join(f"    {line}\n" for line in lines)
 
 
 def _setting(key: str, value: Any) -> list[str]:
     note = _note(NOTES.get(key))
+    if key == "files" and all(map(os.path.isfile, _leaves(value))):
+        note = _note("only these; with a glob, files that you add join the next build")
     if key == "table" and isinstance(value, list):
         return [f"  {key}:{note}", *(f"    - {flow(table)}" for table in value)]
     if not isinstance(value, dict) or len(flow(value)) < 70:
         return [f"  {key}: {flow(value)}{note}"]
     return [f"  {key}:{note}", *(f"    {flow(name)}: {flow(item)}" for name, item in value.items())]
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    else:
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
 
 
 def _columns(trial: Trial) -> str:
@@ -104,7 +117,7 @@ def _output(draft: Draft, trial: Trial) -> list[str]:
         if chat := _chat_column(rows):
             steps[1:] = [
                 f"#   - tokenize: {{model: {CHAT_MODEL}, chat: {flow(chat)}}} # name your model",
-                "#   - pack: {length: 4096}",
+                PACK,
             ]
         return [*steps, "output:", "  format: huggingface # or parquet, webdataset or lance"]
     schema = pa.schema(
@@ -121,12 +134,12 @@ def _output(draft: Draft, trial: Trial) -> list[str]:
     if "image" in media:
         steps.append("#   - images: {min_size: 64, resize: 512, format: jpg}")
     if "audio" in media:
-        steps.append("#   - audio: {sample_rate: 16000, mono: true} # adds `duration`")
+        steps.append("#   - audio: {sample_rate: 16000, mono: true} # stores FLAC or WAV")
     output = ["output:", "  format: webdataset # or huggingface, parquet or lance"]
     if packed:
         output.append(f"  members: {flow(choice)}")
     else:
-        output.append(f"  # members: {flow(choice)} # the default here")
+        output.append(f"  # members: {flow(choice)} # the default, before any step")
     if optional:
         output.append(f"  optional: {flow(optional)} # some samples go without")
     output.append(

@@ -1,9 +1,6 @@
 """Shows hits as JSON, as a table in the terminal, or as a contact sheet."""
 
-import base64
 import json
-import math
-from decimal import Decimal
 from importlib import resources
 from typing import Any
 
@@ -12,6 +9,7 @@ from PIL.Image import Image
 from rich.table import Table
 from rich.text import Text
 
+from shardwright.cli.jsonable import jsonable
 from shardwright.cli.search.table import SCORE, Hit
 from shardwright.core.samples.columns import KEY
 from shardwright.report.display import as_url, thumbnail
@@ -21,22 +19,6 @@ THUMBNAIL = 320
 
 def as_json(hits: list[Hit]) -> str:
     return json.dumps(jsonable(hits), indent=1)
-
-
-def jsonable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: jsonable(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [jsonable(item) for item in value]
-    if isinstance(value, Decimal):  # as SQL's sums are
-        return int(value) if value == int(value) else float(value)
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    if isinstance(value, str | int | None):
-        return value
-    return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
 def as_table(hits: list[Hit], caption: str | None) -> Table:

@@ -51,8 +51,9 @@ class WithinBudget(Selection):
         for (name, target), wanted in zip(targets.items(), np.diff(edges).tolist(), strict=True):
             missing = self._cut(index, name, parts[name], wanted)
             if missing > TOLERANCE * wanted or not wanted:
+                share = f"{target * scale:,.1f}".removesuffix(".0")
                 index.warnings.append(
-                    f"budget: {name} gives {wanted - missing:,} of its {target * scale:,.1f} "
+                    f"budget: {name} gives {wanted - missing:,} of its {share} "
                     f"{budget.unit}, as no further sample fits. Raise the budget."
                 )
 

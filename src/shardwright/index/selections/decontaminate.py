@@ -43,6 +43,11 @@ class Contamination(Selection):
         ours = check_criterion(with_embedded(self.dataset, schema), self.settings.compared)
         for test in self.tests:
             with about(f"decontaminate.column, in the dataset '{test.name}'"):
+                if "." not in ours.name and ours.name not in (KEY, *test.schema.names):
+                    raise BuildError(
+                        f"there is no column '{ours.name}', but {', '.join(test.schema.names)}. "
+                        f"Give one that name there, with the step `rename: {{OLD: {ours.name}}}`."
+                    )
                 theirs = check_criterion(with_bookkeeping(test.schema), self.settings.compared)
                 exact = self.settings.compared.kind == "hash" and ours.name in schema.names
                 if exact and ours.type != theirs.type:

@@ -8,7 +8,7 @@ from shardwright.storage.result.manifest import Manifest, groups_of, main_split
 
 ONE_GROUP = "one group"
 ID_LIST = re.compile(r"list<\w+: u?int\d+>")
-TRAINER = "TRL, for a `model`"
+TRAINER = "TRL, for your model"
 SFT_TRAINER = (
     "import torch, trl; config = trl.SFTConfig(max_length=None, bf16=torch.cuda.is_available()); "
     "trainer = trl.SFTTrainer(model, config, train_dataset=data)"

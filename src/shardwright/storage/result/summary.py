@@ -47,7 +47,7 @@ def _mix(manifest: Manifest) -> dict[str, str]:
         share = manifest["mix"][name]
         tokens = f", {plural(share['tokens'], 'token')}" if "tokens" in share else ""
         amounts = f"{plural(share['samples'], 'sample')}{tokens}"
-        texts[name] = f"{percent:.1f}%, {amounts}, {share['repeats']:.3g} repeats"
+        texts[name] = f"{percent:.1f}%, {amounts}, used {share['repeats']:.3g} times"
     return texts
 
 
@@ -65,11 +65,13 @@ def summarise(folder: Path, cache: Path, published_in: str | None = None) -> str
         *(f"    {reason_line(reason)}" for reason in manifest["reasons"][:5]),
     ]
     output = output_named(manifest["config"]["output"]["format"])
+    stored = sum(split["samples"] for split in manifest["splits"].values())
+    noun = "sample" if stored == counts["written"] else "packed row"
     for name, split in manifest["splits"].items():
         shards = plural(len(split["shards"]), "shard")
         if groups := groups_of(split["shards"]):
             shards += f" of {plural(len(groups), 'group')}"
-        lines.append(f"  {name}: {plural(split['samples'], 'sample')} in {shards}")
+        lines.append(f"  {name}: {plural(split['samples'], noun)} in {shards}")
         notes = output.notes(str(folder), name, split) if split["samples"] else []
         if split.get("tokens"):
             notes = [plural(split["tokens"], "token"), *notes]
@@ -86,5 +88,5 @@ def summarise(folder: Path, cache: Path, published_in: str | None = None) -> str
     if ONE_GROUP in loading:
         lines.append(f"  load one group: {loading[ONE_GROUP]}")
     if TRAINER in loading:
-        lines.append(f"  train on it: {loading[TRAINER]}")
+        lines.append(f"  train your `model` on it: {loading[TRAINER]}")
     return "\n".join(map(one_line, lines))
