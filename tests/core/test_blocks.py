@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from shardwright.core import open_files
-from shardwright.formats.webdataset import merge, ustar
+from shardwright.formats.webdataset import ustar
 from shardwright.formats.webdataset import write as webdataset
 from shardwright.formats.webdataset.offsets import Offsets
 from support.inputs import image, write_zip
@@ -92,5 +92,5 @@ def test_a_shuffle_opens_each_file_once_and_also_works_with_few_open(tmp_path, m
     roomy = build("roomy")
     assert 6 <= sum(path.endswith(".zip") for path in opened) <= 12
     monkeypatch.setattr(open_files.resource, "getrlimit", lambda _: (4, 4))
-    monkeypatch.setattr(merge, "RUNS_AT_ONCE", 7)
+    monkeypatch.setattr("shardwright.core.recipes.PIECE_RUNS", 7)
     assert build("cramped") == roomy

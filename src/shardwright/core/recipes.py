@@ -12,6 +12,7 @@ Samples = NDArray[np.int64]
 RUN = np.dtype([("chunk", "<i4"), ("row", "<i4"), ("count", "<i4"), ("length", "<i8")])
 """`count` samples from `row` of a part's file, which take `length` bytes."""
 
+PIECE_RUNS = 1 << 16
 RECIPES = "recipes.bin"
 """All of a plan's recipes, end to end."""
 
@@ -34,6 +35,21 @@ def coalesce(pieces: Iterable[Recipe]) -> Recipe:
         last = runs[-1:]
     done += last.tobytes()
     return np.frombuffer(done, RUN)
+
+
+def coalesce_in_place(recipe: Recipe) -> Recipe:
+    """Coalesce a recipe within its own memory, and return the start of it that holds the result."""
+    done = 0
+    for piece in in_pieces(recipe):
+        start = max(done - 1, 0)  # the last run so far may go on in this piece
+        runs = _coalesced(np.concatenate([recipe[start:done], piece]) if done else piece)
+        done = start + len(runs)
+        recipe[start:done] = runs
+    return recipe[:done]
+
+
+def in_pieces(recipe: Recipe) -> Iterator[Recipe]:
+    return (recipe[start : start + PIECE_RUNS] for start in range(0, len(recipe), PIECE_RUNS))
 
 
 def _coalesced(runs: Recipe) -> Recipe:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.core.bounds import Bounds
-from shardwright.core.recipes import RUN, Recipe, coalesce
+from shardwright.core.recipes import RUN, Recipe, coalesce, coalesce_in_place
 
 T = TypeVar("T")
 LARGE_BYTES = 64_000_000
@@ -49,8 +49,13 @@ class Filler:
 
     def __init__(self, bounds: Bounds, place: Place) -> None:
         self._bounds, self._place = bounds, place
-        self.rest: list[Recipe] = []
+        self._open = bytearray()
+        """The runs of the shard that is being filled, which may take hundreds of megabytes."""
+
+    @property
+    def rest(self) -> Recipe:
         """What does not fill a shard."""
+        return np.frombuffer(self._open, RUN)
 
     def fill(self, blocks: Runs) -> Iterator[Shard]:
         samples = size = 0
@@ -58,8 +63,8 @@ class Filler:
             ends, start = np.cumsum(runs["length"]), 0
             while start < len(runs):
                 stop = self._bounds.stop(ends, start, samples, size)
-                self.rest.append(runs[start:stop].copy())
-                samples, size = samples + stop - start, size + int(self.rest[-1]["length"].sum())
+                self._open += runs[start:stop].data
+                samples, size = samples + stop - start, size + int(runs["length"][start:stop].sum())
                 if stop < len(runs):
                     yield self._close()
                     samples = size = 0
@@ -68,8 +73,8 @@ class Filler:
             yield self._close()
 
     def _close(self) -> Shard:
-        pieces, self.rest = self.rest, []
-        return Shard(coalesce(pieces), self._place)
+        runs, self._open = self.rest, bytearray()
+        return Shard(coalesce_in_place(runs), self._place)
 
 
 def spread(blocks: Runs, samples: int, per_shard: int, factor: int) -> Iterator[Shard]:
@@ -158,13 +163,13 @@ def merge_up(
     With `chunks`, a leaf is an input in its own order, and its whole, full chunks stay as they are.
     """
     # Leftovers, each with the height of the node that joins it to the one before.
-    stack: list[tuple[int, list[Recipe]]] = []
+    stack: list[tuple[int, Recipe]] = []
 
     def join_up_to(height: float) -> Iterator[Shard]:
         while len(stack) > 1 and stack[-1][0] <= height:
             (above, left), (_, right) = stack[-2:]
             node = Filler(bounds, MERGED)
-            yield from node.fill([*left, *right])
+            yield from node.fill([left, right])
             stack[-2:] = [(above, node.rest)]
 
     last = 0
@@ -185,8 +190,8 @@ def merge_up(
         yield from filler.fill(blocks)
         stack.append((height, filler.rest))
     yield from join_up_to(float("inf"))
-    if stack and stack[0][1]:
-        yield Shard(coalesce(stack[0][1]), REST)
+    if stack and len(stack[0][1]):
+        yield Shard(coalesce_in_place(stack[0][1]), REST)
 
 
 def cut_where_it_changes(labels: NDArray[np.integer], runs: Recipe) -> Iterator[tuple[int, Recipe]]:

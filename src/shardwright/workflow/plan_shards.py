@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from shardwright.core.database import Database
 from shardwright.core.parts.part import Part, all_chunks, gather_parts
-from shardwright.core.recipes import RECIPES, read_recipe
+from shardwright.core.recipes import RECIPES, in_pieces, read_recipe
 from shardwright.core.samples.columns import PACKED
 from shardwright.index import planner
 from shardwright.index.amounts import mix_shares, tokens_by_split
@@ -136,8 +136,9 @@ class Recipes:
         if len(recipe) == 1 and samples == chunk.samples and chunk.sha256 is not None:
             shard["chunk"] = first
         else:
-            content = hashlib.sha256(self._contents[recipe["chunk"]].data)
-            for name in ("row", "count"):
-                content.update(recipe[name].tobytes())
+            content = hashlib.sha256()
+            for piece in in_pieces(recipe):
+                for values in (self._contents[piece["chunk"]], piece["row"], piece["count"]):
+                    content.update(values.tobytes())
             shard["entry"] = entry_name("shards", split, self._encoding, content.hexdigest())
         return made.place, shard

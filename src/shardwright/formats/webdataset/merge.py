@@ -13,20 +13,18 @@ import numpy as np
 from isal.isal_zlib import crc32
 
 from shardwright.core.open_files import OpenFiles
-from shardwright.core.recipes import Recipe, groups, spans
+from shardwright.core.recipes import Recipe, groups, in_pieces, spans
 from shardwright.core.sink import Sink
 from shardwright.formats.webdataset.chunks import EXTENT_COLUMNS, EXTENTS, IN_INPUT, Tar
 from shardwright.storage.cache.byte_ranges import inflate
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.util.errors import BuildError
 
-RUNS_AT_ONCE = 1 << 16
-
 
 def merge_tar(recipe: Recipe, chunks: Sequence[DataFile], path: Path, files: OpenFiles) -> FileInfo:
     tar = Tar(path)
-    for start in range(0, len(recipe), RUNS_AT_ONCE):
-        extents = _extents(recipe[start : start + RUNS_AT_ONCE], chunks, files)
+    for piece in in_pieces(recipe):
+        extents = _extents(piece, chunks, files)
         for number, offset, length, crc, deflated_length, crc_before in extents:
             if crc_before != IN_INPUT:
                 source = str(chunks[number].path)
