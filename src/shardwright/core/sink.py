@@ -20,7 +20,8 @@ from xxhash import xxh3_128
 from shardwright.storage.cache.data_file import FileInfo
 from shardwright.util.files import sync_descriptor
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 16 << 20
+"""A direct write waits for the disk. With 4 MiB, zips took a fifth longer on a virtual one."""
 DIRECT = getattr(os, "O_DIRECT", 0)
 
 Bytes = bytes | memoryview
