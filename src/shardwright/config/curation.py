@@ -61,7 +61,7 @@ class Split(Settings):
     """A map from each other split to its share: `{validation: 0.01}`."""
     group: Name | None = None
     """A column. Samples with one value in it stay on one side. By default, those that `load` the
-    same file do."""
+    same file do. A null goes by the sample's key."""
     stratify: Name | None = None
     """A column. Each of its values gets the shares, to within one sample or group."""
 

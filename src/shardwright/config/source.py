@@ -180,8 +180,11 @@ class FileSource(SourceSettings):
     """Let jobs read remote files themselves, and keep no download."""
     load: Annotated[dict[Name, Templates] | None, Local()] = None
     """Columns to fill from files, each with a path template over other columns, or a map from split
-    name to one: `{audio: "clips/{path}"}`, `{mask: "masks/{stem}.png"}`. The files are local. A
-    sample with over 256 MiB in a column is rejected, unless it is a recording that is cut."""
+    name to one: `{audio: "clips/{path}"}`, `{mask: "masks/{stem}.png"}`. `{path.name}` and
+    `{path.stem}` are a value's last part, with and without its extension. `{id:06}` pads it with
+    zeros, and `{stem%_sat}` or `{stem%_mic*}` cuts off an ending. A list of names loads a list of
+    files, and an empty value a null. The files are local. A sample with over 256 MiB in a column is
+    rejected, unless it is a recording that is cut."""
     missing_files: Literal["reject", "keep"] | None = None
     """For a sample whose file for `load` is not there: `reject` it (the default), or `keep` it
     with a null."""

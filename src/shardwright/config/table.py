@@ -15,7 +15,8 @@ class Table(DelimitedSettings):
 
     files: Annotated[GlobsBySplit, Local()]
     """Globs of TSV, CSV, JSON, JSONL or Parquet files, or a map from split name to those of that
-    split. Text may be compressed. A JSON list or object is held in memory."""
+    split. Text may be compressed. A JSON list or object is held in memory. In an object with a
+    field for each file, `key` names a new column with those fields' names."""
     inside: GlobsBySplit | None = None
     """If `files` are zips or tars: globs of the members that are the table, or a map from split
     name to those. Each may have up to 2 GiB."""
@@ -36,7 +37,8 @@ class Table(DelimitedSettings):
     field: Name | None = None
     """The field of a JSON object that holds the rows."""
     coco: bool | None = None
-    """`true`: COCO's JSON. Each image is a row, and each field of its annotations a list."""
+    """`true`: COCO's JSON. Each image is a row, and each field of its annotations a list.
+    `category` has the names of the `category_id`s."""
     label: Name | None = None
     """The column that gives the class of the samples for which `from_path` finds none."""
     unmatched: Literal["reject", "filter", "keep", "rest"] = "reject"

@@ -183,7 +183,11 @@ def as_seen(image: "Image") -> "Image":
 
 
 def _with_8_bits(image: "Image") -> "Image":
-    """Scale a deep image's values, which converting would clip. Its `info` gets `GUESSED`."""
+    """Scale a deep image's values, which converting would clip. Its `info` gets `GUESSED`.
+
+    White is what a TIFF states, by 12 bits or its greatest value, and 65,535 in a PNG with a value
+    of 4,096 or more. For any other image, `to_8_bits` chooses it.
+    """
     from PIL import Image
 
     tags = getattr(image, "tag_v2", {})

@@ -1,4 +1,9 @@
-"""Finds a delimited file's delimiter and header from its first lines."""
+"""Finds a delimited file's delimiter and header from its first lines.
+
+Comments, export details and lines of one cell above the header are a title. A first row of numbers,
+file names or serial ids, or with a cell that recurs in its column, is refused as data. Any other is
+the header, with a warning if it reads like a sentence.
+"""
 
 import re
 from collections import Counter

@@ -32,7 +32,8 @@ def _known_builder(name: str) -> str:
 
 
 class Datasets(TextSettings, FileSource):
-    """Files that a built-in loader of Hugging Face `datasets` reads."""
+    """Files that a built-in loader of Hugging Face `datasets` reads. With `csv`, only empty cells
+    are null. Except with `json`, one bad row makes the whole file bad."""
 
     code = "shardwright.formats.datasets.read:open_source"
     version = 2

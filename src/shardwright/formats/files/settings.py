@@ -33,24 +33,30 @@ class MemberSourceSettings(FileSource):
 
 class SampleFileSettings(MemberSourceSettings, TextSettings):
     media: Literal["image", "audio", "video", "text"] = "image"
-    """Which files are the samples, and the name of their column. `text`: one document a file."""
+    """Which files are the samples, and the name of their column. `text`: one document a file.
+    Images are jpg, jpeg, jfif, png, webp, gif, bmp, tif, tiff and avif. Sound is wav, flac, mp3,
+    ogg, oga, opus, m4a, aac, aiff, aif, au, sph and wma. Video is mp4, m4v, mov, mkv, webm, avi,
+    mpg, mpeg, ogv, wmv and flv. Text is txt and md."""
     caption_extension: Annotated[str, Field(pattern=r"^[a-z0-9]+$")] = "txt"
-    """Of the same-named file that is the column `caption`, such as `caption` or `lab`."""
+    """Of the same-named file that is the column `caption`, such as `caption` or `lab`. `1.jpg.txt`
+    goes before `1.txt`."""
     class_folders: Literal["auto"] | bool = "auto"
-    """Whether the name of a file's folder is its class, in the column `label`. `auto`: yes if
-    all lie in two or more folders side by side, with no table, `.txt` or `.json` files."""
+    """Whether the name of a file's folder is its class, in the column `label`. `auto`: yes if all
+    lie in two or more folders side by side, with no table, `.txt` or `.json` files. There must be
+    more files than folders, and with archives, one that holds several folders."""
     from_path: Annotated[
         dict[str, Annotated[str, AfterValidator(_has_fields)]] | None, by_split(str)
     ] = None
-    """A glob over a sample's automatic key, or a map from split name to one. Each `{name}` in it
-    is a column of text, and `{label}` is the class: `{label}/images/*`."""
+    """A glob over a sample's automatic key, or a map from split name to one. Each `{name}` in it is
+    a column of text, and `{label}` is the class: `{label}/images/*`. A key that does not match gets
+    nulls."""
     classes: Literal["sorted", "numeric"] | Annotated[list[Name], Field(min_length=1)] | None = None
     """How classes are numbered: `sorted` by name (the default), `numeric` as the names say, or in
     the order of this list. Numbers stay below 1,048,576."""
     json_files: Literal["columns", "text", "ignore"] = "columns"
-    """What becomes of the `.json` file beside a sample. `columns`: each field is a column. `text`:
-    the whole file is the column `json`, which suits files that differ in their fields or types. It
-    is needed past 1,000 different fields."""
+    """What becomes of the `.json` file beside a sample. `columns`: each field is a column, with the
+    prefix `json_` if its name is taken. `text`: the whole file is the column `json`, which suits
+    files that differ in their fields or types. It is needed past 1,000 different fields."""
 
     @property
     def roles(self) -> Roles:
@@ -111,8 +117,10 @@ class Zip(ArchiveSettings):
     """Zip archives of images or other `media`, which arrive in their original bytes. A same-named
     `.txt` file is the column `caption`.
 
-    A member is inflated up to its declared size, and then its CRC decides. One in LZMA may need up
-    to 256 MiB of memory. An archive whose members claim more bytes than it has is a bad file.
+    Members may be stored, deflated, bzip2 or LZMA, and not encrypted. Names that are not UTF-8 are
+    read as code page 437. A member is inflated up to its declared size, and then its CRC decides.
+    One in LZMA may need up to 256 MiB of memory. An archive whose members claim more bytes than it
+    has is a bad file.
     """
 
     code = "shardwright.formats.files.archives:ArchiveSource"
@@ -123,7 +131,8 @@ class Zip(ArchiveSettings):
 
 class PlainTar(ArchiveSettings):
     """Tars of ordinary files, plain or compressed, which are read as zips are. An uncompressed tar
-    within one counts as a folder. Other nested tars are passed over, with a warning."""
+    within one counts as a folder. Other nested tars are passed over, with a warning. A compressed
+    one is unpacked twice: to list it, and to read it."""
 
     code = "shardwright.formats.files.archives:ArchiveSource"
     version = 2

@@ -1,4 +1,10 @@
-"""Makes the training instances of NeMo's duplex decoder out of sentences."""
+"""Makes the training instances of NeMo's duplex decoder out of sentences.
+
+An input has the direction, the context and the marked centre: `1 old ferry carried <extra_id_0> 42
+<extra_id_1> .` Its `input_center` is `42`, and its target `forty two`. `direction` is 1 from
+written to spoken, and 0 for the reverse. `semiotic_class_id` is the class's place in
+`source.classes`.
+"""
 
 import random
 from collections.abc import Callable, Iterator, Sequence

@@ -16,7 +16,10 @@ ENGLISH_CLASSES = [
 
 class GoogleTn(FileSource):
     """The Google text-normalization corpus, as instances for NeMo's duplex decoder. The columns are
-    `input`, `input_center`, `target`, `direction` and `semiotic_class_id`.
+    `input`, `input_center`, `target`, `direction` and `semiotic_class_id`. Each line has a token's
+    class, written form and spoken form, with tabs between them, and `<eos>` ends a sentence. Each
+    token that is spoken as neither `<self>` nor `sil` makes one instance a direction. The text is
+    not cleaned.
 
     A file with a sentence of over 16 MiB is bad.
     """

@@ -8,7 +8,8 @@ from shardwright.formats.snippets import literal
 
 
 class Huggingface(OutputSettings):
-    """A `DatasetDict` for `datasets.load_from_disk`."""
+    """A `DatasetDict` for `datasets.load_from_disk`. Maps become lists of `key` and `value`, and
+    arrays of varying shape become nested lists."""
 
     code = "shardwright.formats.huggingface.write:HuggingfaceOutput"
     opened_whole = True

@@ -21,6 +21,7 @@ from shardwright.core.sink import info_of
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 
 FILE_VERSION = "2.2"
+"""lancedb 0.29.2 is the oldest version that is known to read it. 0.25.0 does not."""
 PAGE_BYTES = 1 << 20
 """Lance copies a column's batch if it is smaller than this. At its default of 8 MiB that is every
 batch of images, and the copies fragment the heap until it is nearly as large as the file."""

@@ -29,7 +29,7 @@ class Megatron(OutputSettings):
 
     column: Name = IDS
     """The lists of token ids. No other column is stored. A row with an id outside 0 to
-    2,147,483,647 is rejected."""
+    2,147,483,647 is rejected. Ids are `uint16` if the column is, and else `int32`."""
     samples_per_shard: Count | None = None
     """The most documents in one file."""
     bytes_per_shard: Size = 2_000_000_000

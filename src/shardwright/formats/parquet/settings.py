@@ -11,7 +11,8 @@ from shardwright.formats.snippets import literal, python_line, scheme_of, wildca
 class Parquet(OutputSettings):
     """Parquet files and a dataset card, laid out as on the Hugging Face hub.
 
-    A split's name has no `-`, and is not `all`.
+    A split's name has no `-`, and is not `all`. Pages are compressed with Snappy, except those of
+    media. Times in seconds load as milliseconds.
     """
 
     code = "shardwright.formats.parquet.write:ParquetOutput"
@@ -55,7 +56,8 @@ class Parquet(OutputSettings):
 class ParquetFiles(FileSource):
     """Parquet files. Only the columns that are needed are read.
 
-    A file with over 20,000 columns is bad.
+    A file with over 20,000 columns is bad. A pandas index is a column, unless it is unnamed
+    integers.
     """
 
     code = "shardwright.formats.parquet.read:ParquetSource"

@@ -1,4 +1,8 @@
-"""Decides how each feature becomes a column, from what was seen and what was declared."""
+"""Decides how each feature becomes a column, from what was seen and what was declared.
+
+Undeclared, a feature is a single value if no record has several, and else a list. Bytes are text if
+all are UTF-8. A feature list has an item a step. A feature that a record lacks is null.
+"""
 
 import re
 from dataclasses import asdict, dataclass, replace

@@ -37,7 +37,8 @@ class Feature(Settings):
     list of fixed lists. With a numeric `dtype`, bytes are read as a raw little-endian array.
     For a feature list of a `SequenceExample`, it is the shape of each step."""
     names: Annotated[list[Name], Field(min_length=1)] | None = None
-    """Makes it a class label with these names. The records hold the numbers, or the names."""
+    """Makes it a class label with these names. The records hold the numbers, or the names. -1 means
+    unlabelled."""
     names_file: Annotated[Name | None, Local(os.path.basename)] = None
     """A text file with one class name a line, in place of `names`."""
     compression: Literal["zlib"] | None = None

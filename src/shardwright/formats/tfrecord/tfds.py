@@ -1,4 +1,9 @@
-"""Reads the types that TensorFlow Datasets records in `features.json`, in either of its layouts."""
+"""Reads the types that TensorFlow Datasets records in `features.json`, in either of its layouts.
+
+Class names come from `<feature>.labels.txt`. Columns keep the records' flat names, such as
+`steps/action`, and nested sequences stay in `ragged_flat_values` and `ragged_row_lengths_<n>`.
+Audio, translations and custom features get inferred types.
+"""
 
 import json
 import re

@@ -29,7 +29,12 @@ Members = dict[
 
 
 class Webdataset(OutputSettings):
-    """Tar shards with index files for wids, DALI, open_clip, Energon and NeMo."""
+    """Tar shards with index files for wids, DALI, open_clip, Energon and NeMo.
+
+    In JSON and pickles, times and decimals are text, a duration is a count of its unit, and a map
+    is a list of pairs. JSON may hold `NaN`. Nulls are kept in a JSON object and under `"*"`.
+    Pickled arrays load under NumPy 1 and 2.
+    """
 
     code = "shardwright.formats.webdataset.write:WebdatasetOutput"
     version = 4
@@ -114,7 +119,9 @@ class Webdataset(OutputSettings):
 
 
 class Tars(MemberSourceSettings):
-    """WebDataset shards, plain or compressed. Each extension becomes a column.
+    """WebDataset shards, plain or compressed. Each extension becomes a column. Besides images,
+    `txt`, `text` and `json` are text, and `cls`, `cls2`, `id`, `index` and `inx` are integers. Any
+    other is bytes, of which `cast: {flac: audio}` makes sound.
 
     A tar with over 256 different extensions, or an extended header of over 1 MiB, is a bad file. In
     a compressed tar, links are slow: pack it with `--hard-dereference`.

@@ -23,7 +23,7 @@ class Audio(RecordingSettings):
     offset: Name | None = None
     """The column that says where the sample's piece starts, in seconds."""
     duration: Name | None = None
-    """The column that says how long that piece is, in seconds."""
+    """The column that says how long that piece is, in seconds. A null means to the end."""
     sample_rate: Annotated[int, Field(strict=True, ge=1000, le=384_000)] | None = None
     """Resample the files that have another rate, in Hz."""
     mono: bool = False

@@ -68,7 +68,11 @@ class Picture:
         load_pixels(self.image)
 
     def holds_labels(self, column: str) -> bool:
-        """Guess whether its values stand for something, such as classes, ids or depths."""
+        """Guess whether its values stand for something, such as classes, ids or depths.
+
+        It takes a name such as `mask` or `depth`, a palette, more than 8 bits, few colours or flat
+        areas. A JPEG or AVIF never counts.
+        """
         if self.format in ("jpg", "avif"):
             return False
         if LABEL_NAMES.search(column) or self.image.mode not in ("L", "RGB", "RGBA"):

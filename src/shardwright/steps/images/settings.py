@@ -80,7 +80,9 @@ class Images(StepSettings):
     nearest aspect, and add `bucket`, `original_size`, `crop_corner` and `target_size`."""
     boxes: dict[Name, BoxFormat] | None = None
     """Columns of boxes or points that move with the image, each with the order of its numbers:
-    `{objects.bbox: xyxy}`. Those of a COCO table move unasked."""
+    `{objects.bbox: xyxy}`. Those of a COCO table move unasked. The orders are `xyxy`, `yxyx`,
+    `xywh`, `cxcywh`, and `xy` for points or polygons. After `relative_`, they are shares of the
+    image's size: YOLO has `relative_cxcywh`, and TFDS `relative_yxyx`. `keep` leaves them alone."""
     treat: dict[Name, Literal["labels", "photo", "keep"]] | None = None
     """For a column of images that is taken for the wrong kind: `labels` keep their values, a
     `photo` is resampled smoothly, and `keep` leaves it alone. An image of 16-bit or float colour,

@@ -33,7 +33,11 @@ INPUT_IDS, TARGET_IDS = "__input_ids__", "__target_ids__"
 
 
 class TokenizeStep(Step[Tokenize]):
-    """Packs ids into padded batches. A column with the note `tokenize` is encoded as well."""
+    """Packs ids into padded batches. A column with the note `tokenize` is encoded as well.
+
+    Padding is the tokenizer's pad id, or else its end id, and -100 in `labels`. Columns of numbers
+    and tensors go along with a row for each sample, and a null in one rejects its sample.
+    """
 
     def needs(self, wanted: Wanted) -> Wanted:
         if wanted is None:
