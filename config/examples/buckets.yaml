@@ -1,5 +1,5 @@
 # Captioned images in aspect buckets, one bucket a shard, for a diffusion model.
-# See docs/recipes/buckets.md.
+# See docs/recipes.md.
 
 datasets:
   buckets:

@@ -1,5 +1,5 @@
 # Scores a pool of images and captions with CLIP, keeps the best, and encodes those on a GPU.
-# See docs/recipes/datacomp.md.
+# See docs/recipes.md.
 
 datasets:
   pool: # costly, and paid once for each input
@@ -29,3 +29,10 @@ datasets:
           gpu: true
           types: {latents: {dtype: float16, shape: [4, 32, 32]}} # so no GPU job is spent on types
     output: {format: webdataset, members: {npy: latents, txt: txt}}
+
+# The model in vae.py is an untrained convolution with the shapes of an SD autoencoder. Give it yours
+# with `arguments: {weights: vae.pt}` and `depends_on: vae.pt`, or edit the class.
+#
+# If the pool came with scores, leave out `embed`, and give `top` that column, from each sample's
+# .json or a side table. For a fixed threshold, write `where: "similarity > 0.28"`. For a .npy of the
+# ids to keep, use the step `filter` with `values_file`.

@@ -1,5 +1,5 @@
 # DiffusionDB's zipped images and its metadata table, to a Lance table that can be searched by text.
-# See docs/recipes/diffusiondb.md.
+# See docs/recipes.md.
 
 datasets:
   diffusiondb:
@@ -7,6 +7,7 @@ datasets:
       format: zip
       files: "raw/diffusiondb/images/part-*.zip" # all that are there; 2,000 zips are the 2M set
       table: {files: raw/diffusiondb/metadata.parquet, key: image_name}
+      # The Large set is diffusiondb-large-part-*/*.zip, with the table metadata-large.parquet.
       # The subsets 2m_first_10k and 2m_first_100k start at the second zip:
       # exclude: part-000001.zip
       # limit_files: 10 # or 100

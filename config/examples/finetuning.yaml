@@ -1,4 +1,4 @@
-# Chats, to packed rows for TRL's SFTTrainer. See docs/recipes/finetuning.md.
+# Chats, to packed rows for TRL's SFTTrainer. See docs/recipes.md.
 
 datasets:
   chats:

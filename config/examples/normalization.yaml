@@ -1,5 +1,5 @@
 # Google's text-normalization corpus, to tars of tokenised batches for NeMo's duplex decoder.
-# See docs/recipes/normalization.md.
+# See docs/recipes.md.
 
 datasets:
   normalization:
@@ -16,3 +16,18 @@ datasets:
       members: {pkl: "*"}
       samples_per_shard: 100 # after batching, one stored sample is one batch
       factor: 8 # a multiple of the number of data-parallel ranks
+
+# From the options of NeMo's tarring script:
+#   decoder_data_augmentation       source.augment
+#   transformer_name                tokenize.model
+#   max_seq_length, min_seq_length  tokenize.max_length, tokenize.min_length
+#   num_batches_per_tarfile         output.samples_per_shard
+#
+# For English with t5-small, every instance of the standard test slice has the ids that NeMo 2.0's
+# own dataset class gives it, in both directions. Unlike with NeMo:
+#   - the order is fixed by `seed`, and a file's last sentence is kept;
+#   - class ids come from `source.classes`, and not from the classes that occur in each file;
+#   - batches that fill no tar are held back, and a malformed line only rejects its sentence;
+#   - the padded places of `labels` are -100, where NeMo changes every id 0;
+#   - a batch is a plain dict of lists, which loads without transformers or NumPy.
+# NeMo reads tars only to train the decoder, and not to validate it.

@@ -1,5 +1,5 @@
 # TFRecords to a Hugging Face DatasetDict, without TensorFlow.
-# See docs/recipes/penguins.md.
+# See docs/recipes.md.
 
 datasets:
   penguins:

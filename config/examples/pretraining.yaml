@@ -1,4 +1,4 @@
-# Web text and code, to a mix of GPT-2 token ids for Megatron. See docs/recipes/pretraining.md.
+# Web text and code, to a mix of GPT-2 token ids for Megatron. See docs/recipes.md.
 
 datasets:
   benchmark:
@@ -19,3 +19,12 @@ datasets:
   pretraining:
     source: {mix: {web: 0.7, code: 0.3}, budget: {tokens: 1_000_000_000}}
     output: {format: megatron}
+
+# For one corpus, give `web` the output `megatron`, and leave out the mix.
+#
+# From the options of Megatron's preprocess_data.py:
+#   --json-keys body    tokenize.input: body
+#   --tokenizer-model   tokenize.model
+#   --append-eod        always; tokenize.end_token chooses the token
+# An empty text becomes the end id alone, unless `min_words` leaves it out. There is no need for
+# merge_datasets.py, as --data-path takes several files.

@@ -1,5 +1,5 @@
 # Precomputed SDXL embeddings and latents, from parquet to shards for NeMo multimodal.
-# See docs/recipes/sdxl.md.
+# See docs/recipes.md.
 
 datasets:
   sdxl:
@@ -17,3 +17,6 @@ datasets:
       samples_per_shard: 5000 # NeMo's chunk_size; about 3.3 GB
       remainder: hold # NeMo wants equal shards; the rest waits for more data
       # factor: 8             # your number of data-parallel ranks
+
+# Latents are stored as they came, and NeMo does not scale them with `precache_mode: both`.
+# For such rows, pandas writes Parquet pages of 650 MB, and a job needs about three times that.

@@ -1,5 +1,5 @@
 # A manifest of utterances in long recordings, to 16 kHz FLAC in WebDataset shards.
-# See docs/recipes/speech.md.
+# See docs/recipes.md.
 
 datasets:
   speech:

@@ -1,5 +1,6 @@
 # Zipped images and one caption table, to shards for GroupViT and open_clip.
-# See docs/recipes/yfcc14m.md.
+# The zips are as the yfcc100m downloader leaves them, and the table has the columns file and caption.
+# See docs/recipes.md.
 
 datasets:
   yfcc14m:

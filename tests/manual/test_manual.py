@@ -7,7 +7,6 @@ import textwrap
 import pytest
 import yaml
 
-from shardwright.config.dataset import Dataset
 from support import ROOT
 from support.clip import use_tiny_clip
 from support.inputs import write
@@ -16,8 +15,6 @@ from support.media import needs_ffmpeg
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 WITH_EXAMPLES = [page for page in PAGES if "```yaml" in page.read_text()]
-DAMAGED_ON_PURPOSE = {"yfcc14m", "diffusiondb", "normalization", "sdxl"}
-"""The demo's inputs for these hold a few bad samples."""
 
 
 def name_of(page):
@@ -62,13 +59,9 @@ def test_every_example_runs(page, inputs, project, bucket):
     for number, shown in enumerate(examples):
         if "set-resources" in shown:
             check_profile(project, shown)
-        elif isinstance(shown, list) or shown.keys() <= {"datasets", *Dataset.model_fields}:
+        else:
             project.config = {"output_dir": f"results-{number}"} if number else {}
             check_build(project, completed(shown, examples[0]["datasets"]))
-        else:  # a trainer's config, which names files of the page's result
-            paths = re.findall(r"results/[\w./]+", str(shown))
-            assert paths
-            assert all((project / path).exists() for path in paths), paths
 
 
 def check_build(project, datasets):
@@ -79,7 +72,7 @@ def check_build(project, datasets):
         project.build(name)
         counts = project.counts(name)
         assert counts["written"], name
-        assert "rejected" not in counts or name in DAMAGED_ON_PURPOSE, project.dropped(name)
+        assert "rejected" not in counts, project.dropped(name)
 
 
 def check_profile(project, profile):

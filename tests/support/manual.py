@@ -6,7 +6,6 @@ import random
 import shutil
 import string
 
-import lance
 import numpy as np
 import pyarrow as pa
 from xopen import xopen
@@ -22,8 +21,6 @@ from support.tfrecords import write_tfrecord
 STAND_INS = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": "chat-model",
     "tokens: 1_000_000_000": "tokens: 20_000",
-    "samples_per_shard: 5000": "samples_per_shard: 8",
-    "samples_per_shard: 100 # batches": "samples_per_shard: 5",
 }
 """Replacements that make an example small enough for these files."""
 
@@ -52,7 +49,6 @@ def write_inputs(folder):
     np.savez(folder / "head.npz", weight=np.ones(16), bias=0.5)
     write_chat_model(folder / "chat-model")
     shutil.copy(ROOT / "config/examples/vae.py", folder)
-    shutil.copytree(demo.EXAMPLES, folder / "config/examples")
     return folder
 
 
@@ -81,7 +77,6 @@ def write_images(raw):
         write(raw / f"images/{name}.jpg", image(name))
         write(raw / f"masks/{name}.png", image(name, "PNG"))
         write(raw / f"{split}.txt", f"{name}.jpg\n")
-        write_folder(raw / "pets" / ["cat", "dog"][name], {f"{n}.jpg": image(n) for n in range(2)})
 
 
 def write_rows(raw):
@@ -96,13 +91,10 @@ def write_rows(raw):
     write_parquet(raw / "pairs/0.parquet", {"english": ["Thanks"] * 40, "german": ["Danke"] * 40})
     write_parquet(raw / "about/scores.parquet", {"uid": ["a", "b"], "score": [0.95, 0.5]})
     write(raw / "about/speakers.csv", "id,age\n1,30\n")
-    write(raw / "penguins.csv", "species,mass\nAdelie,3750\n")
     write(raw / "all.csv", "text,fold\none,1\ntwo,4\n")
     write(raw / "reviews/0.csv.gz", gzip.compress(b"id,text\nr1,Works\n"))
-    lance.write_dataset(pa.table({"n": [1, 2]}), raw / "0.lance")
     record = {"image/encoded": image(0), "image/class/label": 1, "species": 2}
-    for folder in (raw / "records", raw / "imagenet"):
-        write_tfrecord(folder / "train-0", record | {"latent": bytes(2 * 4 * 32 * 32)})
+    write_tfrecord(raw / "records/train-0", record | {"latent": bytes(2 * 4 * 32 * 32)})
 
 
 def documents(seed, count):
@@ -134,14 +126,11 @@ def write_texts(raw):
 
 def write_recordings(raw):
     talk = sound(0, 48000, seconds=2)
-    for path in ("recordings", "speech", "en/clips", "wavs", "LJSpeech-1.1/wavs"):
+    for path in ("recordings", "speech", "en/clips"):
         write(raw / path / "a.wav", talk)
     piece = {"audio_filepath": "a.wav", "offset": 0.5, "duration": 1, "text": "hello"}
     write_lines(raw / "speech/0.jsonl", [piece])
-    for split in ("train", "dev", "test"):
-        write_tsv(raw / f"en/{split}.tsv", ["path", "sentence"], [["a.wav", "Hello"]])
-    write_lines(raw / "manifest.json", [{"audio_filepath": "/data/a.wav", "text": "hello"}])
-    write(raw / "LJSpeech-1.1/metadata.csv", "a|Dr. No|Doctor No\n")
+    write_tsv(raw / "en/train.tsv", ["path", "sentence"], [["a.wav", "Hello"]])
     members = {"L/19/19-1.wav": talk, "L/19/19.trans.txt": "19-1 HELLO THERE\n"}
     write_tar(raw / "train-clean-100.tar.gz", members, compress=True)
     film = ffmpeg(["-f lavfi -i testsrc=d=2:s=64x48"], {"a.mp4": "-pix_fmt yuv420p"})

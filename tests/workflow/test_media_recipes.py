@@ -57,7 +57,7 @@ def test_bucketed_images(project):
         write(project / f"raw/photos/{number}.txt", f"photo {number}")
     use_example(project, "buckets")
     project.build("buckets")
-    page = (ROOT / "docs/recipes/buckets.md").read_text()
+    page = (ROOT / "docs/recipes.md").read_text()
     exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names := {})
     with contextlib.chdir(project.folder):
         batches = list(names["batches"](8))
