@@ -313,7 +313,8 @@ class SampleFileSource(Source[S, InputSummary]):
 
     @staticmethod
     def _batches(sizes: NDArray[np.int64]) -> Iterator[tuple[int, int]]:
-        return Bounds(MOST_ROWS, columns.BATCH_BYTES).ranges(sizes)
+        """Files are large, so a batch of the usual size would have few to share its cost."""
+        return Bounds(MOST_ROWS, 2 * columns.BATCH_BYTES).ranges(sizes)
 
 
 class _Rows:

@@ -1,7 +1,7 @@
 """Reads zip members straight into a caller's buffer, checking each CRC.
 
-`zipfile` parses the directory. Its member reader takes 3 times as long for stored members and 1.3
-times for deflated ones, and inflates bzip2 and LZMA without a bound, so members are read here.
+`zipfile` takes 3 times as long for stored members and 1.3 times for deflated ones, and inflates
+bzip2 and LZMA without a bound.
 """
 
 import os
@@ -9,16 +9,19 @@ import struct
 import zipfile
 from collections.abc import Callable
 from functools import cached_property
+from itertools import repeat
 from typing import Any, BinaryIO
 
-from isal import igzip_lib, isal_zlib
+import numpy as np
+from deflate import crc32
+from isal import igzip_lib
 
 from shardwright.formats.files.members import BadMember, NameDecoder
+from shardwright.formats.files.zip_directory import extra_fields, read_directory
 from shardwright.storage.cache.byte_ranges import LARGEST_DEFLATED, ByteRange, inflate
 from shardwright.util.errors import BadFile
 
 LOCAL_HEADER = struct.Struct("<4s22xHH")
-EXTRA_FIELD = struct.Struct("<HH")
 ENCRYPTED, UTF8_NAME = 0x1, 0x800
 UNICODE_PATH = 0x7075
 METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
@@ -29,17 +32,15 @@ LZMA_MEMORY = 1 << 28
 
 class ZipArchive:
     def __init__(self, file: BinaryIO, encoding: str | None = None) -> None:
-        try:
-            self._infos = zipfile.ZipFile(file).infolist()
-        except (zipfile.BadZipFile, NotImplementedError, ValueError, struct.error) as error:
-            raise BadFile(f"not a zip archive, or one that is cut short ({error})") from None
+        names, extras, self._entries = read_directory(file)
         self._file, self._size = file, file.seek(0, os.SEEK_END)
-        if self._infos and min(info.header_offset for info in self._infos) >= WRAP:
+        if names and self._entries["offset"].min() >= WRAP:
             self._unwrap_offsets()
         decode = NameDecoder(encoding, "cp437")
-        self.names = [_name(info, decode) for info in self._infos]
+        flags = self._entries["flags"].tolist()
+        self.names = [*map(_name, names, extras, flags, repeat(decode))]
         self.warnings = decode.warnings
-        self.sizes = [info.file_size for info in self._infos]
+        self.sizes: list[int] = self._entries["size"].tolist()
 
     @cached_property
     def _descriptor(self) -> int:
@@ -48,24 +49,26 @@ class ZipArchive:
 
     def _unwrap_offsets(self) -> None:
         """Correct offsets that start again at 0 past 4 GiB, as the macOS Finder writes them."""
-        floor = 0
-        for info in self._infos:
-            places = range(floor + (info.header_offset - floor) % WRAP, self._size, WRAP)
+        floor, offsets = 0, self._entries["offset"]
+        for member, offset in enumerate(offsets.tolist()):
+            places = range(floor + (offset - floor) % WRAP, self._size, WRAP)
             found = (at for at in places if os.pread(self._descriptor, 4, at) == b"PK\3\4")
-            info.header_offset = next(found, info.header_offset)
-            floor = info.header_offset + 1
+            offsets[member] = next(found, offset)
+            floor = int(offsets[member]) + 1
 
     def check(self, is_read: Callable[[str], bool]) -> None:
         """Raise `BadFile` for what would fail every member, or make a bomb of them."""
-        for info, name in zip(self._infos, self.names, strict=True):
-            if info.flag_bits & ENCRYPTED and is_read(name):
+        encrypted, methods = self._entries["flags"] & ENCRYPTED, self._entries["method"]
+        for member in np.flatnonzero(encrypted | ~np.isin(methods, METHODS)):
+            name = self.names[member]
+            if is_read(name) and encrypted[member]:
                 raise BadFile(f"'{name}' is encrypted; zip it again without a password")
-            if info.compress_type not in METHODS and is_read(name):
+            if is_read(name):
                 raise BadFile(
-                    f"'{name}' uses compression method {info.compress_type}; "
+                    f"'{name}' uses compression method {methods[member]}; "
                     "zip it again with deflate or none"
                 )
-        claimed = sum(info.compress_size for info in self._infos)
+        claimed = sum(self._entries["packed_size"].tolist())
         if claimed > self._size:
             raise BadFile(
                 f"its members claim {claimed:,} bytes of its {self._size:,}, so they overlap as in "
@@ -74,39 +77,36 @@ class ZipArchive:
 
     def read_into(self, member: int, target: memoryview) -> ByteRange | None:
         """Fill `target`, which has the member's declared size. Nothing inflates past that."""
-        info = self._infos[member]
-        if info.flag_bits & ENCRYPTED or info.compress_type not in METHODS:
+        flags, method, crc, packed_size, size, offset = self._entries.item(member)
+        if flags & ENCRYPTED or method not in METHODS:
             raise BadMember("unreadable member: it is encrypted, or packed in an unknown way")
-        if not 0 <= info.header_offset <= self._size - LOCAL_HEADER.size - info.compress_size:
+        if not 0 <= offset <= self._size - LOCAL_HEADER.size - packed_size:
             raise BadMember("damaged member: it lies outside the archive")
-        header = os.pread(self._descriptor, LOCAL_HEADER.size, info.header_offset)
+        header = os.pread(self._descriptor, LOCAL_HEADER.size, offset)
         magic, name_length, extra_length = LOCAL_HEADER.unpack(header)
         if magic != b"PK\3\4":
-            raise BadMember(f"damaged member: no header at byte {info.header_offset}")
-        start = info.header_offset + LOCAL_HEADER.size + name_length + extra_length
-        if info.compress_type == zipfile.ZIP_STORED:
+            raise BadMember(f"damaged member: no header at byte {offset}")
+        start = offset + LOCAL_HEADER.size + name_length + extra_length
+        if method == zipfile.ZIP_STORED:
             length = os.preadv(self._descriptor, [target], start)
-            byte_range: ByteRange | None = ByteRange(start, length, info.CRC)
-        elif data := self._inflate(info, start):
+            byte_range: ByteRange | None = ByteRange(start, length, crc)
+        elif method == zipfile.ZIP_DEFLATED and (data := self._inflate(start, packed_size, size)):
             target[:], length = data, len(data)
-            byte_range = ByteRange(start, length, info.CRC, info.compress_size)
+            byte_range = ByteRange(start, length, crc, packed_size)
         else:
-            length = self._stream(info.compress_type, start, start + info.compress_size, target)
+            length = self._stream(method, start, start + packed_size, target)
             byte_range = None
-        if length != info.file_size:
-            raise BadMember(f"damaged member: {length} bytes of {info.file_size}")
-        if isal_zlib.crc32(target) != info.CRC:
+        if length != size:
+            raise BadMember(f"damaged member: {length} bytes of {size}")
+        if crc32(target) != crc:
             raise BadMember("bad CRC: the member's bytes differ from those that were zipped")
         return byte_range
 
-    def _inflate(self, info: zipfile.ZipInfo, start: int) -> memoryview | None:
-        """Inflate a member in one piece, as a merge can. None if it is large, packed in another
-        way, or damaged."""
-        if info.compress_type != zipfile.ZIP_DEFLATED or not info.file_size:
+    def _inflate(self, start: int, packed_size: int, size: int) -> memoryview | None:
+        """Inflate a member in one piece, as a merge can. None if it is large or damaged."""
+        if not size or max(size, packed_size) > LARGEST_DEFLATED:
             return None
-        if max(info.file_size, info.compress_size) > LARGEST_DEFLATED:
-            return None
-        return inflate(os.pread(self._descriptor, info.compress_size, start), info.file_size)
+        return inflate(os.pread(self._descriptor, packed_size, start), size)
 
     def _stream(self, method: int, start: int, stop: int, target: memoryview) -> int:
         """Decompress a member piece by piece, and return how much of `target` that filled."""
@@ -145,22 +145,17 @@ class ZipArchive:
         return codec, start + 9
 
 
-def _name(info: zipfile.ZipInfo, decode: NameDecoder) -> str:
+def _name(raw: bytes, extra: bytes, flags: int, decode: NameDecoder) -> str:
     """Decode a member's name. Many tools write UTF-8 without the flag or in an extra field, and
     some write backslashes."""
-    name = info.orig_filename
-    if not name.isascii() and not info.flag_bits & UTF8_NAME:
-        raw = name.encode("cp437")
-        stated = _unicode_path(info.extra, raw)
-        name = stated.decode(errors="backslashreplace") if stated else decode(raw)
+    in_utf8 = raw if raw.isascii() or flags & UTF8_NAME else _unicode_path(extra, raw)
+    name = decode(raw) if in_utf8 is None else in_utf8.decode(errors="backslashreplace")
     return name.replace("\\", "/").removeprefix("./")
 
 
 def _unicode_path(extra: bytes, raw_name: bytes) -> bytes | None:
     """The UTF-8 name in the extra fields. It follows a version and the CRC of the raw name."""
-    while len(extra) >= EXTRA_FIELD.size:
-        kind, length = EXTRA_FIELD.unpack_from(extra)
-        data, extra = extra[EXTRA_FIELD.size :][:length], extra[EXTRA_FIELD.size + length :]
-        if kind == UNICODE_PATH and data[:5] == struct.pack("<BI", 1, isal_zlib.crc32(raw_name)):
-            return data[5:]
+    for data in extra_fields(extra, UNICODE_PATH):
+        if data[:5] == struct.pack("<BI", 1, crc32(raw_name)):
+            return data[5:] or None
     return None
