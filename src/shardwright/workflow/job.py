@@ -120,6 +120,7 @@ def main() -> None:
 def prepare_imports(threads: int) -> None:
     """Set what libraries read when they are imported, and resize the pools of those that are."""
     os.environ.update(dict.fromkeys(THREAD_LIMITS, str(threads)))
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # or idle threads spin for 0.1 s
     if threads > 1 and "pyarrow" in sys.modules:  # the fork server imports them with one
         from threadpoolctl import threadpool_limits
 

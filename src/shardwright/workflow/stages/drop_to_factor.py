@@ -20,7 +20,9 @@ def run(job: Job) -> None:
     build.save(PLAN, plan)
     published = [shard for shards in plan["splits"].values() for shard in shards]
     merges = [Task(s["entry"], s["bytes"], s["recipe"]) for s in published if "entry" in s]
-    build.schedule(MERGES, merges, least_bytes=LEAST_MERGE_BYTES)
+    # A merge takes as long as its bytes say, so fixed shares come out even however few there are.
+    jobs = None if build.config.inputs_per_job else build.context["jobs"]
+    build.schedule(MERGES, merges, jobs, LEAST_MERGE_BYTES)
 
 
 def _only_follows(build: Build) -> bool:
