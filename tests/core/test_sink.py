@@ -41,7 +41,7 @@ def test_no_byte_depends_on_where_a_block_ends(tmp_path_factory, block, steps):
             size %= 40 * block + 1
             expected += (data := DATA[size : 2 * size])
             if how == "copy":
-                assert file.copy(source.fileno(), size, size, block) == zlib.crc32(data, block)
+                file.copy(source.fileno(), size, size)
             else:
                 getattr(file, how)(data if how == "write" else [data[:block], data[block:]])
             if size % 2:
@@ -52,21 +52,21 @@ def test_no_byte_depends_on_where_a_block_ends(tmp_path_factory, block, steps):
 
 @pytest.mark.parametrize("fault", ["refuses the flag", "refuses the write", "writes short"])
 def test_a_file_system_without_direct_writes_gets_the_same_file(tmp_path, monkeypatch, fault):
-    write, flags = os.write, {}
+    write, flags = os.pwrite, {}
 
     def set_flags(descriptor, command, value):
         if value and fault == "refuses the flag":
             raise OSError(errno.EINVAL, "Invalid argument")
         flags[descriptor] = value
 
-    def write_some(descriptor, data):
+    def write_some(descriptor, data, offset):
         if flags.get(descriptor) and fault == "refuses the write":
             raise OSError(errno.EINVAL, "Invalid argument")
-        return write(descriptor, data[:1000] if fault == "writes short" else data)
+        return write(descriptor, data[:1000] if fault == "writes short" else data, offset)
 
     monkeypatch.setattr(sink, "BLOCK_BYTES", 4096)
     monkeypatch.setattr(fcntl, "fcntl", set_flags)
-    monkeypatch.setattr(os, "write", write_some)
+    monkeypatch.setattr(os, "pwrite", write_some)
     assert_true(sink.write_file(tmp_path / "a", DATA), tmp_path / "a", DATA)
 
 

@@ -213,8 +213,10 @@ def test_arrays_of_varying_shape_stay_arrays_of_their_dtype():
     )
     assert [member.extension for member in resolve_members(None, batch.schema)] == ["boxes.npy"]
     (member,) = resolve_members({"pickle": "boxes"}, batch.schema)
-    for pieces, array in zip(member.encode(batch, Ledger()), arrays, strict=True):
-        np.testing.assert_array_equal(pickle.loads(b"".join(pieces)), array, strict=True)
+    pieces = member.encode(batch, Ledger())
+    for row, array in enumerate(arrays):
+        stored = pickle.loads(b"".join(pieces.of(row, row + 1).data))
+        np.testing.assert_array_equal(stored, array, strict=True)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -5,30 +5,34 @@ Filling the page cache is slower than the disk on many machines, and pushes the 
 
 import errno
 import fcntl
+import functools
 import hashlib
 import mmap
 import os
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from isal.isal_zlib import crc32, crc32_combine
+from deflate import crc32
 from xxhash import xxh3_128
 
 from shardwright.storage.cache.data_file import FileInfo
 from shardwright.util.files import sync_descriptor
 
-BLOCK_BYTES = 16 << 20
-"""A direct write waits for the disk. With 4 MiB, zips took a fifth longer on a virtual one."""
+BLOCK_BYTES = 4 << 20
+BLOCKS = 6
+"""So many may be on their way, since a disk is quick and slow by turns."""
+SYNCED_BYTES = 16 << 20
 DIRECT = getattr(os, "O_DIRECT", 0)
 
 Bytes = bytes | memoryview
 
 
 class Sink:
-    """Fills one page-aligned block while the other is hashed and stored. To Arrow it is a file."""
+    """Fills one page-aligned block while others are hashed and stored. To Arrow it is a file."""
 
     closed = False
 
@@ -39,9 +43,9 @@ class Sink:
         self._path, self._watch = path, watch
         self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
         self._close = weakref.finalize(self, os.close, self._descriptor)
-        self._block = _new_block()
-        self._busy: list[Future[None]] = []
-        """The hashing and the storing of the spare block."""
+        self._block = _empty_block()
+        self._busy: deque[tuple[mmap.mmap, list[Future[None]]]] = deque()
+        """The blocks that were handed over, each with its hashing and its storing."""
         self._publishable = sha256
         self._checksum = hashlib.sha256() if sha256 else xxh3_128()
         self._crc32 = self._bytes = 0
@@ -72,41 +76,37 @@ class Sink:
             self._summed = end
         return self._crc32
 
-    def copy(self, descriptor: int, offset: int, length: int, crc: int = 0) -> int | None:
-        """Append a range of another file, and return `crc` continued over it.
-
-        Returns None if that file ends early.
-        """
-        self.crc32()
+    def copy(self, descriptor: int, offset: int, length: int) -> bool:
+        """Append a range of another file. Returns False if that ends early."""
         while length:
-            if self._summed == len(self._block):
+            if (start := self._block.tell()) == len(self._block):
                 self._hand_over()
-            target = memoryview(self._block)[self._summed : self._summed + length]
-            count = os.preadv(descriptor, [target], offset)
+                continue
+            count = os.preadv(descriptor, [memoryview(self._block)[start : start + length]], offset)
             if not count:
-                return None
-            before, crc = crc, crc32(target[:count], crc)
-            # A CRC is linear in the value that it starts from, so one pass yields both.
-            self._crc32 = crc32_combine(self._crc32 ^ before, crc, count)
-            self._summed += count
-            self._block.seek(self._summed)
+                return False
+            self._block.seek(start + count)
             offset, length = offset + count, length - count
-        return crc
+        return True
 
     def finish(self, **beside: FileInfo) -> FileInfo:
         """Write the rest, close the file, and return its size and checksums.
 
-        A file of less than a block is not synced: many of them would wait long for the disk.
+        A small file is not synced: many of them would wait long for the disk.
         Publishing syncs those, and their CRC tells if a power cut took them from the cache.
         """
-        rest = self._take_block()
-        if self._busy:
+        rest, offset = self._take_block()
+        while self._busy:
+            self._free_oldest()
+        if offset:
+            self._hasher.shutdown()
+            self._storers.shutdown()
             self._set_direct(False)  # the last block is short
         self._checksum.update(rest)
-        self._store(rest, sync=bool(self._busy))
-        if self._busy:
-            self._threads.shutdown()
+        self._store(rest, offset, sync=self._bytes > SYNCED_BYTES)
         self._close()
+        _spare_blocks(len(self._block)).append(self._block)
+        del self._block
         info = FileInfo(
             file=self._path.name, bytes=self._bytes, crc32=self._crc32, sha256=None, beside=beside
         )
@@ -116,53 +116,76 @@ class Sink:
             info["xxh3"] = self._checksum.hexdigest()
         return info
 
-    def _take_block(self) -> memoryview:
-        """Count the current block, and wait until the one before it is done with."""
-        block = memoryview(self._block)[: self._block.tell()]
+    def _take_block(self) -> tuple[memoryview, int]:
+        """Count the current block. Returns what it holds, and its offset in the file."""
+        block, offset = memoryview(self._block)[: self._block.tell()], self._bytes
         self._bytes += len(block)
         self.crc32()
         if self._watch:
             self._watch(block)
-        for work in self._busy:
-            work.result()
-        return block
+        return block, offset
 
     def _hand_over(self) -> None:
-        block = self._take_block()
-        if not self._busy:  # most small files never come here
-            self._spare, self._threads = _new_block(), ThreadPoolExecutor(2)
+        block, offset = self._take_block()
+        if offset == 0:  # most small files never come here
+            self._hasher = ThreadPoolExecutor(1)
+            # With two, the next write waits in the kernel, and not for the interpreter's lock.
+            self._storers = ThreadPoolExecutor(2)
             self._set_direct(True)
-        tasks = (self._checksum.update, self._store)
-        self._busy = [self._threads.submit(task, block) for task in tasks]
-        self._block, self._spare = self._spare, self._block
-        self._block.seek(0)
-        self._summed = 0
+        hashing = self._hasher.submit(self._checksum.update, block)
+        storing = self._storers.submit(self._store, block, offset)
+        self._busy.append((self._block, [hashing, storing]))
+        if len(self._busy) == BLOCKS:
+            self._free_oldest()
+        self._block, self._summed = _empty_block(), 0
 
-    def _store(self, data: memoryview, sync: bool = False) -> None:
+    def _free_oldest(self) -> None:
+        """Wait until the oldest busy block is hashed and stored."""
+        block, work = self._busy.popleft()
+        for future in work:
+            future.result()
+        _spare_blocks(len(block)).append(block)
+
+    def _store(self, data: memoryview, offset: int, sync: bool = False) -> None:
         try:
             while data:
-                data = data[self._write_some(data) :]
+                written = self._write_some(data, offset)
+                data, offset = data[written:], offset + written
             if sync:
                 sync_descriptor(self._descriptor)
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self._path)) from None
 
-    def _write_some(self, data: memoryview) -> int:
+    def _write_some(self, data: memoryview, offset: int) -> int:
         try:
-            return os.write(self._descriptor, data)
+            return os.pwrite(self._descriptor, data, offset)
         except OSError as error:
             if error.errno != errno.EINVAL:
                 raise
         self._set_direct(False)  # some file systems take the flag, and then refuse the write
-        return os.write(self._descriptor, data)
+        return os.pwrite(self._descriptor, data, offset)
 
     def _set_direct(self, direct: bool) -> None:
         with suppress(OSError):
             fcntl.fcntl(self._descriptor, fcntl.F_SETFL, DIRECT if direct else 0)
 
 
-def _new_block() -> mmap.mmap:
-    return mmap.mmap(-1, BLOCK_BYTES, mmap.MAP_PRIVATE)
+@functools.cache
+def _spare_blocks(size: int) -> list[mmap.mmap]:
+    """Blocks to use again. Fresh memory costs more than a small file does."""
+    return []
+
+
+def _empty_block() -> mmap.mmap:
+    try:
+        block = _spare_blocks(BLOCK_BYTES).pop()
+    except IndexError:
+        block = mmap.mmap(-1, BLOCK_BYTES, mmap.MAP_PRIVATE)
+        # A disk takes huge pages a third faster, as one request then holds a whole block.
+        with suppress(AttributeError, OSError):  # only Linux has them, and not always
+            block.madvise(mmap.MADV_HUGEPAGE)
+    block.seek(0)
+    return block
 
 
 def write_file(path: Path, *pieces: Bytes) -> FileInfo:

@@ -5,18 +5,21 @@ would double what is written and what the cache holds. So such a part leaves the
 extents are byte-range references into the input.
 """
 
-from array import array
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
-from isal.isal_zlib import crc32
+import pyarrow as pa
+from deflate import crc32
+from numpy.typing import NDArray
 
 from shardwright.core.output import Encoded
 from shardwright.core.samples.columns import POSITION
-from shardwright.core.sink import Bytes, Sink, write_file
+from shardwright.core.sink import Sink, write_file
 from shardwright.formats.webdataset import ustar
 from shardwright.formats.webdataset.offsets import Offsets
-from shardwright.storage.cache.byte_ranges import ByteRanges
+from shardwright.formats.webdataset.pieces import Pieces
+from shardwright.storage.cache.byte_ranges import ByteRange, ByteRanges
 from shardwright.storage.cache.data_file import FileInfo
 
 DALI, ENERGON, EXTENTS = "index", "energon", "extents"
@@ -30,6 +33,7 @@ running CRC of that file before and after it, so any run of them is checked as o
 """
 IN_INPUT = -1
 """The `crc_before` of an extent of the input."""
+NO_RANGE = ByteRange(offset=0, length=-1, crc=0)
 
 
 class Tar:
@@ -57,30 +61,50 @@ class TarChunk:
 
     def __init__(self, path: Path, final: bool, byte_ranges: ByteRanges) -> None:
         self._path, self._tar, self._byte_ranges = path, Tar(path, final), byte_ranges
-        self._extents = array("q")
-        self._rows = self._size = self._crc = 0
+        self._extents: list[NDArray[np.int64]] = []
+        self._rows = self._size = 0
 
     def write(self, encoded: Encoded, start: int, stop: int) -> None:
-        positions = encoded.batch[POSITION][start:stop].to_numpy().tolist()
-        for position, pieces in zip(positions, encoded.payload[start:stop], strict=True):
-            first = 0
-            if original := self._byte_ranges.get(position):
-                for number, piece in enumerate(pieces):
-                    if len(piece) == original.length and crc32(piece) == original.crc:
-                        self._store(pieces[first:number])
-                        self._extents.extend((self._rows, *original, IN_INPUT))
-                        first = number + 1
-            self._store(pieces[first:])
-            self._rows += 1
+        pieces: Pieces = encoded.payload.of(start, stop)
+        ranges = self._ranges_of(encoded.batch[POSITION][start:stop])[:, pieces.owners]
+        in_input = _unchanged(pieces, ranges)
 
-    def _store(self, pieces: list[Bytes]) -> None:
-        """Write the pieces as one extent of the current row."""
-        self._tar.sink.writelines(pieces)
-        length, crc = sum(map(len, pieces)), self._tar.sink.crc32()
-        self._extents.extend((self._rows, self._size, length, crc, 0, self._crc))
-        self._size, self._crc = self._size + length, crc
+        # An extent is a piece of the input, or the pieces of one row that lie between those.
+        new_row = pieces.owners[1:] != pieces.owners[:-1]
+        firsts = np.flatnonzero(np.append(True, new_row | in_input[1:] | in_input[:-1]))
+        stops, own = np.append(firsts[1:], len(pieces.data)), ~in_input[firsts]
+        lengths = np.add.reduceat(pieces.lengths, firsts)[own]
+
+        sink = self._tar.sink
+        crcs = [sink.crc32()]
+        for first, last in zip(firsts[own].tolist(), stops[own].tolist(), strict=True):
+            sink.writelines(pieces.data[first:last])
+            crcs.append(sink.crc32())
+
+        rows = self._rows + pieces.owners[firsts]
+        extents = np.vstack([rows, ranges[:, firsts], np.full(len(firsts), IN_INPUT)])
+        offsets = self._size + np.cumsum(lengths) - lengths
+        extents[1:, own] = offsets, lengths, crcs[1:], np.zeros_like(lengths), crcs[:-1]
+        self._extents.append(extents)
+        self._rows, self._size = self._rows + stop - start, self._size + int(lengths.sum())
+
+    def _ranges_of(self, positions: pa.Array) -> NDArray[np.int64]:
+        """The fields of each row's byte range, one array a field."""
+        if not self._byte_ranges:
+            return np.tile(np.array(NO_RANGE)[:, None], len(positions))
+        found = map(self._byte_ranges.get, positions.to_numpy().tolist(), repeat(NO_RANGE))
+        return np.fromiter(chain.from_iterable(found), np.int64).reshape(len(positions), -1).T
 
     def close(self) -> FileInfo:
-        table = np.asarray(self._extents, "<i8").reshape(-1, len(EXTENT_COLUMNS))
-        extents = write_file(self._path.with_suffix(".extents"), table.T.tobytes())
+        table = np.hstack(self._extents).astype("<i8")
+        extents = write_file(self._path.with_suffix(".extents"), table.tobytes())
         return self._tar.finish(**{EXTENTS: extents})
+
+
+def _unchanged(pieces: Pieces, ranges: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Which pieces are still the bytes of their row's range. A step may have changed them."""
+    _, lengths, crcs, _ = ranges
+    same = pieces.lengths == lengths
+    found = [crc32(pieces.data[number]) for number in np.flatnonzero(same).tolist()]
+    same[same] = crcs[same] == found
+    return same

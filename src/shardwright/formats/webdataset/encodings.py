@@ -12,21 +12,19 @@ import numpy as np
 
 from shardwright.core.sink import Bytes
 
-Pieces = list[Bytes]
 
-
-def encode_json(value: Any) -> Pieces:
+def encode_json(value: Any) -> list[Bytes]:
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=np.ndarray.tolist)
     return [text.encode()]
 
 
-def encode_npy(array: Any) -> Pieces:
+def encode_npy(array: Any) -> list[Bytes]:
     head = io.BytesIO()
     np.lib.format.write_array_header_1_0(head, np.lib.format.header_data_from_array_1_0(array))
     return [head.getvalue(), _raw(array)]
 
 
-def encode_npz(arrays: dict[str, Any]) -> Pieces:
+def encode_npz(arrays: dict[str, Any]) -> list[Bytes]:
     """Encode as `numpy.savez` does, but with no clock in it."""
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
@@ -35,13 +33,13 @@ def encode_npz(arrays: dict[str, Any]) -> Pieces:
     return [file.getvalue()]
 
 
-def encode_pickle(value: Any) -> Pieces:
+def encode_pickle(value: Any) -> list[Bytes]:
     """Pickle in protocol 4, with arrays that load under NumPy 1 and 2 and are not copied.
 
     `pickle.Pickler` spells small arrays and dicts of one item otherwise, so it would change shards.
     """
     if isinstance(value, dict) and any(isinstance(item, np.ndarray) for item in value.values()):
-        body: Pieces = [pickle.EMPTY_DICT + pickle.MARK]
+        body: list[Bytes] = [pickle.EMPTY_DICT + pickle.MARK]
         for key, item in value.items():
             body += *_key_opcodes(key), *_opcodes(item)
         body.append(pickle.SETITEMS)
@@ -50,7 +48,7 @@ def encode_pickle(value: Any) -> Pieces:
     return [pickle.PROTO + b"\4", *body, pickle.STOP]
 
 
-def _opcodes(value: Any) -> Pieces:
+def _opcodes(value: Any) -> list[Bytes]:
     """What puts `value` on the unpickler's stack."""
     if isinstance(value, np.ndarray):
         # ndarray(shape, dtype, bytearray(data)): NumPy 2's own pickles import `numpy._core`.
@@ -76,7 +74,7 @@ def _raw(array: Any) -> memoryview:
     return array.reshape(-1).view(np.uint8).data
 
 
-ENCODERS: dict[str, Callable[[Any], Pieces]] = {
+ENCODERS: dict[str, Callable[[Any], list[Bytes]]] = {
     "json": encode_json,
     "npy": encode_npy,
     "npz": encode_npz,

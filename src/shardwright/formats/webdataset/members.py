@@ -24,7 +24,8 @@ from shardwright.core.samples.media import format_of, may_be_named
 from shardwright.core.samples.nested import is_file, items_of, plain_values, recast
 from shardwright.core.samples.notes import Notes
 from shardwright.formats.webdataset import values
-from shardwright.formats.webdataset.encodings import ENCODERS, PICKLES, Pieces
+from shardwright.formats.webdataset.encodings import ENCODERS, PICKLES
+from shardwright.formats.webdataset.pieces import Pieces
 from shardwright.util.errors import BuildError, suggest
 from shardwright.util.media import medium_of
 
@@ -43,7 +44,7 @@ class MemberFiles(NamedTuple):
     rows: NDArray[np.int64]
     endings: pa.Array | bytes
     """What follows the key in each one's name, or in that of all."""
-    contents: list[Pieces]
+    contents: Pieces
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ class Member:
             return MemberFiles(
                 np.repeat(np.arange(len(batch)), lengths),
                 pc.binary_join_element_wise(b".", numbers.cast(pa.binary()), ending, b""),
-                [[cell] for cell in self._cells(items, ledger)],
+                Pieces.one_each(self._cells(items, ledger)),
             )
         present = self._present(batch)
         contents = self.encode(batch if present.all() else batch.filter(present), ledger)
@@ -135,10 +136,10 @@ class Member:
             return np.ones(len(batch), bool)
         return np.any([columns.as_mask(batch[f.name].is_valid()) for f in self.fields], axis=0)
 
-    def encode(self, batch: pa.RecordBatch, ledger: Ledger) -> list[Pieces]:
+    def encode(self, batch: pa.RecordBatch, ledger: Ledger) -> Pieces:
         """The bytes of a member that is one file, for each row."""
         if self.is_verbatim or self.encoding in INTEGERS:
-            return [[cell] for cell in self._cells(batch[self.fields[0].name], ledger)]
+            return Pieces.one_each(self._cells(batch[self.fields[0].name], ledger))
         if not self.is_dict and is_file(self.fields[0].type) and self.encoding in PICKLES:
             ledger.warn(
                 f"{{n}} <file is|files are> pickled in '{self.extension}'. To store plain files, "
@@ -148,9 +149,9 @@ class Member:
         encode = ENCODERS[self.encoding]
         by_column = [self._values(field, batch[field.name]) for field in self.fields]
         if not self.is_dict:
-            return [encode(value) for value in by_column[0]]
-        names = [field.name for field in self.fields]
-        return [encode(dict(zip(names, row, strict=True))) for row in zip(*by_column, strict=True)]
+            return Pieces.several_each([*map(encode, by_column[0])])
+        names, rows = [field.name for field in self.fields], zip(*by_column, strict=True)
+        return Pieces.several_each([encode(dict(zip(names, row, strict=True))) for row in rows])
 
     @property
     def _medium(self) -> str | None:

@@ -1,67 +1,82 @@
 """Copies a recipe's samples into a tar, from parts and from the inputs that they refer to.
 
-Each extent is checked against its CRC as it is copied.
+The extents' CRCs add up to that of the tar, which the sink computes anyway. So the copy is checked
+without a pass of its own.
 """
 
 import errno
 import mmap
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple, NoReturn
 
 import numpy as np
-from isal.isal_zlib import crc32
+from deflate import crc32
+from isal.isal_zlib import crc32_combine
 
 from shardwright.core.open_files import OpenFiles
 from shardwright.core.recipes import Recipe, groups, in_pieces, spans
-from shardwright.core.sink import Sink
 from shardwright.formats.webdataset.chunks import EXTENT_COLUMNS, EXTENTS, IN_INPUT, Tar
 from shardwright.storage.cache.byte_ranges import inflate
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.util.errors import BuildError
 
 
+class Extents(NamedTuple):
+    """Ranges of files to copy, in order. See `EXTENT_COLUMNS`."""
+
+    paths: list[str]
+    offsets: list[int]
+    lengths: list[int]
+    deflated_lengths: list[int]
+    crcs_before: list[int]
+    crcs: list[int]
+
+
 def merge_tar(recipe: Recipe, chunks: Sequence[DataFile], path: Path, files: OpenFiles) -> FileInfo:
-    tar = Tar(path)
+    tar, expected = Tar(path), 0
     for piece in in_pieces(recipe):
         extents = _extents(piece, chunks, files)
-        for number, offset, length, crc, deflated_length, crc_before in extents:
-            if crc_before != IN_INPUT:
-                source = str(chunks[number].path)
-                if tar.sink.copy(files[source], offset, length, crc_before) != crc:
-                    raise OSError(errno.EIO, "A cached tar is not what was written", source)
-                continue
-            source = str(chunks[number].origin)
-            if _copy_member(tar.sink, files[source], offset, length, deflated_length) != crc:
-                raise BuildError(
-                    f"{source} is no longer what it was when it was converted, at byte {offset:,}. "
-                    "If it was changed on purpose, `touch` it; then run the same command again."
-                )
+        for source, offset, length, deflated_length in zip(*extents[:4], strict=True):
+            if deflated_length:
+                tar.sink.write(_inflated(files[source], offset, length, deflated_length))
+            else:
+                tar.sink.copy(files[source], offset, length)
+        for length, before, crc in zip(extents.lengths, *extents[4:], strict=True):
+            # A CRC is linear in the value that it starts from.
+            expected = crc32_combine(expected ^ max(before, 0), crc, length)
+        if tar.sink.crc32() != expected:
+            _blame(extents, files)
     return tar.finish()
 
 
-def _copy_member(
-    sink: Sink, descriptor: int, offset: int, length: int, deflated_length: int
-) -> int | None:
-    """Append a member of an archive. Returns its CRC, or None if it cannot be read whole."""
-    if not deflated_length:
-        return sink.copy(descriptor, offset, length)
-    data = inflate(os.pread(descriptor, deflated_length, offset), length)
-    if data is None:
-        return None
-    sink.write(data)
-    return crc32(data)
+def _inflated(descriptor: int, offset: int, length: int, deflated_length: int) -> memoryview:
+    return inflate(os.pread(descriptor, deflated_length, offset), length) or memoryview(b"")
 
 
-def _extents(
-    recipe: Recipe, chunks: Sequence[DataFile], files: OpenFiles
-) -> Iterator[tuple[int, ...]]:
-    """The extents to copy, in order, each with its chunk's number in place of its row.
+def _blame(extents: Extents, files: OpenFiles) -> NoReturn:
+    """Raise for a copy that went wrong: name the input that changed, or else blame the cache."""
+    for source, offset, length, deflated_length, before, crc in zip(*extents, strict=True):
+        if before != IN_INPUT:
+            continue
+        if deflated_length:
+            found = crc32(_inflated(files[source], offset, length, deflated_length))
+        else:
+            found = crc32(os.pread(files[source], length, offset))
+        if found != crc:
+            raise BuildError(
+                f"{source} is no longer what it was when it was converted, at byte {offset:,}. "
+                "If it was changed on purpose, `touch` it; then run the same command again."
+            )
+    raise OSError(errno.EIO, "A cached tar is not what was written")
 
-    Neighbours in a part's own tar are joined.
-    """
-    picked = []
+
+def _extents(recipe: Recipe, chunks: Sequence[DataFile], files: OpenFiles) -> Extents:
+    """Look up the extents of a recipe's runs. Neighbours in a part's own tar are joined."""
+    picked, sources = [], {}
     for number, runs in groups(recipe["chunk"]):
+        sources[number] = str(chunks[number].origin), str(chunks[number].path)
         mapped = mmap.mmap(files[str(chunks[number].beside[EXTENTS].path)], 0, prot=mmap.PROT_READ)
         table = np.frombuffer(mapped, "<i8").reshape(len(EXTENT_COLUMNS), -1)
         rows, counts = recipe["row"][runs].astype(np.int64), recipe["count"][runs]
@@ -74,12 +89,12 @@ def _extents(
     continues = (run[1:] == run[:-1]) & own[1:] & own[:-1]
     firsts = np.flatnonzero(np.append(True, ~continues))
     lasts = np.flatnonzero(np.append(~continues, True))
-    joined = (
-        recipe["chunk"][run[firsts]],
-        offset[firsts],
-        np.add.reduceat(length, firsts),
-        crc[lasts],
-        deflated_length[firsts],
-        crc_before[firsts],
+    places = zip(recipe["chunk"][run[firsts]].tolist(), own[firsts].tolist(), strict=True)
+    return Extents(
+        paths=[sources[number][is_own] for number, is_own in places],
+        offsets=offset[firsts].tolist(),
+        lengths=np.add.reduceat(length, firsts).tolist(),
+        deflated_lengths=deflated_length[firsts].tolist(),
+        crcs_before=crc_before[firsts].tolist(),
+        crcs=crc[lasts].tolist(),
     )
-    return zip(*(column.tolist() for column in joined), strict=True)

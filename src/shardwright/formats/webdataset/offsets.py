@@ -4,7 +4,7 @@ from array import array
 
 import numpy as np
 
-from shardwright.formats.webdataset.ustar import BLOCK, NAME_BYTES, SIZE_FIELD
+from shardwright.formats.webdataset.ustar import BLOCK, NAME_AND_SIZE
 
 
 class Offsets:
@@ -21,8 +21,8 @@ class Offsets:
         start, at = self._seen, self._next_header
         self._seen += len(piece)
         while at < self._seen:
-            header = piece[at - start : at - start + SIZE_FIELD.stop].tobytes()
-            name = header[:NAME_BYTES].partition(b"\0")[0]
+            name, digits = NAME_AND_SIZE.unpack_from(piece, at - start)
+            name = name.partition(b"\0")[0]
             if not name:  # the trailer
                 self._seen = at
                 break
@@ -31,7 +31,7 @@ class Offsets:
             if key != self._key:
                 self._key, separator = key, b"\n"
                 self._starts.append(at)
-            size = int(header[SIZE_FIELD], 8)
+            size = int(digits, 8)
             self._lines += b"%b%b %d %d %b" % (separator, extension, at + BLOCK, size, name)
             at += BLOCK + size + -size % BLOCK
         self._next_header = at

@@ -4,6 +4,7 @@ Every header is the same but for the name and size: mode 0444, owner 0, time 0.
 """
 
 import os
+import struct
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
@@ -18,6 +19,7 @@ from shardwright.core.samples.columns import joined_bytes
 BLOCK = 512
 NAME_BYTES = 100
 SIZE_FIELD, CHECKSUM_FIELD = slice(124, 135), slice(148, 154)
+NAME_AND_SIZE = struct.Struct("100s24x11s")
 TRAILER = bytes(2 * BLOCK)
 PADDING = [bytes(-size % BLOCK) for size in range(BLOCK)]
 """What follows a member's data, by its size modulo the block."""
@@ -60,11 +62,11 @@ def walk(path: Path) -> Iterator[Entry]:
     with path.open("rb", buffering=0) as file:
         offset = 0
         while True:
-            header = os.pread(file.fileno(), BLOCK, offset)
-            if not header[0]:  # the trailer
+            name, digits = NAME_AND_SIZE.unpack_from(os.pread(file.fileno(), BLOCK, offset))
+            if not name[0]:  # the trailer
                 return
-            size = int(header[SIZE_FIELD], 8)
-            yield header[:NAME_BYTES].rstrip(b"\0").decode(), offset + BLOCK, size
+            size = int(digits, 8)
+            yield name.rstrip(b"\0").decode(), offset + BLOCK, size
             offset += BLOCK + size + -size % BLOCK
 
 

@@ -16,12 +16,12 @@ from shardwright.core.output import Encoded, Origin, Output, PatternSplit, link,
 from shardwright.core.recipes import Recipe
 from shardwright.core.samples.columns import KEY, Wanted, joined_bytes
 from shardwright.core.samples.safe_keys import SHORTENED, safe_keys
-from shardwright.core.sink import Bytes
 from shardwright.formats.webdataset import energon, indexes, restore, ustar
 from shardwright.formats.webdataset.chunks import DALI, ENERGON, EXTENTS, TarChunk
 from shardwright.formats.webdataset.encodings import PICKLES
 from shardwright.formats.webdataset.members import resolve_members
 from shardwright.formats.webdataset.merge import merge_tar
+from shardwright.formats.webdataset.pieces import Pieces, in_tar
 from shardwright.formats.webdataset.settings import Webdataset
 from shardwright.formats.webdataset.trainers import NEMO_TEXT_READS
 from shardwright.storage.cache.data_file import DataFile, FileInfo
@@ -60,19 +60,14 @@ class WebdatasetOutput(Output[Webdataset]):
         filled = np.any([member.holds_something(batch) for member in self.members], axis=0)
         batch = ledger.drop(batch, ~filled, "rejected", "no member has a value")
         keys = safe_keys(batch[KEY], self._key_room)
-        samples: list[list[Bytes]] = [[] for _ in range(len(batch))]
-        lengths = np.zeros(len(batch), np.int64)
+        files = []
         for member in self.members:
             rows, endings, contents = member.files(batch, ledger)
-            sizes = np.array([sum(map(len, pieces)) for pieces in contents], np.int64)
-            headers = ustar.headers(
-                pc.binary_join_element_wise(keys.take(rows), endings, b""), sizes
-            )
-            files = zip(rows.tolist(), headers, contents, sizes.tolist(), strict=True)
-            for row, header, pieces, size in files:
-                samples[row] += header, *pieces, ustar.PADDING[size % ustar.BLOCK]
-            np.add.at(lengths, rows, ustar.BLOCK + sizes + -sizes % ustar.BLOCK)
-        return Encoded(batch, lengths, samples, SHORTENED not in joined_bytes(keys).tobytes())
+            names = pc.binary_join_element_wise(keys.take(rows), endings, b"")
+            files.append(in_tar(names, contents, rows))
+        samples = Pieces.interleave(files)
+        keys_intact = SHORTENED not in joined_bytes(keys).tobytes()
+        return Encoded(batch, samples.sizes(len(batch)), samples, keys_intact)
 
     def create(self, path: Path, origin: Origin | None = None) -> TarChunk:
         if origin is None or not self._falls_short(origin):
