@@ -1,6 +1,7 @@
 """`remove`, and keys as a shard spells them."""
 
 import gzip
+import math
 import tempfile
 from pathlib import Path
 
@@ -120,3 +121,39 @@ def test_listed_samples_go_with_their_pieces_and_copies(rows):
     filtered = {n for n, drop in made.drops.items() if drop["outcome"] == "filtered"}
     assert filtered == {n for n, sample in enumerate(samples) if sample["text"][0] in banned}
     assert len(made.warnings) == (0 if listed else 1)
+
+
+@pytest.mark.parametrize(
+    "dedup", [{"column": "vector", "near": 0.95}, {"column": "text", "minhash": 0.75}]
+)
+@pytest.mark.parametrize(
+    ("listed", "kept"), [("", "ace"), ("a", "ce"), ("b", "ce"), ("d", "ae"), ("ab", "ce")]
+)
+def test_no_near_duplicate_takes_a_removed_samples_place(project, dedup, listed, kept):
+    """In a chain, `b` is near `a` and `c`, and `d` is near `c` alone. `e` is far from all."""
+    places = [0, 1, 2, 3, 9]
+    columns = {
+        "id": list("abcde"),
+        "vector": [[math.cos(n / 4), math.sin(n / 4)] for n in places],
+        "text": [" ".join(f"w{10 * n + word}" for word in range(104)) for n in places],
+        "note": [f"secret {name}" for name in "abcde"],
+    }
+    write_parquet(project / "a.parquet", columns)
+    write(project / "out.txt", "\n".join(listed))
+    project.configure(
+        source={"format": "parquet", "files": "a.parquet", "key_column": "id"},
+        remove="out.txt",
+        dedup=dedup,
+        output={"format": "webdataset"},
+    ).build()
+    assert [sample["__key__"] for sample in project.samples()] == list(kept)
+    named = [row["key"] for row in project.dropped() if "listed in" in row["reason"]]
+    assert named == list(listed)
+    published = b"".join(p.read_bytes() for p in project.result().rglob("*") if p.is_file())
+    assert [name for name in "abcde" if f"secret {name}".encode() in published] == list(kept)
+
+
+def test_no_repeat_of_a_key_takes_a_removed_samples_place(tmp_path):
+    samples = [{"__key__": key, "user": user} for key, user in zip("aab", [1, 2, 2], strict=True)]
+    listed = {"file": str(write(tmp_path / "out.txt", "1\n")), "column": "user"}
+    assert list(plan({"a": samples}, remove=listed).sides) == [2]

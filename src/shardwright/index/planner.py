@@ -14,7 +14,7 @@ from shardwright.index.selections.decontaminate import EqualToTests, NearToTests
 from shardwright.index.selections.minhash import SimilarTexts
 from shardwright.index.selections.near import NearDuplicates
 from shardwright.index.selections.ngrams import SharesWordsWithTests
-from shardwright.index.selections.remove import Remove
+from shardwright.index.selections.remove import FinishRemoval, Remove
 from shardwright.index.selections.repeats import ExactDuplicates, RepeatedKeys, exactly_compared
 from shardwright.index.selections.split import Split
 from shardwright.index.selections.top import Top
@@ -37,6 +37,7 @@ def selections(build: Build) -> list[Selection]:
         (ExactDuplicates, exactly_compared(dataset)),
         (NearDuplicates, isinstance(dedup, DedupColumn) and dedup.near),
         (SimilarTexts, isinstance(dedup, DedupColumn) and dedup.minhash),
+        (FinishRemoval, dataset.remove),
         (Top, dataset.top),
         (WithinBudget, dataset.budget),
     ]

@@ -58,6 +58,8 @@ class SampleIndex:
         self.split_of = np.repeat(np.array(numbers, kind), np.diff(self.columns.starts))
         """For each sample the number of its split, or `DROPPED`."""
         self.dropped = 0
+        self.removed: NDArray[np.int64] = np.empty(0, np.int64)
+        """The samples that `remove` has accounted for. They get no second reason."""
         self.warnings: list[str] = []
         self.cut: Cut | None = None
         """Where `top` cut, for the manifest."""
@@ -100,7 +102,8 @@ class SampleIndex:
         if not len(numbers):
             return
         self.split_of[numbers] = DROPPED
-        self.dropped += len(numbers)
+        is_new = ~np.isin(numbers, self.removed)
+        self.dropped += int(is_new.sum())
 
         def column(values: Any, kind: pa.DataType) -> pa.Array:
             if values is None or isinstance(values, str):
@@ -111,9 +114,8 @@ class SampleIndex:
 
         reasons = pc.binary_join_element_wise(*(column(each, pa.string()) for each in reason), "")
         given = {"sample": numbers, "outcome": outcome, "reason": reasons, **details}
-        self.late.write(
-            pa.record_batch([column(given.get(f.name), f.type) for f in LATE], schema=LATE)
-        )
+        rows = pa.record_batch([column(given.get(f.name), f.type) for f in LATE], schema=LATE)
+        self.late.write(rows if is_new.all() else rows.filter(is_new))
 
     def match_details(self, matches: ArrayLike, keys: pa.Array) -> Mapping[str, Any]:
         """Make the `details` of samples that are dropped for being like these kept ones."""

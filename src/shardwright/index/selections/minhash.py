@@ -23,6 +23,7 @@ from shardwright.core.samples.columns import KEY, as_mask
 from shardwright.core.samples.signatures import FACTORS, PLACES, as_signatures
 from shardwright.index.selection import SampleIndex, Selection
 from shardwright.index.selections.near import by_priority
+from shardwright.index.selections.remove import remove_matches
 
 SIZE = 2 * PLACES
 BANDED = 128
@@ -64,6 +65,7 @@ class SimilarTexts(Selection):
             figures = pa.array([f"{100 * n // PLACES / 100:.2f}" for n in range(PLACES + 1)])
             reason = "near duplicate: similarity ", figures.take(equal), " with ", keys
             index.drop(samples, "duplicate", *reason, **index.match_details(matches, keys))
+            remove_matches(index, samples, matches)
 
 
 def band_width(threshold: float) -> int:

@@ -6,6 +6,7 @@ from shardwright.config.curation import DedupColumn
 from shardwright.core.recipes import Samples
 from shardwright.core.samples.columns import KEY
 from shardwright.index.selection import SampleIndex, Selection
+from shardwright.index.selections.remove import remove_matches
 from shardwright.index.selections.repeats import preferred, priority
 from shardwright.index.vectors.cosines import rounded_down
 from shardwright.index.vectors.mapped import map_vectors
@@ -28,6 +29,7 @@ class NearDuplicates(Selection):
             reason = "near duplicate: cosine ", rounded_down(cosines), " with ", keys
             details = index.match_details(matches, keys)
             index.drop(samples, "duplicate", *reason, cosine=cosines, **details)
+            remove_matches(index, samples, matches)
 
 
 def by_priority(index: SampleIndex) -> Samples:
