@@ -220,6 +220,41 @@ def test_an_unclear_file_names_the_setting_that_decides_it(text, message, settin
     assert len(read_text(text, **settings).rows) == rows
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I loved it.,joy\nSo dull!,gloom\nIt was fine.,calm\n",
+        "a dog runs on the beach,dog\ntwo cats sleep on a sofa,cat\na bird sits on a wire,bird\n",
+        "Who wrote it?,Ann\nWhere is it?,Rome\nWhat is it?,tea\n",
+        "今日は晴れです。,a\n雨が降った。,b\n寒い。,c\n",
+        "clips/ann,yes\nclips/bob,no\nclips/cy,maybe\n",
+        "ann.pdf,tax\nbob.pdf,law\ncy.pdf,art\n",
+        "ann@a.org,Ann\nbob@b.com,Bob\ncy@c.de,Cy\n",
+        "ann.jpg,NA\nbob.jpg,3\ncy.jpg,4\n",
+        "https://a.org/x,cat\nhttps://b.org/y,dog\nhttps://c.org/z,cow\nnone,hen\n",
+    ],
+)
+def test_a_first_row_that_reads_like_the_others_is_not_lost(text):
+    with pytest.raises(BadFile, match=r"line 1 looks like data.*`columns"):
+        read_text(text)
+    assert len(read_text(text, columns=["x", "y"]).rows) == text.count("\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "text,label\nI loved it.,joy\nSo dull!,gloom\n",
+        "Name,What did you think of it?\nAnn,I loved it a great deal.\nBob,It was so dull.\n",
+        "Age,Tell us about your stay.\n31,I loved it.\n45,It was dull.\n",
+        "Item,Description of the item\ncup,A cup for tea or coffee\npot,A pot for tea or soup\n",
+        "user.name,user.email\nann.lee,ann@a.org\nbob.ray,bob@b.org\n",
+        "image/path,yes/no\nclips/ann,n/a\nclips/bob,n/a\n",
+    ],
+)
+def test_an_ordinary_header_is_not_taken_for_data(text):
+    assert len(read_text(text).rows) == 2
+
+
 @pytest.mark.parametrize("header", ["country,2019,2020", "country,1/22/20,1/23/20", "id,0,1,2"])
 def test_years_dates_and_counts_can_name_columns(header):
     numbers = ",17.5" * header.count(",")

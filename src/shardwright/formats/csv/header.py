@@ -1,8 +1,8 @@
 """Finds a delimited file's delimiter and header from its first lines.
 
 Comments, export details and lines of one cell above the header are a title. A first row of numbers,
-file names or serial ids, or with a cell that recurs in its column, is refused as data. Any other is
-the header, with a warning if it reads like a sentence.
+file names or serial ids, or with a cell that recurs in its column or is a path or a sentence like
+those below it, is refused as data. Any other is the header, with a warning if it is wordy.
 """
 
 import re
@@ -31,6 +31,10 @@ SEPARATOR_HINT = re.compile(rb'"?sep=([ -~\t])"?[;,\t]*\r*\n')
 """A first line that names the delimiter, as Excel understands it."""
 BARE_RETURN = re.compile(rb"\r[^\r\n]")
 SENTENCE = re.compile(r"[.!?]$|(\w+ ){4}|^ \w+ ")
+PLACES = (r"(\w+://).+", r"([^\s/\\]*[/\\]).+", r".+(\.[A-Za-z]\w{1,6})", r"[\w.+-]+(@)\S+")
+"""Addresses, paths and file names. Two are alike if they share what is in brackets."""
+PROSE = (r"\S+ .+(\?)", r"()(?:\S+ .+[.!]|(?:\S+ ){4}.*[^?:]|.+。)")
+"""Questions and statements. A form's header asks, and its rows answer."""
 
 
 @dataclass(frozen=True)
@@ -260,7 +264,26 @@ class DelimiterTrial:
         found = self._value_columns(number)
         if found and all(found) and not self._counts_columns(number):
             return True
-        return self._is_one_of_a_series(number) or self._recurs(number)
+        forms = PLACES + PROSE if all(found) else PLACES  # a name above values is a header's
+        return (
+            self._is_one_of_a_series(number)
+            or self._recurs(number)
+            or any(self._is_like_its_column(number, form) for form in forms)
+        )
+
+    def _is_like_its_column(self, number: int, form: str) -> bool:
+        """Whether a cell has this form, and is alike in it to most of those below."""
+        for column in self._columns(number):
+            first, *below = (re.fullmatch(form, cell.strip(), re.DOTALL) for cell in column)
+            if first and 2 * sum(other[1] == first[1] for other in below if other) > len(below):
+                return True
+        return False
+
+    def _columns(self, number: int) -> list[tuple[str, ...]]:
+        """Give each of the row's cells, with those of the next rows below it."""
+        width = self.rows[number].width
+        rows = [row.cells[:width] for row in self.rows[number : number + 21] if row.fits(width)]
+        return list(zip(*rows, strict=True))
 
     def _counts_columns(self, number: int) -> bool:
         """Whether it is like `country,2019,2020` or `id,0,1,2`, which the next row is not."""
@@ -290,13 +313,9 @@ class DelimiterTrial:
 
     def _is_one_of_a_series(self, number: int) -> bool:
         """Whether a cell differs from those below only in its digits, as `LJ-1` from `LJ-2`."""
-        width = self.rows[number].width
-        rows = [row.cells[:width] for row in self.rows[number : number + 21] if row.fits(width)]
-        if len(rows) <= 2:
-            return False
-        for column in zip(*rows, strict=True):
+        for column in self._columns(number):
             shape, *others = {re.sub(r"\d+", "0", cell) for cell in column}
-            if not others and "0" in shape and not VALUE.fullmatch(shape):
+            if len(column) > 2 and not others and "0" in shape and not VALUE.fullmatch(shape):
                 return True
         return False
 
