@@ -179,6 +179,28 @@ def test_label_maps_keep_their_values_and_mode_and_photographs_stay_smooth(proje
     assert other_size.startswith("1 image in 'thumbnail' did not have the size")
 
 
+@pytest.mark.parametrize(
+    ("step", "orientation", "expected"),
+    [
+        ({"resize": 16}, None, lambda mask: mask[1::2, 1::2]),
+        ({"resize": 16, "fit": "crop"}, None, lambda mask: mask[1::2, 9:24:2]),
+        ({}, 6, lambda mask: np.rot90(mask, -1)),
+    ],
+)
+def test_a_mask_of_another_resolution_keeps_its_proportion(project, step, orientation, expected):
+    mask = np.random.default_rng(0).integers(0, 9, (16, 32), "u1")
+    half, square = saved(Image.fromarray(mask)), saved(Image.fromarray(mask[:, :16]))
+    photo = saved(Image.new("RGB", (64, 32)), orientation=orientation)
+    alone = {"object_mask": square, "thumbnail": half}
+    columns = {"image": photo, "mask": half, "parts": half} | alone
+    cells = {name: [value] for name, value in columns.items()}
+    (row,) = build(project, cells, treat={"parts": "labels"}, **step)
+    assert np.array_equal(opened(row["mask"]), expected(mask))
+    assert row["parts"] == row["mask"]
+    assert {name: row[name] for name in alone} == alone
+    assert [warning.split("'")[1] for warning in project.manifest()["warnings"]] == list(alone)
+
+
 def test_cocos_fields_move_unasked(project):
     write(project / "raw/1.png", image(0, "PNG", (16, 8)))
     left_half = {"size": [8, 16], "counts": [0, 64, 64]}

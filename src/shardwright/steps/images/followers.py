@@ -1,6 +1,7 @@
 """The columns that follow a sample's image when it is turned, scaled or cropped."""
 
 import json
+import operator
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -15,15 +16,15 @@ from shardwright.core.samples.images import BadImage, is_deep, sniff
 from shardwright.core.samples.nested import leaves, recast
 from shardwright.core.samples.notes import Notes
 from shardwright.steps.images import boxes, coco
-from shardwright.steps.images.geometry import Geometry
-from shardwright.steps.images.picture import Picture
+from shardwright.steps.images.geometry import Geometry, same_aspect, turned_size
+from shardwright.steps.images.picture import LABEL_NAMES, Picture
 from shardwright.steps.images.settings import Images
 from shardwright.util.errors import BuildError, suggest
 
 BOX_NAMES = re.compile(r"box(es)?$|keypoints|landmarks|polygons?$", re.I)
 OTHER_SIZE = (
     "{{n}} <image|images> in '{}' did not have the size of the sample's own, so <it was|they were> "
-    "not turned or cropped with it."
+    "not resized, turned or cropped with it. See `images.treat`."
 )
 UNNAMED_BOXES = (
     "'{}' may hold boxes or points, and did not move with {{n}} <image|images> that changed. "
@@ -103,18 +104,18 @@ class Followers:
             if columns.holds_images(self._schema.field(column)):
                 raise
             return data  # plain bytes can start like an image
-        if picture.orientation == 1 and picture.shown == geometry.stored:
-            own = geometry
-        elif picture.shown == geometry.shown:
-            own = replace(geometry, orientation=picture.orientation)
+        kind = (self._settings.treat or {}).get(column)
+        fits = same_aspect if kind or LABEL_NAMES.search(column) else operator.eq
+        if picture.orientation == 1 and fits(picture.shown, geometry.stored):
+            own = geometry.at_size(turned_size(picture.shown, geometry.orientation))
+        elif fits(picture.shown, geometry.shown):
+            own = replace(geometry.at_size(picture.shown), orientation=picture.orientation)
         else:
-            if geometry.orientation != 1 or geometry.crop != (0, 0, *geometry.shown):
-                warnings.append(OTHER_SIZE.format(_escaped(column)))
+            warnings.append(OTHER_SIZE.format(_escaped(column)))
             return data
         if own.is_identity:
             return data
         picture.decode()
-        kind = (self._settings.treat or {}).get(column)
         if kind == "labels" or (kind is None and picture.holds_labels(column)):
             data = picture.as_labels(own, picture.format)
         else:

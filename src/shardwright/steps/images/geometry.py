@@ -50,6 +50,16 @@ class Geometry:
         (left, right), (top, bottom) = edges
         return cls(orientation, shown, (left, top, right, bottom), size)
 
+    def at_size(self, shown: Size) -> "Geometry":
+        """Adapt it to a larger or smaller view of the image, which then keeps its proportion."""
+        if shown == self.shown:
+            return self
+        edges = zip(self.crop, shown * 2, self.shown * 2, strict=True)
+        left, top, right, bottom = (edge * new / old for edge, new, old in edges)
+        sides = zip(self.size, shown, self.shown, strict=True)
+        width, height = (max(1, round(side * new / old)) for side, new, old in sides)
+        return Geometry(self.orientation, shown, (left, top, right, bottom), (width, height))
+
     @property
     def stored(self) -> Size:
         return turned_size(self.shown, self.orientation)
@@ -91,6 +101,11 @@ class Geometry:
 
 def turned_size(size: Size, orientation: int) -> Size:
     return (size[1], size[0]) if orientation in SWAPS_AXES else size
+
+
+def same_aspect(one: Size, other: Size) -> bool:
+    """Whether one is the other scaled, to within a pixel."""
+    return abs(one[0] * other[1] - one[1] * other[0]) < max(*one, *other)
 
 
 def nearest_bucket(size: Size, buckets: Sequence[Size]) -> Size:

@@ -60,7 +60,7 @@ class Images(StepSettings):
     """
 
     code = "shardwright.steps.images.step:ImagesStep"
-    version = 3
+    version = 4
     parallel = True
     mb_per_second = 1
 
