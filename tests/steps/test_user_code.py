@@ -66,6 +66,23 @@ def test_a_module_counts_however_and_whenever_it_is_loaded(project, head, value)
     assert json.loads(project.samples()[LATE]["json"]) == {"tag": "new"}
 
 
+@pytest.mark.parametrize("function", ["step.py:f", "step.py:C"])
+def test_a_module_of_a_removed_input_leaves_no_trace(project, function):
+    code = (
+        "import always\n"
+        "def f(s):\n    if s['n']: import rare\n    return s\n"
+        "class C:\n    def __call__(self, s): return f(s)"
+    )
+    configure(project, {"step.py": code, "always.py": "", "rare.py": ""}, function).build()
+    clean = project.manifest()
+    assert [file["name"] for file in clean["made_from"]["files"]] == ["always.py", "step.py"]
+    write_parquet(project / "raw/data-1.parquet", {"n": [1]})
+    project.build()
+    (project / "raw/data-1.parquet").unlink()
+    assert "parts" not in project.build().made
+    assert project.manifest() == clean
+
+
 def test_a_module_that_appears_counts_and_a_failed_edit_costs_nothing(project):
     code = "try: from extra import TAG\nexcept ImportError: TAG = ''\nf = lambda s: {'tag': TAG}"
     configure(project, {"step.py": code}).build()

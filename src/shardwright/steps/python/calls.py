@@ -54,6 +54,8 @@ class Caller:
         self._settings, self._seed = settings, seed
         self._function: Callable[[Any], Any]
         self._constructed = False
+        self.loaded_at_start: list[str] = []
+        """The files that the code loads before it sees a sample, and so for any input."""
         self._random = random.getstate(), np.random.get_state()
 
     def start(self, input_name: str) -> None:
@@ -70,6 +72,7 @@ class Caller:
                 if inspect.isclass(loaded):
                     self._construct(self._function)
                     self._reseed(input_name)
+                self.loaded_at_start = self.loaded_at_start or list(self.code.files)
             if torch := sys.modules.get("torch"):
                 torch.manual_seed(random.Random(f"{self._seed} {input_name}").getrandbits(63))
 

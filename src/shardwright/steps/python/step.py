@@ -121,7 +121,8 @@ class PythonStep(Step[Python]):
 
     def _record(self) -> None:
         if self.context.loaded:
-            self.context.loaded.add(self._caller.code.files, self._caller.code.libraries())
+            code = self._caller.code
+            self.context.loaded.add(code.files, self._caller.loaded_at_start, code.libraries())
 
     def _pieces(self, batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
         """Regroup rows into multiples of `batch_size`, so no call depends on a buffer's end."""

@@ -50,12 +50,15 @@ class StepCode:
         write_json(self._folder / CURRENT, {"generation": chosen.name})
         return chosen.name
 
-    def add(self, files: Mapping[str, str | None], used: Mapping[str, Library]) -> None:
+    def add(
+        self, files: Mapping[str, str | None], at_start: Iterable[str], used: Mapping[str, Library]
+    ) -> None:
         """Add a job's record to the current generation, unless that no longer holds."""
         if (generation := self._current()) is None:  # as in `preview`
             return
         record = {
             "files": {_portable(path): files[path] for path in sorted(files)},
+            "at_start": sorted(map(_portable, at_start)),
             "libraries": used,
         }
         path = generation / f"{digest(record)}.json"
@@ -67,9 +70,12 @@ class StepCode:
             draft.replace(path)
 
     def files(self) -> dict[str, str | None]:
-        """Return the checksum of each loaded module of the user's, or None if it was absent."""
+        """Return the checksum of each module that a step loads at its start, or None if absent.
+
+        One that a call loaded is left out, as the input that needed it may be gone.
+        """
         records = _records(self._current())
-        return {path: was for record in records for path, was in record["files"].items()}
+        return {path: record["files"][path] for record in records for path in record["at_start"]}
 
     def close(self, own_libraries: Iterable[str], versions: Mapping[str, str]) -> Watched:
         """Forget the other generations, whose parts are swept, and say what to watch."""
@@ -105,6 +111,7 @@ def changes(watched: Watched) -> list[str]:
 
 class _Record(TypedDict):
     files: dict[str, str | None]
+    at_start: list[str]
     libraries: dict[str, Library]
 
 
@@ -114,7 +121,11 @@ def _records(generation: Path | None) -> list[_Record]:
         return []
     found = {path: read_json_object(path) or {} for path in sorted(generation.glob("*.json"))}
     return [
-        _Record(files=record.get("files", {str(path): ""}), libraries=record.get("libraries", {}))
+        _Record(
+            files=record.get("files", {str(path): ""}),
+            at_start=record.get("at_start", []),
+            libraries=record.get("libraries", {}),
+        )
         for path, record in found.items()
     ]
 

@@ -72,7 +72,7 @@ class Ingredient(TypedDict):
 class Provenance(TypedDict):
     tables: list[Ingredient]
     files: list[Ingredient]
-    """Step code, the modules that it loaded, `depends_on`, and other files that settings name."""
+    """Step code, the modules that it starts with, and other files that settings name."""
     datasets: dict[str, str]
     """The version of each one that was read."""
 
