@@ -89,6 +89,28 @@ def test_a_file_may_bring_its_own_keys(project, kind):
     )
 
 
+def test_partition_folders_become_columns(project):
+    folders = [
+        "lang=de/year=__HIVE_DEFAULT_PARTITION__/zip=10115",
+        "lang=en/year=2020/zip=007",
+        "lang=pt%2FBR/year=-3/zip=1",
+    ]
+    for number, folder in enumerate(folders):
+        write_parquet(project / f"raw/{folder}/N=9/0.parquet", {"n": [number]})
+    source = {"format": "parquet", "files": "raw"}
+    project.configure(source=source, output={"format": "webdataset"}).build()
+    assert sorted(rows(project), key=str) == [
+        {"n": 0, "lang": "de", "year": None, "zip": "10115"},
+        {"n": 1, "lang": "en", "year": 2020, "zip": "007"},
+        {"n": 2, "lang": "pt/BR", "year": -3, "zip": "1"},
+    ]
+    assert project.manifest()["warnings"] == []
+    write_parquet(project / "raw/lang=zu/year=1/zip=2/0.parquet", {"n": [3]})
+    assert project.build().made["parts"] == 1
+    project.configure(where="year > 0", steps=[{"select": ["lang", "year"]}]).build()
+    assert sorted(tuple(row.values()) for row in rows(project)) == [("en", 2020), ("zu", 1)]
+
+
 def hub_file():
     pictures = [*files(*PICTURES), {"bytes": None, "path": "/home/ann/gone.png"}]
     return from_the_hub(

@@ -1,7 +1,8 @@
 """Parquet files, streamed page by page."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.parquet as pq
 
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
-from shardwright.core.samples.names import agree, configured, respell
+from shardwright.core.samples.names import agree, configured, fold, respell
 from shardwright.core.samples.schemas import (
     conform,
     linked_images,
@@ -25,7 +26,9 @@ from shardwright.formats.parquet.settings import ParquetFiles
 from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile, BuildError, suggest
 
-PARTITION = re.compile(r"([^/=]+)=[^/]*/")
+PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 FIRST_ROWS = 8
 MOST_ROWS = 16_384
 SMALL_BATCH = 1 << 16
@@ -39,9 +42,7 @@ class ParquetSource(Source[ParquetFiles, str]):
     def unify_schemas(
         self, inferred: Sequence[tuple[Input, str]], wanted: columns.Wanted
     ) -> pa.Schema:
-        first_with = {text: item.origin for item, text in reversed(inferred)}
-        distinct = dict.fromkeys(text for _, text in inferred)
-        schemas = [(first_with[text], columns.schema_from_text(text)) for text in distinct]
+        schemas = _distinct_schemas(inferred)
         spellings = agree(
             (s.names for _, s in schemas), configured(wanted, self.settings.key_column)
         )
@@ -61,16 +62,13 @@ class ParquetSource(Source[ParquetFiles, str]):
         with open_parquet(item.path) as file:
             needed = with_own_keys(schema, self.settings.key_column)
             index, names = counted_index(file), set(needed.names)
-            spelt = respell([*file.schema_arrow.names, *index], names)
-            present = [own for own, name in spelt.items() if name in names and own not in index]
+            stored = file.schema_arrow.names
+            partitions = _partitions(item, [*stored, *index])
+            spelt = respell([*stored, *index, *partitions], names)
+            present = [own for own in stored if spelt[own] in names]
             for name in sorted(names.difference(spelt.values())):
                 ledger.warn(
                     f"{{n}} <input has|inputs have> no column '{name}', so it is null there."
-                )
-            for name in sorted(set(PARTITION.findall(item.name)) - set(file.schema_arrow.names)):
-                ledger.warn(
-                    f"{{n}} <input lies|inputs lie> in folders named '{name}=...', which is no "
-                    "column."
                 )
             start = 0
             for batch in _batches(file, present):
@@ -81,6 +79,9 @@ class ParquetSource(Source[ParquetFiles, str]):
                     batch = batch.append_column(
                         name, pa.array(values.start + values.step * positions)
                     )
+                for name, value in partitions.items():
+                    repeated = pa.repeat(pa.scalar(value, pa.string()), len(batch))
+                    batch = batch.append_column(name, repeated)
                 batch = batch.rename_columns([spelt[name] for name in batch.schema.names])
                 rows = numbered_batch(schema, conform(batch, needed), item.name, positions)
                 linked = linked_images(batch, schema)
@@ -90,6 +91,35 @@ class ParquetSource(Source[ParquetFiles, str]):
                 raise BadFile(
                     f"its footer counts {file.metadata.num_rows} rows, but it has {start}"
                 )
+
+
+def _partitions(item: Input, stored: Iterable[str]) -> dict[str, str | None]:
+    """Read the values of folders such as `lang=en/`, but for columns that the file itself has."""
+    found = {unquote(name): unquote(value) for name, value in PARTITION.findall(item.name)}
+    taken = set(map(fold, stored)) if found else set()
+    return {
+        name: None if value == NULL_PARTITION else value
+        for name, value in found.items()
+        if fold(name) not in taken
+    }
+
+
+def _distinct_schemas(inferred: Sequence[tuple[Input, str]]) -> list[tuple[str, pa.Schema]]:
+    """List each schema with its first file. A partition is text, unless all are integers."""
+    parsed = {text: columns.schema_from_text(text) for text in {text for _, text in inferred}}
+    first_with: dict[tuple[str, ...], str] = {}
+    texts = set()
+    for item, text in inferred:
+        partitions = _partitions(item, parsed[text].names)
+        first_with.setdefault((text, *partitions), item.origin)
+        for name, value in partitions.items():
+            if value is not None and not INTEGER.fullmatch(value):
+                texts.add(fold(name))
+    schemas = []
+    for (text, *names), path in first_with.items():
+        added = [(name, pa.string() if fold(name) in texts else pa.int64()) for name in names]
+        schemas.append((path, pa.schema([*parsed[text], *added])))
+    return schemas
 
 
 def _batches(file: pq.ParquetFile, names: list[str]) -> Iterator[pa.RecordBatch]:

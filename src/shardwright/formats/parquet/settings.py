@@ -57,10 +57,11 @@ class ParquetFiles(FileSource):
     """Parquet files. Only the columns that are needed are read.
 
     A file with over 20,000 columns is bad. A pandas index is a column, unless it is unnamed
-    integers.
+    integers. A partition folder's column is text unless all its values are integers, and yields to
+    a column of that name in the file.
     """
 
     code = "shardwright.formats.parquet.read:ParquetSource"
-    version = 3
+    version = 4
     reads_by_ranges = True
     format: Literal["parquet"]
