@@ -44,7 +44,9 @@ def test_sound_and_video_get_their_features_and_extensions(project):
 def test_the_hubs_sound_becomes_a_plain_member(project):
     files = [{"bytes": sound(0), "path": "0.wav"}, {"bytes": None, "path": "1.wav"}]
     columns = {"audio": files, "n": [0, 1]}
-    assert list(build(project, columns)[0]) == ["audio.pickle", "json"]
+    assert build(project, columns) == [{"wav": sound(0), "json": b'{"n":0}'}]
+    assert project.manifest()["warnings"] == []
+    assert list(build(project, columns, members={"audio.pickle": "audio"})[0]) == ["audio.pickle"]
     assert "give 'audio' a member such as `wav`" in project.manifest()["warnings"][0]
     built = build(project, columns, members={"wav": "audio", "json": "*"})
     assert built == [{"wav": sound(0), "json": b'{"n":0}'}]

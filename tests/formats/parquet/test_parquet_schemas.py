@@ -127,7 +127,7 @@ def test_hub_images_become_members_and_a_bare_path_is_rejected(project):
     assert [(s["png"], s["cls"]) for s in samples] == list(
         zip(PICTURES, (b"1", b"0", b"1"), strict=True)
     )
-    assert WAVE in samples[0]["sound.pickle"]
+    assert samples[0]["wav"] == WAVE
     assert project.counts() == {"read": 4, "written": 3, "rejected": 1}
     [dropped] = project.dropped()
     assert dropped["reason"] == "image not in the file: 'image' has only a path, to 'gone.png'"
@@ -171,4 +171,13 @@ def test_audio_stays_audio(project):
 
 def test_audio_is_known_by_its_content_where_nothing_declares_it(project):
     build(project, {"a": files(WAVE), "b": files(PICTURES[0])})
-    assert set(project.samples()[0]) == {"__key__", "a.pickle", "png"}
+    assert set(project.samples()[0]) == {"__key__", "wav", "png"}
+
+
+def test_the_hubs_files_become_members_named_for_their_format(project):
+    flac, pdf, audio = b"fLaC" + bytes(40), b"%PDF-1.4", {"_type": "Audio"}
+    columns = {"speech": files(flac), "takes": [files(WAVE, WAVE)], "paper": files(pdf)}
+    build(project, from_the_hub(columns, speech=audio, takes=[audio], paper={"_type": "Pdf"}))
+    [sample] = project.samples()
+    del sample["__key__"]
+    assert sample == {"flac": flac, "0.wav": WAVE, "1.wav": WAVE, "pdf": pdf}

@@ -36,6 +36,8 @@ class Notes:
     """The extensions, parted by spaces, of which a tar's sample has one for this column."""
     feature: Any = None
     """The Hugging Face feature that its file declared, where nothing above says it."""
+    extension: str | None = None
+    """The usual extension of the files in the hub's `{bytes, path}`, if they are no images."""
     json_field: str | None = None
     """The field of the samples' .json files that it comes from."""
     free_json: bool = False
@@ -55,6 +57,14 @@ class Notes:
         return cls._from_texts(
             {key.decode(): text.decode() for key, text in stored if key in _KNOWN}
         )
+
+    @property
+    def item_feature(self) -> Any:
+        """The `feature` of the innermost items."""
+        feature = self.feature
+        while feature and (isinstance(feature, list) or "feature" in feature):
+            feature = feature[0] if isinstance(feature, list) else feature["feature"]
+        return feature
 
     def on(self, field: pa.Field) -> pa.Field:
         """Return the field with these notes, and no others."""

@@ -114,9 +114,7 @@ def _feature(field: pa.Field, stored: pa.DataType) -> Any:
         return _within_lists({"_type": medium.title()}, stored)
     if names is not None:
         return _within_lists({"names": names, "_type": "ClassLabel"}, stored)
-    if feature := notes.feature:
-        while isinstance(feature, list) or "feature" in feature:
-            feature = feature[0] if isinstance(feature, list) else feature["feature"]
+    if feature := notes.item_feature:
         return _within_lists(feature, stored) if feature["_type"] in MEDIA else None
     return None
 

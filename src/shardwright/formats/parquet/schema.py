@@ -2,12 +2,15 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shardwright.core.samples.columns import image_field, is_image
 from shardwright.core.samples.media import format_of
+from shardwright.core.samples.nested import is_file
+from shardwright.core.samples.notes import Notes
 from shardwright.core.samples.schemas import as_blank, hub_features, plain_field, plain_type
 from shardwright.util.errors import BadFile
 from shardwright.util.media import image_format, medium_of, split_extension
@@ -29,13 +32,15 @@ def parquet_schema(file: pq.ParquetFile) -> pa.Schema:
         field = plain_field(raw, features.get(raw.name))
         if not file.metadata.num_rows or raw.name in blank:
             field = as_blank(field)
-        elif is_image(field):
+        elif is_image(field) or is_file(field.type):
             extension = _first_file(file, raw.name)
             medium = "pdf" if extension == "pdf" else medium_of(extension)
-            if medium in (None, "image"):
+            if is_image(field) and medium in (None, "image"):
                 field = image_field(raw.name, image_format(extension))
             elif medium and raw.name not in features:
                 field = plain_field(raw, {"_type": medium.title()})
+            if is_file(field.type) and medium in ("audio", "video"):
+                field = replace(Notes.of(field), extension=extension).on(field)
         fields.append(field)
     return pa.schema([*fields, *((name, pa.int64()) for name in counted_index(file))])
 

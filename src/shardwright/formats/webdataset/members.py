@@ -34,6 +34,7 @@ Choice = dict[str, str | list[str]]
 INTEGERS = ("cls", "cls2", "index", "inx", "id")
 ARRAYS = ("npy", "npz")
 DICTS = ("json", "npz", *PICKLES)
+HUB_EXTENSIONS = {"Audio": "wav", "Video": "mp4", "Pdf": "pdf"}
 MOST_FILES = 100_000
 """In a list. Their numbers take room from the key."""
 
@@ -328,6 +329,9 @@ def _usual_extension(field: pa.Field, stem: str) -> str | None:
         return member
     if columns.medium(field) and not Notes.of(field).images:
         return columns.usual_extension(field)
+    item = field.type.value_type if columns.is_list(field.type) else field.type
+    if is_file(item) and (feature := Notes.of(field).item_feature):
+        return Notes.of(field).extension or HUB_EXTENSIONS.get(feature["_type"], f"{stem}.bin")
     if Notes.of(field).shape is not None:
         return f"{stem}.npy"
     if field.type == pa.binary():
