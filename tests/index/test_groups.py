@@ -88,6 +88,16 @@ def test_query_prints_a_table_or_csv_or_json(texts):
     assert "Did you mean 'data'" in query(texts, "FROM samples", name="dta", code=1)
 
 
+def test_query_spells_the_times_that_python_lacks(texts):
+    texts.configure(output={"format": "parquet"}).build()
+    times = ["infinity", "-infinity", "12000-01-01 00:00:00", "2020-01-02T03:04:05", None]
+    listed = ", ".join(f"'{time}'" if time else "NULL" for time in times)
+    answer = query(texts, f"SELECT unnest([{listed}])::TIMESTAMP AS t", "--json")
+    assert [row["t"] for row in json.loads(answer)] == times
+    sql = "SELECT ['infinity'::DATE] AS a, {'b': 'infinity'::TIMESTAMPTZ} AS c"
+    assert json.loads(query(texts, sql, "--json")) == [{"a": ["infinity"], "c": {"b": "infinity"}}]
+
+
 def test_query_loses_no_column(texts):
     texts.configure(output={"format": "parquet"}).build()
     header = "__key__,split,shard,lang,n"

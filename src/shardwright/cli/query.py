@@ -3,7 +3,9 @@
 import json
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -20,7 +22,7 @@ from shardwright.core.stored_dataset import StoredDataset
 from shardwright.steps.embed.settings import Embed
 from shardwright.storage.result.manifest import Manifest, read_manifest, shard_entries
 from shardwright.util.errors import BuildError
-from shardwright.util.sql import syntax_tree
+from shardwright.util.sql import connect, syntax_tree
 
 UNNAMED = ('"STAR"', '"POSITIONAL_REFERENCE"', '"NATURAL"', '"column_names": ["samples"]')
 """What in a syntax tree takes columns without naming them."""
@@ -45,6 +47,19 @@ def run_query(folder: Path, sql: str) -> Iterator[pa.RecordBatch]:
             yield from database.answer(sql)
         except duckdb.Error as error:
             raise BuildError(*str(error).split("\n"), HINT) from None
+
+
+def python_values(column: pa.Array) -> list[Any]:
+    """Convert a column of an answer. DuckDB spells the times that Python lacks, as `infinity`."""
+    with suppress(OverflowError):
+        return list(column.to_pylist())
+    with connect() as connection:
+        texts = connection.from_arrow(pa.table({"v": column})).project("to_json(v)").fetchall()
+    values = [json.loads(text or "null") for (text,) in texts]
+    for row, cell in enumerate(column):
+        with suppress(OverflowError):
+            values[row] = cell.as_py()
+    return values
 
 
 def _dropped(folder: Path, manifest: Manifest, sql: str) -> Iterator[pa.RecordBatch]:

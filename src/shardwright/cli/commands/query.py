@@ -39,7 +39,7 @@ def query(
       shardwright query results/clips "SELECT key, reason FROM dropped" --csv
     """
     from shardwright.cli.jsonable import jsonable
-    from shardwright.cli.query import run_query
+    from shardwright.cli.query import python_values, run_query
 
     if as_csv and as_json:
         raise BuildError("Give either --csv or --json.")
@@ -48,7 +48,7 @@ def query(
         folder = chosen(configfile, [name])[0].result_of(name)
     batches = run_query(folder, sql)
     names = next((_distinct(batch.schema.names) for batch in batches), [])
-    columns = ([column.to_pylist() for column in batch.columns] for batch in batches)
+    columns = ([python_values(column) for column in batch.columns] for batch in batches)
     rows = (jsonable(row) for some in columns for row in zip(*some, strict=True))
     (_print_json if as_json else _print_csv if as_csv else _print_table)(names, rows)
 
