@@ -19,7 +19,7 @@ from shardwright.cli.demo.normalization import corpus
 from shardwright.config.files import read_config
 from support import ROOT
 from support.inputs import image, write, write_parquet, write_tsv, write_zip
-from support.project import BIN
+from support.project import BIN, Project
 from support.scenario import Scenario, disk_use
 
 KINDS = all_kinds()
@@ -369,3 +369,10 @@ def test_build_without_a_terminal_prints_a_few_lines(project):
     assert len(text.splitlines()) < 15
     text = subprocess.check_output([BIN / "shardwright", "build", "--snakemake-log"], **options)
     assert "Building DAG" in text
+
+
+def test_a_folder_whose_name_is_not_utf8_is_refused(tmp_path):
+    project = Project(tmp_path / os.fsdecode(b"caf\xe9"))
+    write(project / "a.csv", "text\na\n")
+    project.configure(source={"format": "csv", "files": "a.csv"}, output={"format": "parquet"})
+    assert "is not UTF-8, which Arrow needs. Rename" in project.snakemake(fails=True).text

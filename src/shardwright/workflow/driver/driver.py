@@ -36,6 +36,10 @@ class Driver:
             self.config = load_config(raw)
         except BuildError as error:
             stop(str(error))
+        for folder in (Path(), self.config.cache_of(""), self.config.result_of("")):
+            path = str(folder.resolve())
+            if path != path.encode(errors="replace").decode():
+                stop(f"A name in {path} is not UTF-8, which Arrow needs. Rename that folder.")
         self.reporting = invocation.has_flag("--report", "--reporter")
         self.paths = Paths(self.config, invocation.build_id)
         self.goals = Goals(raw, self.config, invocation, self.paths, checkpoints)
