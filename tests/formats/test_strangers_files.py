@@ -153,7 +153,7 @@ def test_init_knows_compressed_files_and_any_name(project):
     write(project / f"raw/chat/{LATIN}.jsonl.zst", pa.compress(b'{"a": 7}\n', "zstd", asbytes=True))
     write(project / f"raw/{LATIN}/1.jpg", image(1))
     with contextlib.chdir(project.folder):
-        assert {name: own.source for name, own in find_sources(["raw"]).drafts.items()} == {
+        assert {name: own.source for name, own in find_sources(["raw"]).readings.items()} == {
             "caf": {"format": "folder", "files": "raw/caf?/**"},
             "chat": {"format": "jsonl", "files": "raw/chat/*.jsonl.zst"},
         }

@@ -39,19 +39,19 @@ def init(
 
 
 def _from_files(paths: list[str]) -> None:
-    from shardwright.cli.scaffold.draft import spread
+    from shardwright.cli.scaffold.paths import spread
     from shardwright.cli.scaffold.sources import find_sources
     from shardwright.cli.scaffold.text import HEADER, dataset_text, summary
     from shardwright.cli.scaffold.trial import try_out
     from shardwright.util.words import plural
 
     found, texts, problems = find_sources(paths), [], []
-    for name, draft in found.drafts.items():
-        trial = try_out(name, draft)
-        texts.append(dataset_text(name, draft, trial))
+    for name, reading in found.readings.items():
+        trial = try_out(name, reading)
+        texts.append(dataset_text(name, reading, trial))
         if trial.problem:
             problems += f"{name}: {trial.problem}".split("\n")
-        for line in summary(name, draft, trial):
+        for line in summary(name, reading, trial):
             echo(line, fg="yellow" if line.startswith(("  check:", "  warning:")) else None)
     if found.unused:
         examples = ", ".join(spread(found.unused, 3))

@@ -1,13 +1,12 @@
 """Finds the part of the samples' paths that names their classes."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from shardwright.cli.scaffold.formats import is_class_archive
-from shardwright.util.media import split_extension
+from shardwright.cli.scaffold.paths import BySplit, stem_of
 from shardwright.util.naming import split_named, words
 
 BATCH_WORDS = re.compile(
@@ -53,9 +52,7 @@ def levels(paths: list[str], split_depth: int | None) -> Iterator[Classes]:
         yield Classes(names, depth, f"{{label}}{ending}{rest}")
 
 
-def find_classes(
-    splits: dict[str, list[str]], depth: int | None, described: bool
-) -> dict[str, Classes]:
+def find_classes(splits: BySplit, depth: int | None, described: bool) -> dict[str, Classes]:
     """Choose each split's classes: names that another split has, at its depth, or likely ones.
 
     Where something else has `described` the samples, numbers and files' names are taken for ids.
@@ -64,11 +61,10 @@ def find_classes(
     found: dict[str, Classes] = {}
     for split in [*splits, *splits]:  # a later one may show an earlier one's classes
         own, known = proposed[split], found.values()
+        depths = {classes.depth for classes in known}
         choices = (
             [level for level in own if any(level.names.keys() & c.names for c in known)]
-            or [
-                v for v in own if v.depth in (c.depth for c in known) and not tells_nothing(v.names)
-            ]
+            or [level for level in own if level.depth in depths and not tells_nothing(level.names)]
             or [level for level in own if _is_likely(level, splits[split], described)]
         )
         worded = [v for v in choices if len({tuple(words(name)) for name in v.names}) > 1]
@@ -84,7 +80,7 @@ def _wordings(names: Iterable[str]) -> set[tuple[str, ...]]:
 
 
 def tells_nothing(names: Counter[str]) -> bool:
-    """As `batch_a`, `images_001` or `scans_part_2`."""
+    """Whether the names are like `batch_a`, `images_001` or `scans_part_2`."""
     worded = _wordings(names)
     own = min(worded)[-1:] if len(worded) == 1 < len(names) else set[str]().union(*worded)
     return bool(own) and all(map(BATCH_WORDS.fullmatch, own))
@@ -102,9 +98,8 @@ def _is_likely(level: Classes, paths: list[str], described: bool) -> bool:
 
 
 def _in_names(paths: list[str]) -> Classes | None:
-    """As in `cat.0.jpg` and `great_dane_12.jpg`."""
-    stems = (split_extension(os.path.basename(path))[0] for path in paths)
-    found = list(filter(None, map(NUMBERED_NAME.fullmatch, stems)))
+    """Find classes that start the files' names, as in `cat.0.jpg` and `great_dane_12.jpg`."""
+    found = list(filter(None, map(NUMBERED_NAME.fullmatch, map(stem_of, paths))))
     names, marks = Counter(match[1] for match in found), {match[2] for match in found}
     if len(found) < len(paths) or len(marks) > 1 or not 1 < len(names) <= len(paths) / 2:
         return None

@@ -14,21 +14,9 @@ from shardwright.util.magic import kind_of
 from shardwright.util.media import is_junk, medium_of, split_extension
 from shardwright.util.naming import words
 
-BY_EXTENSION = {
-    "csv": "csv",
-    "tsv": "csv",
-    "jsonl": "jsonl",
-    "ndjson": "jsonl",
-    "parquet": "parquet",
-    "tar": "tar",
-    "tgz": "tar",
-    "zip": "zip",
-    "tfrecord": "tfrecord",
-    "tfrecords": "tfrecord",
-    "arrow": "arrow",
-    "json": "json",
-    "txt": "txt",
-}
+FORMATS = ("csv", "jsonl", "parquet", "tar", "zip", "tfrecord", "arrow", "json", "txt")
+"""Each is named for its extension."""
+ALIASES = {"tsv": "csv", "ndjson": "jsonl", "tgz": "tar", "tfrecords": "tfrecord"}
 BUILDERS = {"arrow": "arrow", "json": "json", "txt": "text"}
 """Formats that are read through a loader of `datasets`."""
 SAMPLE_BYTES = 1 << 16
@@ -45,7 +33,7 @@ def format_of(path: str) -> str | None:
     extension = extension_of(path)
     if medium_of(extension) or extension in ("xml", "npy", "caption"):
         return None
-    known = BY_EXTENSION.get(extension)
+    known = extension if extension in FORMATS else ALIASES.get(extension)
     if known is None or extension == "tsv":
         start = head(path, SAMPLE_BYTES)
         if b"\n<eos>\t<eos>" in start:

@@ -1,4 +1,4 @@
-"""Joins every table that matches a draft's samples: by their paths, or by one of their columns."""
+"""Joins every table that matches the samples: by their paths, or by one of their columns."""
 
 import glob
 import os
@@ -6,336 +6,254 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from itertools import chain, product
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
-from shardwright.cli.scaffold.draft import Draft, one, per_split, some
-from shardwright.cli.scaffold.patterns import globs_for
-from shardwright.cli.scaffold.splits import may_name_splits, split_by_column
-from shardwright.cli.scaffold.tables import Table, as_keys
+from shardwright.cli.scaffold.keys import unshared
+from shardwright.cli.scaffold.paths import BySplit, folders_of, globs_for, one, per_split, some
+from shardwright.cli.scaffold.reading import Column, Reading
+from shardwright.cli.scaffold.splits import may_name_splits, split_cells
+from shardwright.cli.scaffold.tables import Table, distinct
 from shardwright.config.splits import EVERY_SPLIT
-from shardwright.formats.table.read import CLASH_PREFIX
 from shardwright.index.join.match import match_members, rooted
-from shardwright.util.naming import split_named, words
-from shardwright.util.words import counted, plural
+from shardwright.util.naming import words
+from shardwright.util.words import counted
 
 READ_WHOLE = 200 << 20
-"""Of a table with more bytes, only the first rows are compared with another's."""
+"""Of a table with more bytes, only the key and the first rows are compared with another's."""
 FILTER = "`unmatched: filter` leaves out such samples."
 VAGUE = {"id", "idx", "index", "column", "unnamed", "n", "no"}
 
-Paths = dict[str, list[str]]
-"""By split."""
+
+class PathMatch(NamedTuple):
+    """What a table's key finds among the samples' paths."""
+
+    table: Table
+    settings: dict[str, Any]
+    samples: BySplit
+    rows: int
+
+    @property
+    def paths(self) -> list[str]:
+        return list(chain(*self.samples.values()))
 
 
-class Matches(NamedTuple):
-    samples: Paths
-    """Those that have a row."""
-    used: int
-    """How many rows reach a sample."""
-    repeated: int
-    unused: int
-
-
-class Link(NamedTuple):
-    """A table's column `key` has so many values of the samples' column `match`."""
+class ColumnMatch(NamedTuple):
+    """A table's column `key` has so many values of the samples' column `name`."""
 
     shared: int
     table: Table
     key: str
-    match: str
-    uses_all: bool
-    """Whether nearly all the table's rows reach a sample."""
+    name: str
 
 
-class Joiner:
-    def __init__(self, draft: Draft, tables: list[Table], taken: Collection[str] = ()) -> None:
-        """`tables` are the proposals. The samples have the columns `taken` already."""
-        self.draft, self.left, self._taken = draft, tables, set(taken)
-        self.joined: list[Table] = []
-        self._columns: dict[str, tuple[Table, str]] = {}
-        """Where each of the samples' columns comes from."""
-        self._linked: dict[Table, Link] = {}
-        self._all_values = cache(lambda table, name: as_keys(row[0] for row in table.read([name])))
+def join_by_path(reading: Reading, table: Table, samples: BySplit, classes: Collection[str]) -> int:
+    """Join a table whose key names the files. Return how many it gives one of the `classes`."""
+    match = _match_paths(_assign_splits(reading, table, samples), samples)
+    settings = match.settings
+    labels = (name for name, own in table.first_values.items() if own and own <= set(classes))
+    if label := next(labels, None):
+        settings.pop("repeats", None)
+        settings["label"] = label
+    elif not settings.keys() & {"repeats", "per_folder"} and (name := _same_key(reading, table)):
+        settings.pop("strip", None)
+        settings["match"] = name  # which adds no second key column
+    names = _add(reading, match.table, settings, match.rows)
+    if lacking := sum(map(len, samples.values())) - len(match.paths):
+        settings["unmatched"] = "keep"
+        reading.lacks(lacking, f"row in {some(match.table.paths)}", names, FILTER)
+    return len(match.paths) if label else 0
 
-    def take(
-        self, table: Table, skip: Collection[str | None] = (), listed: bool = False
-    ) -> list[str]:
-        """Give the samples a table's columns, and return their names there."""
-        self.left = [other for other in self.left if not other.shares_rows(table)]
-        self.joined.append(table)
-        self.draft.also_reads.update(table.tree.on_disk(table.paths), table.paths)
-        names = []
-        for column in (column for column in table.lead.columns if column not in skip):
-            name = column
-            while name in self._taken:
-                name = CLASH_PREFIX + name
-            self._taken.add(name)
-            names.append(name)
-            if not listed or column == table.lead.keys[0].column:
-                self._columns[name] = table, column
-            if any(column not in sheet.columns for sheet in table.sheets):
-                self.draft.nullable.add(name)
-        return names
 
-    def by_paths(self, table: Table, samples: Paths, classes: Collection[str]) -> list[str]:
-        """Join a table whose key names the files. Return those that it gives one of `classes`."""
-        key, table = table.lead.keys[0].column, self._served(table, samples)
-        settings, matches = _path_settings(table), _match(table, samples)
-        matched = [path for own in matches.samples.values() for path in own]
-        note = f"joined on `{key}` to {plural(len(matched), 'sample')}"
-        labels = (name for name, own in table.first_values.items() if own and own <= set(classes))
-        label = next(labels, None)
-        if label:
-            settings["label"] = label
-            note += f", whose labels are its `{label}`"
-        elif matches.repeated:
-            settings["repeats"] = "list"
-            note += "; several rows for one become lists"
-        elif "per_folder" not in settings and (twin := self._same_key(table)):
-            settings = _settings(table, key) | {"match": twin}  # which adds no second key column
-        if matches.unused:
-            note += counted("; {n} <row names|rows name> none", matches.unused)
-        names = self.take(
-            table, [label, key if "match" in settings else None], "repeats" in settings
+def join_lists(reading: Reading, table: Table, paths: list[str]) -> BySplit:
+    """Give each split the samples that its file of the table names, and return those."""
+    samples = dict.fromkeys(table.files, paths)
+    match = _match_paths(table, samples)
+    overlap = len(match.paths) > len(set(match.paths)) or len(table.files) == 1
+    if overlap and len(table.paths) > len(table.files):  # as `trainlist01` and `trainlist02`
+        divisions = (
+            replace(table, files={s: [path] for s, path in zip(table.files, own, strict=True)})
+            for own in zip(*table.files.values(), strict=False)
         )
-        if lacking := sum(map(len, samples.values())) - len(matched):
-            settings["unmatched"] = "keep"
-            self.draft.lacks(lacking, f"row in {table.shown}", names, FILTER)
-        self.draft.checks += doubts(table, samples)
-        self._add(table, settings, note, matches.used)
-        return matched if label else []
+        match = max((_match_paths(d, samples) for d in divisions), key=lambda m: len(set(m.paths)))
+        reading.checks.append(f"The lists hold several divisions. {some(match.table.paths)} count.")
+    listed = set(match.paths)
+    if shared := len(match.paths) - len(listed):
+        reading.checks.append(counted("{n} <sample is|samples are> in several lists.", shared))
+    match.settings["unmatched"] = "filter" if "train" in table.files else "rest"
+    names = _add(reading, match.table, match.settings, match.rows)
+    if "train" not in table.files:
+        reading.nullable.update(names)
+    return {"train": [path for path in paths if path not in listed]} | match.samples
 
-    def _same_key(self, table: Table) -> str | None:
-        """The key of an earlier table, if it has all the values of this one's."""
-        key = table.lead.keys[0].column
-        for name, (other, column) in self._columns.items():
-            is_key = other.lead.keys and column == other.lead.keys[0].column
-            is_alike = is_key and other.first_values[column] & table.first_values[key]
-            if is_alike and self._all_values(table, key) <= self._all_values(other, column):
-                return name
-        return None
 
-    def by_lists(self, table: Table, paths: list[str]) -> Paths:
-        """Give each split the samples that its file of the table names, and return those."""
+def join_by_columns(reading: Reading, tables: list[Table]) -> list[Table]:
+    """Join each table that has a row for most values of one of the samples' columns.
 
-        def listed(table: Table) -> Counter[str]:
-            return Counter(
-                chain(*_match(table, dict.fromkeys(table.files, paths)).samples.values())
+    Return those of which nearly all rows reach a sample.
+    """
+    used_up = []
+    while matches := [m for t in tables if reading.is_free(t) for m in _match_columns(reading, t)]:
+        shared, table, key, name = max(matches, key=lambda match: match.shared)
+        if shared >= 0.9 * len(_values(table, key)):
+            used_up.append(table)
+        if len(table.files) == 1:
+            table = replace(table, files={EVERY_SPLIT: table.paths})
+        settings = _settings(table, key) | {"match": name, "unmatched": "keep"}
+        column, names = reading.columns[name], _add(reading, table, settings, shared)
+        if lacking := len(_values(column.table, column.name)) - shared:
+            reading.nullable.update(names)
+            values = counted("{n} <value|values>", lacking)
+            reading.checks.append(f"{some(table.paths)}: no row for {values} of `{name}`. {FILTER}")
+    return used_up
+
+
+def split_by_column(reading: Reading) -> None:
+    """Let a column divide the samples, if they are still one split and its values name some."""
+    for name, column in reading.columns.items():
+        head = column.table.head[column.name]
+        if len(reading.splits) > 1 or not may_name_splits(column.name, head):
+            continue
+        splits, counts = split_cells(name, column.cells())
+        if splits:
+            values = {split: one(own) for split, own in splits.items()}
+            reading.source["split_by"] = {"column": name, "values": values}
+            reading.counts = {split: sum(counts[v] for v in own) for split, own in splits.items()}
+        if strays := sorted(map(repr, counts.keys() - chain(*splits.values()))):
+            fate = "are in no split, and are filtered" if splits else "are all in `train`"
+            reading.checks.append(
+                f"Samples whose `{name}` is {some(strays)} {fate}. If those name splits, list them "
+                f"in `split_by: {{column: {name}, values: {{train: ..., test: ...}}}}`."
             )
 
-        draft, named = self.draft, listed(table)
-        overlap = named.total() > len(named) or len(table.files) == 1
-        if overlap and len(table.paths) > len(table.files):
-            divisions = [
-                replace(table, files={s: [path] for s, path in zip(table.files, own, strict=True)})
-                for own in zip(*table.files.values(), strict=False)
-            ]
-            table = max(divisions, key=lambda division: len(listed(division)))
-            draft.checks.append(f"The lists hold several divisions. {table.shown} are used.")
-            named = listed(table)
-        if shared := named.total() - len(named):
-            draft.checks.append(counted("{n} <sample is|samples are> in several lists.", shared))
-        matches = _match(table, dict.fromkeys(table.files, paths))
-        settings = _path_settings(table) | ({"repeats": "list"} if matches.repeated else {})
-        settings["unmatched"] = "filter" if "train" in table.files else "rest"
-        columns = self.take(table, (), "repeats" in settings)
-        note = "each split takes the files in its list, and counts the rest as filtered"
-        self._add(table, settings, note, matches.used)
-        draft.checks += doubts(table, {})
-        rest = [path for path in paths if path not in named]
-        if "train" not in table.files:
-            draft.nullable.update(columns)
-            draft.notes.append("`train` has the files that no list names")
-        elif rest:
-            draft.checks.append(f"No row names {plural(len(rest), 'file')}, such as {rest[0]}.")
-        return {"train": rest} | matches.samples
 
-    def _served(self, table: Table, samples: Paths) -> Table:
-        """Give each split its files, so that no row goes to a namesake in another."""
-        found = table.lead.keys[0].found
-        reached = {split for split, own in samples.items() if set(found.values()).intersection(own)}
-        named = {split: paths for split, paths in table.files.items() if split in samples}
-        if len(samples) > 1 and named and (len(named) > 1 or reached <= named.keys()):
-            return replace(table, files=named)
-        names = [set(map(os.path.basename, own)) for own in samples.values()]
-        has_namesakes = sum(map(len, names)) > len(set.union(*names))
-        in_one_folder = len(set(map(os.path.dirname, table.paths))) == 1
-        if has_namesakes and in_one_folder and not any("/" in value for value in found):
-            split = next(iter(samples))
-            self.draft.checks.append(
-                f"Several splits have files of one name, so the table serves only `{split}`. See "
-                "`table.files`."
-            )
-            return replace(table, files={split: table.paths})
-        return replace(table, files={EVERY_SPLIT: table.paths})
+def _add(reading: Reading, table: Table, settings: dict[str, Any], explained: int) -> list[str]:
+    """Add a table to the source, and return the names of the columns that it brings."""
+    earlier = reading.source.get("table", [])
+    earlier = earlier if isinstance(earlier, list) else [earlier]
+    reading.source["table"] = [*earlier, settings] if earlier else settings
+    reading.explained += explained
+    key, match = settings["key"], reading.columns.get(settings.get("match", ""))
+    added = reading.add_table(table, skip=[settings.get("label"), key if match else None])
+    for name, column in added.items():
+        if "repeats" not in settings or column == key:
+            reading.columns[name] = Column(table, column, key, match)
+    return list(added)
 
-    def by_columns(self) -> list[Link]:
-        """Join each table that has a row for most values of one of the samples' columns."""
-        while links := [link for table in self.left for link in self._links(table)]:
-            link = max(links, key=lambda link: link.shared)
-            table, total = link.table, len(self._values(*self._columns[link.match]))
-            if len(table.files) == 1:
-                table = replace(table, files={EVERY_SPLIT: table.paths})
-            self._linked[table] = link
-            names = self.take(table, [link.key])
-            if link.shared < total:
-                self.draft.nullable.update(names)
-                self.draft.checks.append(
-                    f"{table.shown} has no row for {total - link.shared:,} of the {total:,} values "
-                    f"of `{link.match}`. {FILTER}"
-                )
-            settings = _settings(table, link.key) | {"match": link.match, "unmatched": "keep"}
-            note = f"joined on `{link.key}` to the samples' `{link.match}`"
-            self._add(table, settings, note, link.shared)
-        return list(self._linked.values())
 
-    def _links(self, table: Table) -> Iterator[Link]:
-        """Propose each column of distinct values that the samples have too."""
-        columns = table.lead.columns
-        has_other_splits = len(table.files) > 1 and table.files.keys() - set(self.draft.splits)
-        adds_nothing = table.lead.has_header and columns.keys() <= self._taken
-        if has_other_splits or adds_nothing or len(columns) < 2:
-            return
-        for key, (name, (other, column)) in product(columns, self._columns.items()):
-            own = table.first_values[key]
-            if len(own) < len(columns[key]) or len(own & other.first_values[column]) < 2:
-                continue
-            keys, values = self._values(table, key), self._values(other, column)
-            # Numbers agree by chance, so the columns' names must too, or else every number.
-            topic = f"{key} {os.path.basename(table.paths[0]).partition('.')[0]}"
-            is_exact = keys == values and not table.lead.has_header
-            is_id = all(value.count(" ") < 3 for value in own) and any(map(words, own))
-            shared = len(keys & values)
-            if (is_id or is_exact or _nouns(topic) & _nouns(name)) and 2 * shared > len(values):
-                yield Link(shared, table, key, name, shared >= 0.9 * len(keys))
+def _assign_splits(reading: Reading, table: Table, samples: BySplit) -> Table:
+    """Give each split its files of the table, so that no row goes to a namesake in another."""
+    found = table.keys[0].found
+    reached = {split for split, own in samples.items() if set(found.values()).intersection(own)}
+    named = {split: paths for split, paths in table.files.items() if split in samples}
+    if len(samples) > 1 and named and (len(named) > 1 or reached <= named.keys()):
+        return replace(table, files=named)
+    names = [set(map(os.path.basename, own)) for own in samples.values()]
+    has_namesakes = sum(map(len, names)) > len(set.union(*names))
+    split = EVERY_SPLIT
+    if has_namesakes and len(folders_of(table.paths)) == 1 and "/" not in "".join(found):
+        split = next(iter(samples))
+        reading.checks.append(
+            f"Several splits have files of one name, so the table serves only `{split}`. See "
+            "`table.files`."
+        )
+    return replace(table, files={split: table.paths})
 
-    def _values(self, table: Table, column: str) -> set[str]:
-        size = sum(map(os.path.getsize, table.tree.local(table.paths).values()))
-        return table.first_values[column] if size > READ_WHOLE else self._all_values(table, column)
 
-    def _cells(self, name: str) -> Iterator[Any]:
-        """Yield each sample's value of a column."""
-        table, column = self._columns[name]
-        if table not in self._linked:
-            return (cell for (cell,) in table.read([column]))
-        link = self._linked[table]
-        by_key = {str(key): cell for key, cell in table.read([link.key, column])}
-        return (by_key.get(str(value)) for value in self._cells(link.match))
+def _match_paths(table: Table, samples: BySplit) -> PathMatch:
+    """Match all the table's rows with the samples' paths, as the build will."""
 
-    def _add(self, table: Table, settings: dict[str, Any], note: str, explained: int) -> None:
-        source = self.draft.source
-        earlier = source.get("table", [])
-        earlier = earlier if isinstance(earlier, list) else [earlier]
-        source["table"] = [*earlier, settings] if earlier else settings
-        self.draft.notes.append(f"table: {table.shown}, {note}")
-        self.draft.explained += explained
+    def text(path: str) -> str:
+        return os.fsencode(path).decode(errors="backslashreplace")
 
-    def find_split_column(self) -> None:
-        """Let a column divide the samples, if they are still one split and its values name some."""
-        for name, (table, column) in self._columns.items():
-            if len(self.draft.splits) == 1 and may_name_splits(column, table.lead.columns[column]):
-                split_by_column(self.draft, name, Counter(self._cells(name)))
+    key, home = table.keys[0], os.path.dirname(table.paths[0])
+    settings = _settings(table, key.column)
+    beside = (p.startswith(os.path.normpath(os.path.join(home, v))) for v, p in key.found.items())
+    strip = Counter(unshared(*found) for found in key.found.items()).most_common(1)[0][0]
+    if all(beside) and any(len(folders_of(own)) > 1 for own in table.files.values()):
+        settings["per_folder"] = True
+    elif strip:
+        settings["strip"] = strip
 
-    def check_unused(self, tables: list[Table]) -> None:
-        """Name those of the proposed tables, or of their files, that are not joined."""
-        used = {(path, t.lead.settings.get("field")) for t in self.joined for path in t.paths}
-        unused = {}
-        for sheet in (sheet for table in tables for sheet in table.sheets):
-            path, field = sheet.paths[0], sheet.settings.get("field")
-            if path not in self.draft.also_reads:
-                unused[path] = path
-            elif field and (path, field) not in used:
-                unused[f"{path} {field}"] = f"the field `{field}` of {path}"
-        if unused:
-            self.draft.checks.append(
-                f"Not joined: {some(unused.values())}. If that describes the samples, add it to "
-                "`source.table`."
-            )
+    found, rows = dict[str, list[str]](), 0
+    for split, files in table.files.items():
+        keys = []
+        for path in files:
+            cells = pa.array([cell for (cell,) in table.rows([key.column], [path])], pa.string())
+            folder = text(os.path.dirname(path)) if "per_folder" in settings else ""
+            keys.append(rooted(cells, settings.get("strip"), folder))
+        served = [(s, path) for s in samples if split in (s, EVERY_SPLIT) for path in samples[s]]
+        paths = pa.array([text(path) for _, path in served], pa.string())
+        matches = match_members(pa.concat_arrays(keys), [paths])
+        for (name, path), row in zip(served, matches.rows, strict=True):
+            found.setdefault(name, []).extend([path] if row >= 0 else [])
+        rows += sum(map(len, keys)) - len(matches.unused)
+        if len(matches.repeated):
+            settings["repeats"] = "list"
+    return PathMatch(table, settings, found, rows)
+
+
+def _same_key(reading: Reading, table: Table) -> str | None:
+    """The key of an earlier table, if it has all the values of this one's."""
+    for name, column in reading.columns.items():
+        is_key = column.name == column.table.key
+        if is_key and _values(table, table.key) <= _values(column.table, column.name):
+            return name
+    return None
+
+
+def _match_columns(reading: Reading, table: Table) -> Iterator[ColumnMatch]:
+    """Propose each column of distinct values that the samples have too."""
+    has_other_splits = len(table.files) > 1 and table.files.keys() - set(reading.splits)
+    adds_nothing = table.has_header and table.head.keys() <= reading.names
+    if has_other_splits or adds_nothing or len(table.head) < 2:
+        return
+    for key, (name, column) in product(table.head, reading.columns.items()):
+        first, other = table.first_values[key], column.table
+        name_files = key == table.key and column.name == other.key
+        may_agree = name_files or len(first & other.first_values[column.name]) > 1
+        if len(first) < len(table.head[key]) or not may_agree:
+            continue
+        keys, values = _values(table, key), _values(other, column.name)
+        # Numbers agree by chance, so the columns' names must too, or else every number.
+        topic = f"{key} {os.path.basename(table.paths[0]).partition('.')[0]}"
+        is_exact = keys == values and not table.has_header
+        is_id = all(value.count(" ") < 3 for value in first) and any(map(words, first))
+        shared = len(keys & values)
+        if (is_id or is_exact or _nouns(topic) & _nouns(name)) and 2 * shared > len(values):
+            yield ColumnMatch(shared, table, key, name)
 
 
 def _nouns(text: str) -> set[str]:
     return {word.rstrip("s") for word in words(text)} - VAGUE
 
 
-def _match(table: Table, samples: Paths) -> Matches:
-    """Match all the table's rows with the samples' paths, as the build will."""
-
-    def text(path: str) -> str:
-        return os.fsencode(path).decode(errors="backslashreplace")
-
-    settings, found, rows, repeated, unused = _path_settings(table), {}, 0, 0, 0
-    for split, files in table.files.items():
-        keys = [pa.array([], pa.string())]
-        for path in files:
-            cells = pa.array(
-                [cell for (cell,) in table.read([settings["key"]], [path])], pa.string()
-            )
-            folder = text(os.path.dirname(path)) if "per_folder" in settings else ""
-            keys.append(rooted(cells, settings.get("strip"), folder))
-        served = {name: own for name, own in samples.items() if split in (name, EVERY_SPLIT)}
-        paths = [pa.array(map(text, own), pa.string()) for own in served.values()]
-        matches = match_members(pa.concat_arrays(keys), paths)
-        pieces = np.split(matches.rows, np.cumsum(list(map(len, paths))))
-        for (name, own), piece in zip(served.items(), pieces, strict=False):
-            found[name] = [own[at] for at in np.flatnonzero(piece >= 0)]
-        rows += sum(map(len, keys))
-        repeated += len(matches.repeated)
-        unused += len(matches.unused)
-    return Matches(found, rows - unused, repeated, unused)
-
-
-def _path_settings(table: Table) -> dict[str, Any]:
-    key, folder = table.lead.keys[0], os.path.dirname(table.paths[0])
-    settings = _settings(table, key.column)
-    beside = all(
-        p.startswith(os.path.normpath(os.path.join(folder, v))) for v, p in key.found.items()
-    )
-    if beside and any(len(set(map(os.path.dirname, own))) > 1 for own in table.files.values()):
-        return settings | {"per_folder": True}
-    return settings | ({"strip": key.strip()} if key.strip() else {})
+@lru_cache(maxsize=64)
+def _values(table: Table, column: str) -> set[str]:
+    size = sum(map(os.path.getsize, table.tree.local(table.paths).values()))
+    if size > READ_WHOLE and column != table.key:
+        return table.first_values[column]
+    return distinct(cell for (cell,) in table.rows([column]))
 
 
 def _settings(table: Table, key: str) -> dict[str, Any]:
+    """The settings that find and parse the table."""
     tree, files, inside = table.tree, {}, {}
     for split, paths in table.files.items():
         files[split] = one(globs_for(tree.on_disk(paths), grow=False))
-        members = sorted({glob.escape(tree.member(p)) for p in paths if tree.archive_of(p)})
+        members = {glob.escape(tree.member(path)) for path in paths if tree.archive_of(path)}
         if len(members) > 1:
-            members = sorted({re.sub(r"\d+", "[0-9]*", member) for member in members})
+            members = {re.sub(r"\d+", "[0-9]*", member) for member in members}
         if len(members) > 3:
-            members = sorted({f"**/{os.path.basename(member)}" for member in members})
+            members = {f"**/{os.path.basename(member)}" for member in members}
         if members:
-            inside[split] = one(members)
+            inside[split] = one(sorted(members))
     settings = {"files": files.get(EVERY_SPLIT, files)}
     if len(inside) == len(files):
         settings["files"] = per_split(files, files)
     if inside:
         settings["inside"] = inside.get(EVERY_SPLIT, inside)
-    return settings | {"key": key} | table.lead.settings
-
-
-def doubts(table: Table, samples: Paths) -> Iterator[str]:
-    """Name another column that could be the key, and one that contradicts the samples' splits."""
-    (key, *others), columns = table.lead.keys, table.lead.columns
-    rivals = [other.column for other in others if len(other.found) >= 0.9 * len(key.found)]
-    if rivals and not key.is_path:
-        yield f"`{key.column}` is the key, but the values of `{rivals[0]}` name files too."
-    elif key.is_counter:
-        yield f"`{key.column}` only counts the rows. If row N is not file N, change `table.key`."
-    split_of = {path: split for split, own in samples.items() for path in own if len(samples) > 1}
-    for column in (
-        name for name in columns if name != key.column and may_name_splits(name, columns[name])
-    ):
-        for value, said in zip(columns[key.column], columns[column], strict=True):
-            path = key.found.get(str(value), "")
-            if path in split_of and split_named(str(said)) not in (None, split_of[path]):
-                yield (
-                    f"`{column}` has '{said}' for {path}, which is in `{split_of[path]}`. To go by "
-                    "the column, let `files` be one list of all folders, and set `split_by`."
-                )
-                return
+    return settings | {"key": key} | table.settings

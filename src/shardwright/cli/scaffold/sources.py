@@ -1,4 +1,4 @@
-"""Sorts the files below some paths into datasets."""
+"""Sorts the files below some paths into datasets, and takes the best reading of each."""
 
 import os
 import re
@@ -6,11 +6,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from shardwright.cli.scaffold import tools
-from shardwright.cli.scaffold.draft import Draft
-from shardwright.cli.scaffold.media import draft_media
-from shardwright.cli.scaffold.patterns import common_folder, shared_start
-from shardwright.cli.scaffold.rows import NOTES, draft_lance, draft_rows
+from shardwright.cli.scaffold import manifests, tools
+from shardwright.cli.scaffold.checks import check_media, check_rows
+from shardwright.cli.scaffold.joins import join_by_columns, split_by_column
+from shardwright.cli.scaffold.loads import propose_loaded
+from shardwright.cli.scaffold.paths import common_folder, shared_start
+from shardwright.cli.scaffold.reading import Reading
+from shardwright.cli.scaffold.rows import NOTES, group_files, read_rows
+from shardwright.cli.scaffold.samples import Samples
+from shardwright.cli.scaffold.tables import propose_tables
 from shardwright.cli.scaffold.tree import ARCHIVES, Tree, files_below
 from shardwright.config.stages import RULE_NAMES
 from shardwright.util.errors import BuildError
@@ -25,45 +29,86 @@ MANY_DOCUMENTS, LONGEST_DOCUMENTS = 20, 100_000
 
 @dataclass(frozen=True)
 class FoundSources:
-    drafts: dict[str, Draft]
-    """By a name for each."""
+    readings: dict[str, Reading]
+    """By a name for each dataset."""
     unused: list[str]
     """The files that none of them reads, those in archives too."""
 
 
 def find_sources(paths: Sequence[str]) -> FoundSources:
-    files = files_below(paths)
-    tools.refuse_unreadable(files)
-    tables = tools.lance_tables(files)
-    theirs = set(tools.not_data(files))
-    within = tuple(f"{table}/".removeprefix("./") for table in tables)
-    tree = Tree([file for file in files if file not in theirs and not file.startswith(within)])
-    free, drafts = set(tree.paths), draft_lance(tree, tables)
+    files, lance = tools.data_files(files_below(paths))
+    tree, readings = Tree(files), []
+    free = set(tree.paths)
 
-    def add(draft: Draft) -> None:
-        drafts.append(draft)
-        read = [*draft.paths, *draft.also_reads]
-        free.difference_update(read, tree.on_disk(read))
+    def take(*taken: Reading) -> None:
+        for reading in taken:
+            readings.append(reading)
+            read = [*reading.files, *reading.also_reads]
+            free.difference_update(read, tree.on_disk(read))
 
-    groups = _media(tree)
-    for medium, own in groups:
-        left = [path for path in own if path in free]
-        matters = own is groups[0][1] or len(own) > max(2, len(groups[0][1]) / MINOR)
-        if len(left) == len(own) and matters:
-            add(draft_media(tree, own, medium, free))
-    if not drafts and (documents := _documents(tree)):
-        add(draft_media(tree, documents, "text", free))
+    are_splits = lance and all(split_named(os.path.basename(table)) for table in lance)
+    groups = [lance] if are_splits else [[table] for table in lance]
+    take(*_read_rows(tree, [("lance", group) for group in groups]))
+    media = _media(tree)
+    for medium, own in media:
+        matters = own is media[0][1] or len(own) > max(2, len(media[0][1]) / MINOR)
+        if matters and free.issuperset(own):
+            take(_read_media(tree, own, medium, free.difference(own)))
+    if not readings and (documents := _documents(tree)):
+        take(_read_media(tree, documents, "text", free.difference(documents)))
     # What lies beside samples and does not name them, such as a list of classes, is no dataset.
+    are_described = any(reading.source.keys() & {"table", "load"} for reading in readings)
+    barred = (*ARCHIVES, "csv", "jsonl") if are_described else ARCHIVES
     rows = {
-        file: kind for file, kind in tree.formats.items() if file in free and kind not in ARCHIVES
+        file: kind for file, kind in tree.formats.items() if file in free and kind not in barred
     }
-    if any("table" in draft.source or "load" in draft.source for draft in drafts):
-        rows = {file: kind for file, kind in rows.items() if kind not in ("csv", "jsonl")}
-    for draft in draft_rows(tree, rows, alone=not drafts):
-        add(draft)
-    if not drafts:
+    take(*_read_rows(tree, list(group_files(tree, rows, alone=not readings))))
+    if not readings:
         raise BuildError(_nothing_in(tree, paths))
-    return FoundSources(dict(_named(drafts, tree)), [path for path in tree.paths if path in free])
+    return FoundSources(dict(_named(readings, tree)), [path for path in tree.paths if path in free])
+
+
+def _read_media(tree: Tree, media: list[str], medium: str, others: set[str]) -> Reading:
+    """Take the reading of the `media` that explains the most, of them and of the `others`."""
+    proposals = [*(propose_loaded(media) if medium != "text" else ()), set[str]()]
+    rivals = (Samples(tree, media, medium, loaded, others) for loaded in proposals)
+    samples = max(rivals, key=lambda own: (len(own.loaded.intersection(media)), len(own.paths)))
+
+    rest, checks = (
+        sorted(others.difference(samples.loaded, *samples.sidecars.values())),
+        list[str](),
+    )
+    classes = {name for own in samples.classes.values() for name in own.names}
+    proposed = propose_tables(tree, rest, media, classes, checks)
+    # A table would make the source ignore the fields in the samples' own JSON files.
+    tables = [] if samples.have("json") else proposed
+    plain = samples.depth is None and not samples.classes and not samples.loads
+    readings = [  # the first wins a tie
+        *manifests.by_keys(tables, set(media), medium, plain),
+        samples.reading(tables),
+        *manifests.by_spelling(tables, set(media), medium),
+    ]
+    for reading in readings:
+        join_by_columns(reading, tables)
+    best = max(readings, key=lambda reading: reading.explained)
+    split_by_column(best)
+    best.checks += [*checks, *check_media(best, samples, media, proposed, rest)]
+    return best
+
+
+def _read_rows(tree: Tree, groups: list[tuple[str, list[str]]]) -> list[Reading]:
+    """Read each group of files as a dataset, unless it only describes the rows of a larger one."""
+    readings = [read_rows(tree, kind, paths) for kind, paths in groups]
+    ranked = [reading for reading in readings if reading.tables]
+    ranked.sort(key=lambda own: (len(own.splits) == 1, -sum(map(os.path.getsize, own.files))))
+    tables, joined = [reading.tables[0] for reading in ranked], set[str]()
+    for at, reading in enumerate(ranked, 1):
+        if reading.files[0] not in joined:
+            joined.update(table.paths[0] for table in join_by_columns(reading, tables[at:]))
+            split_by_column(reading)
+    for reading, (_, paths) in zip(readings, groups, strict=True):
+        reading.checks += check_rows(reading, paths)
+    return [reading for reading in readings if reading.files[0] not in joined]
 
 
 def _media(tree: Tree) -> list[tuple[str, list[str]]]:
@@ -110,19 +155,19 @@ def _nothing_in(tree: Tree, paths: Sequence[str]) -> str:
     )
 
 
-def _named(drafts: list[Draft], tree: Tree) -> Iterator[tuple[str, Draft]]:
-    """By their folder or, where several lie in the same, by what their files' names share."""
+def _named(readings: list[Reading], tree: Tree) -> Iterator[tuple[str, Reading]]:
+    """Name each by its folder or, where several lie in one, by what its files' names share."""
     taken = set(RULE_NAMES)
-    places = [common_folder(tree.on_disk(draft.paths)) for draft in drafts]
-    for draft, place in zip(drafts, places, strict=True):
+    places = [common_folder(tree.on_disk(reading.files)) for reading in readings]
+    for reading, place in zip(readings, places, strict=True):
         words = os.path.abspath(place).split("/")[-2:]
-        if places.count(place) > 1 and draft.counts is None:
-            stems = [os.path.basename(path).partition(".")[0] for path in draft.paths]
+        if places.count(place) > 1 and not reading.counts:
+            stems = [os.path.basename(path).partition(".")[0] for path in reading.files]
             start = shared_start(stems)
             words.append(start if start in stems else re.sub(r"[^\W_]*$", "", start))
         names = [re.sub(r"[^A-Za-z0-9]+", "_", word).strip("_")[:40] for word in reversed(words)]
         name = next((name for name in names if not VAGUE_NAMES.fullmatch(name)), "data")
         while name in taken:
-            name += f"_{draft.source['format']}"
+            name += f"_{reading.source['format']}"
         taken.add(name)
-        yield name, draft
+        yield name, reading

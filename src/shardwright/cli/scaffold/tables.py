@@ -1,4 +1,4 @@
-"""Proposes tables: sets of files that are read in one way."""
+"""Proposes tables: sets of files that are parsed in one way."""
 
 import json
 import os
@@ -7,20 +7,20 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from shardwright.cli.scaffold.formats import extension_of
-from shardwright.cli.scaffold.keys import KeyFinder
-from shardwright.cli.scaffold.patterns import common_folder
-from shardwright.cli.scaffold.sheets import KINDS, Sheet, readings
-from shardwright.cli.scaffold.splits import by_split
-from shardwright.cli.scaffold.tree import Tree, series
-from shardwright.config import table as settings
+from shardwright.cli.scaffold.keys import Key, KeyFinder
+from shardwright.cli.scaffold.parsers import FORMATS, ROWS, Head, parse
+from shardwright.cli.scaffold.paths import BySplit, common_folder, series
+from shardwright.cli.scaffold.splits import split_files
+from shardwright.cli.scaffold.tree import Tree
 from shardwright.config.splits import EVERY_SPLIT
+from shardwright.config.table import Table as TableSettings
 from shardwright.formats.table.read import TableReader
 from shardwright.storage.inputs.input import File, Input
 from shardwright.util.errors import BuildError
@@ -34,94 +34,104 @@ NO_TABLE = re.compile(r"readme|licen[cs]e|copying|citation|changelog|submission|
 @dataclass(frozen=True, eq=False)
 class Table:
     tree: Tree
-    sheets: list[Sheet]
-    files: dict[str, list[str]]
-    """By the split that their names give, or for every split."""
+    files: BySplit
+    format: str | None
+    settings: dict[str, Any]
+    head: Head
+    """Of its first file, as `test` may have fewer columns."""
+    keys: list[Key] = field(default_factory=list)
+    parts: list["Table"] = field(default_factory=list)
+    """A table for each numbered series of its files."""
 
     @property
     def paths(self) -> list[str]:
-        return [path for own in self.files.values() for path in own]
+        return list(chain(*self.files.values()))
 
-    @cached_property
-    def lead(self) -> Sheet:
-        """The sheet whose columns count, as those of `test` may be fewer."""
-        return next(sheet for sheet in self.sheets if self.paths[0] in sheet.paths)
+    @property
+    def key(self) -> str | None:
+        return self.keys[0].column if self.keys else None
+
+    @property
+    def has_header(self) -> bool:
+        return not self.settings.keys() & {"columns", "line"}
 
     @cached_property
     def first_values(self) -> dict[str, set[str]]:
-        """The texts and whole numbers in the first rows of each column."""
-        return {name: as_keys(cells) for name, cells in self.lead.columns.items()}
-
-    def merit(self) -> tuple[bool, int]:
-        named = sum(len(s.keys[0].found) * len(s.paths) for s in self.sheets if s.keys)
-        return len(self.files) > 1, named
+        return {name: distinct(cells) for name, cells in self.head.items()}
 
     def shares_rows(self, other: "Table") -> bool:
         """Whether the two are readings of the same rows. A JSON file may hold several tables."""
-        fields = {table.lead.settings.get("field") for table in (self, other)}
-        files = [{sheet.paths[0] for sheet in table.sheets} for table in (self, other)]
+        fields = {table.settings.get("field") for table in (self, other)}
+        files = [{part.paths[0] for part in table.parts or [table]} for table in (self, other)]
         return bool(files[0] & files[1]) and (len(fields) == 1 or None in fields)
 
-    @property
-    def shown(self) -> str:
-        paths = self.paths
-        return ", ".join(paths) if len(paths) <= 3 else f"{len(paths):,} files like {paths[0]}"
-
-    def read(self, names: list[str], paths: list[str] | None = None) -> Iterator[tuple[Any, ...]]:
+    def rows(self, names: list[str], paths: list[str] | None = None) -> Iterator[tuple[Any, ...]]:
         """Yield those cells of all rows. The trial tells of a file that cannot be read."""
-        plain = (n for n in (*names, *self.lead.columns) if self.first_values.get(n))
-        key = next(plain, names[0])
-        table = settings.Table.model_validate({"files": "*", "key": key, **self.lead.settings})
+        key = next((name for name in (*names, *self.head) if self.first_values.get(name)), names[0])
+        settings = TableSettings.model_validate({"files": "*", "key": key, **self.settings})
         for path, local in self.tree.local(paths or self.paths).items():
             file = Input(path, "", (File(path, local, 0, None, path),))
             with tempfile.TemporaryDirectory() as scratch, suppress(BuildError, KeyError):
-                contents = TableReader(table, set(names), Path(scratch)).read([file])
+                contents = TableReader(settings, set(names), Path(scratch)).read([file])
                 for _, batch in contents.batches:
                     own = (batch[contents.key if n == key else n].to_pylist() for n in names)
                     yield from zip(*own, strict=True)
 
 
-def as_keys(cells: Iterable[Any]) -> set[str]:
+def distinct(cells: Iterable[Any]) -> set[str]:
+    """The texts and whole numbers among the cells, as a join compares them."""
     return {str(cell).strip() for cell in cells if type(cell) in (str, int)} - {""}
 
 
-def find_sheets(
-    tree: Tree, paths: Iterable[str], media: list[str], checks: list[str]
-) -> list[Sheet]:
-    """Read the files that may be tables, and keep the readings that name the most `media`."""
-    alike: dict[tuple[Any, ...], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+def propose_tables(
+    tree: Tree, paths: list[str], media: list[str], classes: Collection[str], checks: list[str]
+) -> list[Table]:
+    """The tables among `paths`, those that name the most `media` first. They may share files."""
+    groups, finder, parts = _series(tree, paths), KeyFinder(media), []
+    local = tree.local(group[0] for group in groups)
+    for group in (group for group in groups if group[0] in local):
+        path = group[0]
+        try:
+            ways = [Table(tree, {EVERY_SPLIT: group}, *way) for way in parse(path, local[path])]
+            parts += _best([replace(way, keys=finder.keys(way.head, path)) for way in ways])
+        except (BuildError, PermissionError) as error:
+            if extension_of(path):
+                checks.append(f"Cannot read {path}: {error}. If it is a table, mend it.")
+
+    tables, top = [], common_folder(media)
+    for own in _group(parts):
+        own = own if own[0].has_header else _name_columns(own, classes)
+        paths = [path for part in own for path in part.paths]
+        files = split_files(paths, common_folder([f"{top}/", *paths]))
+        if len(files) < 2 and sum(map(len, files.values())) < len(paths):
+            files = {EVERY_SPLIT: paths}
+        first = next(part for part in own if next(iter(files.values()))[0] in part.paths)
+        tables.append(replace(first, files=files, parts=own))
+
+    def merit(table: Table) -> tuple[bool, int]:
+        named = sum(len(p.keys[0].found) * len(p.paths) for p in table.parts if p.keys)
+        return len(table.files) > 1, named
+
+    return sorted(tables, key=merit, reverse=True)
+
+
+def _series(tree: Tree, paths: list[str]) -> list[list[str]]:
+    """Group the files that may be tables, so that the first of a group stands for all."""
+    alike: dict[object, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for path in paths:
         name, extension = os.path.basename(path), extension_of(path)
-        if (
-            extension in KINDS
-            and (extension or path not in tree.formats)
-            and not NO_TABLE.search(name)
-        ):
+        is_text = extension in FORMATS and (extension or path not in tree.formats)
+        if is_text and not NO_TABLE.search(name):
             alike[series(name), split_named(path), path.count("/")][series(path)].append(path)
     groups: list[list[str]] = []
-    for folders in alike.values():  # of many namesakes, the first stands for all
+    for folders in alike.values():
         groups += folders.values() if len(folders) < FEW else [list(chain(*folders.values()))]
     groups.sort(key=lambda own: (own[0].count("/"), len(own), len(os.path.basename(own[0]))))
-    finder, sheets = KeyFinder(media), []
-    local = tree.local(own[0] for own in groups[:MOST_SERIES])
-    for own in (own for own in groups if own[0] in local):
-        try:
-            ways = list(readings(own[0], local[own[0]]))
-        except (BuildError, PermissionError) as error:
-            if extension_of(own[0]):
-                checks.append(f"Cannot read {own[0]}: {error}. If it is a table, mend it.")
-            continue
-        ways = [replace(way, paths=own, keys=finder.keys(way.columns, own[0])) for way in ways]
-        if not any(way.keys for way in ways):
-            ways = [
-                replace(w, keys=finder.spelt_keys(w.columns)) if w.has_header else w for w in ways
-            ]
-        sheets += _best(ways)
-    return sheets
+    return groups[:MOST_SERIES]
 
 
-def _best(ways: list[Sheet]) -> list[Sheet]:
-    """Keep the readings that name the most files. A header that names one is thus data."""
+def _best(ways: list[Table]) -> list[Table]:
+    """Keep the ways to parse a file that name the most files. A header that names one is data."""
     merits = [way.keys[0].merit()[:2] if way.keys else (0, False) for way in ways]
     best = [way for way, merit in zip(ways, merits, strict=True) if merit == max(merits)]
     if not best or not best[0].keys:
@@ -129,71 +139,55 @@ def _best(ways: list[Sheet]) -> list[Sheet]:
     if best[0].has_header:
         return [best[0], *(way for way in ways if "field" in way.settings and way is not best[0])]
     # Spaces may part cells or words, which the table's other files can decide.
-    has_delimiter = best[0].settings.get("delimiter", " ") != " " and len(best[0].columns) > 1
+    has_delimiter = best[0].settings.get("delimiter", " ") != " " and len(best[0].head) > 1
     return best[:1] if has_delimiter else best
 
 
-def propose_tables(
-    tree: Tree, sheets: list[Sheet], top: str, classes: Collection[str]
-) -> list[Table]:
-    """Group the sheets, the tables that explain the most first. A sheet may be in several.
-
-    Files with the same columns are one table. So are files that divide the samples between them.
-    """
-    alike: dict[tuple[str, str, Any], list[Sheet]] = defaultdict(list)
-    for sheet in sheets:
-        shape = frozenset(sheet.columns) if sheet.has_header else _topic(sheet)
-        alike[str(sheet.settings), sheet.keys[0].column if sheet.keys else "", shape].append(sheet)
-    tables = []
-    for (way, key, _), first in alike.items():
-        own = list(first)
+def _group(parts: list[Table]) -> Iterator[list[Table]]:
+    """Files are one table if they have the same columns, or divide the samples between them."""
+    alike: dict[tuple[str, str | None, object], list[Table]] = defaultdict(list)
+    for part in parts:
+        shape = frozenset(part.head) if part.has_header else _topic(part)
+        alike[str(part.settings), part.key, shape].append(part)
+    for (way, key, _), own in alike.items():
         for (other_way, other_key, _), others in alike.items():
-            if key and (other_way, other_key) == (way, key) and _are_parts(own, others):
-                own += others
-        paths = [path for sheet in own for path in sheet.paths]
-        named = by_split(paths, common_folder([f"{top}/", *paths]))
-        is_divided = len(named) > 1 or sum(map(len, named.values())) == len(paths)
-        tables.append(
-            Table(tree, _named(own, classes), named if is_divided else {EVERY_SPLIT: paths})
-        )
-    return sorted(tables, key=Table.merit, reverse=True)
+            if key and (other_way, other_key) == (way, key) and _are_disjoint(own, others):
+                own = own + others
+        yield own
 
 
-def _are_parts(sheets: list[Sheet], others: list[Sheet]) -> bool:
-    files = [{p for s in own for p in s.keys[0].found.values()} for own in (sheets, others)]
-    splits = [{split_named(sheet.paths[0]) for sheet in own} for own in (sheets, others)]
-    are_whole = all(sheet.is_whole for sheet in (*sheets, *others))
+def _are_disjoint(*sides: list[Table]) -> bool:
+    files = [{path for part in side for path in part.keys[0].found.values()} for side in sides]
+    splits = [{split_named(part.paths[0]) for part in side} for side in sides]
+    are_whole = all(len(p.paths) == 1 and len(p.head[p.key or ""]) < ROWS for p in chain(*sides))
     return not files[0] & files[1] and (are_whole or not splits[0] & splits[1])
 
 
-def _topic(sheet: Sheet) -> str:
+def _topic(table: Table) -> str:
     """What a file's name says besides its split, as `labels` in `train_labels.txt`."""
-    name = os.path.basename(sheet.paths[0]).partition(".")[0]
+    name = os.path.basename(table.paths[0]).partition(".")[0]
     return "_".join(word for word in words(name) if not SPLIT_WORD.fullmatch(word))
 
 
-def _named(sheets: list[Sheet], classes: Collection[str]) -> list[Sheet]:
+def _name_columns(parts: list[Table], classes: Collection[str]) -> list[Table]:
     """Name columns that have no header for what they hold, or after their file."""
-    lead, names = sheets[0], dict[str, str]()
-    if lead.has_header:
-        return sheets
-    for column, cells in lead.columns.items():
+    first, names = parts[0], dict[str, str]()
+    for column, cells in first.head.items():
         fits = {
-            "file": lead.keys and column == lead.keys[0].column,
+            "file": column == first.key,
             "id": column == "column_1",
             "label": set(cells) <= set(classes),
             "text": any(" " in cell.strip() for cell in cells),
         }
-        offers = [name for name in fits if fits[name]]
-        if len(lead.columns) == 2:
-            offers.append(_topic(lead))
-        free = (name for name in offers if name and name not in names.values())
-        names[column] = next(free, column)
-
-    def renamed(sheet: Sheet) -> Sheet:
-        text = re.sub(r"column_\d+", lambda old: names[old[0]], json.dumps(sheet.settings))
-        columns = {names[column]: cells for column, cells in sheet.columns.items()}
-        keys = [replace(key, column=names[key.column]) for key in sheet.keys]
-        return replace(sheet, settings=json.loads(text), columns=columns, keys=keys)
-
-    return list(map(renamed, sheets))
+        offers = [*filter(fits.get, fits), _topic(first) if len(first.head) == 2 else ""]
+        names[column] = next((n for n in offers if n and n not in names.values()), column)
+    settings = json.loads(re.sub(r"column_\d+", lambda m: names[m[0]], json.dumps(first.settings)))
+    return [
+        replace(
+            part,
+            settings=settings,
+            head={names[column]: cells for column, cells in part.head.items()},
+            keys=[replace(key, column=names[key.column]) for key in part.keys],
+        )
+        for part in parts
+    ]

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import re
 import textwrap
 from collections.abc import Iterator
@@ -11,7 +10,8 @@ from typing import Any
 import pyarrow as pa
 import yaml
 
-from shardwright.cli.scaffold.draft import Draft
+from shardwright.cli.scaffold.paths import some
+from shardwright.cli.scaffold.reading import Reading
 from shardwright.cli.scaffold.trial import Trial
 from shardwright.core.samples import columns
 from shardwright.core.samples.media import format_of
@@ -27,7 +27,7 @@ HEADER = """\
 datasets:
 """
 NOTES = {
-    "files": "what you add here later joins the next build",
+    "files": "new files that this matches join the next build",
     "table": "`key` names each file, or equals the column `match`",
     "inside": "the members to read",
     "from_path": "where a sample's key has its class",
@@ -36,7 +36,14 @@ NOTES = {
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MESSAGES = re.compile(r'(?s)\s*\[\s*\{(?=.*"(role|from)":)(?=.*"(content|value)":)')
 """The JSON of a list of messages, as OpenAI or ShareGPT spell them."""
-PACK = "#   - pack: {length: 4096} # to dedup or split first, pack in a second dataset"
+GOOGLE_TN = [
+    "steps:",
+    "  - tokenize: {model: google-t5/t5-small, max_length: 80, batch_size: 16}",
+    "output:",
+    "  format: webdataset",
+    "  samples_per_shard: 100 # batches",
+    "  # factor: 8 # NeMo wants a shard count that your number of GPUs divides",
+]
 CURATION = [
     "# shuffle: true # mix the whole split; a new input then changes every shard",
     "# dedup: content # drop exact copies",
@@ -44,48 +51,39 @@ CURATION = [
 ]
 
 
-def summary(name: str, draft: Draft, trial: Trial) -> Iterator[str]:
-    """What was understood."""
-    yield f"{name}: {flow({key: draft.source[key] for key in ('format', 'files')})}"
+def summary(name: str, reading: Reading, trial: Trial) -> Iterator[str]:
+    """Yield the lines that tell what was understood: the settings, and what they gave."""
+    source = dict(reading.source)
+    yield f"{name}: {flow({key: source.pop(key) for key in ('format', 'files')})}"
+    yield from (f"  {line}" for key, value in source.items() for line in _setting(key, value))
     if trial.splits:
         yield "  splits: " + ", ".join(f"{split} {size}" for split, size in trial.splits.items())
-    yield from (f"  {line}" for line in (*draft.notes, *filter(None, [_columns(trial)])))
-    yield from (f"  check: {warning}" for warning in draft.checks)
+    if trial.shown:
+        yield f"  {_columns(trial)}"
+        for classes in filter(None, map(columns.class_names, trial.shown.rows.schema)):
+            yield f"  classes: {some(classes)}"
+    yield from (f"  check: {warning}" for warning in reading.checks)
     yield from (f"  warning: {line}" for line in (trial.shown.warnings if trial.shown else ()))
 
 
-def dataset_text(name: str, draft: Draft, trial: Trial) -> str:
-    source, output = draft.source, _output(draft, trial)
-    makes_batches = source["format"] == "google_tn" or PACK in output
-    lines = [
-        *(line for warning in draft.checks for line in _comment(f"Check: {warning}")),
-        "source:",
-        *(line for key, value in source.items() for line in _setting(key, value)),
-        *_comment(_columns(trial)),
-        *output,
-        *_tolerance(trial),
-        *(CURATION[:1] if makes_batches else CURATION),
-    ]
+def dataset_text(name: str, reading: Reading, trial: Trial) -> str:
+    lines = [line for check in reading.checks for line in _comment(f"Check: {check}")]
+    lines.append("source:")
+    for key, value in reading.source.items():
+        lines += (f"  {line}" for line in _setting(key, value, NOTES.get(key)))
+    output, rows_are_samples = _steps_and_output(reading, trial)
+    lines += [*_comment(_columns(trial)), *output, *_tolerance(trial)]
+    lines += CURATION if rows_are_samples else CURATION[:1]
     return f"  {flow(name)}:\n" + "".join(f"    {line}\n" for line in lines)
 
 
-def _setting(key: str, value: Any) -> list[str]:
-    note = _note(NOTES.get(key))
-    if key == "files" and all(map(os.path.isfile, _leaves(value))):
-        note = _note("only these; with a glob, files that you add join the next build")
+def _setting(key: str, value: Any, note: str | None = None) -> list[str]:
+    comment = f" # {note}" if note else ""
     if key == "table" and isinstance(value, list):
-        return [f"  {key}:{note}", *(f"    - {flow(table)}" for table in value)]
+        return [f"{key}:{comment}", *(f"  - {flow(table)}" for table in value)]
     if not isinstance(value, dict) or len(flow(value)) < 70:
-        return [f"  {key}: {flow(value)}{note}"]
-    return [f"  {key}:{note}", *(f"    {flow(name)}: {flow(item)}" for name, item in value.items())]
-
-
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    else:
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
+        return [f"{key}: {flow(value)}{comment}"]
+    return [f"{key}:{comment}", *(f"  {flow(name)}: {flow(item)}" for name, item in value.items())]
 
 
 def _columns(trial: Trial) -> str:
@@ -94,58 +92,49 @@ def _columns(trial: Trial) -> str:
     return textwrap.shorten(f"columns: {described}", 500, placeholder=" ...") if described else ""
 
 
-def _output(draft: Draft, trial: Trial) -> list[str]:
-    source = draft.source
-    if source["format"] == "google_tn":
-        return [
-            "steps:",
-            "  - tokenize: {model: google-t5/t5-small, max_length: 80, batch_size: 16}",
-            "output:",
-            "  format: webdataset",
-            "  samples_per_shard: 100 # batches",
-            "  # factor: 8 # NeMo wants a shard count that your number of GPUs divides",
-        ]
+def _steps_and_output(reading: Reading, trial: Trial) -> tuple[list[str], bool]:
+    """Those lines, and whether each row stays one sample, as `dedup` and `split` need."""
+    if reading.source["format"] == "google_tn":
+        return GOOGLE_TN, False
     rows = trial.shown.rows if trial.shown else pa.table({})
-    steps = [
-        "steps:" if draft.steps else "# steps:",
-        *(f"  - {flow(step)}" for step in draft.steps),
-    ]
-    steps.append('#   - filter: {column: NAME, op: ">=", value: 1}')
     packed = _packed_files(rows)
     media = {columns.medium(field) for field in rows.schema} | set(map(medium_of, packed.values()))
-    if not any(media) and (source["format"] != "tar" or not trial.shown):
-        if chat := _chat_column(rows):
-            steps[1:] = [
-                f"#   - tokenize: {{model: {CHAT_MODEL}, chat: {flow(chat)}}} # name your model",
-                PACK,
-            ]
-        return [*steps, "output:", "  format: huggingface # or parquet, webdataset or lance"]
-    schema = pa.schema(
-        columns.media_field(f.name, medium_of(packed[f.name]) or "", packed[f.name])
-        if f.name in packed
-        else f
-        for f in rows.schema
-    )
-    members = resolve_members(None, schema)
-    choice = {
+    has_files = any(media) or (reading.source["format"] == "tar" and trial.shown)
+    chat = None if has_files else _chat_column(rows)
+    lines = ["steps:" if reading.steps else "# steps:", *(f"  - {flow(s)}" for s in reading.steps)]
+    if chat:
+        lines += [
+            f"#   - tokenize: {{model: {CHAT_MODEL}, chat: {flow(chat)}}} # name your model",
+            "#   - pack: {length: 4096} # to dedup or split first, pack in a second dataset",
+        ]
+    else:
+        lines.append('#   - filter: {column: NAME, op: ">=", value: 1}')
+    if "image" in media:
+        lines.append("#   - images: {min_size: 64, resize: 512, format: jpg}")
+    if "audio" in media:
+        lines.append("#   - audio: {sample_rate: 16000, mono: true} # stores FLAC or WAV")
+    output = ["format: huggingface # or parquet, webdataset or lance"]
+    if has_files:
+        output = list(_webdataset(reading, rows, packed))
+    return [*lines, "output:", *(f"  {line}" for line in output)], not chat
+
+
+def _webdataset(reading: Reading, rows: pa.Table, packed: dict[str, str]) -> Iterator[str]:
+    fields = {field.name: field for field in rows.schema}
+    for name, extension in packed.items():
+        fields[name] = columns.media_field(name, medium_of(extension) or "", extension)
+    members = resolve_members(None, pa.schema(fields.values()))
+    names = {
         m.extension: [f.name for f in m.fields] if m.is_dict else m.fields[0].name for m in members
     }
-    optional = [member.extension for member in members if _is_optional(member, draft, rows)]
-    if "image" in media:
-        steps.append("#   - images: {min_size: 64, resize: 512, format: jpg}")
-    if "audio" in media:
-        steps.append("#   - audio: {sample_rate: 16000, mono: true} # stores FLAC or WAV")
-    output = ["output:", "  format: webdataset # or huggingface, parquet or lance"]
+    yield "format: webdataset # or huggingface, parquet or lance"
     if packed:
-        output.append(f"  members: {flow(choice)}")
+        yield f"members: {flow(names)}"
     else:
-        output.append(f"  # members: {flow(choice)} # the default, before any step")
-    if optional:
-        output.append(f"  optional: {flow(optional)} # some samples go without")
-    output.append(
-        "  bytes_per_shard: 1GB # for equal shards, set samples_per_shard and factor instead"
-    )
-    return steps + output
+        yield f"# members: {flow(names)} # the default, before any step"
+    if optional := [member.extension for member in members if _is_optional(member, reading, rows)]:
+        yield f"optional: {flow(optional)} # some samples go without"
+    yield "bytes_per_shard: 1GB # for equal shards, set samples_per_shard and factor instead"
 
 
 def _chat_column(rows: pa.Table) -> str | None:
@@ -169,15 +158,13 @@ def _packed_files(rows: pa.Table) -> dict[str, str]:
     return {name: extension for name, extension in found.items() if medium_of(extension)}
 
 
-def _is_optional(member: Member, draft: Draft, rows: pa.Table) -> bool:
+def _is_optional(member: Member, reading: Reading, rows: pa.Table) -> bool:
     name = member.fields[0].name
-    if member.is_dict or (name == draft.source.get("media", "image") and "table" in draft.source):
-        return False
-    return name in draft.nullable or rows[name].null_count > 0
+    return not member.is_dict and (name in reading.nullable or rows[name].null_count > 0)
 
 
 def _tolerance(trial: Trial) -> list[str]:
-    """It is raised only for damage, never for what may be a misreading."""
+    """Set `max_rejected`. It is raised only for damage, never for what may be a misreading."""
     rejected = trial.rejected
     if trial.problem or len(rejected) <= trial.read / 100:
         return ["# max_rejected: 0.01 # the build fails above this share of bad samples"]
@@ -198,10 +185,6 @@ def flow(value: Any) -> str:
     if isinstance(value, str) and value.isidentifier() and yaml.safe_load(value) == value:
         return value
     return json.dumps(value, ensure_ascii=not str(value).isprintable())
-
-
-def _note(text: str | None) -> str:
-    return f" # {text}" if text else ""
 
 
 def _comment(text: str) -> list[str]:

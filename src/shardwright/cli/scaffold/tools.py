@@ -25,7 +25,17 @@ def unwanted_folders(root: str, folders: Sequence[str]) -> set[str]:
     return {"_temporary"}
 
 
-def refuse_unreadable(files: Sequence[str]) -> None:
+def data_files(files: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The files that may be data, and the folders of Lance tables, whose files are left out."""
+    _refuse_unreadable(files)
+    paths = (f"/{file}".partition(f"/{VERSIONS}") for file in files if file.endswith(".manifest"))
+    lance = list(dict.fromkeys(table[1:] or "." for table, found, _ in paths if found))
+    within = tuple(f"{table}/".removeprefix("./") for table in lance)
+    theirs = set(_bookkeeping(files))
+    return [file for file in files if file not in theirs and not file.startswith(within)], lance
+
+
+def _refuse_unreadable(files: Sequence[str]) -> None:
     folders = {os.path.dirname(file) for file in files if file.endswith(".parquet")}
     for folder in sorted({str(up) for one in folders for up in (Path(one), *Path(one).parents)}):
         if tool := versioned_table(folder):
@@ -37,33 +47,19 @@ def refuse_unreadable(files: Sequence[str]) -> None:
             raise BuildError(f"{index} lists the shards of {tools[0]}. {EXPORT}.")
 
 
-def lance_tables(files: Sequence[str]) -> list[str]:
-    paths = (f"/{file}".partition(f"/{VERSIONS}") for file in files if file.endswith(".manifest"))
-    return list(dict.fromkeys(table[1:] or "." for table, found, _ in paths if found))
-
-
-def not_data(files: Sequence[str]) -> Iterator[str]:
-    """The bookkeeping and stale files of `datasets`, TFDS, img2dataset and Shardwright itself."""
+def _bookkeeping(files: Sequence[str]) -> Iterator[str]:
+    """Yield the notes and stale files of `datasets`, TFDS, img2dataset and Shardwright itself."""
     present = set(files)
     saved = {os.path.dirname(file) for file in files if file.endswith("state.json")}
     listed = {folder: saved_files(folder) for folder in saved}
-    for file in files:
+    for file in (file for file in files if file.endswith((".json", ".parquet", ".arrow"))):
         folder, name = os.path.split(file)
         stem = file.rpartition(".")[0].removesuffix("_stats")
-        if (
-            name in BOOKKEEPING
-            or (name.endswith(".arrow") and file not in (listed.get(folder) or [file]))
-            or (
-                name.endswith((".json", ".parquet"))
-                and (
-                    f"{stem}_stats.json" in present
-                    or (f"{stem}.tar" in present and os.path.basename(stem).isdigit())
-                )
-            )
-            or (
-                name.endswith(".parquet")
-                and os.path.join(folder, "manifest.json") in present
-                and os.path.join(folder, "report.html") in present
-            )
-        ):
+        of_a_shard = f"{stem}.tar" in present and os.path.basename(stem).isdigit()
+        result = {os.path.join(folder, "manifest.json"), os.path.join(folder, "report.html")}
+        is_ours = name.endswith(".parquet") and result <= present
+        if name.endswith(".arrow"):
+            if file not in (listed.get(folder) or [file]):
+                yield file
+        elif name in BOOKKEEPING or f"{stem}_stats.json" in present or of_a_shard or is_ours:
             yield file

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from shardwright.cli.scaffold.formats import format_of
+from shardwright.cli.scaffold.paths import series
 from shardwright.cli.scaffold.tools import unwanted_folders
 from shardwright.formats.files.archives import open_archive
 from shardwright.formats.files.members import BadMember, read_member
@@ -45,11 +45,6 @@ def _files(path: str) -> Iterator[str]:
             ]
             found = (os.path.normpath(f"{root}/{name}") for name in names if name[0] != ".")
             yield from (file for file in found if not is_junk(file) and os.path.isfile(file))
-
-
-def series(path: str) -> str:
-    """Equal for paths that differ only in their numbers."""
-    return re.sub(r"\d+", "0", path)
 
 
 class Tree:

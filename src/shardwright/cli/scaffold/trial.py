@@ -1,11 +1,11 @@
-"""Tries a draft on its first samples."""
+"""Tries a reading on its first samples."""
 
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from shardwright.cli.scaffold.draft import Draft
+from shardwright.cli.scaffold.reading import Reading
 from shardwright.config.load import load_config
 from shardwright.config.top import Config
 from shardwright.core.context import Context
@@ -46,15 +46,15 @@ class Trial:
         return len(self.shown.rows) + len(self.shown.drops) if self.shown else 0
 
 
-def try_out(name: str, draft: Draft) -> Trial:
+def try_out(name: str, reading: Reading) -> Trial:
     try:
         dataset = {
-            "source": draft.source,
-            "steps": draft.steps,
+            "source": reading.source,
+            "steps": reading.steps,
             "output": {"format": "huggingface"},
         }
         config = load_config({"datasets": {name: dataset}})
-        trial = Trial(preview(config, name, SAMPLES), _sizes(config, name, draft), None)
+        trial = Trial(preview(config, name, SAMPLES), _sizes(config, name, reading), None)
     except Exception as error:
         if (problem := explain(error)) is None:
             raise
@@ -71,10 +71,10 @@ def try_out(name: str, draft: Draft) -> Trial:
     return trial
 
 
-def _sizes(config: Config, name: str, draft: Draft) -> dict[str, str]:
+def _sizes(config: Config, name: str, reading: Reading) -> dict[str, str]:
     """Rows are counted only where that is quick."""
-    if draft.counts is not None:
-        return {split: f"{count:,}" for split, count in draft.counts.items()}
+    if reading.counts:
+        return {split: f"{count:,}" for split, count in reading.counts.items()}
     with tempfile.TemporaryDirectory() as folder:
         inputs = list_inputs(config, name, Path(folder)).inputs
     settings = config.datasets[name].source
