@@ -89,12 +89,10 @@ def each_layout(anywhere, loose):
 
     Those that may lie `anywhere` are tried in a zip and a tar too.
     """
-    cases = [(name, kind) for name in anywhere for kind in (None, "zip", "tar")]
-    cases += [(name, None) for name in loose]
-    return pytest.mark.parametrize(
-        ("made", "expected", "said", "archive"),
-        [
-            pytest.param(*(anywhere | loose)[name], kind, id=f"{name}-{kind}")
-            for name, kind in cases
-        ],
-    )
+    kinds = dict.fromkeys(anywhere, (None, "zip", "tar")) | dict.fromkeys(loose, (None,))
+    cases = [
+        pytest.param(*layout, kind, id=f"{name}-{kind}")
+        for name, layout in (anywhere | loose).items()
+        for kind in kinds[name]
+    ]
+    return pytest.mark.parametrize(("made", "expected", "said", "archive"), cases)

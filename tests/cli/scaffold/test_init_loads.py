@@ -35,6 +35,11 @@ ANYWHERE = {
     ),
 }
 LOOSE = {
+    "two folders that differ in format": (
+        files("one/p/1.png one/p/2.png two/q/1.jpg two/q/2.jpg"),
+        {"train": ["two/q/1.jpg one/p/1.png", "two/q/2.jpg one/p/2.png"]},
+        "raw/one/p/{stem}.png",
+    ),
     "one column from folders that differ by more than the split": (
         files("train_wav/a.wav test_wav/b.wav train_big_txt/a.txt test_txt/b.txt"),
         {

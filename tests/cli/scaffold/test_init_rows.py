@@ -57,3 +57,12 @@ def test_tables_with_other_columns_are_other_datasets(project):
 def test_each_set_of_splits_is_a_dataset(project, made, names):
     assert init(project, made).count("splits: train 1, test 1") == 2
     assert list(read_config(project / "config.yaml")["datasets"]) == names
+
+
+def test_files_that_no_glob_tells_from_others_are_listed(project):
+    init(project, {"a.csv": "n,t\n1,x\n", "b.csv": "n,t\n2,y\n", "c.csv": "k,v\n3,z\n"})
+    datasets = read_config(project / "config.yaml")["datasets"].values()
+    assert [own["source"]["files"] for own in datasets] == [
+        ["raw/a.csv", "raw/b.csv"],
+        "raw/c*.csv",
+    ]

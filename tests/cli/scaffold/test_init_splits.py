@@ -40,6 +40,26 @@ ANYWHERE = {
     ),
 }
 LOOSE = {
+    "train beside a folder that is no split": (
+        files("train/a/1.jpg train/a/2.jpg train/b/3.jpg unlabeled/4.jpg"),
+        {"train": ["train/a/1.jpg 0=a", "train/a/2.jpg 0=a", "train/b/3.jpg 1=b"]},
+        "check: No split or row names 1 file: raw/unlabeled/4.jpg",
+    ),
+    "splits within the classes": (
+        files("x/train/1.jpg x/train/2.jpg y/train/3.jpg y/test/4.jpg x/test/5.jpg"),
+        {
+            "train": ["x/train/1.jpg 0=x", "x/train/2.jpg 0=x", "y/train/3.jpg 1=y"],
+            "test": ["x/test/5.jpg 0=x", "y/test/4.jpg 1=y"],
+        },
+        "raw/*/train/**",
+    ),
+    "lists of several divisions": (
+        files("x/a.mp4 x/b.mp4 y/c.mp4")
+        | {"trainlist1.txt": "x/a\ny/c\n", "testlist1.txt": "x/b\n"}
+        | {"trainlist2.txt": "x/b\ny/c\n", "testlist2.txt": "x/a\n"},
+        {"train": ["x/a.mp4 0=x x/a", "y/c.mp4 1=y y/c"], "test": ["x/b.mp4 0=x x/b"]},
+        "check: The lists hold several divisions",
+    ),
     "trainval without its parts": (
         files("i/a.jpg i/b.jpg") | {"trainval.txt": "a 1\n", "test.txt": "b 2\n"},
         {"train": ["a 1 i/a.jpg"], "test": ["b 2 i/b.jpg"]},

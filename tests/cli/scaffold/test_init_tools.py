@@ -24,3 +24,9 @@ def test_a_table_with_a_log_is_refused_by_init_and_warned_of_by_a_build(project)
     source = {"format": "parquet", "files": "raw/**/*.parquet"}
     project.configure(source=source, output={"format": "webdataset"}).build()
     assert "Delta Lake" in project.manifest()["warnings"][1]
+
+
+def test_the_hubs_cache_is_its_latest_snapshot(project):
+    snapshots = {f"snapshots/{name}/d.csv": f"n,t\n1,{name}\n" for name in ("old", "new")}
+    init(project, snapshots | {"refs/main": "new", "blobs/a.csv": "n,t\n1,blob\n"})
+    assert samples(project, {}) == {"train": ["1 new"]}

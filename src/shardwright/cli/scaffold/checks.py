@@ -44,13 +44,17 @@ def check_rows(reading: Reading, paths: list[str]) -> Iterator[str]:
     yield from _left_out(reading, paths)
     yield from _lost_splits(reading, paths, reading.files)
     files = split_files(reading.files, common_folder(paths))
-    for split, own in (
-        files if list(files) == reading.splits else {"train": reading.files}
-    ).items():
+    if list(files) != reading.splits:
+        files = {"train": reading.files}
+    for split, own in files.items():
         yield from _merged(split, list({SERIAL.sub("0", path): path for path in own}.values()))
-    if reading.source.get("builder") != "text":
-        return
-    lines = [line for line in head(paths[0], SAMPLE_BYTES).splitlines()[:-1][:200] if line]
+    if reading.source.get("builder") == "text":
+        yield from _not_lines(reading)
+
+
+def _not_lines(reading: Reading) -> Iterator[str]:
+    """Name what else text files could be."""
+    lines = [line for line in head(reading.files[0], SAMPLE_BYTES).splitlines()[:-1][:200] if line]
     for mark in "\t;|,":
         counts = {line.count(mark.encode()) for line in lines}
         if len(counts) == 1 and 0 not in counts:
@@ -87,7 +91,7 @@ def _unused_tables(reading: Reading, tables: list[Table]) -> Iterator[str]:
 
 
 def _other_meanings(reading: Reading, table: Table, samples: Samples) -> Iterator[str]:
-    """Name columns that could be the key, cut the recordings, or contradict the folders' splits."""
+    """Name columns that could cut the recordings, or be the key."""
     is_manifest, starts = table.paths == reading.files, [n for n in STARTS if n in table.head]
     is_cut = is_manifest and (reading.steps or {"offset", "duration"} <= table.head.keys())
     is_spelt = is_manifest and not table.keys
@@ -104,12 +108,18 @@ def _other_meanings(reading: Reading, table: Table, samples: Samples) -> Iterato
         yield f"`{key.column}` is the key, but the values of `{rivals[0]}` name files too."
     elif key.is_counter:
         yield f"`{key.column}` only counts the rows. If row N is not file N, change `table.key`."
-    columns = [name for name, cells in table.head.items() if may_name_splits(name, cells)]
-    if not columns or is_manifest or len(samples.splits) < 2:
-        return
+    if not is_manifest and len(samples.splits) > 1:
+        yield from _other_split(table, samples)
+
+
+def _other_split(table: Table, samples: Samples) -> Iterator[str]:
+    """Name a column that puts a sample in another split than its folder does."""
+    key = table.keys[0]
     split_of = {path: split for split, own in samples.splits.items() for path in own}
-    for column in (name for name in columns if name != key.column):
-        for value, said in zip(table.head[key.column], table.head[column], strict=True):
+    for column, cells in table.head.items():
+        if column == key.column or not may_name_splits(column, cells):
+            continue
+        for value, said in zip(table.head[key.column], cells, strict=True):
             path = key.found.get(str(value), "")
             if path in split_of and split_named(str(said)) not in (None, split_of[path]):
                 yield (

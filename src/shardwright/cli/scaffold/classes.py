@@ -28,6 +28,9 @@ class Classes:
     ending: str
     """The glob from the class on."""
 
+    def covers(self, path: str) -> bool:
+        return self.depth is None or path.count("/") > self.depth
+
     def pattern(self, skipped: int) -> str:
         """For `from_path`, given how many parts of a path its key lacks."""
         if self.depth is not None and (self.depth == skipped or self.ending.endswith("**")):

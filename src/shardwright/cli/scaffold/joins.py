@@ -51,7 +51,7 @@ class ColumnMatch(NamedTuple):
 
 
 def join_by_path(reading: Reading, table: Table, samples: BySplit, classes: Collection[str]) -> int:
-    """Join a table whose key names the files. Return how many it gives one of the `classes`."""
+    """Join a table whose key names the files. Return how many get one of `classes` from it."""
     match = _match_paths(_assign_splits(reading, table, samples), samples)
     settings = match.settings
     labels = (name for name, own in table.first_values.items() if own and own <= set(classes))

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import compress, product
 from string import digits
@@ -50,23 +50,21 @@ def propose_loaded(media: list[str]) -> Iterator[set[str]]:
     if not by_role.pop(None, None):
         return
 
-    # Twins are folders with the same names. Of `A/`, `B/` and `label/`, the first has the samples.
+    # Of folders with the same stems, the first has the samples if another has a role, as in `A/`,
+    # `B/` and `label/`. So it has if two differ in format: the lossless one has the masks.
     twins = defaultdict(list)
     for folder in sorted(f for f in files if not split_named(os.path.basename(f))):
-        twins[os.path.dirname(folder), frozenset(map(stem_of, files[folder]))].append(folder)
-    if by_role:
-        plain = (
-            [f for f in own if not roles[f]] for own in twins.values() if any(map(roles.get, own))
-        )
-        views = {folder for own in plain for folder in own[1:]}
+        place = os.path.dirname(folder) if len(files) > 2 else split_named(below[folder])
+        twins[place, frozenset(map(stem_of, files[folder]))].append(folder)
+    views = set()
+    for own in twins.values():
+        differ = len(own) == len(files) == 2 and not files[own[0]] & files[own[1]]
+        if differ or any(map(roles.get, own)):
+            plain = [folder for folder in own if not roles[folder]]
+            views.update(sorted(plain, key=lambda f: differ and min(files[f]).endswith("png"))[1:])
+    if by_role or views:
         yield {path for path in media if os.path.dirname(path) in views}.union(*by_role.values())
-        yield from by_role.values() if len(by_role) > 1 else ()
-    elif len(files) == 2 and not any(map(split_named, below.values())):
-        # Twins that differ in format. If one is lossless, that is the mask.
-        one, other = sorted(files, key=lambda folder: (min(files[folder]).endswith("png"), folder))
-        stems = [set(map(stem_of, names)) for names in files.values()]
-        if not files[one] & files[other] and stems[0] == stems[1]:
-            yield {os.path.join(other, name) for name in files[other]}
+    yield from by_role.values() if len(by_role) > 1 else ()
 
     # A folder for each sample, as in `song/mixture.wav` and `song/vocals.wav`.
     counts = Counter(name for own in files.values() for name in own)
@@ -85,11 +83,10 @@ def find_loads(samples: dict[str, Names], files: Collection[str]) -> dict[str, d
         for path, other, ending in index.candidates(list(names), split if len(samples) > 1 else ""):
             ways = _templates(path, names[path], os.path.dirname(other), ending)
             proposals[_described(path, other, ending.rpartition("}")[2])] += ways
-        parts = OF_A_NAME.items() if proposals else ()
-        rows, rivals = [{part: of(name) for part, of in parts} for name in names.values()], []
+        few, rivals = list(_rows(spread(list(names.values()), COMPARED))), []
         for (kind, told), texts in sorted(proposals.items()):
-            if text := best_template(likeliest(texts, rows[0]), spread(rows, COMPARED), left, 1):
-                rivals.append(Load(text, reached(text, rows, left), kind, told))
+            if text := best_template(likeliest(texts, OF_A_NAME), few, left, least=1):
+                rivals.append(Load(text, reached(text, _rows(names.values()), left), kind, told))
         loads[split] = list[Load]()
         for load in sorted(rivals, key=lambda load: -len(load.files)):
             own = set(load.files)
@@ -99,6 +96,10 @@ def find_loads(samples: dict[str, Names], files: Collection[str]) -> dict[str, d
                 left -= own
                 loads[split].append(load)
     return _by_column(loads)
+
+
+def _rows(names: Iterable[str]) -> Iterator[dict[str, str]]:
+    return ({part: of(name) for part, of in OF_A_NAME.items()} for name in names)
 
 
 class _Namesakes:

@@ -25,9 +25,9 @@ Templates = dict[str, str]
 
 
 def by_keys(tables: list[Table], media: set[str], medium: str, plain: bool) -> Iterator[Reading]:
-    """Propose manifests whose rows name several files, none or a piece of one, or which alone
-    tell the splits. `plain` says that the files' own paths tell nothing.
+    """Propose manifests whose keys name the files. `plain` says that the paths tell nothing.
 
+    Their rows must name several files, none or a piece of one, or else alone tell the splits.
     Otherwise files are the better samples: they convert in parallel, and an edit costs little.
     """
     for table in [table for table in tables if table.keys][:3]:
@@ -74,8 +74,7 @@ def by_spelling(tables: list[Table], media: set[str], medium: str) -> Iterator[R
 
 def _parts(table: Table) -> dict[str, Table]:
     """The first part of each split, as each may have its files in another folder."""
-    files = table.files if len(table.files) > 1 else {"train": table.paths}
-    return {s: next(p for p in table.parts if own[0] in p.paths) for s, own in files.items()}
+    return {s: next(p for p in table.parts if own[0] in p.paths) for s, own in table.splits.items()}
 
 
 def _follow(table: Table, key: Key, media: set[str]) -> str:
@@ -107,7 +106,7 @@ def _manifest(
     table: Table, loads: dict[str, Templates], media: set[str], times: int
 ) -> Reading | None:
     """Measure a manifest on all its rows, if a source can read it. `times` cells cut each file."""
-    tree, files = table.tree, table.files if len(table.files) > 1 else {"train": table.paths}
+    tree, files = table.tree, table.splits
     has_templates = all(all(templates.values()) for templates in loads.values())
     places = {tree.archive_of(path) for key in table.keys for path in key.found.values()}
     is_packed = any(map(tree.archive_of, table.paths))

@@ -44,7 +44,8 @@ def spread(items: list[T], count: int) -> list[T]:
 
 
 def some(names: Collection[str]) -> str:
-    return ", ".join(list(names)[:3]) + (", ..." if len(names) > 3 else "")
+    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+    return ", ".join(list(names)[:3]) + more
 
 
 def globs_for(paths: list[str], grow: bool = True) -> list[str]:
@@ -59,7 +60,9 @@ def globs_for(paths: list[str], grow: bool = True) -> list[str]:
     extension = re.findall(r"(?:\.[A-Za-z]\w*)*$", end)[0]
     start = re.sub(r"\d.*", "", shared_start(names)).removesuffix(extension)
     forms = [f"*{extension}"] if extension else []
-    forms += [f"{glob.escape(start)}*{extension}", f"*{glob.escape(end)}"]
+    forms.append(f"{glob.escape(start)}*{extension}")
+    if len(paths) > 1:
+        forms.append(f"*{glob.escape(end)}")
     for form in forms:
         pattern = f"**/{form}" if len(folders_of(paths)) > 1 else form
         below = glob.glob(pattern, root_dir=root, recursive=True)
@@ -69,6 +72,8 @@ def globs_for(paths: list[str], grow: bool = True) -> list[str]:
     groups: dict[str, list[str]] = {}
     for path in paths:
         groups.setdefault(os.path.relpath(path, root).partition("/")[0], []).append(path)
+    if len(groups) == 1:
+        return list(map(as_text, paths))
     return [pattern for group in groups.values() for pattern in globs_for(group, grow=False)]
 
 
@@ -85,9 +90,3 @@ def per_split(values: Mapping[str, Any], splits: Iterable[str]) -> Any:
     """One value if it serves all those splits, or else the map."""
     first = next(iter(values.values()))
     return first if all(values.get(split) == first for split in splits) else values
-
-
-def files_setting(globs: BySplit) -> Any:
-    """The value of `source.files`, which need not name `train` alone."""
-    files = {split: one(patterns) for split, patterns in globs.items()}
-    return files["train"] if list(files) == ["train"] else files

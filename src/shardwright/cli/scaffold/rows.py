@@ -9,14 +9,7 @@ from typing import Any
 
 from shardwright.cli.scaffold.formats import BUILDERS, extension_of, text_format
 from shardwright.cli.scaffold.parsers import FORMATS, lists_of_rows, parse
-from shardwright.cli.scaffold.paths import (
-    BySplit,
-    common_folder,
-    files_setting,
-    globs_for,
-    series,
-    some,
-)
+from shardwright.cli.scaffold.paths import BySplit, common_folder, globs_for, one, series, some
 from shardwright.cli.scaffold.reading import Column, Reading
 from shardwright.cli.scaffold.splits import split_files
 from shardwright.cli.scaffold.tables import Table
@@ -33,14 +26,12 @@ HEADERS_READ = 40
 
 def from_rows(kind: str, files: BySplit, table: Table | None, grow: bool = True) -> Reading:
     """Read the files' rows as samples. `table` has the same rows, if a table can be read so."""
-    source = (
-        {"format": "datasets", "builder": BUILDERS[kind]} if kind in BUILDERS else {"format": kind}
-    )
-    globs = {
-        split: own if kind == "lance" else globs_for(own, grow) for split, own in files.items()
-    }
-    paths = [path for own in files.values() for path in own]
-    reading = Reading(source | {"files": files_setting(globs)}, paths)
+    source: dict[str, Any] = {"format": kind}
+    if kind in BUILDERS:
+        source = {"format": "datasets", "builder": BUILDERS[kind]}
+    globs = {s: one(own if kind == "lance" else globs_for(own, grow)) for s, own in files.items()}
+    source["files"] = globs if len(globs) > 1 else globs["train"]
+    reading = Reading(source, [path for own in files.values() for path in own])
     if table:
         reading.columns = {name: Column(table, name) for name in reading.add_table(table)}
     return reading
@@ -79,12 +70,7 @@ def group_files(
         if "submission" in os.path.basename(file).lower():  # Kaggle's placeholder labels
             continue
         kind = closer[series(file)] = closer.get(series(file)) or text_format(file, kind)
-        folders, topic = [] if kind in NOTES else os.path.dirname(file).split("/"), []
-        for at, name in enumerate(folders, 1):
-            if "/".join(folders[:at]) in whole or not (
-                split_named(name) or re.search(r"[\d=]", name)
-            ):
-                topic.append(name)
+        topic = () if kind in NOTES else _topic(file, whole)
         groups.setdefault((kind, *topic), []).append(file)
     alone = alone and all(kind in NOTES for kind, *_ in groups)
     if alone and ("json",) in groups:
@@ -92,6 +78,14 @@ def group_files(
     for (kind, *_), paths in groups.items():
         if alone or kind not in NOTES:
             yield from ((kind, own) for own in _by_columns(tree, kind, paths))
+
+
+def _topic(file: str, whole: set[str]) -> Iterator[str]:
+    """Yield the file's folders that are more than a split or a number."""
+    folders = os.path.dirname(file).split("/")
+    for at, name in enumerate(folders, 1):
+        if "/".join(folders[:at]) in whole or not (split_named(name) or re.search(r"[\d=]", name)):
+            yield name
 
 
 def _whole_folders(files: Iterable[str]) -> set[str]:
@@ -131,7 +125,6 @@ def _as_table(tree: Tree, kind: str, files: BySplit, settings: dict[str, Any]) -
     path = next(iter(files.values()))[0]
     if kind in FORMATS.values() and extension_of(path) in FORMATS and extension_of(path):
         with suppress(BuildError, PermissionError):
-            return next(
-                (Table(tree, files, *w) for w in parse(path, path) if w[1] == settings), None
-            )
+            ways = (Table(tree, files, *way) for way in parse(path, path))
+            return next((table for table in ways if table.settings == settings), None)
     return None

@@ -1,40 +1,20 @@
 """Proposes that files are the samples: images, sound, video or documents."""
 
 import glob
-import os
 from itertools import chain
-from typing import Any, NamedTuple
 
 from shardwright.cli.scaffold.classes import find_classes, levels, tells_nothing
 from shardwright.cli.scaffold.joins import join_by_path, join_lists
 from shardwright.cli.scaffold.loads import Load, find_loads
-from shardwright.cli.scaffold.paths import (
-    BySplit,
-    as_text,
-    files_setting,
-    folders_of,
-    globs_for,
-    one,
-    per_split,
-    shared_start,
-    some,
-)
+from shardwright.cli.scaffold.paths import BySplit, folders_of, per_split, shared_start, some
 from shardwright.cli.scaffold.reading import Reading
+from shardwright.cli.scaffold.selection import Selection, select, selection_settings
 from shardwright.cli.scaffold.splits import split_folders
 from shardwright.cli.scaffold.tables import Table
 from shardwright.cli.scaffold.tree import Tree
 from shardwright.util.media import CAPTION_EXTENSIONS, SAMPLE_EXTENSIONS, split_extension
 from shardwright.util.naming import role_named
 from shardwright.util.pairing import Roles, pair
-
-
-class Globs(NamedTuple):
-    """How a source finds the samples of one split."""
-
-    files: list[str]
-    inside: list[str]
-    skipped: int
-    """How many of a path's first parts are not in its key."""
 
 
 class Samples:
@@ -48,53 +28,19 @@ class Samples:
         self.splits, self.depth = split_folders([path for path in media if path not in loaded])
         self.paths = list(chain(*self.splits.values()))
         self.classes = find_classes(self.splits, self.depth, described=False)
-        self.globs = {split: self._globs(split) for split in self.splits}
+        self.selections = {split: self._select(split) for split in self.splits}
         self.sidecars = self._sidecars(sorted(others))
         self.loads = self._loads(others.difference(*self.sidecars.values()) | loaded)
-        self.loaded = {f for own in self.loads.values() for one in own.values() for f in one.files}
+        self.loaded = set(chain(*(f.files for own in self.loads.values() for f in own.values())))
 
     def have(self, *extensions: str) -> bool:
         """Whether most samples have a sidecar file of one of these kinds."""
         return any(2 * len(self.sidecars.get(kind, ())) > len(self.paths) for kind in extensions)
 
-    def _globs(self, split: str) -> Globs:
-        paths, tree, roots = self.splits[split], self.tree, self._roots(split)
-        if not tree.archive_of(paths[0]):
-            wild = [at for at, part in enumerate(roots[0]) if part == "*" or as_text(part) != part]
-            ending = ["**"] if wild and self.medium != "text" else []
-            files = [as_text("/".join(root + ending) or ".") for root in roots]
-            return Globs(files, [], min(wild, default=len(roots[0])) - (len(roots) > 1))
-        archives = tree.on_disk(paths)
-        files, above = globs_for(archives), archives[0].count("/") + 1
-        inside = {"/".join(p if p == "*" else glob.escape(p) for p in own[above:]) for own in roots}
-        own, kinds = set(archives), SAMPLE_EXTENSIONS[self.medium]
-        alike = [
-            p for p in tree.paths if tree.archive_of(p) in own and split_extension(p)[1] in kinds
-        ]
-        whole = "" in inside or len(alike) == len(paths)
-        top = shared_start([archive.split("/")[:-1] for archive in archives])
-        return Globs(files, [] if whole else sorted(inside), len(top) - (len(files) > 1))
-
-    def _roots(self, split: str) -> list[list[str]]:
-        """The parts of each folder that holds the split, with `*` for those that vary above it."""
-        paths, last = self.splits[split], -1 if self.depth is None else self.depth
-        tops: dict[str, list[list[str]]] = {}
-        for folder in dict.fromkeys(map(os.path.dirname, paths)):
-            parts = folder.split("/") if folder else []
-            tops.setdefault(parts[last] if last >= 0 else "", []).append(parts)
-        limit = self.classes[split].depth if split in self.classes else None  # keys keep the class
-        roots = []
-        for folders in tops.values():
-            root = []
-            for at, names in enumerate(map(set, zip(*folders, strict=False))):
-                is_kept = len(tops) > 1 or (limit is not None and at >= limit)
-                if at > last and (len(names) > 1 or is_kept):
-                    break
-                root.append(min(names) if len(names) == 1 else "*")
-            if self.medium == "text":  # they lie at one depth, and text at any other is notes
-                root += ["*"] * (paths[0].count("/") + 1 - len(root))
-            roots.append(root)
-        return roots
+    def _select(self, split: str) -> Selection:
+        paths, classes = self.splits[split], self.classes.get(split)
+        kept = classes.depth if classes and classes.depth is not None else paths[0].count("/")
+        return select(self.tree, paths, self.medium, -1 if self.depth is None else self.depth, kept)
 
     def _sidecars(self, others: list[str]) -> BySplit:
         """The same-named files beside the samples, by extension: `json`, and one for captions."""
@@ -106,22 +52,27 @@ class Samples:
         return {kind: found[kind] for kind in (*captions[-1:], "json") if kind in found}
 
     def _loads(self, files: set[str]) -> dict[str, dict[str, Load]]:
-        def name(path: str, split: str) -> str:
+        def name_of(path: str, split: str) -> str:
             if self.tree.archive_of(path):
                 return self.tree.member(path)
-            return path.split("/", self.globs[split].skipped)[-1]
+            return path.split("/", self.selections[split].skipped)[-1]
 
-        names = {split: {p: name(p, split) for p in own} for split, own in self.splits.items()}
+        names = {split: {p: name_of(p, split) for p in own} for split, own in self.splits.items()}
         taken = (self.medium, "label", "caption" if self.sidecars else "")
-        return {
-            f"{n}_file" if n in taken else n: own for n, own in find_loads(names, files).items()
-        }
+        found = find_loads(names, files)
+        return {f"{name}_file" if name in taken else name: found[name] for name in found}
 
     def reading(self, tables: list[Table]) -> Reading:
         """Read each file as a sample, and join the tables that name them."""
         tables = [table for table in tables if table.keys and not table.keys[0].has_lists]
         lists = next(filter(self._are_lists, tables), None)
-        reading = Reading(self._source(["train", *lists.files] if lists else []), self.paths)
+        selections = self.selections
+        if lists:  # each split gets all the files
+            selections = dict.fromkeys(["train", *lists.files], selections["train"])
+        kind = self.tree.container(self.paths[0])
+        reading = Reading(selection_settings(kind, selections, self._barred()), self.paths)
+        if self.medium != "image":
+            reading.source["media"] = self.medium
         classes, unlabelled = self._add_labels(reading, bool(tables))
         reading.names = {self.medium, "label"} if classes else {self.medium}
         loads = self.loads
@@ -149,9 +100,9 @@ class Samples:
         is_part = is_held_out and 2 * len(table.keys[0].found) <= len(self.paths)
         return self.depth is None and bool(len(table.files) > 1 or is_part)
 
-    def _source(self, listed: list[str]) -> dict[str, Any]:
-        """The settings that select the samples. Each of the `listed` splits gets them all."""
-        left_out = set()  # globs of the loaded files that lie among the samples
+    def _barred(self) -> list[str]:
+        """Globs of the loaded files that lie among the samples."""
+        barred = set()
         for split, paths in self.splits.items():
             top = shared_start([path.split("/")[:-1] for path in paths])
             for load in (own[split] for own in self.loads.values() if split in own):
@@ -159,19 +110,8 @@ class Samples:
                 name = glob.escape(file[-1]) if "/" in ending else f"*{glob.escape(ending)}"
                 roles = map(glob.escape, filter(role_named, file[len(top) : -1]))
                 if file[: len(top)] == top:
-                    left_out.add(next(roles, name))
-        globs = dict.fromkeys(listed, self.globs["train"]) if listed else self.globs
-        kind, files = self.tree.container(self.paths[0]), {s: own.files for s, own in globs.items()}
-        source = {"format": kind, "files": files_setting(files)}
-        if kind == "folder" and left_out:
-            source["exclude"] = sorted(left_out)
-        elif left_out or any(own.inside for own in globs.values()):
-            barred = [f"!**/{pattern}" for pattern in sorted(left_out)]
-            inside = {split: one((own.inside or ["**"]) + barred) for split, own in globs.items()}
-            source["inside"] = per_split(inside, globs)
-            if isinstance(source["inside"], dict):
-                source["files"] = per_split({s: one(own) for s, own in files.items()}, globs)
-        return source if self.medium == "image" else source | {"media": self.medium}
+                    barred.add(next(roles, name))
+        return sorted(barred)
 
     def _add_labels(self, reading: Reading, has_table: bool) -> tuple[list[str], set[str]]:
         """Set `from_path`. Return the classes, and the samples that it gives none."""
@@ -188,14 +128,14 @@ class Samples:
             if is_open and 1 < len(level.names) < len(self.splits[first]):
                 reading.checks.append(
                     f"{some(sorted(level.names))} are not taken for classes. If they are, set "
-                    f'`from_path: "{level.pattern(self.globs[first].skipped)}"`.'
+                    f'`from_path: "{level.pattern(self.selections[first].skipped)}"`.'
                 )
         if not lead:
             if not (has_table or described) and len(folders_of(self.paths)) > len(self.splits):
                 reading.source["class_folders"] = False
             return [], set()
 
-        patterns = {split: own.pattern(self.globs[split].skipped) for split, own in found.items()}
+        patterns = {s: own.pattern(self.selections[s].skipped) for s, own in found.items()}
         reading.source["from_path"] = per_split(patterns, self.splits)
         if all(map(str.isdecimal, names)) and len(set(map(int, names))) == len(names):
             reading.source["classes"] = "numeric"
@@ -206,13 +146,10 @@ class Samples:
         if lead.depth is None or differ:
             why = "start the files' names" if lead.depth is None else "differ from split to split"
             reading.checks.append(f"{some(names)} {why}. If not classes, remove `from_path`.")
-        labelled = (
-            path
-            for split, own in found.items()
-            for path in self.splits[split]
-            if own.depth is None or path.count("/") > own.depth
-        )
-        return names, set(self.paths).difference(labelled)
+        unlabelled = {path for split in self.splits.keys() - found for path in self.splits[split]}
+        for split, own in found.items():
+            unlabelled.update(p for p in self.splits[split] if not own.covers(p))
+        return names, unlabelled
 
     def _add_sidecars(self, reading: Reading) -> None:
         for extension, files in self.sidecars.items():

@@ -59,9 +59,7 @@ def find_sources(paths: Sequence[str]) -> FoundSources:
     # What lies beside samples and does not name them, such as a list of classes, is no dataset.
     are_described = any(reading.source.keys() & {"table", "load"} for reading in readings)
     barred = (*ARCHIVES, "csv", "jsonl") if are_described else ARCHIVES
-    rows = {
-        file: kind for file, kind in tree.formats.items() if file in free and kind not in barred
-    }
+    rows = {f: kind for f, kind in tree.formats.items() if f in free and kind not in barred}
     take(*_read_rows(tree, list(group_files(tree, rows, alone=not readings))))
     if not readings:
         raise BuildError(_nothing_in(tree, paths))
@@ -74,12 +72,9 @@ def _read_media(tree: Tree, media: list[str], medium: str, others: set[str]) -> 
     rivals = (Samples(tree, media, medium, loaded, others) for loaded in proposals)
     samples = max(rivals, key=lambda own: (len(own.loaded.intersection(media)), len(own.paths)))
 
-    rest, checks = (
-        sorted(others.difference(samples.loaded, *samples.sidecars.values())),
-        list[str](),
-    )
+    rest = sorted(others.difference(samples.loaded, *samples.sidecars.values()))
     classes = {name for own in samples.classes.values() for name in own.names}
-    proposed = propose_tables(tree, rest, media, classes, checks)
+    proposed, unreadable = propose_tables(tree, rest, media, classes)
     # A table would make the source ignore the fields in the samples' own JSON files.
     tables = [] if samples.have("json") else proposed
     plain = samples.depth is None and not samples.classes and not samples.loads
@@ -92,7 +87,7 @@ def _read_media(tree: Tree, media: list[str], medium: str, others: set[str]) -> 
         join_by_columns(reading, tables)
     best = max(readings, key=lambda reading: reading.explained)
     split_by_column(best)
-    best.checks += [*checks, *check_media(best, samples, media, proposed, rest)]
+    best.checks += [*unreadable, *check_media(best, samples, media, proposed, rest)]
     return best
 
 

@@ -48,6 +48,11 @@ class Table:
         return list(chain(*self.files.values()))
 
     @property
+    def splits(self) -> BySplit:
+        """Its files as a source has them, for which one split is `train`."""
+        return self.files if len(self.files) > 1 else {"train": self.paths}
+
+    @property
     def key(self) -> str | None:
         return self.keys[0].column if self.keys else None
 
@@ -84,10 +89,13 @@ def distinct(cells: Iterable[Any]) -> set[str]:
 
 
 def propose_tables(
-    tree: Tree, paths: list[str], media: list[str], classes: Collection[str], checks: list[str]
-) -> list[Table]:
-    """The tables among `paths`, those that name the most `media` first. They may share files."""
-    groups, finder, parts = _series(tree, paths), KeyFinder(media), []
+    tree: Tree, paths: list[str], media: list[str], classes: Collection[str]
+) -> tuple[list[Table], list[str]]:
+    """Find the tables among `paths`, those that name the most `media` first.
+
+    Several may be readings of one file. Also return a `check:` for each file that is unreadable.
+    """
+    groups, finder, parts, checks = _series(tree, paths), KeyFinder(media), [], []
     local = tree.local(group[0] for group in groups)
     for group in (group for group in groups if group[0] in local):
         path = group[0]
@@ -112,7 +120,7 @@ def propose_tables(
         named = sum(len(p.keys[0].found) * len(p.paths) for p in table.parts if p.keys)
         return len(table.files) > 1, named
 
-    return sorted(tables, key=merit, reverse=True)
+    return sorted(tables, key=merit, reverse=True), checks
 
 
 def _series(tree: Tree, paths: list[str]) -> list[list[str]]:

@@ -30,11 +30,17 @@ def best_template(texts: list[str], rows: list[Row], files: Container[str], leas
     return max(enough, key=counts.__getitem__, default="")
 
 
-def likeliest(proposals: Iterable[str], row: Row) -> list[str]:
-    """The commonest of the proposed templates. Braces in a folder's own name rule one out."""
-    texts = [text for text, _ in Counter(proposals).most_common(4)]
-    asked = [{gap[1] for gap in PLACEHOLDER.finditer(text)} for text in texts]
-    return [text for text, names in zip(texts, asked, strict=True) if names and names <= set(row)]
+def likeliest(proposals: Iterable[str], columns: Iterable[str]) -> list[str]:
+    """The commonest proposals, of those that ask only for these columns and `load` would take.
+
+    Braces in a folder's own name rule one out, and so does a placeholder at the root.
+    """
+    known, texts = set(columns), []
+    for text, _ in Counter(proposals).most_common(4):
+        asked = {gap[1] for gap in PLACEHOLDER.finditer(text)}
+        if asked and asked <= known and not re.match(r"/[^/]*\{", text):
+            texts.append(text)
+    return texts
 
 
 def spell(path: str, row: dict[str, str]) -> str:
@@ -51,7 +57,9 @@ def spell(path: str, row: dict[str, str]) -> str:
     def form(text: str) -> str:
         if text.isdigit():
             return rf"(?<!\d)0*({text})(?!\d)"
-        return rf"({re.escape(text)})" if len(text) > 2 else rf"\b({re.escape(text)})\b"
+        if len(text) < 3:  # so short a text must be a whole name
+            return rf"(?<![^/])({re.escape(text)})(?![^./])"
+        return f"({re.escape(text)})"
 
     def gap(found: re.Match[str]) -> str:
         text = found[found.lastindex or 0]

@@ -1,4 +1,4 @@
-"""Tries a reading on its first samples."""
+"""Tries the chosen reading on its first samples, with the code of `preview`."""
 
 import tempfile
 from collections import Counter
