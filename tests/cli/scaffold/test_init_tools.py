@@ -23,7 +23,7 @@ def test_a_table_with_a_log_is_refused_by_init_and_warned_of_by_a_build(project)
     assert "raw is a Delta Lake table" in init(project, {"_delta_log/0.json": "{}"}, code=1)
     source = {"format": "parquet", "files": "raw/**/*.parquet"}
     project.configure(source=source, output={"format": "webdataset"}).build()
-    assert "Delta Lake" in project.manifest()["warnings"][1]
+    assert "Delta Lake" in project.manifest()["warnings"][0]
 
 
 def test_the_hubs_cache_is_its_latest_snapshot(project):
