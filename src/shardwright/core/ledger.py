@@ -128,5 +128,6 @@ class Ledger:
         return batch.filter(~mask)
 
     def _flush(self) -> None:
-        self._batches.append(pa.RecordBatch.from_pylist(self._singles, RECORDED))
-        self._singles = []
+        if self._singles:
+            self._batches.append(pa.RecordBatch.from_pylist(self._singles, RECORDED))
+            self._singles = []

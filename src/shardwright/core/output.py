@@ -54,6 +54,8 @@ class Origin:
     """The input that a part's first file comes from. It may guide how the file is stored."""
 
     bytes: int
+    alone: bool
+    """Whether it is the only input of its split."""
     places: ByteRanges
     """It grows as the source reads."""
     first: Encoded
@@ -163,7 +165,7 @@ def open_output(dataset: Dataset, schema: pa.Schema) -> Output[Any]:
 def link(stored: DataFile, folder: Path, file: str) -> FileEntry:
     """Put a cached file at `folder/file`, and return its entry for the manifest."""
     assert stored.sha256 is not None
-    link_or_copy(stored.path, folder / file)
+    link_or_copy(stored.location, f"{folder}/{file}")
     return FileEntry(file=file, bytes=stored.bytes, sha256=stored.sha256)
 
 

@@ -20,7 +20,7 @@ from deflate import crc32
 from xxhash import xxh3_128
 
 from shardwright.storage.cache.data_file import FileInfo
-from shardwright.util.files import sync_descriptor
+from shardwright.util.files import READ_BYTES, sync_descriptor
 
 BLOCK_BYTES = 4 << 20
 BLOCKS = 6
@@ -195,13 +195,13 @@ def write_file(path: Path, *pieces: Bytes) -> FileInfo:
     return sink.finish()
 
 
-def info_of(path: Path, sha256: bool = True) -> FileInfo:
+def info_of(path: str | Path, sha256: bool = True) -> FileInfo:
     """Checksum a file that is written already, such as by a library that takes only a path."""
     checksum, crc, size = hashlib.sha256() if sha256 else None, 0, 0
-    with path.open("rb", buffering=0) as file:
-        while block := file.read(1 << 20):
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(READ_BYTES):
             crc, size = crc32(block, crc), size + len(block)
             if checksum:
                 checksum.update(block)
     digest = checksum.hexdigest() if checksum else None
-    return FileInfo(file=path.name, bytes=size, crc32=crc, sha256=digest, beside={})
+    return FileInfo(file=os.path.basename(path), bytes=size, crc32=crc, sha256=digest, beside={})

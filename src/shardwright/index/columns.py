@@ -27,6 +27,7 @@ Wanted = Mapping[str, Column]
 """Columns, by the names that they get in a relation."""
 Chooser = Callable[[int, int], NDArray[np.bool_]]
 """Says which of the samples from a start to a stop are wanted."""
+SAMPLE = pa.field("sample", pa.int64())
 LOADED = "loaded"
 """With `source.load`: for each sample, a hash of the path of each file that it loaded."""
 
@@ -73,12 +74,14 @@ class Columns(ABC):
         stop = int(self.starts[piece])
         for stored in self._read(piece, list(wanted.values())):
             start, stop = stop, stop + len(stored)
-            batch = pa.record_batch({"sample": np.arange(start, stop)})
+            fields, arrays = [SAMPLE], [np.arange(start, stop)]
             for name, column in wanted.items():
                 field, values = stored.field(str(column)), stored[str(column)]
                 if isinstance(column, Criterion):
                     field, values = as_read(column, field, values)
-                batch = batch.append_column(field.with_name(name), values)
+                fields.append(field.with_name(name))
+                arrays.append(values)
+            batch = pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
             mask = chosen(start, stop) if chosen else None
             yield batch if mask is None or mask.all() else batch.filter(mask)
 
@@ -132,7 +135,9 @@ class OwnColumns(Columns):
 
         def batches() -> Iterator[pa.RecordBatch]:
             for chunk in part.chunks:
-                added = [file for file in chunk.files() if file.path.parent == part.added_folder]
+                added = [
+                    file for file in chunk.files() if str(file.path.parent) == part.added_folder
+                ]
                 self._inspector.check(added)
                 for values in self._output.added_column(chunk, criterion.column):
                     yield to_store(pa.record_batch({criterion.column: values}), [criterion])

@@ -13,7 +13,7 @@ from shardwright.config.dataset import Dataset
 from shardwright.core.database import in_bulk
 from shardwright.core.ledger import DROPS, PRIVATE
 from shardwright.core.parts.part import Part
-from shardwright.core.parts.writer import COMPRESSED, TableFile, read_batches
+from shardwright.core.parts.writer import TableFile, read_batches
 from shardwright.core.recipes import groups
 from shardwright.core.samples.columns import KEY, PACKED, POSITION, empty_batch
 from shardwright.index import selection
@@ -48,7 +48,7 @@ def write_drops(index: SampleIndex, packs: bool) -> None:
         return
     late = read_batches(index.late.path) if has_late else [empty_batch(LATE)]
     early, places = in_bulk(_early(index.parts)), _places(index, packs)
-    file = TableFile(path, COMPRESSED)
+    file = TableFile(path)
     for batch in index.database.stream(IN_ORDER, late=late, places=places, early=early):
         file.write(_with_inputs(index.build, batch))
     file.finish()

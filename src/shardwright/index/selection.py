@@ -13,7 +13,7 @@ from shardwright.core.database import Database
 from shardwright.core.ledger import Outcome
 from shardwright.core.output import Output
 from shardwright.core.parts.part import Part
-from shardwright.core.parts.writer import COMPRESSED, TableFile
+from shardwright.core.parts.writer import TableFile
 from shardwright.index.columns import Column, OwnColumns
 from shardwright.storage.build import Build
 from shardwright.storage.result.manifest import Cut
@@ -63,7 +63,7 @@ class SampleIndex:
         self.warnings: list[str] = []
         self.cut: Cut | None = None
         """Where `top` cut, for the manifest."""
-        self.late = TableFile(build.scratch / "late.arrow", COMPRESSED)
+        self.late = TableFile(build.scratch / "late.arrow")
         self.late.path.unlink(missing_ok=True)  # a retried job starts again
 
     def number_of(self, split: str) -> int:

@@ -53,6 +53,8 @@ class BuildContext(TypedDict):
     libraries: dict[str, str]
     """The version of each library in Snakemake's own environment."""
     inputs: int
+    lone_splits: list[str]
+    """The splits that have one input."""
     input_bytes: int
     table_bytes: int
     cores: int
@@ -91,8 +93,9 @@ class PlannedShard(TypedDict):
 
 class Plan(TypedDict):
     splits: dict[str, list[PlannedShard]]
+    read: int
     written: int
-    """How many samples of the source they hold."""
+    """How many samples of the source were read, and how many the shards hold."""
     warnings: list[str]
     curation: Curation | None
     tokens: dict[str, int]

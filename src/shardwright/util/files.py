@@ -3,9 +3,9 @@
 import errno
 import fcntl
 import functools
+import glob
 import hashlib
 import json
-import mmap
 import os
 import shutil
 import stat
@@ -21,7 +21,7 @@ from shardwright.util.words import one_line
 TRASH = ".shardwright-trash-"
 Stamp = list[int] | None
 
-HASH_WINDOW = 32 << 20
+READ_BYTES = 1 << 18
 
 
 def digest(*values: Any) -> str:
@@ -29,24 +29,17 @@ def digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
 
 
-def sha256_file(path: Path) -> str:
-    """Hash one of our own files, mapped a window at a time to spare a copy."""
-    checksum = hashlib.sha256()
-    with path.open("rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        for start in range(0, size, HASH_WINDOW):
-            length = min(HASH_WINDOW, size - start)
-            with mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ, offset=start) as window:
-                checksum.update(window)
+def sha256_file(path: str | Path) -> str:
+    with open(path, "rb", buffering=0) as file:
+        checksum = hashlib.sha256()
+        while block := file.read(READ_BYTES):
+            checksum.update(block)
     return checksum.hexdigest()
 
 
 def content_of(path: str) -> str | None:
     """The checksum of a file of the user's; None if it is absent."""
-    if not os.path.isfile(path):
-        return None
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return sha256_file(path) if os.path.isfile(path) else None
 
 
 def read_json(path: str | Path) -> Any:
@@ -112,14 +105,24 @@ def _is_in_result(folder: str) -> bool:
     return any(all(os.path.exists(top / name) for name in witnesses) for top in nearest)
 
 
+def files_below(folder: str | Path) -> list[str]:
+    """The relative path of all but the real folders below `folder`, in sorted order."""
+    names: list[str] = []
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                names += (f"{entry.name}/{name}" for name in files_below(entry.path))
+            else:
+                names.append(entry.name)
+    return sorted(names)
+
+
 def stamps(folder: Path, stamp: Callable[[str], Stamp] = stamp) -> dict[str, Stamp]:
     """The stamp of every file below `folder`, by relative path, in sorted order."""
-    paths = (os.path.join(root, name) for root, _, names in os.walk(folder) for name in names)
-    below = len(str(folder)) + 1
-    return {path[below:]: stamp(path) for path in sorted(paths)}
+    return {name: stamp(f"{folder}/{name}") for name in files_below(folder)}
 
 
-def link_or_copy(source: Path, target: Path) -> None:
+def link_or_copy(source: str | Path, target: str | Path) -> None:
     try:
         os.link(source, target)
     except FileExistsError:
@@ -128,7 +131,7 @@ def link_or_copy(source: Path, target: Path) -> None:
         shutil.copyfile(source, target)
 
 
-def sync(path: Path) -> None:
+def sync(path: str | Path) -> None:
     """Wait until a file, or a folder's list of names, is on the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
@@ -174,8 +177,8 @@ def remove(folder: Path) -> None:
 
 def finish_removals(parent: Path) -> None:
     """Delete what an interrupted `remove` left in this folder."""
-    for trash in list(parent.glob(f"{TRASH}*")):
-        _delete(trash)
+    for trash in glob.glob(f"{TRASH}*", root_dir=parent):
+        _delete(parent / trash)
 
 
 def _delete(folder: Path) -> None:

@@ -1,6 +1,7 @@
 """Runs the selections, and gives each shard a recipe. It reads no shard's data."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from functools import partial
 from typing import BinaryIO
@@ -59,6 +60,7 @@ def plan_shards(build: Build, database: Database) -> Plan:
         written = sum(int(pc.list_value_length(rows).to_numpy().sum()) for rows in packed)
     return Plan(
         splits=splits,
+        read=sum(part.meta.get("read", 0) for part in parts),
         written=written,
         warnings=index.warnings,
         curation=curation if dataset.curates else None,
@@ -117,7 +119,10 @@ class Recipes:
         # By content where that is known: an input that was only touched then causes no merge.
         # Otherwise by the entry and its CRCs, as a user's step may not repeat itself exactly.
         contents = [
-            int(digest(part.meta.get("content") or [part.folder.name, chunk], number), 16)
+            int(
+                digest(part.meta.get("content") or [os.path.basename(part.folder), chunk], number),
+                16,
+            )
             for part in parts
             for number, chunk in enumerate(part.meta.get("chunks", []))
         ]

@@ -8,7 +8,6 @@ import os
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -46,13 +45,13 @@ class Inspector:
         small = sum(shard.bytes for shard in shards) < QUICK_TO_READ
 
         def wanted(file: DataFile) -> bool:
-            status = file.path.stat()
+            status = os.stat(file.location)
             return status.st_mtime_ns <= started and (small or status.st_nlink == 1)
 
         self.check(filter(wanted, _singly(shards)))
 
     def check_unlisted(self, shards: Sequence[DataFile], listed: Iterable[FileEntry]) -> None:
-        """Check the files that the manifest has no entry for yet: it hashes those anew."""
+        """Check the files whose checksums the manifest lacks. It has hashed index files anew."""
         known = {entry["sha256"] for entry in listed}
         self.check(file for file in _singly(shards) if file.sha256 not in known)
 
@@ -89,16 +88,16 @@ class Inspector:
 
 
 def _name(chunk: DataFile) -> tuple[str, ...]:
-    return str(chunk.path), *chunk.beside
+    return chunk.location, *chunk.beside
 
 
 def _singly(shards: Iterable[DataFile]) -> Iterator[DataFile]:
-    return (replace(file, beside={}) for shard in shards for file in shard.files())
+    return (file._replace(beside={}) for shard in shards for file in shard.files())
 
 
 def _is_intact(file: DataFile) -> bool:
     try:
-        info = info_of(file.path, sha256=False)
+        info = info_of(file.location, sha256=False)
     except FileNotFoundError:
         return False
     return (info["bytes"], info["crc32"]) == (file.bytes, file.crc32)

@@ -1,12 +1,13 @@
 """A build's parts, as the stages after conversion see them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypedDict, cast, get_args
 
 import pyarrow as pa
+from deflate import crc32
 
 from shardwright.core.parts.damage import Inspector
 from shardwright.core.sink import info_of
@@ -17,6 +18,7 @@ from shardwright.storage.stage_files import PARTS, SCAN, PartFacts
 
 TableName = Literal["index", "criteria", "drops", "measures", "examples"]
 SMALL_TABLE = 1 << 16
+ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 TABLES: tuple[TableName, ...] = get_args(TableName)
 
 
@@ -67,7 +69,7 @@ class ShardMeta(TypedDict):
     samples: int
 
 
-def chunks_of(folder: Path, meta: PartMeta) -> list[DataFile]:
+def chunks_of(folder: str | Path, meta: PartMeta) -> list[DataFile]:
     return [DataFile.from_info(folder, c["data"], c["samples"]) for c in meta.get("chunks", [])]
 
 
@@ -78,9 +80,9 @@ class Part:
     split: str
     path: str
     """The input's."""
-    folder: Path
+    folder: str
     meta: PartMeta
-    added_folder: Path | None
+    added_folder: str | None
     added: Additions
     _checked: set[str] = field(default_factory=set)
 
@@ -92,7 +94,7 @@ class Part:
             if self.added_folder:
                 for name, info in self.added["beside"][number].items():
                     beside[name] = DataFile.from_info(self.added_folder, info, chunk.samples)
-            chunks.append(replace(chunk, beside=beside, origin=self.path))
+            chunks.append(chunk._replace(beside=beside, origin=self.path))
         return chunks
 
     @property
@@ -111,19 +113,29 @@ class Part:
 
         `index` and `criteria` have a row for each stored sample, in batches of the same lengths.
         """
-        path = self.folder / self.meta[name]["file"]
-        if name not in self._checked:
-            if info_of(path, sha256=False)["crc32"] != self.meta[name]["crc32"]:
-                others = (file for part in load_parts(self.build) for file in part.files())
-                Inspector(self.build, others).discard([path])
+        with self._open(name) as file:
+            reader = pa.ipc.open_file(file, options=ONE_THREAD)
+            if columns and self.meta[name]["bytes"] >= SMALL_TABLE:  # unpack no others
+                wanted = [*map(reader.schema.names.index, columns)]
+                options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted)
+                reader = pa.ipc.open_file(file, options=options)
+            for batch in map(reader.get_batch, range(reader.num_record_batches)):
+                yield batch.select(columns) if columns else batch
+
+    def _open(self, name: TableName) -> pa.NativeFile:
+        """Open a table, and check it. A small one is read whole, which Arrow opens sooner."""
+        info = self.meta[name]
+        path = f"{self.folder}/{info['file']}"
+        if info["bytes"] < SMALL_TABLE:
+            with open(path, "rb", buffering=0) as file:
+                content = file.read()
+            if crc32(content) == info["crc32"]:
+                return pa.BufferReader(content)
+        elif name in self._checked or info_of(path, sha256=False)["crc32"] == info["crc32"]:
             self._checked.add(name)
-        # Arrow reads the footer of a file on a disk in another thread, which takes longer.
-        is_small = self.meta[name]["bytes"] < SMALL_TABLE
-        with pa.BufferReader(path.read_bytes()) if is_small else pa.OSFile(str(path)) as file:
-            wanted = [*map(pa.ipc.open_file(file).schema.names.index, columns)]
-            options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted)
-            reader = pa.ipc.open_file(file, options=options)
-            yield from map(reader.get_batch, range(reader.num_record_batches))
+            return pa.OSFile(path)
+        others = (file for part in load_parts(self.build) for file in part.files())
+        Inspector(self.build, others).discard([Path(path)])
 
 
 def gather_parts(build: Build) -> list[Part]:
@@ -160,9 +172,9 @@ def _parts(build: Build, records: list[PartFacts]) -> list[Part]:
             record["name"],
             record["split"],
             record["path"],
-            root / record["entry"],
+            f"{root}/{record['entry']}",
             cast(PartMeta, record["meta"]),
-            root / record["vector_entry"] if record["vector_entry"] else None,
+            f"{root}/{record['vector_entry']}" if record["vector_entry"] else None,
             cast(Additions, record["vector_meta"]),
         )
         for record in records

@@ -18,7 +18,6 @@ from shardwright.core.samples.columns import KEY, PACKED, POSITION, is_list, joi
 from shardwright.core.samples.hashing import as_array, hash_rows
 from shardwright.core.samples.measures import Measurer
 from shardwright.core.sink import Sink
-from shardwright.storage.cache.byte_ranges import ByteRanges
 from shardwright.storage.cache.data_file import FileInfo
 from shardwright.storage.cache.entries import Draft
 from shardwright.util.files import digest
@@ -29,10 +28,22 @@ TOKENS = "tokens"
 
 def write_arrow(path: Path, table: pa.Table) -> FileInfo:
     path.unlink(missing_ok=True)  # a retried job writes its files again
-    sink = Sink(path, sha256=False)
-    with pa.ipc.new_file(sink, table.schema, options=COMPRESSED) as writer:
-        writer.write_table(table, max_chunksize=1 << 20)
-    return sink.finish()
+    file = _ArrowFile(path, table.schema)
+    file.writer.write_table(table, max_chunksize=1 << 20)
+    return file.finish()
+
+
+class _ArrowFile:
+    def __init__(self, path: Path, schema: pa.Schema) -> None:
+        self._sink = Sink(path, sha256=False)
+        # Arrow writes in small pieces, and each would be a call into Python.
+        self._stream = pa.BufferedOutputStream(pa.PythonFile(self._sink, "w"), 1 << 16)
+        self.writer = pa.ipc.new_file(self._stream, schema, options=COMPRESSED)
+
+    def finish(self) -> FileInfo:
+        self.writer.close()
+        self._stream.detach()
+        return self._sink.finish()
 
 
 def read_arrow(path: Path) -> pa.Table:
@@ -62,22 +73,16 @@ def source_samples(index: pa.Table | pa.RecordBatch) -> int:
 class TableFile:
     """An Arrow file that is written batch by batch. Without a batch, there is no file."""
 
-    def __init__(self, path: Path, options: pa.ipc.IpcWriteOptions | None = None) -> None:
-        self.path, self._options = path, options
-        self._open: tuple[Sink, pa.ipc.RecordBatchFileWriter] | None = None
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file: _ArrowFile | None = None
 
     def write(self, batch: pa.RecordBatch) -> None:
-        if self._open is None:
-            sink = Sink(self.path, sha256=False)
-            self._open = sink, pa.ipc.new_file(sink, batch.schema, options=self._options)
-        self._open[1].write_batch(batch)
+        self._file = self._file or _ArrowFile(self.path, batch.schema)
+        self._file.writer.write_batch(batch)
 
     def finish(self) -> FileInfo | None:
-        if self._open is None:
-            return None
-        sink, writer = self._open
-        writer.close()
-        return sink.finish()
+        return self._file.finish() if self._file else None
 
 
 class KeyRange:
@@ -117,18 +122,17 @@ class PartWriter:
         draft: Draft,
         output: Output[Any],
         ledger: Ledger,
-        input_bytes: int,
-        byte_ranges: ByteRanges,
+        origin: Callable[[Encoded], Origin],
         criteria: Callable[[pa.RecordBatch], pa.RecordBatch | None],
     ) -> None:
-        """Start a part in `draft`. The source fills `byte_ranges` as it reads."""
-        self._input_bytes, self._byte_ranges = input_bytes, byte_ranges
+        """Start a part in `draft`. `origin` describes its input, given the first batch."""
+        self._origin = origin
         self._draft, self._output, self._ledger = draft, output, ledger
         self._chunks: list[ChunkFacts] = []
         self._open: _OpenChunk | None = None
-        self._index = TableFile(draft.folder / "index.arrow", COMPRESSED)
+        self._index = TableFile(draft.folder / "index.arrow")
         self._criteria_of = criteria
-        self._criteria = TableFile(draft.folder / "criteria.arrow", COMPRESSED)
+        self._criteria = TableFile(draft.folder / "criteria.arrow")
         stored = [output.schema.field(name) for name in output.content_columns()]
         self._measurer = Measurer(stored, ledger.input_name)
         self._stored = 0
@@ -180,7 +184,7 @@ class PartWriter:
             meta["content"] = digest(
                 self._keys.hexdigest(), self._key_lengths.hexdigest(), meta["values"]
             )
-        elif all(self._is_hashed(chunk["data"]) for chunk in self._chunks):
+        elif all(chunk["data"]["sha256"] or "xxh3" in chunk["data"] for chunk in self._chunks):
             meta["content"] = digest(self._chunks)
         folder = self._draft.folder
         if index := self._index.finish():
@@ -190,14 +194,10 @@ class PartWriter:
             meta["criteria"] = criteria
         if len(drops):
             meta["drops"] = write_arrow(folder / "drops.arrow", drops.combine_chunks())
-        examples = self._ledger.examples.to_table()
-        if len(examples):
+        if any(self._ledger.examples):
+            examples = self._ledger.examples.to_table()
             meta["examples"] = write_arrow(folder / "examples.arrow", examples)
         self._draft.meta.update(meta)
-
-    def _is_hashed(self, chunk: FileInfo) -> bool:
-        """Whether the chunk's checksum covers its samples. It may only refer to byte ranges."""
-        return bool(chunk["sha256"]) or ("xxh3" in chunk and not self._byte_ranges)
 
     def _add_to_index(self, encoded: Encoded) -> None:
         batch = encoded.batch
@@ -219,7 +219,7 @@ class PartWriter:
 
     def _start_chunk(self, encoded: Encoded) -> _OpenChunk:
         path = self._draft.folder / f"{len(self._chunks):06d}{self._output.suffix}"
-        origin = None if self._chunks else Origin(self._input_bytes, self._byte_ranges, encoded)
+        origin = None if self._chunks else self._origin(encoded)
         self._open = _OpenChunk(self._output.create(path, origin))
         return self._open
 

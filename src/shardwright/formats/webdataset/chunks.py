@@ -98,7 +98,10 @@ class TarChunk:
     def close(self) -> FileInfo:
         table = np.hstack(self._extents).astype("<i8")
         extents = write_file(self._path.with_suffix(".extents"), table.tobytes())
-        return self._tar.finish(**{EXTENTS: extents})
+        info = self._tar.finish(**{EXTENTS: extents})
+        if self._byte_ranges:  # its own bytes no longer tell its samples from others
+            del info["xxh3"]
+        return info
 
 
 def _unchanged(pieces: Pieces, ranges: NDArray[np.int64]) -> NDArray[np.bool_]:

@@ -76,8 +76,8 @@ def _extents(recipe: Recipe, chunks: Sequence[DataFile], files: OpenFiles) -> Ex
     """Look up the extents of a recipe's runs. Neighbours in a part's own tar are joined."""
     picked, sources = [], {}
     for number, runs in groups(recipe["chunk"]):
-        sources[number] = str(chunks[number].origin), str(chunks[number].path)
-        mapped = mmap.mmap(files[str(chunks[number].beside[EXTENTS].path)], 0, prot=mmap.PROT_READ)
+        sources[number] = str(chunks[number].origin), chunks[number].location
+        mapped = mmap.mmap(files[chunks[number].beside[EXTENTS].location], 0, prot=mmap.PROT_READ)
         table = np.frombuffer(mapped, "<i8").reshape(len(EXTENT_COLUMNS), -1)
         rows, counts = recipe["row"][runs].astype(np.int64), recipe["count"][runs]
         low, high = np.searchsorted(table[0], [rows, rows + counts])

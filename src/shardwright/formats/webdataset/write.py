@@ -28,7 +28,7 @@ from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.storage.result.manifest import Manifest, ShardEntry, Split
 
 LARGE_INPUT = 32 << 20
-"""A smaller input's part costs next to nothing to finish, and then stands alone."""
+"""A smaller input's part costs next to nothing to copy, so it refers to no byte ranges."""
 
 
 class TarSplit(PatternSplit):
@@ -72,14 +72,17 @@ class WebdatasetOutput(Output[Webdataset]):
     def create(self, path: Path, origin: Origin | None = None) -> TarChunk:
         if origin is None or not self._falls_short(origin):
             return TarChunk(path, final=True, byte_ranges={})
-        return TarChunk(path, final=False, byte_ranges=origin.places)
+        byte_ranges = origin.places if origin.bytes >= LARGE_INPUT else {}
+        return TarChunk(path, final=False, byte_ranges=byte_ranges)
 
     def _falls_short(self, origin: Origin) -> bool:
-        """Whether a large input is unlikely to fill a shard. A wrong guess costs one copy."""
+        """Whether it will likely fill no shard, and be merged. A wrong guess costs a copy."""
         size, lengths = origin.bytes, origin.first.lengths
+        if size < LARGE_INPUT:
+            return not origin.alone and not self.bounds.reached(len(lengths), lengths.sum())
         if not origin.places:  # rows of text grow severalfold in a tar
             size = int(size * max(1, lengths.sum() / origin.first.batch.nbytes))
-        return origin.bytes >= LARGE_INPUT and not self.bounds.reached(size // lengths.mean(), size)
+        return not self.bounds.reached(size // lengths.mean(), size)
 
     def checked_before_merge(self, chunk: DataFile) -> DataFile:
         return chunk.beside[EXTENTS]

@@ -1,9 +1,8 @@
 """A data file in the cache. Standard library only."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NotRequired, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 
 class FileInfo(TypedDict):
@@ -16,29 +15,33 @@ class FileInfo(TypedDict):
     sha256: str | None
     """None for a file that cannot be published as it is."""
     xxh3: NotRequired[str]
-    """In place of `sha256`: a quicker hash that tells its content from any other."""
+    """In place of `sha256`: a quicker hash that tells its samples from any others."""
     beside: "dict[str, FileInfo]"
     """Further files about the same samples, by names that only their output knows."""
 
 
-@dataclass(frozen=True)
-class DataFile:
+class DataFile(NamedTuple):
     """A chunk or a merged shard, with its checksums."""
 
-    path: Path
+    location: str
+    """Its path as text. A build has thousands of these, and a `Path` is slow to make."""
     samples: int
     bytes: int
     crc32: int
     sha256: str | None
-    beside: Mapping[str, "DataFile"] = field(default_factory=dict)
+    beside: Mapping[str, "DataFile"]
     origin: str | None = None
     """The input that it was made from, if there was just one."""
 
     @classmethod
-    def from_info(cls, folder: Path, info: FileInfo, samples: int) -> "DataFile":
+    def from_info(cls, folder: str | Path, info: FileInfo, samples: int) -> "DataFile":
         beside = {name: cls.from_info(folder, f, samples) for name, f in info["beside"].items()}
-        path = folder / info["file"]
-        return cls(path, samples, info["bytes"], info["crc32"], info["sha256"], beside)
+        location = f"{folder}/{info['file']}"
+        return cls(location, samples, info["bytes"], info["crc32"], info["sha256"], beside)
+
+    @property
+    def path(self) -> Path:
+        return Path(self.location)
 
     def files(self) -> Iterator["DataFile"]:
         """Itself, and all that is beside it."""

@@ -7,6 +7,7 @@ hard link is noticed.
 """
 
 import json
+import os
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Set
@@ -25,7 +26,7 @@ from shardwright.util.files import (
 )
 
 # Raise this when a change to shared code alters what any entry holds.
-CACHE_VERSION = 8
+CACHE_VERSION = 9
 LISTING = "entry.json"
 ENTRY_NAME = re.compile(r"-[0-9a-f]{16}$")
 
@@ -84,20 +85,28 @@ class Cache:
     def create(self, entry: str) -> Iterator[Draft]:
         """Commit the draft as `entry` if the block ends normally; else leave no trace."""
         draft = Draft(self.drafts / uuid.uuid4().hex)
-        draft.folder.mkdir()
+        os.mkdir(draft.folder)
         try:
             yield draft
             listing = {"meta": draft.meta, "files": stamps(draft.folder)}
-            (draft.folder / LISTING).write_text(json.dumps(listing) + "\n")
-            if self.lookup(entry) is None:
-                target = self.root / entry
-                target.parent.mkdir(exist_ok=True)
-                if target.exists():
-                    remove(target)
-                draft.folder.rename(target)
-        finally:
-            if draft.folder.exists():
-                remove(draft.folder)
+            with open(f"{draft.folder}/{LISTING}", "wb") as file:
+                file.write(json.dumps(listing).encode() + b"\n")
+            try:
+                os.rename(draft.folder, f"{self.root}/{entry}")
+            except OSError:  # it is the first of its kind, or the entry is there
+                self._replace(entry, draft.folder)
+        except BaseException:
+            remove(draft.folder)
+            raise
+
+    def _replace(self, entry: str, folder: Path) -> None:
+        """Make the folder the entry, unless there is a sound one."""
+        if self.lookup(entry) is None:
+            target = self.root / entry
+            target.parent.mkdir(exist_ok=True)
+            remove(target)
+            folder.rename(target)
+        remove(folder)
 
     def sweep(self, keep: Set[str], kinds: Iterable[str] | None = None) -> None:
         """Delete every entry not in `keep`. Its name and its list show that a folder is one."""
@@ -105,7 +114,7 @@ class Cache:
             kinds = [folder.name for folder in self.root.glob("[a-z]*/") if folder.name.isalpha()]
         for kind in kinds:
             finish_removals(self.root / kind)
-            for folder in list((self.root / kind).glob("*")):
-                unused = f"{kind}/{folder.name}" not in keep
-                if unused and ENTRY_NAME.search(folder.name) and (folder / LISTING).is_file():
-                    remove(folder)
+            for name in os.listdir(self.root / kind) if (self.root / kind).is_dir() else ():
+                unused = f"{kind}/{name}" not in keep and ENTRY_NAME.search(name)
+                if unused and (self.root / kind / name / LISTING).is_file():
+                    remove(self.root / kind / name)

@@ -11,7 +11,7 @@ from shardwright.storage.result.ignored import is_ignored
 from shardwright.storage.result.last_build import published_files, read_last_build
 from shardwright.storage.result.manifest import FILE, all_entries, find_manifest, is_intact
 from shardwright.util.errors import BuildError
-from shardwright.util.files import content_of
+from shardwright.util.files import content_of, files_below
 from shardwright.util.words import plural
 
 GENERATOR = '<meta name="generator" content="Shardwright">'
@@ -62,7 +62,7 @@ def ready_for_snakemake(result: Path) -> None:
 def samples_read(result: Path, cache: Path) -> int:
     """How many samples the build of the present result read."""
     manifest = find_manifest(result)
-    if manifest is not None and is_intact(result):
+    if manifest is not None and is_intact(manifest):
         return manifest["counts"]["read"]
     return read_last_build(cache).get("read", 0) if result.exists() else 0
 
@@ -82,7 +82,7 @@ def foreign_files(result: Path, cache: Path, staged: Path) -> list[str]:
     """The result's files that no list of ours names, and that the next result lacks."""
     ours = {FILE, *read_last_build(cache).get("files", ())}
     manifest = find_manifest(result)
-    if manifest and is_intact(result):
+    if manifest and is_intact(manifest):
         ours |= {entry["file"] for entry in all_entries(manifest)}
         for entry in manifest["files"]:
             name = entry["file"]
@@ -94,6 +94,4 @@ def foreign_files(result: Path, cache: Path, staged: Path) -> list[str]:
             return filecmp.cmp(result / name, staged / name, shallow=False)
         return False
 
-    paths = (path for path in result.rglob("*") if path.is_symlink() or not path.is_dir())
-    names = sorted(str(path.relative_to(result)) for path in paths)
-    return [name for name in names if name not in ours and not is_staged_too(name)]
+    return [name for name in files_below(result) if name not in ours and not is_staged_too(name)]

@@ -1,7 +1,8 @@
 """Files that readers and desktops write in a result. They are no damage, and cause no build."""
 
+import fnmatch
 import functools
-from fnmatch import fnmatch
+import re
 from pathlib import Path
 
 from shardwright.config.components import output_named
@@ -12,15 +13,13 @@ HIDDEN = (".*", "*/.*")
 
 
 @functools.cache
-def _patterns() -> list[str]:
-    return [
-        *HIDDEN,
-        *(pattern for kind in OUTPUTS.usable().values() for pattern in kind.ignored_files),
-    ]
+def _ignored() -> re.Pattern[str]:
+    globs = (glob for kind in OUTPUTS.usable().values() for glob in kind.ignored_files)
+    return re.compile("|".join(map(fnmatch.translate, [*HIDDEN, *globs])))
 
 
 def is_ignored(name: str) -> bool:
-    return any(fnmatch(name, pattern) for pattern in _patterns())
+    return bool(_ignored().match(name))
 
 
 def is_rewritten(result: Path, entry: FileEntry, manifest: Manifest) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
 from shardwright.util.errors import BuildError
-from shardwright.util.files import read_json_object, sha256_file, stamps
+from shardwright.util.files import files_below, read_json_object, sha256_file
 
 FORMAT_VERSION = 1
 FILE, REPORT = "manifest.json", "report.html"
@@ -168,9 +168,9 @@ def version_of(manifest: Manifest) -> str:
     return manifest["sha256"][:12]
 
 
-def is_intact(folder: Path) -> bool:
-    """Whether the folder's manifest is there, and agrees with its own checksum."""
-    return (folder / FILE).is_file() and is_as_written((folder / FILE).read_bytes())
+def is_intact(manifest: Manifest) -> bool:
+    """Whether the manifest agrees with its own checksum."""
+    return manifest.get("sha256") == _checksum(manifest)
 
 
 def is_as_written(content: bytes) -> bool:
@@ -187,7 +187,7 @@ def seal(folder: Path, manifest: Manifest, varying: Sequence[str]) -> None:
     known = {entry["file"] for entry in shard_entries(manifest)}
     manifest["files"] = [
         _entry(folder, name, sealed=not any(fnmatch(name, pattern) for pattern in varying))
-        for name in stamps(folder)
+        for name in files_below(folder)
         if name not in known
     ]
     manifest["sha256"] = _checksum(manifest)
@@ -204,8 +204,8 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 
 
 def _entry(folder: Path, name: str, sealed: bool) -> FileEntry:
-    path = folder / name
-    entry = FileEntry(file=name, bytes=path.stat().st_size, sha256=sha256_file(path))
+    path = f"{folder}/{name}"
+    entry = FileEntry(file=name, bytes=os.path.getsize(path), sha256=sha256_file(path))
     return entry if sealed else entry | {"sealed": False}
 
 

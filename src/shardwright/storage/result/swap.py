@@ -12,10 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from shardwright.storage.result.manifest import FILE
-from shardwright.util.files import finish_removals, make_writable, remove, sync
+from shardwright.util.files import files_below, finish_removals, make_writable, remove, sync
 
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
 WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+SYNCS = 8
+"""So many at once, which a disk can then answer together."""
 UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EPERM)
 
 
@@ -34,16 +36,20 @@ def finalise(staged: Path, result: Path) -> None:
     Folders stay writable: `datasets` writes beside its data, and people delete results. So does
     the manifest, for Snakemake. One that is as before keeps its time, so no later rule reruns.
     """
-    paths = list(staged.rglob("*"))
-    for path in paths:
-        mode = path.stat().st_mode
-        if stat.S_ISREG(mode) and mode & WRITABLE and path != staged / FILE:
-            path.chmod(mode & ~WRITABLE)
     if (result / FILE).is_file() and filecmp.cmp(result / FILE, staged / FILE, shallow=False):
         before = (result / FILE).stat()
         os.utime(staged / FILE, ns=(before.st_atime_ns, before.st_mtime_ns))
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(sync, [*paths, staged]))
+    modes = {path: os.stat(path).st_mode for path in (f"{staged}/{n}" for n in files_below(staged))}
+    # A file that is read-only already was synced for an earlier result.
+    new = [path for path, mode in modes.items() if mode & WRITABLE]
+    with ThreadPoolExecutor(SYNCS) as pool:
+        shares = (new[start::SYNCS] for start in range(SYNCS))
+        list(pool.map(lambda paths: list(map(sync, paths)), shares))
+    for path in new:
+        if path != f"{staged}/{FILE}":
+            os.chmod(path, modes[path] & ~WRITABLE)
+    for folder, _, _ in os.walk(staged):
+        sync(folder)
 
 
 def set_aside(result: Path, names: Iterable[str], build_id: str) -> Path:

@@ -27,7 +27,7 @@ def install(build: Build) -> None:
         made_from=build.context["made_from"],
         config=build.context["settings"],
         types=scan["types"],
-        read=sum(part["meta"].get("read", 0) for part in build.load(PARTS)),
+        read=kept["read"],
         replaced=version_of(old) if old and "sha256" in old else None,
         inputs=identities(build.listing),
         tables=[table.identity for table in build.listing.tables],
@@ -36,9 +36,11 @@ def install(build: Build) -> None:
     _swap(build)
     tidy(build.result)
 
-    in_use = {*scan["parts"], *(part["vector_entry"] or "" for part in build.load(PARTS))}
+    in_use = {*scan["parts"], *scan["other_entries"]}
+    if scan["embedding"]:
+        in_use |= {part["vector_entry"] or "" for part in build.load(PARTS)}
     in_use |= {shard.get("entry", "") for shards in kept["splits"].values() for shard in shards}
-    build.cache.sweep(in_use | set(scan["other_entries"]))
+    build.cache.sweep(in_use)
     remove(build.scratch)
     write_last_build(build.cache.root, build.result, record)
 

@@ -1,6 +1,7 @@
 """One requested dataset, as it is found before any of its jobs runs."""
 
 import shutil
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -184,6 +185,7 @@ class Target:
 
     def context(self, raw: Raw, host: Host) -> BuildContext:
         embed, inputs = self.dataset.embed, self.listing.inputs
+        per_split = Counter(item.split for item in inputs)
         lineage = [self.name]  # jobs import the settings of these alone
         for name in lineage:
             lineage += [one for one in self._config.datasets[name].upstream if one not in lineage]
@@ -198,6 +200,7 @@ class Target:
             "settings": digest(self.dataset.cache_key_fields()),
             "settings_of": self._settings_of,
             "inputs": len(inputs),
+            "lone_splits": [split for split, count in per_split.items() if count == 1],
             "input_bytes": sum(item.size for item in inputs),
             "table_bytes": sum(table.size for table in self.listing.tables),
             "cores": host.cores,

@@ -7,7 +7,7 @@ from functools import partial
 import pyarrow as pa
 
 from shardwright.core.ledger import Ledger
-from shardwright.core.output import open_output
+from shardwright.core.output import Origin, open_output
 from shardwright.core.parts.writer import PartWriter, read_arrow
 from shardwright.storage.build import Build
 from shardwright.storage.cache.entries import Draft, Meta
@@ -74,7 +74,10 @@ class Converter:
         ledger, places = Ledger(item.name), self._pipeline.source.byte_ranges
         places.clear()
         criteria = partial(self._pipeline.criteria, item, rows)
-        writer = PartWriter(draft, self._output, ledger, item.size, places, criteria)
+        origin = partial(
+            Origin, item.size, item.split in self._build.context["lone_splits"], places
+        )
+        writer = PartWriter(draft, self._output, ledger, origin, criteria)
         for batch in self._pipeline.run(item, rows, self._schemas, ledger, read):
             writer.write(batch)
             gc.collect(1)  # jobs collect rarely, and a user's step may leave large cycles

@@ -4,7 +4,7 @@ from shardwright.core.database import Database
 from shardwright.storage.build import Build, Task
 from shardwright.storage.result.guards import check_not_shrinking, samples_read
 from shardwright.storage.result.last_build import read_last_build
-from shardwright.storage.stage_files import MERGES, PARTS, PLAN
+from shardwright.storage.stage_files import MERGES, PLAN
 from shardwright.workflow.job import Job
 from shardwright.workflow.plan_shards import plan_shards
 
@@ -15,8 +15,8 @@ def run(job: Job) -> None:
     build = job.build
     plan = plan_shards(build, Database(build.scratch, job.threads, job.memory_mb))
     if not (build.config.allow_shrink or _only_follows(build)):
-        read = sum(part["meta"].get("read", 0) for part in build.load(PARTS))
-        check_not_shrinking(read, samples_read(build.result, build.cache.root), str(build.result))
+        before = samples_read(build.result, build.cache.root)
+        check_not_shrinking(plan["read"], before, str(build.result))
     build.save(PLAN, plan)
     published = [shard for shards in plan["splits"].values() for shard in shards]
     merges = [Task(s["entry"], s["bytes"], s["recipe"]) for s in published if "entry" in s]

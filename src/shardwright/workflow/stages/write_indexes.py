@@ -27,8 +27,8 @@ from shardwright.storage.result.manifest import (
     FORMAT_VERSION,
     InputEntry,
     Manifest,
+    all_entries,
     seal,
-    shard_entries,
     write_manifest,
 )
 from shardwright.storage.result.private import FULL_REASONS, remove_private, save_details
@@ -71,9 +71,8 @@ def run(job: Job) -> None:
     write_keys(folder, parts, OwnColumns(build, parts, output), paired, database)
     remove_private(build.cache.root)
     tally = _write_dropped(build, folder / "dropped.parquet")
-    read = sum(part.meta.get("read", 0) for part in parts)
-    counts = {"read": read, "written": plan["written"], **tally.counts()}
-    if sum(counts.values()) != 2 * read:
+    counts = {"read": plan["read"], "written": plan["written"], **tally.counts()}
+    if sum(counts.values()) != 2 * plan["read"]:
         raise AssertionError(f"the counts do not add up: {counts}")
 
     fields = user_fields(output.schema)
@@ -114,8 +113,8 @@ def run(job: Job) -> None:
         manifest["mix"] = plan["mix"]
     for name, tokens in plan["tokens"].items():
         splits[name]["tokens"] = tokens
-    inspector.check_unlisted(linked, shard_entries(manifest))
     seal(folder, manifest, dataset.output.varying_files)
+    inspector.check_unlisted(linked, all_entries(manifest))
     columns = pa.schema(output.restored_fields(folder, manifest))
     full = manifest | {"reasons": tally.reasons(), "warnings": [*part_warnings(parts), *warnings]}
     write_reports(folder, manifest, full, SampleReader(build, parts, output, columns))
@@ -128,7 +127,8 @@ def _shard(build: Build, planned: PlannedShard, chunks: Sequence[DataFile]) -> D
     if "entry" not in planned:
         return chunks[planned["chunk"]]
     meta = cast(ShardMeta, build.cache.meta(planned["entry"]))
-    return DataFile.from_info(build.cache.root / planned["entry"], meta["data"], meta["samples"])
+    folder = f"{build.cache.root}/{planned['entry']}"
+    return DataFile.from_info(folder, meta["data"], meta["samples"])
 
 
 def _input(item: Input, part: Part) -> InputEntry:
