@@ -15,6 +15,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import yaml
 
+from shardwright.storage.cache.journal import Journal
 from support import ROOT
 from support.language import documents
 from support.scheduler import Scheduler
@@ -31,6 +32,10 @@ class Outcome:
     """How many jobs of each rule ran."""
     made: Counter
     """How many cache entries of each kind (parts, shards, vectors, ...) were made."""
+
+
+def journal_entries(cache):
+    return {entry for kind in cache.glob("*/") for entry in Journal(kind).entries}
 
 
 class Project:
@@ -102,12 +107,14 @@ class Project:
     @contextlib.contextmanager
     def _watch(self):
         def entries():
-            listings = (self / self.config.get("work_dir", "work")).glob("*/*/*/entry.json")
-            return {(path, path.stat().st_mtime_ns) for path in listings}
+            work = self / self.config.get("work_dir", "work")
+            listings = work.glob("*/*/*/entry.json")
+            folders = {(path.parent, path.stat().st_mtime_ns) for path in listings}
+            return folders | {(c / e, 0) for c in work.glob("*") for e in journal_entries(c)}
 
         made, before = Counter(), entries()
         yield made
-        made.update(path.parent.parent.name for path, _ in entries() - before)
+        made.update(path.parent.name for path, _ in entries() - before)
 
     def result(self, name="data"):
         return self / self.config.get("output_dir", "results") / name

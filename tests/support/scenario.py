@@ -4,7 +4,7 @@ import copy
 import os
 import shutil
 
-from support.project import Project
+from support.project import Project, journal_entries
 
 
 class Scenario:
@@ -57,7 +57,8 @@ class Scenario:
 
 def entries(project):
     cache = project / project.config.get("work_dir", "work") / "data"
-    return {str(path.parent.relative_to(cache)) for path in cache.glob("*/*/entry.json")}
+    folders = {str(path.parent.relative_to(cache)) for path in cache.glob("*/*/entry.json")}
+    return folders | journal_entries(cache)
 
 
 def delete(path):

@@ -20,7 +20,9 @@ Recipe = NDArray[Any]
 
 
 def read_recipe(folder: Path, offset: int, runs: int) -> Recipe:
-    return np.fromfile(folder / RECIPES, RUN, runs, offset=offset)
+    with open(f"{folder}/{RECIPES}", "rb") as file:
+        file.seek(offset)
+        return np.frombuffer(file.read(runs * RUN.itemsize), RUN)
 
 
 def coalesce(pieces: Iterable[Recipe]) -> Recipe:
@@ -53,7 +55,8 @@ def in_pieces(recipe: Recipe) -> Iterator[Recipe]:
 
 
 def _coalesced(runs: Recipe) -> Recipe:
-    follows = (np.diff(runs["row"]) == runs["count"][:-1]) & (np.diff(runs["chunk"]) == 0)
+    row, chunk = runs["row"], runs["chunk"]
+    follows = (row[1:] == row[:-1] + runs["count"][:-1]) & (chunk[1:] == chunk[:-1])
     if not follows.any():
         return runs
     heads = np.flatnonzero(np.concatenate([[True], ~follows]))

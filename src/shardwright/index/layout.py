@@ -63,7 +63,7 @@ class Filler:
             ends, start = np.cumsum(runs["length"]), 0
             while start < len(runs):
                 stop = self._bounds.stop(ends, start, samples, size)
-                self._open += runs[start:stop].data
+                self._open += runs[start:stop].tobytes()
                 samples, size = samples + stop - start, size + int(runs["length"][start:stop].sum())
                 if stop < len(runs):
                     yield self._close()
@@ -181,7 +181,7 @@ def merge_up(
         else:
             loose = []
             for number, own in _by_chunk(blocks):
-                chunk, runs = chunks[number], np.concatenate(list(own))
+                chunk, runs = chunks[number], _joined(own)
                 if chunk.full and len(runs) == chunk.samples:
                     yield Shard(coalesce([runs]), (0, chunk.part, 0))
                 else:
@@ -196,7 +196,7 @@ def merge_up(
 
 def cut_where_it_changes(labels: NDArray[np.integer], runs: Recipe) -> Iterator[tuple[int, Recipe]]:
     """Yield each stretch of runs that share a label, with that label."""
-    edges = [0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(labels)]
+    edges = [0, *(np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist(), len(labels)]
     return ((int(labels[start]), runs[start:stop]) for start, stop in pairwise(edges) if stop)
 
 
@@ -208,3 +208,8 @@ def by_label(blocks: Iterable[tuple[int, T]]) -> Iterator[tuple[int, Iterator[T]
 
 def _by_chunk(blocks: Runs) -> Iterator[tuple[int, Runs]]:
     return by_label(one for runs in blocks for one in cut_where_it_changes(runs["chunk"], runs))
+
+
+def _joined(blocks: Runs) -> Recipe:
+    """Concatenate them. NumPy's own way is slow for records."""
+    return np.frombuffer(b"".join(runs.tobytes() for runs in blocks), RUN)

@@ -16,7 +16,8 @@ import heapq
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
@@ -205,9 +206,11 @@ class Build:
         texts = (file.read_text() for file in sorted(self.folder.glob("errors/*")))
         return list(filter(None, texts))
 
-    def note_progress(self, stage: str, job: int, *finished: Task[Any]) -> None:
-        with (self.folder / "progress" / f"{stage}-{job}").open("a") as file:
-            file.writelines(f"{task.entry} {task.bytes}\n" for task in finished)
+    @contextmanager
+    def progress(self, stage: str, job: int) -> Iterator[Callable[[Task[Any]], object]]:
+        """Note that a job has started, and give a function that notes each finished task."""
+        with (self.folder / "progress" / f"{stage}-{job}").open("a", buffering=1) as file:
+            yield lambda task: file.write(f"{task.entry} {task.bytes}\n")
 
     def finished(self, stage: str) -> dict[str, int] | None:
         """The bytes of each finished task, or None if no job of the stage has started."""

@@ -49,20 +49,18 @@ class Job:
 
     def tasks(self, kind: Tasks[T]) -> Iterator[Task[T]]:
         """The job's tasks that are still to do: a retry skips those that were finished."""
-        self.build.note_progress(self.stage, self.number)
         tasks, last_word = self.build.tasks(kind, self.number), time.monotonic()
-        for done, task in enumerate(tasks, 1):
-            if self.build.cache.lookup(task.entry) is None:
-                started = time.monotonic()
-                yield task
-                log.info("Made %s in %.2f s", task.entry, time.monotonic() - started)
-            self.build.note_progress(self.stage, self.number, task)
-            if time.monotonic() - last_word > QUIET_SECONDS:
-                last_word = time.monotonic()
-                print(
-                    f"{self.build.name}: {self.stage} {self.number}: {done} of {len(tasks)}",
-                    flush=True,
-                )
+        with self.build.progress(self.stage, self.number) as note_finished:
+            for done, task in enumerate(tasks, 1):
+                if self.build.cache.lookup(task.entry) is None:
+                    started = time.monotonic()
+                    yield task
+                    log.info("Made %s in %.2f s", task.entry, time.monotonic() - started)
+                note_finished(task)
+                if time.monotonic() - last_word > QUIET_SECONDS:
+                    last_word = time.monotonic()
+                    place = f"{self.build.name}: {self.stage} {self.number}"
+                    print(f"{place}: {done} of {len(tasks)}", flush=True)
 
     def tell(self, message: str) -> None:
         """Say something that the user should see, and that the summary cannot hold."""

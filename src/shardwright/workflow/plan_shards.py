@@ -1,7 +1,6 @@
 """Runs the selections, and gives each shard a recipe. It reads no shard's data."""
 
 import hashlib
-import os
 from collections.abc import Sequence
 from functools import partial
 from typing import BinaryIO
@@ -120,7 +119,7 @@ class Recipes:
         # Otherwise by the entry and its CRCs, as a user's step may not repeat itself exactly.
         contents = [
             int(
-                digest(part.meta.get("content") or [os.path.basename(part.folder), chunk], number),
+                digest(part.meta.get("content") or [part.entry, chunk], number),
                 16,
             )
             for part in parts

@@ -80,6 +80,7 @@ class Part:
     split: str
     path: str
     """The input's."""
+    entry: str
     folder: str
     meta: PartMeta
     added_folder: str | None
@@ -172,6 +173,7 @@ def _parts(build: Build, records: list[PartFacts]) -> list[Part]:
             record["name"],
             record["split"],
             record["path"],
+            record["entry"],
             f"{root}/{record['entry']}",
             cast(PartMeta, record["meta"]),
             f"{root}/{record['vector_entry']}" if record["vector_entry"] else None,

@@ -22,7 +22,9 @@ from shardwright.storage.cache.data_file import FileInfo
 from shardwright.storage.cache.entries import Draft
 from shardwright.util.files import digest
 
-COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+Options = pa.ipc.IpcWriteOptions
+PLAIN = Options(use_threads=False)
+COMPRESSED = Options(compression="lz4", use_threads=False)
 TOKENS = "tokens"
 
 
@@ -34,11 +36,11 @@ def write_arrow(path: Path, table: pa.Table) -> FileInfo:
 
 
 class _ArrowFile:
-    def __init__(self, path: Path, schema: pa.Schema) -> None:
+    def __init__(self, path: Path, schema: pa.Schema, options: Options = COMPRESSED) -> None:
         self._sink = Sink(path, sha256=False)
         # Arrow writes in small pieces, and each would be a call into Python.
         self._stream = pa.BufferedOutputStream(pa.PythonFile(self._sink, "w"), 1 << 16)
-        self.writer = pa.ipc.new_file(self._stream, schema, options=COMPRESSED)
+        self.writer = pa.ipc.new_file(self._stream, schema, options=options)
 
     def finish(self) -> FileInfo:
         self.writer.close()
@@ -73,12 +75,12 @@ def source_samples(index: pa.Table | pa.RecordBatch) -> int:
 class TableFile:
     """An Arrow file that is written batch by batch. Without a batch, there is no file."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, options: Options = COMPRESSED) -> None:
+        self.path, self._options = path, options
         self._file: _ArrowFile | None = None
 
     def write(self, batch: pa.RecordBatch) -> None:
-        self._file = self._file or _ArrowFile(self.path, batch.schema)
+        self._file = self._file or _ArrowFile(self.path, batch.schema, self._options)
         self._file.writer.write_batch(batch)
 
     def finish(self) -> FileInfo | None:

@@ -182,7 +182,7 @@ def cells(column: pa.Array) -> list[memoryview]:
         return []
     if column.null_count:
         column = column.fill_null(pa.scalar(b"").cast(column.type))
-    data, edges = _buffers(column)
+    data, edges = data_and_edges(column)
     return [data[start:stop] for start, stop in pairwise(edges.tolist())]
 
 
@@ -190,11 +190,12 @@ def joined_bytes(column: pa.Array) -> memoryview:
     """Return the cells of a binary or string column without nulls, end to end and uncopied."""
     if len(column) == 0:
         return memoryview(b"")
-    data, edges = _buffers(column)
+    data, edges = data_and_edges(column)
     return data[edges[0] : edges[-1]]
 
 
-def _buffers(column: pa.Array) -> tuple[memoryview, NDArray[Any]]:
+def data_and_edges(column: pa.Array) -> tuple[memoryview, NDArray[Any]]:
+    """Return the buffer of a binary or string column, and where in it each cell starts and ends."""
     _, offsets, data = column.buffers()
     large = pa.types.is_large_binary(column.type) or pa.types.is_large_string(column.type)
     edges = np.frombuffer(offsets, np.int64 if large else np.int32, column.offset + len(column) + 1)
@@ -203,7 +204,12 @@ def _buffers(column: pa.Array) -> tuple[memoryview, NDArray[Any]]:
 
 def as_mask(flags: pa.Array) -> NDArray[np.bool_]:
     """Turn a boolean column into a NumPy mask in which null is false."""
-    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+    return (flags.fill_null(False) if flags.null_count else flags).to_numpy(zero_copy_only=False)
+
+
+def taken(column: pa.Array, rows: NDArray[np.integer]) -> pa.Array:
+    """Take distinct rows in ascending order, without a copy if they are all."""
+    return column if len(rows) == len(column) else column.take(rows)
 
 
 def schema_to_text(schema: pa.Schema) -> str:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardwright.core.samples.columns import is_list, is_number, medium
+from shardwright.core.samples.columns import is_list, is_number, medium, taken
 from shardwright.core.samples.hashing import hash_bytes, mix
 from shardwright.core.samples.notes import Notes
 
@@ -78,9 +78,9 @@ class Measurer:
             for name in path[1:]:
                 column = pc.struct_field(column, [name])
             if field.type != pa.string():
-                columns[str(number)] = measure(column).take(kept)
+                columns[str(number)] = taken(measure(column), kept)
                 continue
-            column = column if len(kept) == len(column) else column.take(kept)
+            column = taken(column, kept)
             columns[str(number)] = measure(column)
             short = pc.less_equal(pc.binary_length(column), WORD_BYTES)
             columns[f"{WORDS} {number}"] = column.take(
@@ -90,4 +90,6 @@ class Measurer:
 
     def finish(self) -> pa.Table:
         table = pa.Table.from_batches(self._batches)
-        return table.filter(survives(table[RANK].to_numpy(), halvings(self._rows))).combine_chunks()
+        if times := halvings(self._rows):
+            table = table.filter(survives(table[RANK].to_numpy(), times))
+        return table.combine_chunks()

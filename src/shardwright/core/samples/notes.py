@@ -52,8 +52,10 @@ class Notes:
     """It has no value in its file, so its type yields to that of any other file."""
 
     @classmethod
-    def of(cls, field: pa.Field) -> Self:
-        stored = (field.metadata or {}).items()
+    def of(cls, field: pa.Field) -> "Notes":
+        if not field.metadata:
+            return _NO_NOTES
+        stored = field.metadata.items()
         return cls._from_texts(
             {key.decode(): text.decode() for key, text in stored if key in _KNOWN}
         )
@@ -114,3 +116,4 @@ def _key(name: str) -> str:
 
 
 _KNOWN = {_key(note.name).encode(): note for note in fields(Notes)}
+_NO_NOTES = Notes()

@@ -65,6 +65,8 @@ def _blank_columns(file: pq.ParquetFile) -> set[str]:
     kinds = ((field.name, plain_type(field.type)) for field in file.schema_arrow)
     blank = {name for name, kind in kinds if not pa.types.is_nested(kind) and kind != pa.binary()}
     for rows in (1, 1 << 12):
+        if not blank:
+            break
         for batch in file.iter_batches(rows, columns=list(blank), use_threads=False):
             columns = zip(batch.schema.names, batch.columns, strict=True)
             blank -= {name for name, column in columns if column.null_count < len(batch)}

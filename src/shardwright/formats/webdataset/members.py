@@ -89,7 +89,7 @@ class Member:
     def screen(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
         """Reject the rows that this member cannot hold."""
         for field in self.fields:
-            if not self.keeps_nulls:
+            if not self.keeps_nulls and batch[field.name].null_count:
                 nulls = columns.as_mask(batch[field.name].is_null()) & self._present(batch)
                 batch = ledger.drop(batch, nulls, "rejected", f"null in column '{field.name}'")
             if self.is_series or (self.is_verbatim and is_file(field.type)):

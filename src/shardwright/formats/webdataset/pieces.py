@@ -31,6 +31,8 @@ class Pieces(NamedTuple):
     @classmethod
     def interleave(cls, several: Sequence["Pieces"]) -> "Pieces":
         """Give each owner its pieces of the first, then those of the second, and so on."""
+        if len(several) == 1:
+            return several[0]
         data = [*chain.from_iterable(pieces.data for pieces in several)]
         lengths = np.concatenate([pieces.lengths for pieces in several])
         owners = np.concatenate([pieces.owners for pieces in several])

@@ -14,7 +14,7 @@ from shardwright.core.ledger import Ledger
 from shardwright.core.open_files import OpenFiles
 from shardwright.core.output import Encoded, Origin, Output, PatternSplit, link, link_shard
 from shardwright.core.recipes import Recipe
-from shardwright.core.samples.columns import KEY, Wanted, joined_bytes
+from shardwright.core.samples.columns import KEY, Wanted, joined_bytes, taken
 from shardwright.core.samples.safe_keys import SHORTENED, safe_keys
 from shardwright.formats.webdataset import energon, indexes, restore, ustar
 from shardwright.formats.webdataset.chunks import DALI, ENERGON, EXTENTS, TarChunk
@@ -57,13 +57,15 @@ class WebdatasetOutput(Output[Webdataset]):
     def encode(self, batch: pa.RecordBatch, ledger: Ledger) -> Encoded:
         for member in self.members:
             batch = member.screen(batch, ledger)
-        filled = np.any([member.holds_something(batch) for member in self.members], axis=0)
-        batch = ledger.drop(batch, ~filled, "rejected", "no member has a value")
+        if all(member.optional or member.is_series for member in self.members):
+            filled = np.any([member.holds_something(batch) for member in self.members], axis=0)
+            batch = ledger.drop(batch, ~filled, "rejected", "no member has a value")
         keys = safe_keys(batch[KEY], self._key_room)
         files = []
         for member in self.members:
             rows, endings, contents = member.files(batch, ledger)
-            names = pc.binary_join_element_wise(keys.take(rows), endings, b"")
+            stems = keys.take(rows) if member.is_series else taken(keys, rows)
+            names = pc.binary_join_element_wise(stems, endings, b"")
             files.append(in_tar(names, contents, rows))
         samples = Pieces.interleave(files)
         keys_intact = SHORTENED not in joined_bytes(keys).tobytes()

@@ -3,7 +3,7 @@
 An entry is a folder such as `parts/000.zip-3fa9c1d2e4b5a678`, named by a hash of all that
 determines it. It appears by one rename, with a list of its files' sizes and mtimes. An entry
 that disagrees with its list counts as missing, which is how damage done through a published
-hard link is noticed.
+hard link is noticed. One without files is a line of a journal instead.
 """
 
 import json
@@ -12,10 +12,11 @@ import re
 import uuid
 from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from shardwright.storage.cache.journal import Journal
 from shardwright.util.files import (
     digest,
     finish_removals,
@@ -50,12 +51,20 @@ def caches_in(work: Path) -> list[Path]:
     return [folder for folder in folders if any(any(folder.glob(name)) for name in markers)]
 
 
-@dataclass
 class Draft:
     """An entry being written: files go in `folder`, their metadata in `meta`."""
 
-    folder: Path
-    meta: Meta = field(default_factory=dict)
+    def __init__(self, drafts: Path) -> None:
+        self.meta: Meta = {}
+        self.has_folder = False
+        self._drafts = drafts
+
+    @cached_property
+    def folder(self) -> Path:
+        folder = self._drafts / uuid.uuid4().hex
+        folder.mkdir()
+        self.has_folder = True
+        return folder
 
 
 class Cache:
@@ -64,9 +73,12 @@ class Cache:
     def __init__(self, root: Path, drafts: Path) -> None:
         self.root = root
         self.drafts = drafts
+        self._journal = cache(lambda kind: Journal(root / kind))
 
     def lookup(self, entry: str) -> Meta | None:
         """The entry's metadata, or None if it is missing or damaged."""
+        if (meta := self._journal(_kind(entry)).entries.get(entry)) is not None:
+            return meta
         folder = f"{self.root}/{entry}"  # a Path costs more than the read
         listing = read_json_object(f"{folder}/{LISTING}")
         if listing is None:
@@ -84,29 +96,32 @@ class Cache:
     @contextmanager
     def create(self, entry: str) -> Iterator[Draft]:
         """Commit the draft as `entry` if the block ends normally; else leave no trace."""
-        draft = Draft(self.drafts / uuid.uuid4().hex)
-        os.mkdir(draft.folder)
+        draft = Draft(self.drafts)
         try:
             yield draft
-            listing = {"meta": draft.meta, "files": stamps(draft.folder)}
-            with open(f"{draft.folder}/{LISTING}", "wb") as file:
-                file.write(json.dumps(listing).encode() + b"\n")
-            try:
-                os.rename(draft.folder, f"{self.root}/{entry}")
-            except OSError:  # it is the first of its kind, or the entry is there
-                self._replace(entry, draft.folder)
+            if draft.has_folder:
+                self._commit(entry, draft)
+            else:
+                self._journal(_kind(entry)).add(entry, draft.meta)
         except BaseException:
-            remove(draft.folder)
+            if draft.has_folder:
+                remove(draft.folder)
             raise
 
-    def _replace(self, entry: str, folder: Path) -> None:
-        """Make the folder the entry, unless there is a sound one."""
-        if self.lookup(entry) is None:
-            target = self.root / entry
-            target.parent.mkdir(exist_ok=True)
-            remove(target)
-            folder.rename(target)
-        remove(folder)
+    def _commit(self, entry: str, draft: Draft) -> None:
+        """Make the draft's folder the entry, unless there is a sound one."""
+        listing = {"meta": draft.meta, "files": stamps(draft.folder)}
+        with open(f"{draft.folder}/{LISTING}", "wb") as file:
+            file.write(json.dumps(listing).encode() + b"\n")
+        try:
+            os.rename(draft.folder, f"{self.root}/{entry}")
+        except OSError:  # it is the first of its kind, or the entry is there
+            if self.lookup(entry) is None:
+                target = self.root / entry
+                target.parent.mkdir(exist_ok=True)
+                remove(target)
+                draft.folder.rename(target)
+            remove(draft.folder)
 
     def sweep(self, keep: Set[str], kinds: Iterable[str] | None = None) -> None:
         """Delete every entry not in `keep`. Its name and its list show that a folder is one."""
@@ -114,7 +129,12 @@ class Cache:
             kinds = [folder.name for folder in self.root.glob("[a-z]*/") if folder.name.isalpha()]
         for kind in kinds:
             finish_removals(self.root / kind)
+            self._journal(kind).sweep(keep)
             for name in os.listdir(self.root / kind) if (self.root / kind).is_dir() else ():
                 unused = f"{kind}/{name}" not in keep and ENTRY_NAME.search(name)
                 if unused and (self.root / kind / name / LISTING).is_file():
                     remove(self.root / kind / name)
+
+
+def _kind(entry: str) -> str:
+    return entry.partition("/")[0]

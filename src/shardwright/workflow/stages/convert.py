@@ -69,20 +69,25 @@ class Converter:
                 draft.meta["types"] = found["types"]
 
     def _write(self, item: Input, entry: str, draft: Draft, read: Read) -> None:
-        sliced = self._build.slice_file(entry)
-        rows = _one_batch(read_arrow(sliced)) if sliced.exists() else None
+        rows = self._slice(entry)
         ledger, places = Ledger(item.name), self._pipeline.source.byte_ranges
         places.clear()
         criteria = partial(self._pipeline.criteria, item, rows)
-        origin = partial(
-            Origin, item.size, item.split in self._build.context["lone_splits"], places
-        )
+        alone = item.split in self._build.context["lone_splits"]
+        origin = partial(Origin, item.size, alone, places)
         writer = PartWriter(draft, self._output, ledger, origin, criteria)
         for batch in self._pipeline.run(item, rows, self._schemas, ledger, read):
             writer.write(batch)
             gc.collect(1)  # jobs collect rarely, and a user's step may leave large cycles
         writer.finish()
         _check_sidecars(self._build)
+
+    def _slice(self, entry: str) -> pa.RecordBatch | None:
+        """The rows that `scan` found for a part in tables and by `load`, if any."""
+        if not (self._dataset.source.tables or self._dataset.source.templates):
+            return None
+        file = self._build.slice_file(entry)
+        return _one_batch(read_arrow(file)) if file.exists() else None
 
 
 def _check_sidecars(build: Build) -> None:
