@@ -7,7 +7,6 @@ import zipfile
 from itertools import groupby
 
 import numpy as np
-import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -33,7 +32,7 @@ def true_index(data):
 
 @given(st.lists(st.integers(0, 1500), min_size=1), st.sampled_from([512, 1024, 5120]))
 def test_the_index_is_true_wherever_a_piece_ends(sizes, step):
-    names = pa.array([b"%d.e%d" % divmod(number, 2) for number in range(len(sizes))])
+    names = [b"%d.e%d" % divmod(number, 2) for number in range(len(sizes))]
     members = (
         header + b"x" * size + ustar.PADDING[size % 512]
         for header, size in zip(ustar.headers(names, np.array(sizes)), sizes, strict=True)

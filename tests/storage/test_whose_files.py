@@ -76,6 +76,8 @@ def test_a_write_protected_result_leaves_nothing_behind(scenario, monkeypatch):
 def test_every_file_is_on_the_disk_before_the_swap(scenario, monkeypatch):
     project, old, synced = scenario.project, scenario.project.result().stat().st_ino, set()
 
+    kept = {path.stat().st_ino for path in project.result().rglob("*")}  # synced by the last build
+
     def note(descriptor):
         if project.result().stat().st_ino == old:
             synced.add(os.fstat(descriptor).st_ino)
@@ -84,7 +86,7 @@ def test_every_file_is_on_the_disk_before_the_swap(scenario, monkeypatch):
     scenario.write(3)
     project.build()
     paths = [project.result(), *project.result().rglob("*")]
-    assert {path.stat().st_ino for path in paths} <= synced
+    assert {path.stat().st_ino for path in paths} - kept <= synced
 
 
 def test_a_users_folders_named_work_and_results_are_read(project):

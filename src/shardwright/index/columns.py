@@ -27,7 +27,7 @@ Wanted = Mapping[str, Column]
 """Columns, by the names that they get in a relation."""
 Chooser = Callable[[int, int], NDArray[np.bool_]]
 """Says which of the samples from a start to a stop are wanted."""
-SAMPLE = pa.field("sample", pa.int64())
+SAMPLE = pa.field("__sample__", pa.int64())
 LOADED = "loaded"
 """With `source.load`: for each sample, a hash of the path of each file that it loaded."""
 
@@ -60,30 +60,27 @@ class Columns(ABC):
         """
         filled = np.flatnonzero(np.diff(self.starts)).tolist()
         pieces = filled if pieces is None else pieces
-        if chosen:
-            pieces = (n for n in pieces if chosen(*self.starts[n : n + 2]).any())
-        batches = (batch for piece in pieces for batch in self._scan(piece, wanted, chosen))
         found = False
-        for batch in in_bulk(batches):
+        for batch in in_bulk(self._numbered(pieces, [*wanted.values()], chosen)):
             found = True
-            yield batch
+            yield _as_wanted(batch, wanted)
         if filled and not found:
-            yield next(self._scan(filled[0], wanted, None))[:0]
+            yield _as_wanted(next(self._numbered(filled, [*wanted.values()], None))[:0], wanted)
 
-    def _scan(self, piece: int, wanted: Wanted, chosen: Chooser | None) -> Iterator[pa.RecordBatch]:
-        stop = int(self.starts[piece])
-        for stored in self._read(piece, list(wanted.values())):
-            start, stop = stop, stop + len(stored)
-            fields, arrays = [SAMPLE], [np.arange(start, stop)]
-            for name, column in wanted.items():
-                field, values = stored.field(str(column)), stored[str(column)]
-                if isinstance(column, Criterion):
-                    field, values = as_read(column, field, values)
-                fields.append(field.with_name(name))
-                arrays.append(values)
-            batch = pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
-            mask = chosen(start, stop) if chosen else None
-            yield batch if mask is None or mask.all() else batch.filter(mask)
+    def _numbered(
+        self, pieces: Iterable[int], columns: Sequence[Column], chosen: Chooser | None
+    ) -> Iterator[pa.RecordBatch]:
+        """Yield the chosen rows as they are stored, with their numbers."""
+        for piece in pieces:
+            first, last = self.starts[piece : piece + 2].tolist()
+            mask = chosen(first, last) if chosen else None
+            count = last - first if mask is None else np.count_nonzero(mask)
+            stop = 0
+            for stored in self._read(piece, columns) if count else ():
+                start, stop = stop, stop + len(stored)
+                numbers = pa.array(np.arange(first + start, first + stop))
+                rows = stored.append_column(SAMPLE, numbers)
+                yield rows if mask is None or count == len(mask) else rows.filter(mask[start:stop])
 
     def take(self, samples: Samples, **wanted: Column) -> pa.Table:
         """Return the wanted columns of these samples, in their order. There is at least one."""
@@ -97,6 +94,16 @@ class Columns(ABC):
 
         pieces = np.unique(self.owners(distinct)).tolist()
         return pa.Table.from_batches(self.scan(wanted, chosen, pieces)).take(places)
+
+
+def _as_wanted(stored: pa.RecordBatch, wanted: Wanted) -> pa.RecordBatch:
+    batch = pa.record_batch({"sample": stored[SAMPLE.name]})
+    for name, column in wanted.items():
+        field, values = stored.field(str(column)), stored[str(column)]
+        if isinstance(column, Criterion):
+            field, values = as_read(column, field, values)
+        batch = batch.append_column(field.with_name(name), values)
+    return batch
 
 
 class OwnColumns(Columns):

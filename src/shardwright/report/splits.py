@@ -115,8 +115,10 @@ def _measured(reader: SampleReader, written: np.ndarray) -> Iterator[Distributio
     tables = []
     for part, own in pairs:
         table = part.table("measures")
-        kept = own[table[ROW].to_numpy()] & measures.survives(table[RANK].to_numpy(), times)
-        tables.append(table if kept.all() else table.filter(kept))
+        if times or not own.all():
+            drawn = measures.survives(table[RANK].to_numpy(), times)
+            table = table.filter(drawn & own[table[ROW].to_numpy()])
+        tables.append(table)
     table = pa.concat_tables(tables).combine_chunks()
     if not len(table):
         return

@@ -25,7 +25,7 @@ def info(name, size):
 
 
 def header(name, size):
-    return ustar.headers(pa.array([name.encode()]), np.array([size]))[0]
+    return ustar.headers([name.encode()], np.array([size]))[0]
 
 
 @given(names, st.integers(0, 8**11 - 1))
@@ -56,7 +56,10 @@ awkward = st.text("a._/% ~2Eé\n", min_size=1, max_size=6) | st.text(min_size=1,
 def test_keys_become_safe_and_stay_distinct(keys, prefix):
     safe = {key: safe_key((prefix + key).encode(), 96) for key in keys}
     column = pa.array([prefix + key for key in safe])
-    assert safe_keys(column, 96).to_pylist() == list(safe.values())
+    assert safe_keys(column, 96) == list(safe.values())
+    assert [safe_keys(column[at : at + 1], 96) for at in range(len(column))] == [
+        [one] for one in safe.values()
+    ]
     assert len(set(safe.values())) == len(keys)
     for key, made in safe.items():
         assert re.fullmatch(rb"[A-Za-z0-9_%~/-]{1,96}", made)

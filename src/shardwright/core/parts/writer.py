@@ -22,24 +22,26 @@ from shardwright.storage.cache.data_file import FileInfo
 from shardwright.storage.cache.entries import Draft
 from shardwright.util.files import digest
 
-Options = pa.ipc.IpcWriteOptions
-PLAIN = Options(use_threads=False)
-COMPRESSED = Options(compression="lz4", use_threads=False)
+PLAIN = pa.ipc.IpcWriteOptions(use_threads=False)
+COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+FEW_ROWS = 100
+"""A table that starts with fewer is not worth compressing."""
 TOKENS = "tokens"
 
 
 def write_arrow(path: Path, table: pa.Table) -> FileInfo:
     path.unlink(missing_ok=True)  # a retried job writes its files again
-    file = _ArrowFile(path, table.schema)
+    file = _ArrowFile(path, table.schema, compress=len(table) >= FEW_ROWS)
     file.writer.write_table(table, max_chunksize=1 << 20)
     return file.finish()
 
 
 class _ArrowFile:
-    def __init__(self, path: Path, schema: pa.Schema, options: Options = COMPRESSED) -> None:
+    def __init__(self, path: Path, schema: pa.Schema, compress: bool) -> None:
         self._sink = Sink(path, sha256=False)
         # Arrow writes in small pieces, and each would be a call into Python.
         self._stream = pa.BufferedOutputStream(pa.PythonFile(self._sink, "w"), 1 << 16)
+        options = COMPRESSED if compress else PLAIN
         self.writer = pa.ipc.new_file(self._stream, schema, options=options)
 
     def finish(self) -> FileInfo:
@@ -75,12 +77,14 @@ def source_samples(index: pa.Table | pa.RecordBatch) -> int:
 class TableFile:
     """An Arrow file that is written batch by batch. Without a batch, there is no file."""
 
-    def __init__(self, path: Path, options: Options = COMPRESSED) -> None:
-        self.path, self._options = path, options
+    def __init__(self, path: Path, compress: bool = True) -> None:
+        self.path, self._compress = path, compress
         self._file: _ArrowFile | None = None
 
     def write(self, batch: pa.RecordBatch) -> None:
-        self._file = self._file or _ArrowFile(self.path, batch.schema, self._options)
+        if self._file is None:
+            compress = self._compress and len(batch) >= FEW_ROWS
+            self._file = _ArrowFile(self.path, batch.schema, compress)
         self._file.writer.write_batch(batch)
 
     def finish(self) -> FileInfo | None:

@@ -182,7 +182,7 @@ def cells(column: pa.Array) -> list[memoryview]:
         return []
     if column.null_count:
         column = column.fill_null(pa.scalar(b"").cast(column.type))
-    data, edges = data_and_edges(column)
+    data, edges = _buffers(column)
     return [data[start:stop] for start, stop in pairwise(edges.tolist())]
 
 
@@ -190,12 +190,11 @@ def joined_bytes(column: pa.Array) -> memoryview:
     """Return the cells of a binary or string column without nulls, end to end and uncopied."""
     if len(column) == 0:
         return memoryview(b"")
-    data, edges = data_and_edges(column)
+    data, edges = _buffers(column)
     return data[edges[0] : edges[-1]]
 
 
-def data_and_edges(column: pa.Array) -> tuple[memoryview, NDArray[Any]]:
-    """Return the buffer of a binary or string column, and where in it each cell starts and ends."""
+def _buffers(column: pa.Array) -> tuple[memoryview, NDArray[Any]]:
     _, offsets, data = column.buffers()
     large = pa.types.is_large_binary(column.type) or pa.types.is_large_string(column.type)
     edges = np.frombuffer(offsets, np.int64 if large else np.int32, column.offset + len(column) + 1)

@@ -8,48 +8,27 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from urllib.parse import unquote
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
-
-from shardwright.core.samples.columns import data_and_edges
 
 # A slash may stand only between two names, and no name may start with `__`.
 UNSAFE = re.compile(rb"[^A-Za-z0-9_/-]|(?<![^/])(?:/|_(?=_))|/\Z")
-ORDINARY = np.isin(np.arange(256), [*(string.ascii_letters + string.digits + "_-/.").encode()])
-SLASH, UNDERSCORE = b"/_"
+ORDINARY = (string.ascii_letters + string.digits + "_-/.").encode()
 ESCAPES = {bytes([byte]): b"%%%02X" % byte for byte in range(256)}
 HASH_DIGITS = 32
 SHORTENED = b"~"
 SHORT_ENDING = f"(?P<ending>~[0-9a-f]{{{HASH_DIGITS}}})$"
 
 
-def safe_keys(keys: pa.Array, room: int) -> pa.Array:
-    """Apply `safe_key` to a column. Most keys need only their dots escaped, which Arrow does."""
-    keys = keys.view(pa.binary())
-    if not len(keys):
-        return keys
-    safe = pc.replace_substring(keys, ".", "%2E")
-    unusual = _may_need_more(keys) | (np.diff(data_and_edges(safe)[1]) > room)
-    if not unusual.any():
-        return safe
-    escaped = [safe_key(key, room) for key in keys.filter(unusual).to_pylist()]
-    return pc.replace_with_mask(safe, unusual, pa.array(escaped, pa.binary()))
-
-
-def _may_need_more(keys: pa.Array) -> NDArray[np.bool_]:
-    """Find the keys with an unusual byte, with `//` or `__`, or with a slash at either end."""
-    buffer, edges = data_and_edges(keys)
-    data, edges = np.frombuffer(buffer, np.uint8)[edges[0] : edges[-1]], edges - edges[0]
-    odd = ~ORDINARY[data]
-    odd[:-1] |= (data[:-1] == data[1:]) & ((data[1:] == SLASH) | (data[1:] == UNDERSCORE))
-    ends = np.concatenate([edges[:-1], edges[1:] - 1])
-    ends = ends[(ends >= 0) & (ends < len(data))]
-    odd[ends] |= data[ends] == SLASH
-    found = np.zeros(len(keys), bool)
-    found[np.searchsorted(edges, np.flatnonzero(odd), side="right") - 1] = True
-    return found
+def safe_keys(keys: pa.Array, room: int) -> list[bytes]:
+    """Apply `safe_key` to a column. Most keys need only their dots escaped."""
+    each: list[bytes] = keys.view(pa.binary()).to_pylist()
+    path = b"/".join([b"", *each, b""])
+    if not (path.translate(None, ORDINARY) or b"//" in path or b"/__" in path):
+        safe = [key.replace(b".", b"%2E") for key in each]
+        if max(map(len, safe), default=0) <= room:
+            return safe
+    return [safe_key(key, room) for key in each]
 
 
 def safe_key(key: bytes, room: int) -> bytes:

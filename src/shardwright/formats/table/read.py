@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from shardwright.config.table import Table
 from shardwright.core.errors import about
-from shardwright.core.parts.writer import PLAIN, TableFile, read_batches
+from shardwright.core.parts.writer import TableFile, read_batches
 from shardwright.core.samples.columns import BOOKKEEPING, Wanted, describe
 from shardwright.core.samples.fields import all_possible_columns, schema_with_fields, with_fields
 from shardwright.core.samples.names import agree, configured, fold, respell
@@ -157,7 +157,7 @@ class TableReader:
         """Parse CSV once: the needed columns wait as text until all files have been seen."""
         held = []
         for number, file in enumerate(files):
-            waiting = TableFile(self._scratch / f"{number}.arrow", PLAIN)
+            waiting = TableFile(self._scratch / f"{number}.arrow", compress=False)
             with _reading(file):
                 text = open_delimited(file.path, file.name, self.settings, self.key)
                 self._check_key(file.origin, text.names)

@@ -66,48 +66,51 @@ class TarChunk:
 
     def write(self, encoded: Encoded, start: int, stop: int) -> None:
         pieces: Pieces = encoded.payload.of(start, stop)
-        ranges = self._ranges_of(encoded.batch[POSITION][start:stop])[:, pieces.owners]
-        in_input = _unchanged(pieces, ranges)
+        in_input, ranges = self._find_in_input(pieces, encoded.batch[POSITION][start:stop])
 
         # An extent is a piece of the input, or the pieces of one row that lie between those.
-        new_row = pieces.owners[1:] != pieces.owners[:-1]
-        firsts = np.flatnonzero(np.append(True, new_row | in_input[1:] | in_input[:-1]))
-        stops, own = np.append(firsts[1:], len(pieces.data)), ~in_input[firsts]
+        ends = (pieces.owners[1:] != pieces.owners[:-1]) | in_input[1:] | in_input[:-1]
+        edges = np.concatenate([[0], ends.nonzero()[0] + 1, [len(pieces.data)]])
+        firsts, own = edges[:-1], ~in_input[edges[:-1]]
         lengths = np.add.reduceat(pieces.lengths, firsts)[own]
 
         sink = self._tar.sink
         crcs = [sink.crc32()]
-        for first, last in zip(firsts[own].tolist(), stops[own].tolist(), strict=True):
+        for first, last in zip(firsts[own].tolist(), edges[1:][own].tolist(), strict=True):
             sink.writelines(pieces.data[first:last])
             crcs.append(sink.crc32())
 
-        rows = self._rows + pieces.owners[firsts]
-        extents = np.vstack([rows, ranges[:, firsts], np.full(len(firsts), IN_INPUT)])
-        offsets = self._size + np.cumsum(lengths) - lengths
-        extents[1:, own] = offsets, lengths, crcs[1:], np.zeros_like(lengths), crcs[:-1]
+        extents = np.zeros((len(EXTENT_COLUMNS), len(firsts)), "<i8")
+        row, offset, length, crc, _, crc_before = extents
+        row[:] = self._rows + pieces.owners[firsts]
+        offset[own], length[own] = self._size + lengths.cumsum() - lengths, lengths
+        crc[own], crc_before[own] = crcs[1:], crcs[:-1]
+        if len(ranges):
+            extents[1:-1, ~own], crc_before[~own] = ranges.T, IN_INPUT
         self._extents.append(extents)
         self._rows, self._size = self._rows + stop - start, self._size + int(lengths.sum())
 
-    def _ranges_of(self, positions: pa.Array) -> NDArray[np.int64]:
-        """The fields of each row's byte range, one array a field."""
+    def _find_in_input(
+        self, pieces: Pieces, positions: pa.Array
+    ) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
+        """Which pieces are still the bytes of their row's range, and the range of each of those.
+
+        A step may have changed them.
+        """
         if not self._byte_ranges:
-            return np.tile(np.array(NO_RANGE)[:, None], len(positions))
-        found = map(self._byte_ranges.get, positions.to_numpy().tolist(), repeat(NO_RANGE))
-        return np.fromiter(chain.from_iterable(found), np.int64).reshape(len(positions), -1).T
+            return np.zeros(len(pieces.data), bool), np.empty(0, np.int64)
+        by_row = map(self._byte_ranges.get, positions.to_numpy().tolist(), repeat(NO_RANGE))
+        ranges = np.fromiter(chain.from_iterable(by_row), np.int64).reshape(len(positions), -1)
+        _, lengths, crcs, _ = ranges.T
+        same = pieces.lengths == lengths[pieces.owners]
+        found = [crc32(pieces.data[number]) for number in np.flatnonzero(same).tolist()]
+        same[same] = crcs[pieces.owners[same]] == found
+        return same, ranges[pieces.owners[same]]
 
     def close(self) -> FileInfo:
-        table = np.hstack(self._extents).astype("<i8")
+        table = np.concatenate(self._extents, axis=1)
         extents = write_file(self._path.with_suffix(".extents"), table.tobytes())
         info = self._tar.finish(**{EXTENTS: extents})
         if self._byte_ranges:  # its own bytes no longer tell its samples from others
             del info["xxh3"]
         return info
-
-
-def _unchanged(pieces: Pieces, ranges: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Which pieces are still the bytes of their row's range. A step may have changed them."""
-    _, lengths, crcs, _ = ranges
-    same = pieces.lengths == lengths
-    found = [crc32(pieces.data[number]) for number in np.flatnonzero(same).tolist()]
-    same[same] = crcs[same] == found
-    return same

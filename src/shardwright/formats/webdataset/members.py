@@ -43,8 +43,8 @@ class MemberFiles(NamedTuple):
     """The files that one member makes of a batch."""
 
     rows: NDArray[np.int64]
-    endings: pa.Array | bytes
-    """What follows the key in each one's name, or in that of all."""
+    endings: list[bytes]
+    """What follows the key in each one's name."""
     contents: Pieces
 
 
@@ -116,15 +116,16 @@ class Member:
         ending = f".{self.extension}".encode()
         if self.is_series:
             lengths, items = items_of(batch[self.fields[0].name])
-            numbers = pa.array(spans(np.zeros_like(lengths), lengths)).cast(pa.string())
+            numbers = spans(np.zeros_like(lengths), lengths).tolist()
             return MemberFiles(
                 np.repeat(np.arange(len(batch)), lengths),
-                pc.binary_join_element_wise(b".", numbers.cast(pa.binary()), ending, b""),
+                [b".%d%b" % (number, ending) for number in numbers],
                 Pieces.one_each(self._cells(items, ledger)),
             )
         present = self._present(batch)
         contents = self.encode(batch if present.all() else batch.filter(present), ledger)
-        return MemberFiles(np.flatnonzero(present), ending, contents)
+        rows = np.flatnonzero(present)
+        return MemberFiles(rows, [ending] * len(rows), contents)
 
     def holds_something(self, batch: pa.RecordBatch) -> NDArray[np.bool_]:
         if self.is_series:

@@ -80,8 +80,10 @@ def _extents(recipe: Recipe, chunks: Sequence[DataFile], files: OpenFiles) -> Ex
         mapped = mmap.mmap(files[chunks[number].beside[EXTENTS].location], 0, prot=mmap.PROT_READ)
         table = np.frombuffer(mapped, "<i8").reshape(len(EXTENT_COLUMNS), -1)
         rows, counts = recipe["row"][runs].astype(np.int64), recipe["count"][runs]
-        low, high = np.searchsorted(table[0], [rows, rows + counts])
-        picked.append(np.vstack([np.repeat(runs, high - low), table[1:, spans(low, high - low)]]))
+        low, high = table[0].searchsorted(rows), table[0].searchsorted(rows + counts)
+        found = table[:, spans(low, high - low)]
+        found[0] = np.repeat(runs, high - low)
+        picked.append(found)
     extents = np.concatenate(picked, axis=1)
     extents = extents[:, np.argsort(extents[0], kind="stable")]
     run, offset, length, crc, deflated_length, crc_before = extents

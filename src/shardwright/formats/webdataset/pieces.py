@@ -5,7 +5,6 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardwright.core.sink import Bytes
@@ -49,7 +48,7 @@ class Pieces(NamedTuple):
         return Pieces(self.data[own], self.lengths[own], self.owners[own] - start)
 
 
-def in_tar(names: pa.Array, contents: Pieces, rows: NDArray[np.int64]) -> Pieces:
+def in_tar(names: Sequence[bytes], contents: Pieces, rows: NDArray[np.int64]) -> Pieces:
     """Put each file between its header and its padding. It then belongs to its sample's row."""
     sizes = contents.sizes(len(names))
     headers = Pieces.one_each(ustar.headers(names, sizes))

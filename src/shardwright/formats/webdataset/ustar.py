@@ -5,16 +5,12 @@ Every header is the same but for the name and size: mode 0444, owner 0, time 0.
 
 import os
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
-
-from shardwright.core.samples.columns import joined_bytes
 
 BLOCK = 512
 NAME_BYTES = 100
@@ -39,15 +35,16 @@ _BLANK_HEADER = b"".join(
         b"ustar\x0000",
     ]
 ).ljust(BLOCK, b"\0")
+_REST_SUM = sum(_BLANK_HEADER[SIZE_FIELD.stop :])
 
 
-def headers(names: pa.Array, sizes: NDArray[np.int64]) -> list[bytes]:
+def headers(names: Sequence[bytes], sizes: NDArray[np.int64]) -> list[bytes]:
     """The header of each member. A name has at most 100 bytes, and a size is under 8 GiB."""
-    blocks = np.tile(np.frombuffer(_BLANK_HEADER, np.uint8), (len(names), 1))
-    in_name = np.arange(NAME_BYTES) < pc.binary_length(names).to_numpy()[:, None]
-    blocks[:, :NAME_BYTES][in_name] = np.frombuffer(joined_bytes(names), np.uint8)
+    blocks = np.frombuffer(bytearray(_BLANK_HEADER) * len(names), np.uint8).reshape(-1, BLOCK)
+    blocks[:, :NAME_BYTES].view(f"S{NAME_BYTES}")[:, 0] = names
     _put_octal(blocks[:, SIZE_FIELD], sizes)
-    _put_octal(blocks[:, CHECKSUM_FIELD], blocks.sum(axis=1, dtype=np.int32))
+    sums = blocks[:, : SIZE_FIELD.stop].sum(axis=1, dtype=np.int32) + _REST_SUM
+    _put_octal(blocks[:, CHECKSUM_FIELD], sums)
     blocks[:, CHECKSUM_FIELD.stop] = 0
     return blocks.view(f"V{BLOCK}").ravel().tolist()
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shardwright.config.base import listed
 from shardwright.config.dataset import Dataset
@@ -14,7 +13,7 @@ from shardwright.core.ledger import Ledger
 from shardwright.core.open_files import OpenFiles
 from shardwright.core.output import Encoded, Origin, Output, PatternSplit, link, link_shard
 from shardwright.core.recipes import Recipe
-from shardwright.core.samples.columns import KEY, Wanted, joined_bytes, taken
+from shardwright.core.samples.columns import KEY, Wanted
 from shardwright.core.samples.safe_keys import SHORTENED, safe_keys
 from shardwright.formats.webdataset import energon, indexes, restore, ustar
 from shardwright.formats.webdataset.chunks import DALI, ENERGON, EXTENTS, TarChunk
@@ -64,11 +63,10 @@ class WebdatasetOutput(Output[Webdataset]):
         files = []
         for member in self.members:
             rows, endings, contents = member.files(batch, ledger)
-            stems = keys.take(rows) if member.is_series else taken(keys, rows)
-            names = pc.binary_join_element_wise(stems, endings, b"")
+            names = [keys[row] + ending for row, ending in zip(rows.tolist(), endings, strict=True)]
             files.append(in_tar(names, contents, rows))
         samples = Pieces.interleave(files)
-        keys_intact = SHORTENED not in joined_bytes(keys).tobytes()
+        keys_intact = SHORTENED not in b"".join(keys)
         return Encoded(batch, samples.sizes(len(batch)), samples, keys_intact)
 
     def create(self, path: Path, origin: Origin | None = None) -> TarChunk:

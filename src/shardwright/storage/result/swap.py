@@ -16,7 +16,7 @@ from shardwright.util.files import files_below, finish_removals, make_writable, 
 
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
 WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
-SYNCS = 8
+SYNCS = 32
 """So many at once, which a disk can then answer together."""
 UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EPERM)
 
@@ -40,16 +40,19 @@ def finalise(staged: Path, result: Path) -> None:
         before = (result / FILE).stat()
         os.utime(staged / FILE, ns=(before.st_atime_ns, before.st_mtime_ns))
     modes = {path: os.stat(path).st_mode for path in (f"{staged}/{n}" for n in files_below(staged))}
-    # A file that is read-only already was synced for an earlier result.
+    # A file is made read-only once it is synced, so one of an earlier result needs neither.
     new = [path for path, mode in modes.items() if mode & WRITABLE]
     with ThreadPoolExecutor(SYNCS) as pool:
-        shares = (new[start::SYNCS] for start in range(SYNCS))
-        list(pool.map(lambda paths: list(map(sync, paths)), shares))
+        list(pool.map(_sync_each, (new[start::SYNCS] for start in range(SYNCS))))
     for path in new:
         if path != f"{staged}/{FILE}":
             os.chmod(path, modes[path] & ~WRITABLE)
-    for folder, _, _ in os.walk(staged):
-        sync(folder)
+    _sync_each(folder for folder, _, _ in os.walk(staged))
+
+
+def _sync_each(paths: Iterable[str]) -> None:
+    for path in paths:
+        sync(path)
 
 
 def set_aside(result: Path, names: Iterable[str], build_id: str) -> Path:
