@@ -9,6 +9,7 @@ from typing import IO, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
 from shardwright.core.ledger import Ledger
@@ -16,6 +17,7 @@ from shardwright.core.samples import columns
 from shardwright.core.samples.notes import Notes
 from shardwright.core.source import Source
 from shardwright.core.text_stream import BLOCK_BYTES, TextStream
+from shardwright.formats.google_tn.instances import InstanceMaker
 from shardwright.formats.google_tn.sentences import find_sentences
 from shardwright.formats.google_tn.settings import GoogleTn
 from shardwright.storage.inputs.input import Input
@@ -50,8 +52,6 @@ class GoogleTnSource(Source[GoogleTn, None]):
         )
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
-        from shardwright.formats.google_tn.instances import InstanceMaker  # Moses is slow to import
-
         settings = self.settings
         class_ids = {name: number for number, name in enumerate(settings.classes)}
         maker = InstanceMaker(settings.mode, settings.lang, settings.augment, class_ids)
@@ -97,8 +97,6 @@ class GoogleTnSource(Source[GoogleTn, None]):
         if threads == 1 or len(blocks) < FEWEST_PARALLEL_BLOCKS:
             yield from (work(loaded(block)) for block in blocks)
             return
-        from joblib import Parallel, delayed
-
         workers = Parallel(threads, return_as="generator", batch_size=1)
         for start in range(0, len(blocks), BLOCKS_AHEAD * threads):
             some = blocks[start : start + BLOCKS_AHEAD * threads]

@@ -42,12 +42,10 @@ def open_parquet(path: str) -> Iterator[pq.ParquetFile]:
             plain = _parquet(file, BUFFER, "us")
             _check(file, plain)
             unit = _int96_unit(file, plain)
-            if streamed:
-                share = STREAM_BUFFERS // max(1, plain.metadata.num_columns)
-                size = max(BUFFER, min(STREAM_BUFFER, share))
+            share = STREAM_BUFFERS // max(1, plain.metadata.num_columns)
+            size = max(BUFFER, min(STREAM_BUFFER, share)) if streamed else BUFFER
+            if (size, unit) != (BUFFER, "us"):
                 plain = _parquet(file, size, unit, plain.metadata)
-            elif unit != "us":
-                plain = _parquet(file, BUFFER, unit)
             if streamed or not _has_huge_pages(plain.metadata):
                 yield plain
                 return

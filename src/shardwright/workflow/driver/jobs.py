@@ -79,7 +79,7 @@ class Jobs:
             folder, python = self._paths.build(name), [sys.executable]
             if self._invocation.uses_conda:
                 python = ["env", f"PYTHONPATH={folder}/code", "python"]
-            elif self._goals.server:
+            elif self._goals.server and stage != "fetch_model":  # it would wait for other imports
                 python = ["env", f"{fork_server.VARIABLE}={self._goals.server}", *python]
             script = workflow_folder() / "scripts" / "job.py"
             labels = [value for key, value in wildcards.items() if key != "dataset"]
