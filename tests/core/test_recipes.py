@@ -11,7 +11,7 @@ from shardwright.core import recipes
 def test_coalescing_in_place_keeps_the_samples_and_leaves_no_neighbours(chosen, piece):
     locator, samples = recipes.Locator([10, 20]), np.array(sorted(chosen))
     with mock.patch.object(recipes, "PIECE_RUNS", piece):
-        joined = recipes.coalesce_in_place(locator.runs(samples, 3))
+        joined = recipes.coalesce(locator.runs(samples, 3))
     assert locator.samples(joined).tolist() == sorted(chosen)
     assert (joined["length"] == 3 * joined["count"]).all()
     assert len(joined) == sum(n == 10 or n - 1 not in chosen for n in chosen)

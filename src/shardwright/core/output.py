@@ -14,11 +14,11 @@ from shardwright.config.dataset import Dataset
 from shardwright.config.output import OutputSettings
 from shardwright.core import shard_names as names
 from shardwright.core.bounds import Bounds
+from shardwright.core.byte_ranges import ByteRanges
 from shardwright.core.errors import about
 from shardwright.core.ledger import Ledger
 from shardwright.core.recipes import Recipe
 from shardwright.core.samples.columns import Wanted, user_fields
-from shardwright.storage.cache.byte_ranges import ByteRanges
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.storage.result.manifest import FileEntry, Manifest, ShardEntry, Split
 from shardwright.util.files import link_or_copy

@@ -25,26 +25,23 @@ def read_recipe(folder: Path, offset: int, runs: int) -> Recipe:
         return np.frombuffer(file.read(runs * RUN.itemsize), RUN)
 
 
-def coalesce(pieces: Iterable[Recipe]) -> Recipe:
-    """Join recipes, and make one run of those that follow each other in a chunk.
-
-    It goes piece by piece, since the whole may take hundreds of megabytes.
-    """
-    done, last = bytearray(), np.empty(0, RUN)
+def joined(pieces: Iterable[Recipe]) -> Recipe:
+    """Put recipes end to end in new memory. `np.concatenate` is slow for records."""
+    runs = bytearray()
     for piece in pieces:
-        runs = _coalesced(np.concatenate([last, piece]))
-        done += runs[:-1].tobytes()
-        last = runs[-1:]
-    done += last.tobytes()
-    return np.frombuffer(done, RUN)
+        runs += piece.tobytes()
+    return np.frombuffer(runs, RUN)
 
 
-def coalesce_in_place(recipe: Recipe) -> Recipe:
-    """Coalesce a recipe within its own memory, and return the start of it that holds the result."""
+def coalesce(recipe: Recipe) -> Recipe:
+    """Make one run of those that follow each other in a chunk, and return the shorter recipe.
+
+    It overwrites the one given, which may take hundreds of megabytes.
+    """
     done = 0
     for piece in in_pieces(recipe):
         start = max(done - 1, 0)  # the last run so far may go on in this piece
-        runs = _coalesced(np.concatenate([recipe[start:done], piece]) if done else piece)
+        runs = _coalesced(joined([recipe[start:done], piece]) if done else piece)
         done = start + len(runs)
         recipe[start:done] = runs
     return recipe[:done]
@@ -60,10 +57,10 @@ def _coalesced(runs: Recipe) -> Recipe:
     if not follows.any():
         return runs
     heads = np.flatnonzero(np.concatenate([[True], ~follows]))
-    joined = runs[heads]
+    longer = runs[heads]
     for name in ("count", "length"):
-        joined[name] = np.add.reduceat(runs[name], heads)
-    return joined
+        longer[name] = np.add.reduceat(runs[name], heads)
+    return longer
 
 
 class Locator:

@@ -9,10 +9,10 @@ import pyarrow as pa
 from typing_extensions import TypeVar
 
 from shardwright.config.source import SourceSettings
+from shardwright.core.byte_ranges import ByteRanges
 from shardwright.core.context import Context
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples.columns import Wanted
-from shardwright.storage.cache.byte_ranges import ByteRanges
 from shardwright.storage.inputs.input import Input
 
 S = TypeVar("S", bound=SourceSettings)
@@ -35,7 +35,7 @@ class Source(ABC, Generic[S, T]):
     def __init__(self, settings: S, context: Context) -> None:
         self.settings = settings
         self.context = context
-        self.byte_ranges: ByteRanges = {}
+        self.byte_ranges = ByteRanges()
         """`read` may note here where samples lie unchanged in the input's one file."""
 
     def infer_schema(self, item: Input) -> InputSchema[T]:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.core.bounds import Bounds
-from shardwright.core.recipes import RUN, Recipe, coalesce, coalesce_in_place
+from shardwright.core.recipes import RUN, Recipe, coalesce, joined
 
 T = TypeVar("T")
 LARGE_BYTES = 64_000_000
@@ -74,21 +74,21 @@ class Filler:
 
     def _close(self) -> Shard:
         runs, self._open = self.rest, bytearray()
-        return Shard(coalesce_in_place(runs), self._place)
+        return Shard(coalesce(runs), self._place)
 
 
 def spread(blocks: Runs, samples: int, per_shard: int, factor: int) -> Iterator[Shard]:
     """Spread all samples over a multiple of `factor` shards that differ by at most one."""
     count = -(-samples // (per_shard * factor)) * factor
     if count > samples:
-        yield Shard(coalesce(blocks), REST)
+        yield Shard(_as_one(blocks), REST)
         return
     sizes = iter([samples // count + (number < samples % count) for number in range(count)])
     pending: list[Recipe] = []
     missing = next(sizes)
     for runs in blocks:
         while len(runs) >= missing > 0:
-            yield Shard(coalesce([*pending, runs[:missing]]))
+            yield Shard(_as_one([*pending, runs[:missing]]))
             pending, runs, missing = [], runs[missing:], next(sizes, 0)
         pending.append(runs)
         missing -= len(runs)
@@ -107,7 +107,7 @@ def gather(
     with tempfile.TemporaryFile(dir=scratch) as file:
         for _, pieces in groupby(_by_chunk(blocks), lambda piece: chunks[piece[0]].part):
             for number, (chunk, own) in enumerate(pieces):
-                recipe = coalesce(own)
+                recipe = _as_one(own)
                 file.write(recipe.tobytes())
                 ranks.append(rank(f"{chunks[chunk].name} {number}"))
                 sizes.append(int(recipe["length"].sum()))
@@ -181,9 +181,9 @@ def merge_up(
         else:
             loose = []
             for number, own in _by_chunk(blocks):
-                chunk, runs = chunks[number], _joined(own)
+                chunk, runs = chunks[number], joined(own)
                 if chunk.full and len(runs) == chunk.samples:
-                    yield Shard(coalesce([runs]), (0, chunk.part, 0))
+                    yield Shard(coalesce(runs), (0, chunk.part, 0))
                 else:
                     loose.append(runs)
             blocks, filler = loose, Filler(bounds, (0, chunk.part, 1))
@@ -191,7 +191,7 @@ def merge_up(
         stack.append((height, filler.rest))
     yield from join_up_to(float("inf"))
     if stack and len(stack[0][1]):
-        yield Shard(coalesce_in_place(stack[0][1]), REST)
+        yield Shard(coalesce(stack[0][1]), REST)
 
 
 def cut_where_it_changes(labels: NDArray[np.integer], runs: Recipe) -> Iterator[tuple[int, Recipe]]:
@@ -210,6 +210,6 @@ def _by_chunk(blocks: Runs) -> Iterator[tuple[int, Runs]]:
     return by_label(one for runs in blocks for one in cut_where_it_changes(runs["chunk"], runs))
 
 
-def _joined(blocks: Runs) -> Recipe:
-    """Concatenate them. NumPy's own way is slow for records."""
-    return np.frombuffer(b"".join(runs.tobytes() for runs in blocks), RUN)
+def _as_one(blocks: Runs) -> Recipe:
+    """Join blocks into a recipe. Each is coalesced as it comes, so that few runs are held."""
+    return coalesce(joined(coalesce(runs.copy()) for runs in blocks))

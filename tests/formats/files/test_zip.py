@@ -8,6 +8,7 @@ import sys
 import unicodedata
 import zipfile
 import zlib
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -15,6 +16,7 @@ from hypothesis import strategies as st
 
 from shardwright.formats.files.members import BadMember
 from shardwright.formats.files.zip_archive import METHODS, ZipArchive
+from shardwright.formats.files.zip_directory import read_directory
 from shardwright.util.errors import BadFile, BuildError
 from support import ROOT
 from support.archives import by_key, configure, reasons
@@ -245,8 +247,36 @@ def test_members_equal_what_was_zipped(tmp_path_factory, contents, method):
     )
 
 
+@given(
+    st.lists(st.tuples(st.text(min_size=1, max_size=9), st.binary(max_size=30)), max_size=4),
+    st.binary(max_size=40),
+    st.sampled_from([b"", b"a comment", b"x" * 0xFFFF]),
+    st.sampled_from([0, 45, 2**31]),
+)
+def test_the_directory_is_what_zipfile_finds(members, program, comment, zip64_limit):
+    with (
+        mock.patch.object(zipfile, "ZIP64_LIMIT", zip64_limit),
+        zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
+        archive.comment = comment
+        for number, (name, data) in enumerate(members):
+            info = zipfile.ZipInfo(f"{number}{name}")
+            info.comment, info.extra = data, struct.pack("<HH", 0xCAFE, len(data)) + data
+            archive.writestr(info, data)
+    file = io.BytesIO(program + file.getvalue())  # as in a zip that unpacks itself
+    names, _, entries = read_directory(file)
+    infos = zipfile.ZipFile(file).infolist()
+    assert [name.decode() for name in names] == [info.orig_filename for info in infos]
+    assert entries.tolist() == [
+        (i.flag_bits, i.compress_type, i.CRC, i.compress_size, i.file_size, i.header_offset)
+        for i in infos
+    ]
+
+
+@pytest.mark.parametrize("zip64_limit", [0, 2**31])
 @pytest.mark.parametrize("method", METHODS)
-def test_no_damaged_byte_is_misread(tmp_path, method):
+def test_no_damaged_byte_is_misread(tmp_path, monkeypatch, method, zip64_limit):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", zip64_limit)
     content = b"the quick brown fox " * 3
     whole = write_zip(tmp_path / "a.zip", {"a": content}, method).read_bytes()
     refused = 0

@@ -9,7 +9,7 @@ from shardwright.core import sink
 from shardwright.formats.webdataset import write as webdataset
 from shardwright.storage.inputs import input as inputs
 from shardwright.util.errors import BuildError
-from support.inputs import image, write_zip
+from support.inputs import image, write, write_zip
 from support.project import Project
 from support.scenario import disk_use
 
@@ -48,6 +48,16 @@ def test_references_change_no_byte(tmp_path, monkeypatch, options):
     assert referring.checksums() == copied.checksums()
     parts = [disk_use(project / "work/data/parts") for project in (referring, copied)]
     assert (parts[0] < 0.6 * parts[1]) == ("steps" not in options)
+
+
+def test_an_image_that_a_step_changes_but_for_its_length_is_stored(project, monkeypatch):
+    monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
+    before = {sample["__key__"]: sample["jpg"] for sample in build(project).samples()}
+    edit = "def edit(s):\n    return s | {'image': s['image'].replace(b'JFIF', b'jfif')}\n"
+    write(project / "edit.py", edit)
+    project.configure(steps=[{"python": {"function": "edit.py:edit"}}]).build()
+    after = {sample["__key__"]: sample["jpg"] for sample in project.samples()}
+    assert after == {key: data.replace(b"JFIF", b"jfif") for key, data in before.items()} != before
 
 
 @pytest.mark.parametrize("number", [1, 2], ids=["stored", "deflated"])

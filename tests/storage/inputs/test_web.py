@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from kinds import all_kinds
-from shardwright.storage.cache.byte_ranges import SMALLEST_RANGE
+from shardwright.core.byte_ranges import SMALLEST_RANGE
 from shardwright.storage.inputs import remote
 from shardwright.storage.inputs.globs import find_files
 from shardwright.storage.inputs.stores import Web

@@ -14,8 +14,7 @@ from shardwright.cli.scaffold.paths import some
 from shardwright.cli.scaffold.reading import Reading
 from shardwright.cli.scaffold.trial import Trial
 from shardwright.core.samples import columns
-from shardwright.core.samples.media import format_of
-from shardwright.core.samples.nested import is_file
+from shardwright.core.samples.notes import Notes
 from shardwright.formats.webdataset.members import Member, resolve_members
 from shardwright.util.media import medium_of
 from shardwright.util.words import counted, plural
@@ -97,8 +96,7 @@ def _steps_and_output(reading: Reading, trial: Trial) -> tuple[list[str], bool]:
     if reading.source["format"] == "google_tn":
         return GOOGLE_TN, False
     rows = trial.shown.rows if trial.shown else pa.table({})
-    packed = _packed_files(rows)
-    media = {columns.medium(field) for field in rows.schema} | set(map(medium_of, packed.values()))
+    media = {columns.medium(f) or medium_of(Notes.of(f).extension or "") for f in rows.schema}
     has_files = any(media) or (reading.source["format"] == "tar" and trial.shown)
     chat = None if has_files else _chat_column(rows)
     lines = ["steps:" if reading.steps else "# steps:", *(f"  - {flow(s)}" for s in reading.steps)]
@@ -115,23 +113,17 @@ def _steps_and_output(reading: Reading, trial: Trial) -> tuple[list[str], bool]:
         lines.append("#   - audio: {sample_rate: 16000, mono: true} # stores FLAC or WAV")
     output = ["format: huggingface # or parquet, webdataset or lance"]
     if has_files:
-        output = list(_webdataset(reading, rows, packed))
+        output = list(_webdataset(reading, rows))
     return [*lines, "output:", *(f"  {line}" for line in output)], not chat
 
 
-def _webdataset(reading: Reading, rows: pa.Table, packed: dict[str, str]) -> Iterator[str]:
-    fields = {field.name: field for field in rows.schema}
-    for name, extension in packed.items():
-        fields[name] = columns.media_field(name, medium_of(extension) or "", extension)
-    members = resolve_members(None, pa.schema(fields.values()))
+def _webdataset(reading: Reading, rows: pa.Table) -> Iterator[str]:
+    members = resolve_members(None, rows.schema)
     names = {
         m.extension: [f.name for f in m.fields] if m.is_dict else m.fields[0].name for m in members
     }
     yield "format: webdataset # or huggingface, parquet or lance"
-    if packed:
-        yield f"members: {flow(names)}"
-    else:
-        yield f"# members: {flow(names)} # the default, before any step"
+    yield f"# members: {flow(names)} # the default, before any step"
     if optional := [member.extension for member in members if _is_optional(member, reading, rows)]:
         yield f"optional: {flow(optional)} # some samples go without"
     yield "bytes_per_shard: 1GB # for equal shards, set samples_per_shard and factor instead"
@@ -147,15 +139,6 @@ def _chat_column(rows: pa.Table) -> str | None:
             if MESSAGES.match(cell if isinstance(cell, str) else json.dumps(cell, default=str)):
                 return str(name)
     return None
-
-
-def _packed_files(rows: pa.Table) -> dict[str, str]:
-    """The extension for each of the hub's columns of sound or video, which default to pickles."""
-    cells = {
-        f.name: rows[f.name].drop_null()[:1].to_pylist() for f in rows.schema if is_file(f.type)
-    }
-    found = {name: format_of(own[0]["bytes"] or b"") or "" for name, own in cells.items() if own}
-    return {name: extension for name, extension in found.items() if medium_of(extension)}
 
 
 def _is_optional(member: Member, reading: Reading, rows: pa.Table) -> bool:

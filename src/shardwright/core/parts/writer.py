@@ -1,6 +1,7 @@
 """A part is one converted input: its data files (chunks), an index of them, and its drops."""
 
 import hashlib
+import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,22 +33,32 @@ TOKENS = "tokens"
 def write_arrow(path: Path, table: pa.Table) -> FileInfo:
     path.unlink(missing_ok=True)  # a retried job writes its files again
     file = _ArrowFile(path, table.schema, compress=len(table) >= FEW_ROWS)
-    file.writer.write_table(table, max_chunksize=1 << 20)
+    for batch in table.to_batches(1 << 20):
+        file.write(batch)
     return file.finish()
 
 
 class _ArrowFile:
     def __init__(self, path: Path, schema: pa.Schema, compress: bool) -> None:
         self._sink = Sink(path, sha256=False)
-        # Arrow writes in small pieces, and each would be a call into Python.
-        self._stream = pa.BufferedOutputStream(pa.PythonFile(self._sink, "w"), 1 << 16)
+        self._pending = io.BytesIO()
+        """Arrow writes in many small pieces, which this takes sooner than the sink."""
         options = COMPRESSED if compress else PLAIN
-        self.writer = pa.ipc.new_file(self._stream, schema, options=options)
+        self._writer = pa.ipc.new_file(self._pending, schema, options=options)
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        self._writer.write_batch(batch)
+        self._pass_on()
 
     def finish(self) -> FileInfo:
-        self.writer.close()
-        self._stream.detach()
+        self._writer.close()
+        self._pass_on()
         return self._sink.finish()
+
+    def _pass_on(self) -> None:
+        self._sink.write(self._pending.getvalue())
+        self._pending.seek(0)
+        self._pending.truncate()
 
 
 def read_arrow(path: Path) -> pa.Table:
@@ -85,7 +96,7 @@ class TableFile:
         if self._file is None:
             compress = self._compress and len(batch) >= FEW_ROWS
             self._file = _ArrowFile(self.path, batch.schema, compress)
-        self._file.writer.write_batch(batch)
+        self._file.write(batch)
 
     def finish(self) -> FileInfo | None:
         return self._file.finish() if self._file else None

@@ -8,9 +8,9 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
+from shardwright.core.byte_ranges import ByteRange
 from shardwright.core.ledger import Ledger
 from shardwright.formats.files.settings import SampleFileSettings
-from shardwright.storage.cache.byte_ranges import ByteRange
 from shardwright.util.media import CAPTION_EXTENSIONS, split_extension
 from shardwright.util.text import decode, is_utf8
 

@@ -2,14 +2,13 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardwright.core.bounds import Bounds
@@ -18,6 +17,7 @@ from shardwright.core.samples import columns
 from shardwright.core.samples.notes import Notes
 from shardwright.core.source import InputSchema, Source
 from shardwright.formats.files import sidecars
+from shardwright.formats.files.batch import FileBatch, Found, read_text
 from shardwright.formats.files.labels import (
     InputSummary,
     Labels,
@@ -29,15 +29,10 @@ from shardwright.formats.files.members import (
     MOST_ROWS,
     BadMember,
     Members,
-    binary_array,
     count_kinds,
-    read_member,
-    too_large,
     warn_of_others,
 )
 from shardwright.formats.files.settings import SampleFileSettings
-from shardwright.formats.jsonl.inference import to_array
-from shardwright.storage.cache.byte_ranges import SMALLEST_RANGE
 from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BuildError
 from shardwright.util.media import image_format, other_media, split_extension
@@ -45,7 +40,7 @@ from shardwright.util.naming import mixed_splits
 from shardwright.util.pairing import Pairing, pair
 
 S = TypeVar("S", bound=SampleFileSettings)
-Files = dict[str, Sequence[int | None]]
+Files = dict[str, Found]
 """For `media`, `text`, `caption` or `json`: the member of each sample."""
 
 
@@ -119,7 +114,7 @@ class SampleFileSource(Source[S, InputSummary]):
             records = {}
             for member in files[start:stop]:
                 with suppress(BadMember):  # `read` rejects its sample
-                    text = self._text(members, member, Ledger())
+                    text = read_text(members, member, self.settings, Ledger())
                     records[members.names[member]] = sidecars.parse_record(text)
             types.learn(records)
         return list(types.columns.items())
@@ -213,12 +208,13 @@ class SampleFileSource(Source[S, InputSummary]):
             for found in files.values():
                 sizes += self._sizes(members, found)
             for start, stop in self._batches(sizes):
-                rows = _Rows(int(sizes[start:stop].sum()) if "media" in files else 0)
-                for position in range(start, stop):
-                    try:
-                        self._read_sample(members, files, position, rows, ledger)
-                    except BadMember as error:
-                        ledger.reject_unread(position, keys[position], str(error))
+                rows = FileBatch(members, range(start, stop), self.settings)
+                for kind in sorted(files.keys() - {"media"}):
+                    rows.read_texts(kind, files[kind], ledger)
+                if "media" in files:
+                    rows.read_media(paired.samples, int(sizes[start:stop].sum()), self.byte_ranges)
+                for position, reason in sorted(rows.reasons.items()):
+                    ledger.reject_unread(position, keys[position], reason)
                 arrays = [rows.column(field, self._kind_of_file(field), values) for field in schema]
                 kept = rows.positions
                 batch = columns.make_batch(schema, arrays, [keys[p] for p in kept], kept)
@@ -267,45 +263,7 @@ class SampleFileSource(Source[S, InputSummary]):
                 "{n} <key does|keys do> not match `from_path`.", max(nulls.values(), default=0)
             )
 
-    def _read_sample(
-        self, members: Members, files: Files, at: int, rows: "_Rows", ledger: Ledger
-    ) -> None:
-        """Read one sample's files. It is added to `rows` only once nothing can fail."""
-        media, texts = None, {}
-        for kind, found in files.items():
-            member = found[at]
-            if kind == "media":
-                media = member
-            elif member is not None:
-                texts[kind] = self._text(members, member, ledger)
-        record = sidecars.parse_record(texts["json"]) if "json" in texts else {}
-        start = end = rows.offsets[-1]
-        if media is not None:
-            end += self._size(members, media)
-            byte_range = members.read_into(media, rows.view[start:end])
-            if byte_range and byte_range.length >= SMALLEST_RANGE:
-                self.byte_ranges[at] = byte_range
-        rows.offsets.append(end)
-        rows.positions.append(at)
-        rows.texts.append(texts)
-        rows.records.append(record)
-
-    def _text(self, members: Members, member: int, ledger: Ledger) -> str:
-        self._size(members, member)  # one that is too large is refused unread
-        try:
-            return sidecars.decode_text(
-                read_member(members, member), self.settings.encoding, ledger
-            )
-        except BadMember as error:
-            raise BadMember(f"{error} ('{members.names[member]}')") from None
-
-    def _size(self, members: Members, member: int) -> int:
-        size, limit = members.sizes[member], self.settings.max_member_bytes
-        if size > limit:
-            raise BadMember(too_large(members.names[member], size, limit))
-        return size
-
-    def _sizes(self, members: Members, found: Sequence[int | None]) -> NDArray[np.int64]:
+    def _sizes(self, members: Members, found: Found) -> NDArray[np.int64]:
         """The memory that each needs: none for a file that is absent or will be refused."""
         limit = self.settings.max_member_bytes
         sizes = (0 if member is None else members.sizes[member] for member in found)
@@ -313,29 +271,4 @@ class SampleFileSource(Source[S, InputSummary]):
 
     @staticmethod
     def _batches(sizes: NDArray[np.int64]) -> Iterator[tuple[int, int]]:
-        """Files are large, so a batch of the usual size would have few to share its cost."""
-        return Bounds(MOST_ROWS, 2 * columns.BATCH_BYTES).ranges(sizes)
-
-
-class _Rows:
-    """A batch in the making. Media are read straight into their column's buffer."""
-
-    def __init__(self, room: int) -> None:
-        self._buffer = pa.allocate_buffer(room)
-        self.view = memoryview(self._buffer).cast("B")
-        self.offsets = [0]
-        self.positions: list[int] = []
-        self.texts: list[dict[str, str]] = []
-        self.records: list[dict[str, Any]] = []
-        """Each sample's `.json` file, parsed."""
-
-    def column(self, field: pa.Field, kind_of_file: str, values: list[dict[str, str]]) -> pa.Array:
-        """Make one column. `values` holds what the path of each sample of the input says."""
-        if (name := Notes.of(field).json_field) is not None:
-            return to_array([record.get(name) for record in self.records], field)
-        if kind_of_file == "media":
-            return binary_array(self._buffer, self.offsets)
-        cells = self.texts if kind_of_file else [values[at] for at in self.positions]
-        texts = pa.array([cell.get(field.name) for cell in cells], pa.string())
-        classes = columns.class_names(field)
-        return pc.index_in(texts, pa.array(classes)).cast(field.type) if classes else texts
+        return Bounds(MOST_ROWS, columns.BATCH_BYTES).ranges(sizes)

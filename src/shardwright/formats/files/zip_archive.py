@@ -16,9 +16,9 @@ import numpy as np
 from deflate import crc32
 from isal import igzip_lib
 
+from shardwright.core.byte_ranges import LARGEST_DEFLATED, ByteRange, inflate
 from shardwright.formats.files.members import BadMember, NameDecoder
 from shardwright.formats.files.zip_directory import extra_fields, read_directory
-from shardwright.storage.cache.byte_ranges import LARGEST_DEFLATED, ByteRange, inflate
 from shardwright.util.errors import BadFile
 
 LOCAL_HEADER = struct.Struct("<4s22xHH")

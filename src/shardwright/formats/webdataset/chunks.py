@@ -9,17 +9,15 @@ from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-from deflate import crc32
 from numpy.typing import NDArray
 
+from shardwright.core.byte_ranges import ByteRange, ByteRanges
 from shardwright.core.output import Encoded
 from shardwright.core.samples.columns import POSITION
 from shardwright.core.sink import Sink, write_file
 from shardwright.formats.webdataset import ustar
 from shardwright.formats.webdataset.offsets import Offsets
 from shardwright.formats.webdataset.pieces import Pieces
-from shardwright.storage.cache.byte_ranges import ByteRange, ByteRanges
 from shardwright.storage.cache.data_file import FileInfo
 
 DALI, ENERGON, EXTENTS = "index", "energon", "extents"
@@ -66,7 +64,8 @@ class TarChunk:
 
     def write(self, encoded: Encoded, start: int, stop: int) -> None:
         pieces: Pieces = encoded.payload.of(start, stop)
-        in_input, ranges = self._find_in_input(pieces, encoded.batch[POSITION][start:stop])
+        positions = encoded.batch[POSITION].to_numpy()[start:stop]
+        in_input, ranges = self._find_in_input(pieces, positions)
 
         # An extent is a piece of the input, or the pieces of one row that lie between those.
         ends = (pieces.owners[1:] != pieces.owners[:-1]) | in_input[1:] | in_input[:-1]
@@ -91,20 +90,17 @@ class TarChunk:
         self._rows, self._size = self._rows + stop - start, self._size + int(lengths.sum())
 
     def _find_in_input(
-        self, pieces: Pieces, positions: pa.Array
+        self, pieces: Pieces, positions: NDArray[np.int64]
     ) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
-        """Which pieces are still the bytes of their row's range, and the range of each of those.
-
-        A step may have changed them.
-        """
+        """Which pieces are still the bytes of their row's range, and the range of each of those."""
         if not self._byte_ranges:
             return np.zeros(len(pieces.data), bool), np.empty(0, np.int64)
-        by_row = map(self._byte_ranges.get, positions.to_numpy().tolist(), repeat(NO_RANGE))
+        by_row = map(self._byte_ranges.get, positions.tolist(), repeat(NO_RANGE))
         ranges = np.fromiter(chain.from_iterable(by_row), np.int64).reshape(len(positions), -1)
-        _, lengths, crcs, _ = ranges.T
+        _, lengths, _, _ = ranges.T
         same = pieces.lengths == lengths[pieces.owners]
-        found = [crc32(pieces.data[number]) for number in np.flatnonzero(same).tolist()]
-        same[same] = crcs[pieces.owners[same]] == found
+        files = [pieces.data[number] for number in np.flatnonzero(same).tolist()]
+        same[same] = self._byte_ranges.unchanged(positions[pieces.owners[same]].tolist(), files)
         return same, ranges[pieces.owners[same]]
 
     def close(self) -> FileInfo:

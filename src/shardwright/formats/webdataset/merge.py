@@ -15,10 +15,10 @@ import numpy as np
 from deflate import crc32
 from isal.isal_zlib import crc32_combine
 
+from shardwright.core.byte_ranges import inflate
 from shardwright.core.open_files import OpenFiles
 from shardwright.core.recipes import Recipe, groups, in_pieces, spans
 from shardwright.formats.webdataset.chunks import EXTENT_COLUMNS, EXTENTS, IN_INPUT, Tar
-from shardwright.storage.cache.byte_ranges import inflate
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.util.errors import BuildError
 

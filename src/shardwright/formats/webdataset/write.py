@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from shardwright.config.base import listed
 from shardwright.config.dataset import Dataset
+from shardwright.core.byte_ranges import ByteRanges
 from shardwright.core.ledger import Ledger
 from shardwright.core.open_files import OpenFiles
 from shardwright.core.output import Encoded, Origin, Output, PatternSplit, link, link_shard
@@ -71,8 +72,8 @@ class WebdatasetOutput(Output[Webdataset]):
 
     def create(self, path: Path, origin: Origin | None = None) -> TarChunk:
         if origin is None or not self._falls_short(origin):
-            return TarChunk(path, final=True, byte_ranges={})
-        byte_ranges = origin.places if origin.bytes >= LARGE_INPUT else {}
+            return TarChunk(path, final=True, byte_ranges=ByteRanges())
+        byte_ranges = origin.places if origin.bytes >= LARGE_INPUT else ByteRanges()
         return TarChunk(path, final=False, byte_ranges=byte_ranges)
 
     def _falls_short(self, origin: Origin) -> bool:

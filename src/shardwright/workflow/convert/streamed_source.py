@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from shardwright.config.source import SourceSettings
+from shardwright.core.byte_ranges import ByteRanges
 from shardwright.core.context import Context
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples.columns import Wanted
@@ -31,7 +32,8 @@ class StreamedSource(Source[SourceSettings]):
         if not any(file.url for file in item.files):
             self._source.byte_ranges = self.byte_ranges
             return nullcontext(item)
-        self._source.byte_ranges = {}  # no part may refer to a file that will not be there
+        # No part may refer to a file that will not be there.
+        self._source.byte_ranges = ByteRanges()
         return streamed(item, self._scratch, self.settings.reads_by_ranges)
 
     def infer_schema(self, item: Input) -> InputSchema[Any]:

@@ -1,0 +1,48 @@
+"""Cache entries without files, which are lines of a journal."""
+
+import pytest
+
+from shardwright.storage.cache.entries import Cache, entry_name
+
+A, B, C = (entry_name("schemas", name, name) for name in "abc")
+
+
+def cache(folder):
+    """As a new process sees it."""
+    return Cache(folder, folder)
+
+
+def add(cache, entry, **meta):
+    with cache.create(entry) as draft:
+        draft.meta.update(meta)
+
+
+def test_jobs_that_ran_side_by_side_lose_no_entry(tmp_path):
+    one, other = cache(tmp_path), cache(tmp_path)
+    add(one, A, types=("a", 1))
+    add(other, B)
+    add(one, C, types="c")
+    assert one.lookup(A) == {"types": ["a", 1]}
+    assert [*map(cache(tmp_path).lookup, (A, B, C))] == [{"types": ["a", 1]}, {}, {"types": "c"}]
+
+
+def test_a_failed_draft_and_a_torn_line_are_missing(tmp_path):
+    own = cache(tmp_path)
+    with pytest.raises(KeyError), own.create(A):
+        raise KeyError
+    add(own, B, types="b")
+    add(own, C, types="c")
+    (file,) = (tmp_path / "schemas").iterdir()
+    file.write_bytes(file.read_bytes()[:-4])
+    assert [*map(cache(tmp_path).lookup, (A, B, C))] == [None, {"types": "b"}, None]
+
+
+def test_a_sweep_leaves_one_file_or_none_and_spares_the_users(tmp_path):
+    for entry in (A, B, C):
+        add(cache(tmp_path), entry, types=entry)
+    (tmp_path / "schemas/notes.txt").write_text("mine")
+    cache(tmp_path).sweep({A, C})
+    assert [*map(cache(tmp_path).lookup, (A, B, C))] == [{"types": A}, None, {"types": C}]
+    assert len([*(tmp_path / "schemas").iterdir()]) == 2
+    cache(tmp_path).sweep(set())
+    assert [file.name for file in (tmp_path / "schemas").iterdir()] == ["notes.txt"]
