@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
@@ -68,18 +69,22 @@ def show(what: str, measured: Measure) -> None:
     print(f"| {what} | {times} | {measured.peak_bytes / 1e9:.2f} |", flush=True)
 
 
-def many_inputs(folder: Path, count: int, against: list[str]) -> None:
+def many_inputs(folder: Path, count: int, against: list[str], rounds: int) -> None:
     dataset = {"source": SOURCE, "output": {"format": "webdataset", "samples_per_shard": 16}}
     call("scale", f"write_inputs(0, {count}, 10, 100)", folder)
     roots = {f" at {commit}": check_out(commit, folder / commit) for commit in against}
-    for who, root in {**roots, "": ROOT}.items():
-        build = partial(snakemake, folder, dataset, root=root)
-        show(f"{count:,} small inputs{who}: first build", build())
-        show("nothing changed", sorted((build() for _ in range(3)), key=lambda run: run.seconds)[1])
-        call("scale", f"write_inputs({count}, 1, 10, 100)", folder)
-        show("one input added", build())
-        (folder / f"raw/{count}.parquet").unlink()
-        subprocess.run(["rm", "-rf", "work", "results", ".snakemake"], cwd=folder, check=True)
+    runs: dict[str, list[Measure]] = defaultdict(list)
+    for _ in range(rounds):  # in turns, so that a slow spell falls on all alike
+        for who, root in {**roots, "": ROOT}.items():
+            build = partial(snakemake, folder, dataset, root=root)
+            runs[f"{count:,} small inputs{who}: first build"].append(build())
+            runs[f"nothing changed{who}"].append(build())
+            call("scale", f"write_inputs({count}, 1, 10, 100)", folder)
+            runs[f"one input added{who}"].append(build())
+            (folder / f"raw/{count}.parquet").unlink()
+            subprocess.run(["rm", "-rf", "work", "results", ".snakemake"], cwd=folder, check=True)
+    for what, measured in runs.items():
+        show(what, sorted(measured, key=lambda run: run.seconds)[rounds // 2])
 
 
 def planning(folder: Path) -> None:
@@ -149,8 +154,10 @@ if __name__ == "__main__":
     parser.add_argument("cases", nargs="*", help="by default all")
     parser.add_argument("--inputs", type=int, default=INPUTS, help="for many_inputs")
     parser.add_argument("--against", nargs="+", default=[], help="commits to race in many_inputs")
+    parser.add_argument("--runs", type=int, default=3, help="of many_inputs, for its medians")
     given = parser.parse_args()
-    cases = {"many_inputs": partial(many_inputs, count=given.inputs, against=given.against)}
+    many = partial(many_inputs, count=given.inputs, against=given.against, rounds=given.runs)
+    cases = {"many_inputs": many}
     others = (planning, short_rows, long_input, long_text, long_table)
     cases |= {case.__name__: partial(case) for case in others}
     print("| what | seconds | CPU seconds | peak GB |\n|---|--:|--:|--:|")

@@ -60,15 +60,20 @@ def test_an_image_that_a_step_changes_but_for_its_length_is_stored(project, monk
     assert after == {key: data.replace(b"JFIF", b"jfif") for key, data in before.items()} != before
 
 
+@pytest.mark.parametrize("damage", [b"\1", bytes(3000)], ids=["a byte", "a stretch"])
 @pytest.mark.parametrize("number", [1, 2], ids=["stored", "deflated"])
-def test_an_edit_that_keeps_size_and_time_never_reaches_a_shard(project, monkeypatch, number):
+def test_an_edit_that_keeps_size_and_time_never_reaches_a_shard(
+    project, monkeypatch, number, damage
+):
+    monkeypatch.setattr(sink, "BLOCK_BYTES", 1024)
     monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
     # As when a disk fails: the file's ctime does not give the change away.
     monkeypatch.setattr(inputs, "change_marks", lambda _, status: [status.st_mtime_ns])
     before = build(project).checksums()
     path = project / f"raw/{number}.zip"
     status, data = path.stat(), bytearray(path.read_bytes())
-    data[data.index(f"{number}-1.jpg".encode()) + 3000] ^= 1
+    start = data.index(f"{number}-1.jpg".encode()) + 3000
+    data[start : start + len(damage)] = damage
     path.write_bytes(data)
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     with pytest.raises(

@@ -18,6 +18,7 @@ from isal.isal_zlib import crc32_combine
 from shardwright.core.byte_ranges import inflate
 from shardwright.core.open_files import OpenFiles
 from shardwright.core.recipes import Recipe, groups, in_pieces, spans
+from shardwright.core.sink import Sink
 from shardwright.formats.webdataset.chunks import EXTENT_COLUMNS, EXTENTS, IN_INPUT, Tar
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.util.errors import BuildError
@@ -35,24 +36,35 @@ class Extents(NamedTuple):
 
 
 def merge_tar(recipe: Recipe, chunks: Sequence[DataFile], path: Path, files: OpenFiles) -> FileInfo:
-    tar, expected = Tar(path), 0
+    tar = Tar(path)
     for piece in in_pieces(recipe):
         extents = _extents(piece, chunks, files)
-        for source, offset, length, deflated_length in zip(*extents[:4], strict=True):
-            if deflated_length:
-                tar.sink.write(_inflated(files[source], offset, length, deflated_length))
-            else:
-                tar.sink.copy(files[source], offset, length)
-        for length, before, crc in zip(extents.lengths, *extents[4:], strict=True):
-            # A CRC is linear in the value that it starts from.
-            expected = crc32_combine(expected ^ max(before, 0), crc, length)
-        if tar.sink.crc32() != expected:
+        expected = _crc_after(tar.sink.crc32(), extents)
+        if not _copy(extents, files, tar.sink) or tar.sink.crc32() != expected:
             _blame(extents, files)
     return tar.finish()
 
 
-def _inflated(descriptor: int, offset: int, length: int, deflated_length: int) -> memoryview:
-    return inflate(os.pread(descriptor, deflated_length, offset), length) or memoryview(b"")
+def _crc_after(crc: int, extents: Extents) -> int:
+    """Continue a CRC over the extents without reading them. It is linear in its start value."""
+    for length, before, after in zip(
+        extents.lengths, extents.crcs_before, extents.crcs, strict=True
+    ):
+        crc = crc32_combine(crc if before == IN_INPUT else crc ^ before, after, length)
+    return crc
+
+
+def _copy(extents: Extents, files: OpenFiles, sink: Sink) -> bool:
+    """Append the extents. Returns False at the first that cannot be read whole."""
+    for source, offset, length, deflated_length, _, _ in zip(*extents, strict=True):
+        if not deflated_length:
+            if not sink.copy(files[source], offset, length):
+                return False
+        elif data := inflate(os.pread(files[source], deflated_length, offset), length):
+            sink.write(data)
+        else:
+            return False
+    return True
 
 
 def _blame(extents: Extents, files: OpenFiles) -> NoReturn:
@@ -60,11 +72,9 @@ def _blame(extents: Extents, files: OpenFiles) -> NoReturn:
     for source, offset, length, deflated_length, before, crc in zip(*extents, strict=True):
         if before != IN_INPUT:
             continue
-        if deflated_length:
-            found = crc32(_inflated(files[source], offset, length, deflated_length))
-        else:
-            found = crc32(os.pread(files[source], length, offset))
-        if found != crc:
+        stored = os.pread(files[source], deflated_length or length, offset)
+        data = inflate(stored, length) if deflated_length else stored
+        if data is None or crc32(data) != crc:
             raise BuildError(
                 f"{source} is no longer what it was when it was converted, at byte {offset:,}. "
                 "If it was changed on purpose, `touch` it; then run the same command again."
