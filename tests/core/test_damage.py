@@ -8,6 +8,7 @@ from kinds import all_kinds
 from shardwright.core.parts import damage
 from shardwright.index import layout
 from shardwright.util.errors import BuildError
+from support.inputs import write
 from support.scenario import Scenario
 
 KINDS = all_kinds()
@@ -93,3 +94,19 @@ def test_a_damaged_image_is_never_embedded(project):
     corrupt(min(project.folder.glob("work/data/parts/*/*.lance")))
     project.configure(embed=embed)
     assert_refused_and_then_mended(scenario)
+
+
+def test_a_sound_index_does_not_vouch_for_its_damaged_twin(project, monkeypatch):
+    monkeypatch.setattr(damage, "QUICK_TO_READ", 0)
+    write(project / "raw/a.csv", "text\n" + "word\n" * 4)
+    output = {"format": "webdataset", "samples_per_shard": 2}
+    project.configure(source={"format": "csv", "files": "raw/*.csv"}, output=output).build()
+    path, twin = project.result().glob("train/*.tar.idx")
+    status, data = path.stat(), path.read_bytes()
+    assert data == twin.read_bytes()
+    path.chmod(0o644)
+    path.write_bytes(b"\1" + data[1:])
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    write(project / "raw/b.csv", "text\nanother\n")
+    with pytest.raises(BuildError, match=r"\.tar\.idx is damaged"):
+        project.build()

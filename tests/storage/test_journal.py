@@ -13,28 +13,32 @@ def cache(folder):
 
 
 def add(cache, entry, **meta):
-    with cache.create(entry) as draft:
+    with cache.create(entry, alone=True) as draft:
         draft.meta.update(meta)
 
 
-def test_jobs_that_ran_side_by_side_lose_no_entry(tmp_path):
-    one, other = cache(tmp_path), cache(tmp_path)
-    add(one, A, types=("a", 1))
-    add(other, B)
-    add(one, C, types="c")
-    assert one.lookup(A) == {"types": ["a", 1]}
-    assert [*map(cache(tmp_path).lookup, (A, B, C))] == [{"types": ["a", 1]}, {}, {"types": "c"}]
+def test_entries_with_and_without_files_are_found_alike(tmp_path):
+    own = cache(tmp_path)
+    add(own, A, types=("a", 1))
+    add(own, B)
+    with own.create(C, alone=True) as draft:
+        (draft.folder / "file").touch()
+    for one in (own, cache(tmp_path)):
+        assert [*map(one.lookup, (A, B, C))] == [{"types": ["a", 1]}, {}, {}]
+    assert len([*(tmp_path / "schemas").iterdir()]) == 2
 
 
 def test_a_failed_draft_and_a_torn_line_are_missing(tmp_path):
     own = cache(tmp_path)
-    with pytest.raises(KeyError), own.create(A):
+    with pytest.raises(KeyError), own.create(A, alone=True):
         raise KeyError
     add(own, B, types="b")
     add(own, C, types="c")
     (file,) = (tmp_path / "schemas").iterdir()
     file.write_bytes(file.read_bytes()[:-4])
     assert [*map(cache(tmp_path).lookup, (A, B, C))] == [None, {"types": "b"}, None]
+    add(cache(tmp_path), A, types="a")
+    assert cache(tmp_path).lookup(A) == {"types": "a"}
 
 
 def test_a_sweep_leaves_one_file_or_none_and_spares_the_users(tmp_path):

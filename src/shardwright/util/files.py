@@ -108,7 +108,8 @@ def _is_in_result(folder: str) -> bool:
 def files_below(folder: str | Path) -> list[str]:
     """The relative path of all but the real folders below `folder`, in sorted order."""
     names: list[str] = []
-    with suppress(OSError), os.scandir(folder) as entries:
+    absent = FileNotFoundError, NotADirectoryError, PermissionError
+    with suppress(*absent), os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
                 names += (f"{entry.name}/{name}" for name in files_below(entry.path))

@@ -181,3 +181,14 @@ def test_the_hubs_files_become_members_named_for_their_format(project):
     [sample] = project.samples()
     del sample["__key__"]
     assert sample == {"flac": flac, "0.wav": WAVE, "1.wav": WAVE, "pdf": pdf}
+
+
+def test_every_file_gets_the_partitions_that_tell_several_globs_apart(project):
+    folders = ["lang=en/year=2024", "lang=de/year=2024", "lang=de/year=2025"]
+    for folder in folders:
+        write_parquet(project / f"raw/{folder}/0.parquet", {"text": ["a"]})
+    source = {"format": "parquet", "files": [f"raw/{folder}/*.parquet" for folder in folders]}
+    project.configure(source=source, output={"format": "webdataset", "members": {"json": "*"}})
+    project.build()
+    found = [f"lang={row['lang']}/year={row['year']}" for row in rows(project)]
+    assert sorted(found) == sorted(folders)

@@ -6,6 +6,7 @@ then its entry counts as missing, and jobs that are reading it are not disturbed
 
 import os
 import random
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -51,9 +52,13 @@ class Inspector:
         self.check(filter(wanted, _singly(shards)))
 
     def check_unlisted(self, shards: Sequence[DataFile], listed: Iterable[FileEntry]) -> None:
-        """Check the files whose checksums the manifest lacks. It has hashed index files anew."""
-        known = {entry["sha256"] for entry in listed}
-        self.check(file for file in _singly(shards) if file.sha256 not in known)
+        """Check the files whose checksums the manifest lacks. It has hashed index files anew.
+
+        They are counted, as a sound file must not vouch for its twin.
+        """
+        files = [*_singly(shards)]
+        unlisted = Counter(file.sha256 for file in files) - Counter(e["sha256"] for e in listed)
+        self.check(file for file in files if file.sha256 in unlisted)
 
     def discard(self, found: Iterable[Path]) -> NoReturn:
         """Set aside these files and any other damaged chunk, and fail the build."""

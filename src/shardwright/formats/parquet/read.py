@@ -63,7 +63,7 @@ class ParquetSource(Source[ParquetFiles, str]):
             needed = with_own_keys(schema, self.settings.key_column)
             index, names = counted_index(file), set(needed.names)
             stored = file.schema_arrow.names
-            partitions = _partitions(item, [*stored, *index])
+            partitions = _partitions(item, names, [*stored, *index])
             spelt = respell([*stored, *index, *partitions], names)
             present = [own for own in stored if spelt[own] in names]
             for name in sorted(names.difference(spelt.values())):
@@ -93,24 +93,27 @@ class ParquetSource(Source[ParquetFiles, str]):
                 )
 
 
-def _partitions(item: Input, stored: Iterable[str]) -> dict[str, str | None]:
-    """Read the values of folders such as `lang=en/`, but for columns that the file itself has."""
-    found = {unquote(name): unquote(value) for name, value in PARTITION.findall(item.name)}
-    taken = set(map(fold, stored)) if found else set()
+def _partitions(item: Input, wanted: Iterable[str], stored: Iterable[str]) -> dict[str, str | None]:
+    """Read the wanted columns from folders such as `lang=en/`, unless the file itself has them."""
+    folders = PARTITION.findall(item.origin) + PARTITION.findall(item.name)
+    found = {unquote(name): unquote(value) for name, value in folders}
+    missing = set(map(fold, wanted)).difference(map(fold, stored)) if found else set()
     return {
         name: None if value == NULL_PARTITION else value
         for name, value in found.items()
-        if fold(name) not in taken
+        if fold(name) in missing
     }
 
 
 def _distinct_schemas(inferred: Sequence[tuple[Input, str]]) -> list[tuple[str, pa.Schema]]:
     """List each schema with its first file. A partition is text, unless all are integers."""
     parsed = {text: columns.schema_from_text(text) for text in {text for _, text in inferred}}
+    # A name has only the folders that a glob leaves open, or that tell several globs apart.
+    named = {unquote(name) for item, _ in inferred for name, _ in PARTITION.findall(item.name)}
     first_with: dict[tuple[str, ...], str] = {}
     texts = set()
     for item, text in inferred:
-        partitions = _partitions(item, parsed[text].names)
+        partitions = _partitions(item, named, parsed[text].names)
         first_with.setdefault((text, *partitions), item.origin)
         for name, value in partitions.items():
             if value is not None and not INTEGER.fullmatch(value):

@@ -79,7 +79,7 @@ def _blame(extents: Extents, files: OpenFiles) -> NoReturn:
                 f"{source} is no longer what it was when it was converted, at byte {offset:,}. "
                 "If it was changed on purpose, `touch` it; then run the same command again."
             )
-    raise OSError(errno.EIO, "A cached tar is not what was written")
+    raise OSError(errno.EIO, "This cached tar, or a later one, is not as written", extents.paths[0])
 
 
 def _extents(recipe: Recipe, chunks: Sequence[DataFile], files: OpenFiles) -> Extents:

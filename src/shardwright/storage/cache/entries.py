@@ -3,7 +3,7 @@
 An entry is a folder such as `parts/000.zip-3fa9c1d2e4b5a678`, named by a hash of all that
 determines it. It appears by one rename, with a list of its files' sizes and mtimes. An entry
 that disagrees with its list counts as missing, which is how damage done through a published
-hard link is noticed. One without files is a line of a journal instead.
+hard link is noticed. One without files may be a line of a journal instead.
 """
 
 import json
@@ -94,12 +94,15 @@ class Cache:
         return meta
 
     @contextmanager
-    def create(self, entry: str) -> Iterator[Draft]:
-        """Commit the draft as `entry` if the block ends normally; else leave no trace."""
+    def create(self, entry: str, alone: bool = False) -> Iterator[Draft]:
+        """Commit the draft as `entry` if the block ends normally; else leave no trace.
+
+        A job that is `alone` in making entries of this kind may use their journal.
+        """
         draft = Draft(self.drafts)
         try:
             yield draft
-            if draft.has_folder:
+            if draft.has_folder or not alone:
                 self._commit(entry, draft)
             else:
                 self._journal(_kind(entry)).add(entry, draft.meta)
@@ -129,11 +132,11 @@ class Cache:
             kinds = [folder.name for folder in self.root.glob("[a-z]*/") if folder.name.isalpha()]
         for kind in kinds:
             finish_removals(self.root / kind)
-            self._journal(kind).sweep(keep)
             for name in os.listdir(self.root / kind) if (self.root / kind).is_dir() else ():
                 unused = f"{kind}/{name}" not in keep and ENTRY_NAME.search(name)
                 if unused and (self.root / kind / name / LISTING).is_file():
                     remove(self.root / kind / name)
+            self._journal(kind).sweep(keep)
 
 
 def _kind(entry: str) -> str:

@@ -28,10 +28,15 @@ MEMBERS, MATCHED = "members.arrow", "matched.arrow"
 
 
 def cache_input_schema(
-    cache: Cache, entry: str, item: Input, source: Source[Any], dataset: Dataset
+    cache: Cache,
+    entry: str,
+    item: Input,
+    source: Source[Any],
+    dataset: Dataset,
+    alone: bool = False,
 ) -> None:
-    """Read the input for its schema, and keep that as `entry`."""
-    with cache.create(entry) as draft, reading(item, dataset, draft):
+    """Read the input for its schema, and keep that as `entry`. See `Cache.create` for `alone`."""
+    with cache.create(entry, alone) as draft, reading(item, dataset, draft):
         inferred = source.infer_schema(item)
         draft.meta["types"] = inferred.types
         if dataset.source.tables or dataset.source.templates:
@@ -76,8 +81,8 @@ class InputSchemas:
     def infer(self, source: Source[Any]) -> None:
         """Find and cache the types of the unknown inputs."""
         for number in sorted(self.unknown):
-            entry = self.entries[number]
-            cache_input_schema(self._cache, entry, self._inputs[number], source, self._dataset)
+            entry, item = self.entries[number], self._inputs[number]
+            cache_input_schema(self._cache, entry, item, source, self._dataset, alone=True)
             self._metas[number] = self._cache.meta(entry)
         self.unknown = set()
 
