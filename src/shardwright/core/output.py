@@ -56,6 +56,8 @@ class Origin:
     bytes: int
     alone: bool
     """Whether it is the only input of its split."""
+    one_batch: bool
+    """Whether `first` is known to hold all its samples."""
     places: ByteRanges
     """It grows as the source reads."""
     first: Encoded

@@ -80,7 +80,8 @@ class WebdatasetOutput(Output[Webdataset]):
         """Whether it will likely fill no shard, and be merged. A wrong guess costs a copy."""
         size, lengths = origin.bytes, origin.first.lengths
         if size < LARGE_INPUT:
-            return not origin.alone and not self.bounds.reached(len(lengths), lengths.sum())
+            fills = not origin.one_batch or self.bounds.reached(len(lengths), lengths.sum())
+            return not (fills or origin.alone)
         if not origin.places:  # rows of text grow severalfold in a tar
             size = int(size * max(1, lengths.sum() / origin.first.batch.nbytes))
         return not self.bounds.reached(size // lengths.mean(), size)

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain, islice
 
 import pyarrow as pa
 
@@ -21,6 +22,9 @@ from shardwright.workflow.convert.pipeline import Read, open_pipeline
 from shardwright.workflow.gpus import gpu_for_steps
 from shardwright.workflow.job import Job, log
 from shardwright.workflow.schemas import Schemas
+
+SMALL_INPUT = 1 << 20
+"""Of a smaller one, a second batch is asked for at once, to see whether there is any."""
 
 
 def run(job: Job) -> None:
@@ -73,10 +77,12 @@ class Converter:
         ledger, places = Ledger(item.name), self._pipeline.source.byte_ranges
         places.clear()
         criteria = partial(self._pipeline.criteria, item, rows)
+        batches = self._pipeline.run(item, rows, self._schemas, ledger, read)
+        head = list(islice(batches, 2)) if item.size < SMALL_INPUT else []
         alone = item.split in self._build.context["lone_splits"]
-        origin = partial(Origin, item.size, alone, places)
+        origin = partial(Origin, item.size, alone, len(head) == 1, places)
         writer = PartWriter(draft, self._output, ledger, origin, criteria)
-        for batch in self._pipeline.run(item, rows, self._schemas, ledger, read):
+        for batch in chain(head, batches):
             writer.write(batch)
             gc.collect(1)  # jobs collect rarely, and a user's step may leave large cycles
         writer.finish()
