@@ -1,6 +1,6 @@
 """Parses a zip's central directory into columns.
 
-`zipfile` makes an object of each entry, which takes four times as long, and 500 bytes a member.
+`zipfile` makes an object of each entry, which takes three times as long.
 """
 
 import os
