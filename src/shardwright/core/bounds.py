@@ -32,7 +32,7 @@ class Bounds:
             stop = min(stop, start + self.samples - samples)
         if self.bytes is not None:
             limit = (int(ends[start - 1]) if start else 0) + self.bytes - size
-            stop = min(stop, int(np.searchsorted(ends, limit, side="right")))
+            stop = min(stop, int(ends.searchsorted(limit, side="right")))
         return max(stop, start if samples else start + 1)
 
     def allow(self, samples: int, size: int) -> bool:

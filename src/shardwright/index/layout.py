@@ -60,11 +60,13 @@ class Filler:
     def fill(self, blocks: Runs) -> Iterator[Shard]:
         samples = size = 0
         for runs in blocks:
-            ends, start = np.cumsum(runs["length"]), 0
+            ends, start = runs["length"].cumsum(), 0
             while start < len(runs):
                 stop = self._bounds.stop(ends, start, samples, size)
-                self._open += runs[start:stop].tobytes()
-                samples, size = samples + stop - start, size + int(runs["length"][start:stop].sum())
+                if stop > start:
+                    self._open += runs[start:stop].tobytes()
+                    samples += stop - start
+                    size += ends.item(stop - 1) - (ends.item(start - 1) if start else 0)
                 if stop < len(runs):
                     yield self._close()
                     samples = size = 0
@@ -196,7 +198,7 @@ def merge_up(
 
 def cut_where_it_changes(labels: NDArray[np.integer], runs: Recipe) -> Iterator[tuple[int, Recipe]]:
     """Yield each stretch of runs that share a label, with that label."""
-    edges = [0, *(np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist(), len(labels)]
+    edges = [0, *((labels[1:] != labels[:-1]).nonzero()[0] + 1).tolist(), len(labels)]
     return ((int(labels[start]), runs[start:stop]) for start, stop in pairwise(edges) if stop)
 
 

@@ -46,7 +46,7 @@ def write_reports(folder: Path, manifest: Manifest, full: Manifest, reader: Samp
     }
     threshold = left_out.threshold(reader, manifest)
     render = partial(
-        _template().render,
+        template().render,
         generator=GENERATOR,
         outcomes=OUTCOMES,
         size=sum(entry["bytes"] for entry in shard_entries(manifest)),
@@ -67,7 +67,7 @@ def write_reports(folder: Path, manifest: Manifest, full: Manifest, reader: Samp
 
 
 @cache
-def _template() -> jinja2.Template:
+def template() -> jinja2.Template:
     """Compile the page once, as that takes longer than the rest of a small build."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),

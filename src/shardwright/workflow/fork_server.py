@@ -19,6 +19,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,7 +27,7 @@ from shardwright.storage.build import Build
 from shardwright.workflow import job
 
 VARIABLE = "SHARDWRIGHT_SERVER"
-PRELOADED_STAGES = ("scan", "convert", "drop_to_factor", "merge_remainders", "write_indexes")
+STAGES = "shardwright.workflow.stages"
 
 
 def start(parent: Path, build: Path) -> str | None:
@@ -49,27 +50,44 @@ def start(parent: Path, build: Path) -> str | None:
     return address
 
 
-def _preload(build: Build) -> None:
-    """Import what the build's jobs will. What fails here fails again in a job, which reports it.
+def _preload(build: Build) -> Iterator[bool]:
+    """Import what the build's jobs will, and pause before each part that only later ones need.
 
-    Steps and plugins are left to the job: a library's threads would not survive the fork.
+    What fails here fails again in a job, which reports it. Steps and plugins are left to the job:
+    a library's threads would not survive the fork.
     """
     job.prepare_imports(threads=1)
     with suppress(Exception):
-        for stage in PRELOADED_STAGES:
-            importlib.import_module(f"shardwright.workflow.stages.{stage}")
+        importlib.import_module(f"{STAGES}.scan")
+        importlib.import_module(f"{STAGES}.convert")
         job.spare_pandas()
         for component in (build.dataset.source, build.dataset.output):
             if component.fork_safe and not component.plugin:
                 component.implementation()
+        for stage in ("drop_to_factor", "merge_remainders", "write_indexes"):
+            yield True
+            importlib.import_module(f"{STAGES}.{stage}")
+        yield True
         importlib.import_module("duckdb")
-    gc.freeze()
+        yield True
+        importlib.import_module("shardwright.report.page").template()
 
 
-def _serve(listener: socket.socket) -> socket.socket:
-    """Fork for each client until the driver is gone. Only the forks return, with their client."""
-    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+def _serve(listener: socket.socket, preloading: Iterator[bool]) -> socket.socket:
+    """Fork for each client until the driver is gone. Only the forks return, with their client.
+
+    While no client waits, the preloading goes on.
+    """
+    is_preloading = next(preloading, False)
+    while True:
+        ready = select.select([listener, sys.stdin], [], [], 0 if is_preloading else None)[0]
+        if sys.stdin in ready:
+            break
+        if not ready:
+            is_preloading = next(preloading, False)
+            continue
         client, _ = listener.accept()
+        gc.freeze()
         if os.fork() == 0:
             listener.close()
             return client
@@ -128,7 +146,6 @@ def _mind(pid: int, client: socket.socket) -> None:
 
 if __name__ == "__main__":
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for driver and jobs
-    _preload(Build(Path(sys.argv[2])))
-    _fork_job(_serve(socket.socket(fileno=int(sys.argv[1]))))
+    _fork_job(_serve(socket.socket(fileno=int(sys.argv[1])), _preload(Build(Path(sys.argv[2])))))
     signal.signal(signal.SIGINT, on_interrupt)
     job.main()

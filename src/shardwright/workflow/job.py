@@ -26,7 +26,7 @@ from shardwright.util.words import inert, one_line
 log = logging.getLogger("shardwright")
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
-QUIET_SECONDS = 15
+NOTABLE_SECONDS, QUIET_SECONDS = 0.01, 15
 THREAD_LIMITS = (
     "OMP_NUM_THREADS",  # Arrow and torch read this one too
     "OPENBLAS_NUM_THREADS",
@@ -55,7 +55,8 @@ class Job:
                 if self.build.cache.lookup(task.entry) is None:
                     started = time.monotonic()
                     yield task
-                    log.info("Made %s in %.2f s", task.entry, time.monotonic() - started)
+                    if (seconds := time.monotonic() - started) >= NOTABLE_SECONDS:
+                        log.info("Made %s in %.2f s", task.entry, seconds)
                 note_finished(task)
                 if time.monotonic() - last_word > QUIET_SECONDS:
                     last_word = time.monotonic()

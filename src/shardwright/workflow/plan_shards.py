@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from shardwright.core.database import Database
-from shardwright.core.parts.part import Part, all_chunks, gather_parts
+from shardwright.core.parts.part import Part, gather_parts
 from shardwright.core.recipes import RECIPES, in_pieces, read_recipe
 from shardwright.core.samples.columns import PACKED
 from shardwright.index import planner
@@ -114,7 +114,8 @@ class Recipes:
     """Saves each shard's recipe, and says how it is made: by linking a chunk, or by a merge."""
 
     def __init__(self, file: BinaryIO, parts: Sequence[Part], encoding: str) -> None:
-        self._file, self._chunks, self._encoding = file, all_chunks(parts), encoding
+        self._file, self._encoding = file, encoding
+        self._chunks = [chunk for part in parts for chunk in part.meta.get("chunks", [])]
         # By content where that is known: an input that was only touched then causes no merge.
         # Otherwise by the entry and its CRCs, as a user's step may not repeat itself exactly.
         contents = [
@@ -137,7 +138,7 @@ class Recipes:
         }
         self._file.write(recipe.data)
         chunk = self._chunks[first]
-        if len(recipe) == 1 and samples == chunk.samples and chunk.sha256 is not None:
+        if len(recipe) == 1 and samples == chunk["samples"] and chunk["data"]["sha256"]:
             shard["chunk"] = first
         else:
             content = hashlib.sha256()

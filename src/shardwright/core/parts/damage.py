@@ -30,6 +30,7 @@ class Inspector:
     def __init__(self, build: Build, chunks: Iterable[DataFile]) -> None:
         """Damage seldom comes alone, so once there is any, all the `chunks` are checked."""
         self._build, self._chunks = build, list(chunks)
+        self._random = random.Random()
         self._intact: set[tuple[str, ...]] = set()
 
     def check(self, wanted: Iterable[DataFile]) -> None:
@@ -75,7 +76,7 @@ class Inspector:
 
     def _damaged(self, wanted: Iterable[DataFile]) -> list[Path]:
         unknown = [chunk for chunk in wanted if _name(chunk) not in self._intact]
-        random.Random().shuffle(unknown)  # so that jobs which want the same files share the work
+        self._random.shuffle(unknown)  # so that jobs which want the same files share the work
         damaged = []
         for chunk in unknown:
             mark = None

@@ -69,8 +69,9 @@ class ShardMeta(TypedDict):
     samples: int
 
 
-def chunks_of(folder: str | Path, meta: PartMeta) -> list[DataFile]:
-    return [DataFile.from_info(folder, c["data"], c["samples"]) for c in meta.get("chunks", [])]
+def chunks_of(folder: str | Path, meta: PartMeta, origin: str | None = None) -> list[DataFile]:
+    chunks = meta.get("chunks", [])
+    return [DataFile.from_info(folder, c["data"], c["samples"], origin) for c in chunks]
 
 
 @dataclass(frozen=True)
@@ -89,13 +90,13 @@ class Part:
 
     @cached_property
     def chunks(self) -> list[DataFile]:
-        chunks = []
-        for number, chunk in enumerate(chunks_of(self.folder, self.meta)):
-            beside = dict(chunk.beside)
-            if self.added_folder:
+        chunks = chunks_of(self.folder, self.meta, self.path)
+        if self.added_folder:
+            for number, chunk in enumerate(chunks):
+                beside = dict(chunk.beside)
                 for name, info in self.added["beside"][number].items():
                     beside[name] = DataFile.from_info(self.added_folder, info, chunk.samples)
-            chunks.append(chunk._replace(beside=beside, origin=self.path))
+                chunks[number] = chunk._replace(beside=beside)
         return chunks
 
     @property

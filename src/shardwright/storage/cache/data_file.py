@@ -34,10 +34,12 @@ class DataFile(NamedTuple):
     """The input that it was made from, if there was just one."""
 
     @classmethod
-    def from_info(cls, folder: str | Path, info: FileInfo, samples: int) -> "DataFile":
+    def from_info(
+        cls, folder: str | Path, info: FileInfo, samples: int, origin: str | None = None
+    ) -> "DataFile":
         beside = {name: cls.from_info(folder, f, samples) for name, f in info["beside"].items()}
         location = f"{folder}/{info['file']}"
-        return cls(location, samples, info["bytes"], info["crc32"], info["sha256"], beside)
+        return cls(location, samples, info["bytes"], info["crc32"], info["sha256"], beside, origin)
 
     @property
     def path(self) -> Path:
