@@ -48,7 +48,8 @@ def plan_shards(build: Build, database: Database) -> Plan:
 
     packs = any(step.settings.packs for step in dataset.steps)
     write_drops(index, packs)
-    _check_drops(index)
+    read = sum(part.meta.get("read", 0) for part in parts)
+    _check_drops(index, read)
     if starved or (splits.get("train") == [] and dataset.output.evenness()[1] != "keep"):
         sizes = [sum(shard["samples"] for shard in group) for group in held]
         raise BuildError(too_few(max(sizes, default=0), dataset.output))
@@ -59,7 +60,7 @@ def plan_shards(build: Build, database: Database) -> Plan:
         written = sum(int(pc.list_value_length(rows).to_numpy().sum()) for rows in packed)
     return Plan(
         splits=splits,
-        read=sum(part.meta.get("read", 0) for part in parts),
+        read=read,
         written=written,
         warnings=index.warnings,
         curation=curation if dataset.curates else None,
@@ -98,12 +99,11 @@ def _hold_back(index: SampleIndex, arranger: Arranger, shards: list[PlannedShard
         index.drop(samples, "held_back", f"remainder: waiting for enough samples to fill {goal}")
 
 
-def _check_drops(index: SampleIndex) -> None:
+def _check_drops(index: SampleIndex, read: int) -> None:
     build, tally = index.build, Tally()
     for drops in read_drops(build):
         tally.add(drops)
     try:
-        read = sum(part.meta.get("read", 0) for part in index.parts)
         tally.check(read, build.dataset.max_rejected)
     except BuildError as error:  # there will be no summary, and a warning may tell the cause
         warnings = [*index.warnings, *build.load(SCAN)["warnings"], *part_warnings(index.parts)]
@@ -119,10 +119,7 @@ class Recipes:
         # By content where that is known: an input that was only touched then causes no merge.
         # Otherwise by the entry and its CRCs, as a user's step may not repeat itself exactly.
         contents = [
-            int(
-                digest(part.meta.get("content") or [part.entry, chunk], number),
-                16,
-            )
+            int(digest(part.meta.get("content") or [part.entry, chunk], number), 16)
             for part in parts
             for number, chunk in enumerate(part.meta.get("chunks", []))
         ]

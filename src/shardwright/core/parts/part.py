@@ -82,11 +82,14 @@ class Part:
     path: str
     """The input's."""
     entry: str
-    folder: str
     meta: PartMeta
     added_folder: str | None
     added: Additions
     _checked: set[str] = field(default_factory=set)
+
+    @property
+    def folder(self) -> str:
+        return f"{self.build.cache.root}/{self.entry}"
 
     @cached_property
     def chunks(self) -> list[DataFile]:
@@ -175,7 +178,6 @@ def _parts(build: Build, records: list[PartFacts]) -> list[Part]:
             record["split"],
             record["path"],
             record["entry"],
-            f"{root}/{record['entry']}",
             cast(PartMeta, record["meta"]),
             f"{root}/{record['vector_entry']}" if record["vector_entry"] else None,
             cast(Additions, record["vector_meta"]),

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from shardwright.config.step import IDS
 from shardwright.core.ledger import Ledger
 from shardwright.core.output import ChunkFile, Encoded, Origin, Output
-from shardwright.core.parts.part import ChunkFacts, PartMeta
+from shardwright.core.parts.part import ONE_THREAD, ChunkFacts, PartMeta
 from shardwright.core.samples.columns import KEY, PACKED, POSITION, is_list, joined_bytes
 from shardwright.core.samples.hashing import as_array, hash_rows
 from shardwright.core.samples.measures import Measurer
@@ -63,12 +63,12 @@ class _ArrowFile:
 
 def read_arrow(path: Path) -> pa.Table:
     with pa.OSFile(str(path)) as file:
-        return pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+        return pa.ipc.open_file(file, options=ONE_THREAD).read_all()
 
 
 def read_batches(path: Path) -> Iterator[pa.RecordBatch]:
     with pa.OSFile(str(path)) as file:
-        reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
+        reader = pa.ipc.open_file(file, options=ONE_THREAD)
         yield from map(reader.get_batch, range(reader.num_record_batches))
 
 
