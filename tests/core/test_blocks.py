@@ -5,6 +5,7 @@ import os
 import tarfile
 import zipfile
 from itertools import groupby
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,9 +14,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from shardwright.core import open_files
-from shardwright.formats.webdataset import ustar
+from shardwright.formats.webdataset import merge, ustar
 from shardwright.formats.webdataset import write as webdataset
-from shardwright.formats.webdataset.offsets import Offsets
+from shardwright.formats.webdataset.tar import Tar
 from support.inputs import image, write_zip
 from support.project import Project
 
@@ -30,18 +31,34 @@ def true_index(data):
     return "\n".join([f"v1.2 {len(lines)}", *lines, ""]).encode()
 
 
-@given(st.lists(st.integers(0, 1500), min_size=1), st.sampled_from([512, 1024, 5120]))
-def test_the_index_is_true_wherever_a_piece_ends(sizes, step):
-    names = [b"%d.e%d" % divmod(number, 2) for number in range(len(sizes))]
-    members = (
-        header + b"x" * size + ustar.PADDING[size % 512]
-        for header, size in zip(ustar.headers(names, np.array(sizes)), sizes, strict=True)
+@given(st.lists(st.integers(0, 1500), min_size=1), st.integers(1, 5))
+def test_the_index_is_true_wherever_a_batch_ends(tmp_path_factory, sizes, step):
+    names = [b"%d.e.%d" % divmod(number, 3) for number in range(len(sizes))]
+    path = tmp_path_factory.mktemp("tar") / "a.tar"
+    tar = Tar(path)
+    for start in range(0, len(sizes), step):
+        own = sizes[start : start + step]
+        tar.write(names[start : start + step], np.array(own), ([b"x" * size] for size in own))
+    tar.finish()
+    assert path.with_suffix(".idx").read_bytes() == true_index(path.read_bytes())
+    with tarfile.open(path) as theirs:
+        starts = [member.offset for member in theirs][::3]
+    end = path.stat().st_size - len(ustar.TRAILER)
+    assert np.fromfile(path.with_suffix(".tar.idx"), "<u8").tolist() == [*starts, end]
+
+
+@given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 70), st.integers(0, 24))))
+def test_reading_ahead_changes_no_byte(tmp_path_factory, ranges):
+    folder, data = (
+        tmp_path_factory.mktemp("read"),
+        {"a": bytes(range(60)), "b": bytes(range(9, 50))},
     )
-    data, index = b"".join(members) + ustar.TRAILER, Offsets()
-    for start in range(0, len(data), step):
-        index.update(memoryview(data)[start : start + step])
-    assert index.dali() == true_index(data)
-    assert np.frombuffer(index.energon(), "<u8")[-1] == len(data) - len(ustar.TRAILER)
+    for name in data:
+        (folder / name).write_bytes(data[name])
+    files = open_files.OpenFiles()
+    with mock.patch.object(open_files, "READ_AHEAD", 16):
+        for name, offset, length in ranges:
+            assert files.read(str(folder / name), offset, length) == data[name][offset:][:length]
 
 
 def noise(side):
@@ -67,7 +84,7 @@ def test_stored_zips_of_photos_and_icons_build_through_the_real_command(project)
     project.configure("plain", **dataset)
     project.configure("small", **dataset, steps=[{"images": {"resize": 500}}]).snakemake()
 
-    assert sum(path.stat().st_size for path in project.folder.glob("work/plain/parts/*/*")) < 8e6
+    assert sum(path.stat().st_size for path in project.folder.glob("work/plain/parts/*/*")) < 3e6
     assert {f"{s['__key__']}.jpg": s["jpg"] for s in project.samples("plain")} == members
     sides = [Image.open(io.BytesIO(sample["jpg"])).width for sample in project.samples("small")]
     assert (len(sides), max(sides)) == (len(members), 500)
@@ -92,4 +109,6 @@ def test_a_shuffle_opens_each_file_once_and_also_works_with_few_open(tmp_path, m
     assert 6 <= sum(path.endswith(".zip") for path in opened) <= 12
     monkeypatch.setattr(open_files.resource, "getrlimit", lambda _: (4, 4))
     monkeypatch.setattr("shardwright.core.recipes.PIECE_RUNS", 7)
+    for name, value in {"SAMPLES_AT_ONCE": 7, "FILES_AT_ONCE": 3, "LARGEST_READ": 1000}.items():
+        monkeypatch.setattr(merge, name, value)
     assert build("cramped") == roomy

@@ -38,8 +38,8 @@ def assert_refused_and_then_mended(scenario):
 @pytest.mark.parametrize(
     ("kind", "files"),
     [
-        ("zip_webdataset", "parts/*/000000.tar"),
-        ("zip_webdataset", "parts/*/000000.extents"),
+        ("zip_webdataset", "parts/*/000000.payloads"),
+        ("zip_webdataset", "parts/*/000000.catalogue"),
         ("jsonl_huggingface", "parts/*/000000.arrow"),
         ("zip_lance", "parts/*/000000.lance"),
         ("zip_lance", "vectors/*/000000.lance"),
@@ -51,6 +51,17 @@ def test_what_a_merge_copies_is_checked(project, kind, files):
     corrupt(*sorted(project.folder.glob(f"work/data/{files}"))[1:3])
     project.configure(shuffle=True)
     assert assert_refused_and_then_mended(scenario).made[files.partition("/")[0]] == 2
+
+
+def test_a_merge_checks_the_files_that_it_takes_from_a_tar(project):
+    write(project / "raw/a.csv", "text\n" + f"{'word ' * 900}\n" * 4)
+    output = {"format": "webdataset", "samples_per_shard": 2}
+    project.configure(source={"format": "csv", "files": "raw/*.csv"}, output=output)
+    project.configure(shuffle=True).build()
+    corrupt(*project.folder.glob("work/data/parts/*/000001.tar"))
+    with pytest.raises(BuildError, match=r"cached file .*000001\.tar is damaged"):
+        project.configure(shuffle=False, split={"validation": 0.5}).build()
+    assert project.build().made["parts"] == 1
 
 
 def test_a_part_index_is_checked(project):

@@ -33,10 +33,10 @@ steps = st.tuples(st.sampled_from(["write", "writelines", "copy"]), st.integers(
 
 @given(st.sampled_from([1, 7, 512, 4096]), st.lists(steps, max_size=8))
 def test_no_byte_depends_on_where_a_block_ends(tmp_path_factory, block, steps):
-    folder, seen, expected = tmp_path_factory.mktemp("sink"), bytearray(), b""
+    folder, expected = tmp_path_factory.mktemp("sink"), b""
     (folder / "source").write_bytes(DATA)
     with mock.patch.object(sink, "BLOCK_BYTES", block), (folder / "source").open("rb") as source:
-        file = sink.Sink(folder / "a", watch=seen.extend)
+        file = sink.Sink(folder / "a")
         for how, size in steps:
             size %= 40 * block + 1
             expected += (data := DATA[size : 2 * size])
@@ -44,10 +44,7 @@ def test_no_byte_depends_on_where_a_block_ends(tmp_path_factory, block, steps):
                 file.copy(source.fileno(), size, size)
             else:
                 getattr(file, how)(data if how == "write" else [data[:block], data[block:]])
-            if size % 2:
-                assert file.crc32() == zlib.crc32(expected)
         assert_true(file.finish(), folder / "a", expected)
-    assert seen == expected
 
 
 @pytest.mark.parametrize("fault", ["refuses the flag", "refuses the write", "writes short"])

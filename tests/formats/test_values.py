@@ -213,9 +213,8 @@ def test_arrays_of_varying_shape_stay_arrays_of_their_dtype():
     )
     assert [member.extension for member in resolve_members(None, batch.schema)] == ["boxes.npy"]
     (member,) = resolve_members({"pickle": "boxes"}, batch.schema)
-    pieces = member.encode(batch, Ledger())
-    for row, array in enumerate(arrays):
-        stored = pickle.loads(b"".join(pieces.of(row, row + 1).data))
+    for array, pieces in zip(arrays, member.encode(batch, Ledger()), strict=True):
+        stored = pickle.loads(b"".join(pieces))
         np.testing.assert_array_equal(stored, array, strict=True)
 
 

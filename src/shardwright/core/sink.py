@@ -11,7 +11,7 @@ import mmap
 import os
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -36,11 +36,9 @@ class Sink:
 
     closed = False
 
-    def __init__(
-        self, path: Path, sha256: bool = True, watch: Callable[[memoryview], None] | None = None
-    ) -> None:
-        """Create the file. `watch` is called with each block, so it sees every byte."""
-        self._path, self._watch = path, watch
+    def __init__(self, path: Path, sha256: bool = True) -> None:
+        """Create the file. Only with `sha256` can it be published."""
+        self._path = path
         self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
         self._close = weakref.finalize(self, os.close, self._descriptor)
         self._block = _empty_block()
@@ -49,8 +47,6 @@ class Sink:
         self._publishable = sha256
         self._checksum = hashlib.sha256() if sha256 else xxh3_128()
         self._crc32 = self._bytes = 0
-        self._summed = 0
-        """How much of the current block `_crc32` covers."""
 
     def write(self, data: Bytes) -> None:
         rest = memoryview(data).cast("B")
@@ -67,14 +63,6 @@ class Sink:
                 self._block.write(piece)
             except ValueError:  # it does not fit, and nothing of it was taken
                 self.write(piece)
-
-    def crc32(self) -> int:
-        """The CRC-32 of all that has been written. No byte is summed twice."""
-        end = self._block.tell()
-        if end > self._summed:
-            self._crc32 = crc32(memoryview(self._block)[self._summed : end], self._crc32)
-            self._summed = end
-        return self._crc32
 
     def copy(self, descriptor: int, offset: int, length: int) -> bool:
         """Append a range of another file. Returns False if that ends early."""
@@ -120,9 +108,7 @@ class Sink:
         """Count the current block. Returns what it holds, and its offset in the file."""
         block, offset = memoryview(self._block)[: self._block.tell()], self._bytes
         self._bytes += len(block)
-        self.crc32()
-        if self._watch:
-            self._watch(block)
+        self._crc32 = crc32(block, self._crc32)
         return block, offset
 
     def _hand_over(self) -> None:
@@ -137,7 +123,7 @@ class Sink:
         self._busy.append((self._block, [hashing, storing]))
         if len(self._busy) == BLOCKS:
             self._free_oldest()
-        self._block, self._summed = _empty_block(), 0
+        self._block = _empty_block()
 
     def _free_oldest(self) -> None:
         """Wait until the oldest busy block is hashed and stored."""

@@ -6,6 +6,7 @@ import zipfile
 import pytest
 
 from shardwright.core import sink
+from shardwright.formats.webdataset import merge
 from shardwright.formats.webdataset import write as webdataset
 from shardwright.storage.inputs import input as inputs
 from shardwright.util.errors import BuildError
@@ -83,20 +84,24 @@ def test_an_edit_that_keeps_size_and_time_never_reaches_a_shard(
     assert project.checksums() == before
 
 
-@pytest.mark.parametrize("where", [130, 3000], ids=["header", "data"])
-def test_a_damaged_part_that_refers_to_its_zip_is_made_anew(project, monkeypatch, where):
+@pytest.mark.parametrize("largest", [merge.LARGEST_READ, 1000], ids=["whole", "in pieces"])
+@pytest.mark.parametrize(("file", "where"), [("catalogue", 0), ("payloads", 3000)])
+def test_a_damaged_part_that_refers_to_its_zip_is_made_anew(
+    project, monkeypatch, file, where, largest
+):
+    monkeypatch.setattr(merge, "LARGEST_READ", largest)
     monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
     monkeypatch.setattr(sink, "BLOCK_BYTES", 1024)
     shuffled = build(project, shuffle=True).checksums()
     project.configure(shuffle=False).build()
     before = project.checksums()
-    path = max(project.folder.glob("work/data/parts/*/000000.tar"))
+    path = max(project.folder.glob(f"work/data/parts/*/000000.{file}"))
     status, data = path.stat(), bytearray(path.read_bytes())
     data[where] ^= 0x48
     path.chmod(0o644)
     path.write_bytes(data)
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
-    with pytest.raises(BuildError, match=r"cached file .*000000\.tar is damaged"):
+    with pytest.raises(BuildError, match=rf"cached file .*000000\.{file} is damaged"):
         project.configure(shuffle=True).build()
     assert project.checksums() == before
     assert project.build().made["parts"] == 1

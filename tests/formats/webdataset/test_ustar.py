@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from shardwright.core.samples.safe_keys import safe_key, safe_keys
 from shardwright.formats.webdataset import ustar
-from shardwright.formats.webdataset.chunks import Tar
+from shardwright.formats.webdataset.tar import Tar
 
-names = st.from_regex(r"[A-Za-z0-9_%-][A-Za-z0-9_%/~.-]{0,97}[a-z]", fullmatch=True)
+names = st.from_regex(r"[A-Za-z0-9_%-][A-Za-z0-9_%/~.-]{0,96}\.[a-z]", fullmatch=True)
 sizes = st.sampled_from([0, 1, 511, 512, 513]) | st.integers(0, 3000)
 
 
@@ -40,7 +40,7 @@ def test_a_file_is_the_one_that_tarfile_writes(tmp_path_factory, members):
     with tarfile.open(fileobj=theirs, mode="w", format=tarfile.USTAR_FORMAT) as tar:
         for name, size in members:
             data = (name.encode() * size)[:size]
-            ours.sink.writelines([header(name, size), data, ustar.PADDING[size % 512]])
+            ours.write([name.encode()], np.array([size]), [[data[:9], data[9:]]])
             tar.addfile(info(name, size), io.BytesIO(data))
     ours.finish()
     written = path.read_bytes()

@@ -50,14 +50,14 @@ class Inspector:
             status = os.stat(file.location)
             return status.st_mtime_ns <= started and (small or status.st_nlink == 1)
 
-        self.check(filter(wanted, _singly(shards)))
+        self.check(filter(wanted, _published(shards)))
 
     def check_unlisted(self, shards: Sequence[DataFile], listed: Iterable[FileEntry]) -> None:
         """Check the files whose checksums the manifest lacks. It has hashed index files anew.
 
         They are counted, as a sound file must not vouch for its twin.
         """
-        files = [*_singly(shards)]
+        files = [*_published(shards)]
         unlisted = Counter(file.sha256 for file in files) - Counter(e["sha256"] for e in listed)
         self.check(file for file in files if file.sha256 in unlisted)
 
@@ -97,8 +97,9 @@ def _name(chunk: DataFile) -> tuple[str, ...]:
     return chunk.location, *chunk.beside
 
 
-def _singly(shards: Iterable[DataFile]) -> Iterator[DataFile]:
-    return (file._replace(beside={}) for shard in shards for file in shard.files())
+def _published(shards: Iterable[DataFile]) -> Iterator[DataFile]:
+    """Each file that is published with the shards."""
+    return (file._replace(beside={}) for shard in shards for file in shard.files() if file.sha256)
 
 
 def _is_intact(file: DataFile) -> bool:

@@ -1,112 +1,121 @@
-"""Writes tars, and beside each tar of a part the extents that its samples are copied from.
+"""Writes a part's chunks, each with a catalogue that says where the files of its samples lie.
 
-An archive that is smaller than a shard is only ever merged. Copying its images into a part first
-would double what is written and what the cache holds. So such a part leaves them out, and its
-extents are byte-range references into the input.
+A chunk is a tar if it is likely to be published whole. One that will only be merged holds bare
+payloads, and not even those that the merge can read from the input. Copying them first would double
+what is written and what the cache holds.
 """
 
-from itertools import chain, repeat
+from collections.abc import Sequence
+from itertools import chain, compress, repeat
 from pathlib import Path
 
 import numpy as np
+from deflate import crc32
 from numpy.typing import NDArray
 
 from shardwright.core.byte_ranges import ByteRange, ByteRanges
 from shardwright.core.output import Encoded
 from shardwright.core.samples.columns import POSITION
-from shardwright.core.sink import Sink, write_file
-from shardwright.formats.webdataset import ustar
-from shardwright.formats.webdataset.offsets import Offsets
-from shardwright.formats.webdataset.pieces import Pieces
+from shardwright.core.sink import Bytes, Sink
+from shardwright.formats.webdataset.sample_files import SampleFiles
+from shardwright.formats.webdataset.tar import Tar
+from shardwright.formats.webdataset.ustar import NAME_BYTES
 from shardwright.storage.cache.data_file import FileInfo
 
-DALI, ENERGON, EXTENTS = "index", "energon", "extents"
-"""The files beside a tar."""
-
-EXTENT_COLUMNS = ("row", "offset", "length", "crc", "deflated_length", "crc_before")
-"""The extents file holds an array of int64 for each, one after another.
-
-An extent of the input has the fields of its `ByteRange`. An extent of the part's own tar has the
-running CRC of that file before and after it, so any run of them is checked as one.
-"""
-IN_INPUT = -1
-"""The `crc_before` of an extent of the input."""
+CATALOGUE = "catalogue"
+RECORD = np.dtype(
+    [
+        ("offset", "<i8"),
+        ("size", "<i8"),
+        ("row", "<i4"),
+        ("crc", "<u4"),
+        ("deflated_length", "<i4"),
+        ("name", f"S{NAME_BYTES}"),
+        ("in_input", "?"),
+    ],
+    align=True,
+)
+"""A catalogue has one for each file. Its `offset` is in the chunk, unless it is `in_input`."""
+Records = NDArray[np.void]
 NO_RANGE = ByteRange(offset=0, length=-1, crc=0)
 
 
-class Tar:
-    """A tar that is being written. Only a `final` one can be published: it gets a SHA-256 and
-    indexes on the way."""
+class Catalogue:
+    def __init__(self, chunk: Path) -> None:
+        self.sink = Sink(chunk.with_suffix(f".{CATALOGUE}"), sha256=False)
+        self._rows = 0
 
-    def __init__(self, path: Path, final: bool = True) -> None:
-        self._path = path
-        self._index = Offsets() if final else None
-        self.sink = Sink(path, sha256=final, watch=self._index.update if self._index else None)
-
-    def finish(self, **beside: FileInfo) -> FileInfo:
-        self.sink.write(ustar.TRAILER)
-        info = self.sink.finish(**beside)
-        if self._index:
-            info["beside"][DALI] = write_file(self._path.with_suffix(".idx"), self._index.dali())
-            info["beside"][ENERGON] = write_file(
-                self._path.with_suffix(".tar.idx"), self._index.energon()
-            )
-        return info
+    def describe(self, files: SampleFiles) -> Records:
+        """Start the records of the next samples. Where their files lie is left to fill in."""
+        records = np.zeros(len(files.names), RECORD)
+        records["row"], records["name"] = self._rows + files.rows, files.names
+        records["size"] = files.sizes
+        self._rows = int(records["row"][-1]) + 1
+        return records
 
 
 class TarChunk:
-    """One file of a part. It leaves out each member that is still what `byte_ranges` describes."""
-
-    def __init__(self, path: Path, final: bool, byte_ranges: ByteRanges) -> None:
-        self._path, self._tar, self._byte_ranges = path, Tar(path, final), byte_ranges
-        self._extents: list[NDArray[np.int64]] = []
-        self._rows = self._size = 0
+    def __init__(self, path: Path) -> None:
+        self._tar, self._catalogue = Tar(path), Catalogue(path)
 
     def write(self, encoded: Encoded, start: int, stop: int) -> None:
-        pieces: Pieces = encoded.payload.of(start, stop)
-        positions = encoded.batch[POSITION].to_numpy()[start:stop]
-        in_input, ranges = self._find_in_input(pieces, positions)
-
-        # An extent is a piece of the input, or the pieces of one row that lie between those.
-        ends = (pieces.owners[1:] != pieces.owners[:-1]) | in_input[1:] | in_input[:-1]
-        edges = np.concatenate([[0], ends.nonzero()[0] + 1, [len(pieces.data)]])
-        firsts, own = edges[:-1], ~in_input[edges[:-1]]
-        lengths = np.add.reduceat(pieces.lengths, firsts)[own]
-
-        sink = self._tar.sink
-        crcs = [sink.crc32()]
-        for first, last in zip(firsts[own].tolist(), edges[1:][own].tolist(), strict=True):
-            sink.writelines(pieces.data[first:last])
-            crcs.append(sink.crc32())
-
-        extents = np.zeros((len(EXTENT_COLUMNS), len(firsts)), "<i8")
-        row, offset, length, crc, _, crc_before = extents
-        row[:] = self._rows + pieces.owners[firsts]
-        offset[own], length[own] = self._size + lengths.cumsum() - lengths, lengths
-        crc[own], crc_before[own] = crcs[1:], crcs[:-1]
-        if len(ranges):
-            extents[1:-1, ~own], crc_before[~own] = ranges.T, IN_INPUT
-        self._extents.append(extents)
-        self._rows, self._size = self._rows + stop - start, self._size + int(lengths.sum())
-
-    def _find_in_input(
-        self, pieces: Pieces, positions: NDArray[np.int64]
-    ) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
-        """Which pieces are still the bytes of their row's range, and the range of each of those."""
-        if not self._byte_ranges:
-            return np.zeros(len(pieces.data), bool), np.empty(0, np.int64)
-        by_row = map(self._byte_ranges.get, positions.tolist(), repeat(NO_RANGE))
-        ranges = np.fromiter(chain.from_iterable(by_row), np.int64).reshape(len(positions), -1)
-        _, lengths, _, _ = ranges.T
-        same = pieces.lengths == lengths[pieces.owners]
-        files = [pieces.data[number] for number in np.flatnonzero(same).tolist()]
-        same[same] = self._byte_ranges.unchanged(positions[pieces.owners[same]].tolist(), files)
-        return same, ranges[pieces.owners[same]]
+        files: SampleFiles = encoded.payload.of(start, stop)
+        records = self._catalogue.describe(files)
+        records["offset"] = self._tar.write(files.names, files.sizes, files.contents)
+        records["crc"] = [*map(_crc_of, files.contents)]
+        self._catalogue.sink.write(records.tobytes())
 
     def close(self) -> FileInfo:
-        table = np.concatenate(self._extents, axis=1)
-        extents = write_file(self._path.with_suffix(".extents"), table.tobytes())
-        info = self._tar.finish(**{EXTENTS: extents})
+        info = self._tar.finish()
+        info["beside"][CATALOGUE] = self._catalogue.sink.finish()
+        return info
+
+
+class PayloadChunk:
+    """Leaves out each file that is still what `byte_ranges` describes."""
+
+    def __init__(self, path: Path, byte_ranges: ByteRanges) -> None:
+        self._sink, self._size = Sink(path.with_suffix(".payloads"), sha256=False), 0
+        self._catalogue, self._byte_ranges = Catalogue(path), byte_ranges
+
+    def write(self, encoded: Encoded, start: int, stop: int) -> None:
+        files: SampleFiles = encoded.payload.of(start, stop)
+        records = self._catalogue.describe(files)
+        if self._byte_ranges:
+            self._refer(records, encoded.batch[POSITION].to_numpy()[start:stop], files)
+        own = ~records["in_input"]
+        contents, sizes = [*compress(files.contents, own.tolist())], files.sizes[own]
+        records["offset"][own] = self._size + sizes.cumsum() - sizes
+        records["crc"][own] = [*map(_crc_of, contents)]
+        self._size += int(sizes.sum())
+        self._sink.writelines(chain.from_iterable(contents))
+        self._catalogue.sink.write(records.tobytes())
+
+    def _refer(self, records: Records, positions: NDArray[np.int64], files: SampleFiles) -> None:
+        """Fill in the records of the files that are still the bytes of their sample's range."""
+        by_row = map(self._byte_ranges.get, positions.tolist(), repeat(NO_RANGE))
+        ranges = np.fromiter(chain.from_iterable(by_row), np.int64).reshape(len(positions), -1)
+        offset, length, crc, deflated_length = ranges[files.rows].T
+        same = files.sizes == length
+        candidates = map(_whole, compress(files.contents, same.tolist()))
+        same[same] = self._byte_ranges.unchanged(positions[files.rows[same]].tolist(), candidates)
+        records["in_input"] = same
+        for field, values in ("offset", offset), ("crc", crc), ("deflated_length", deflated_length):
+            records[field][same] = values[same]
+
+    def close(self) -> FileInfo:
+        info = self._sink.finish(**{CATALOGUE: self._catalogue.sink.finish()})
         if self._byte_ranges:  # its own bytes no longer tell its samples from others
             del info["xxh3"]
         return info
+
+
+def _crc_of(pieces: Sequence[Bytes]) -> int:
+    crc = 0
+    for piece in pieces:
+        crc = crc32(piece, crc)
+    return crc
+
+
+def _whole(pieces: Sequence[Bytes]) -> Bytes:
+    return pieces[0] if len(pieces) == 1 else b"".join(pieces)

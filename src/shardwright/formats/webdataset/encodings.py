@@ -12,10 +12,11 @@ import numpy as np
 
 from shardwright.core.sink import Bytes
 
+JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=np.ndarray.tolist)
+
 
 def encode_json(value: Any) -> list[Bytes]:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=np.ndarray.tolist)
-    return [text.encode()]
+    return [JSON.encode(value).encode()]
 
 
 def encode_npy(array: Any) -> list[Bytes]:

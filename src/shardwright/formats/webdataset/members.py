@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count, product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,7 @@ from shardwright.core.samples.nested import is_file, items_of, plain_values, rec
 from shardwright.core.samples.notes import Notes
 from shardwright.formats.webdataset import values
 from shardwright.formats.webdataset.encodings import ENCODERS, PICKLES
-from shardwright.formats.webdataset.pieces import Pieces
+from shardwright.formats.webdataset.sample_files import Content, SampleFiles, sizes_of
 from shardwright.util.errors import BuildError, suggest
 from shardwright.util.media import medium_of
 
@@ -37,15 +37,6 @@ DICTS = ("json", "npz", *PICKLES)
 HUB_EXTENSIONS = {"Audio": "wav", "Video": "mp4", "Pdf": "pdf"}
 MOST_FILES = 100_000
 """In a list. Their numbers take room from the key."""
-
-
-class MemberFiles(NamedTuple):
-    """The files that one member makes of a batch."""
-
-    rows: NDArray[np.int64]
-    endings: list[bytes]
-    """What follows the key in each one's name."""
-    contents: Pieces
 
 
 @dataclass(frozen=True)
@@ -111,21 +102,23 @@ class Member:
                 batch = ledger.drop_rows(batch, _shapeless(field.name, batch), "rejected")
         return batch
 
-    def files(self, batch: pa.RecordBatch, ledger: Ledger) -> MemberFiles:
-        """Encode a screened batch."""
+    def files(self, batch: pa.RecordBatch, keys: list[bytes], ledger: Ledger) -> SampleFiles:
+        """Encode a screened batch, whose rows have these safe keys."""
         ending = f".{self.extension}".encode()
         if self.is_series:
             lengths, items = items_of(batch[self.fields[0].name])
-            numbers = spans(np.zeros_like(lengths), lengths).tolist()
-            return MemberFiles(
-                np.repeat(np.arange(len(batch)), lengths),
-                [b".%d%b" % (number, ending) for number in numbers],
-                Pieces.one_each(self._cells(items, ledger)),
+            rows = np.repeat(np.arange(len(batch)), lengths)
+            numbered = zip(
+                rows.tolist(), spans(np.zeros_like(lengths), lengths).tolist(), strict=True
             )
-        present = self._present(batch)
-        contents = self.encode(batch if present.all() else batch.filter(present), ledger)
-        rows = np.flatnonzero(present)
-        return MemberFiles(rows, [ending] * len(rows), contents)
+            names = [b"%b.%d%b" % (keys[row], number, ending) for row, number in numbered]
+            contents = self._cells(items, ledger)
+        else:
+            present = self._present(batch)
+            rows = np.flatnonzero(present)
+            names = [keys[row] + ending for row in rows.tolist()]
+            contents = self.encode(batch if present.all() else batch.filter(present), ledger)
+        return SampleFiles(rows, names, sizes_of(contents), contents)
 
     def holds_something(self, batch: pa.RecordBatch) -> NDArray[np.bool_]:
         if self.is_series:
@@ -138,10 +131,10 @@ class Member:
             return np.ones(len(batch), bool)
         return np.any([columns.as_mask(batch[f.name].is_valid()) for f in self.fields], axis=0)
 
-    def encode(self, batch: pa.RecordBatch, ledger: Ledger) -> Pieces:
+    def encode(self, batch: pa.RecordBatch, ledger: Ledger) -> list[Content]:
         """The bytes of a member that is one file, for each row."""
         if self.is_verbatim or self.encoding in INTEGERS:
-            return Pieces.one_each(self._cells(batch[self.fields[0].name], ledger))
+            return self._cells(batch[self.fields[0].name], ledger)
         if not self.is_dict and is_file(self.fields[0].type) and self.encoding in PICKLES:
             ledger.warn(
                 f"{{n}} <file is|files are> pickled in '{self.extension}'. To store plain files, "
@@ -151,21 +144,21 @@ class Member:
         encode = ENCODERS[self.encoding]
         by_column = [self._values(field, batch[field.name]) for field in self.fields]
         if not self.is_dict:
-            return Pieces.several_each([*map(encode, by_column[0])])
+            return [*map(encode, by_column[0])]
         names, rows = [field.name for field in self.fields], zip(*by_column, strict=True)
-        return Pieces.several_each([encode(dict(zip(names, row, strict=True))) for row in rows])
+        return [encode(dict(zip(names, row, strict=True))) for row in rows]
 
     @property
     def _medium(self) -> str | None:
         return medium_of(self.encoding)
 
-    def _cells(self, column: pa.Array, ledger: Ledger) -> list[memoryview]:
+    def _cells(self, column: pa.Array, ledger: Ledger) -> list[Content]:
         if not self.is_verbatim:
             column = exact_cast(column, pa.int64())
         column = recast(column, pa.binary() if _is_bytes(column.type) else pa.string())
         if self._medium:
             self._warn_of_other_formats(column, ledger)
-        return columns.cells(column)
+        return [(cell,) for cell in columns.cells(column)]
 
     def _warn_of_other_formats(self, files: pa.Array, ledger: Ledger) -> None:
         for signature, extension in SIGNATURES.items():

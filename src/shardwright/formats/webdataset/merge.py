@@ -1,112 +1,99 @@
 """Copies a recipe's samples into a tar, from parts and from the inputs that they refer to.
 
-The extents' CRCs add up to that of the tar, which the sink computes anyway. So the copy is checked
-without a pass of its own.
+Each file is checked against its CRC on the way.
 """
 
 import errno
 import mmap
-import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, NoReturn
 
 import numpy as np
 from deflate import crc32
-from isal.isal_zlib import crc32_combine
+from numpy.typing import NDArray
 
 from shardwright.core.byte_ranges import inflate
 from shardwright.core.open_files import OpenFiles
-from shardwright.core.recipes import Recipe, groups, in_pieces, spans
-from shardwright.core.sink import Sink
-from shardwright.formats.webdataset.chunks import EXTENT_COLUMNS, EXTENTS, IN_INPUT, Tar
+from shardwright.core.recipes import Recipe, expand, groups, spans
+from shardwright.core.sink import Bytes
+from shardwright.formats.webdataset.chunks import CATALOGUE, RECORD, Records
+from shardwright.formats.webdataset.tar import Tar
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.util.errors import BuildError
 
-
-class Extents(NamedTuple):
-    """Ranges of files to copy, in order. See `EXTENT_COLUMNS`."""
-
-    paths: list[str]
-    offsets: list[int]
-    lengths: list[int]
-    deflated_lengths: list[int]
-    crcs_before: list[int]
-    crcs: list[int]
+SAMPLES_AT_ONCE = 1 << 16
+"""Each catalogue is opened once for so many."""
+FILES_AT_ONCE = 1 << 12
+LARGEST_READ = 4 << 20
 
 
 def merge_tar(recipe: Recipe, chunks: Sequence[DataFile], path: Path, files: OpenFiles) -> FileInfo:
     tar = Tar(path)
-    for piece in in_pieces(recipe):
-        extents = _extents(piece, chunks, files)
-        expected = _crc_after(tar.sink.crc32(), extents)
-        if not _copy(extents, files, tar.sink) or tar.sink.crc32() != expected:
-            _blame(extents, files)
+    numbers, rows = expand(recipe)
+    for start in range(0, len(rows), SAMPLES_AT_ONCE):
+        samples = slice(start, start + SAMPLES_AT_ONCE)
+        for owners, records in _look_up(numbers[samples], rows[samples], chunks, files):
+            tar.write(records["name"].tolist(), records["size"], _contents(owners, records, files))
     return tar.finish()
 
 
-def _crc_after(crc: int, extents: Extents) -> int:
-    """Continue a CRC over the extents without reading them. It is linear in its start value."""
-    for length, before, after in zip(
-        extents.lengths, extents.crcs_before, extents.crcs, strict=True
-    ):
-        crc = crc32_combine(crc if before == IN_INPUT else crc ^ before, after, length)
-    return crc
+def _look_up(
+    numbers: NDArray[np.int64],
+    rows: NDArray[np.int64],
+    chunks: Sequence[DataFile],
+    files: OpenFiles,
+) -> Iterator[tuple[list[DataFile], Records]]:
+    """Given each sample's chunk and row, yield batches of the chunk and record of each file."""
+    found, samples_found = bytearray(), []
+    for number, own in groups(numbers):
+        descriptor = files[chunks[number].beside[CATALOGUE].location]
+        catalogue = np.frombuffer(mmap.mmap(descriptor, 0, prot=mmap.PROT_READ), RECORD)
+        listed, wanted = catalogue["row"], rows[own].astype(RECORD["row"])
+        starts = listed.searchsorted(wanted)
+        counts = listed.searchsorted(wanted, "right") - starts
+        found += catalogue.take(spans(starts, counts)).tobytes()
+        samples_found.append(own.repeat(counts))
+    records, samples = np.frombuffer(found, RECORD), np.concatenate(samples_found)
+    order = np.argsort(samples, kind="stable")
+    for start in range(0, len(order), FILES_AT_ONCE):
+        batch = order[start : start + FILES_AT_ONCE]
+        yield [chunks[number] for number in numbers[samples[batch]].tolist()], records.take(batch)
 
 
-def _copy(extents: Extents, files: OpenFiles, sink: Sink) -> bool:
-    """Append the extents. Returns False at the first that cannot be read whole."""
-    for source, offset, length, deflated_length, _, _ in zip(*extents, strict=True):
-        if not deflated_length:
-            if not sink.copy(files[source], offset, length):
-                return False
-        elif data := inflate(os.pread(files[source], deflated_length, offset), length):
-            sink.write(data)
-        else:
-            return False
-    return True
-
-
-def _blame(extents: Extents, files: OpenFiles) -> NoReturn:
-    """Raise for a copy that went wrong: name the input that changed, or else blame the cache."""
-    for source, offset, length, deflated_length, before, crc in zip(*extents, strict=True):
-        if before != IN_INPUT:
+def _contents(
+    owners: Sequence[DataFile], records: Records, files: OpenFiles
+) -> Iterator[Iterable[Bytes]]:
+    """Yield the bytes of each record's file, or raise if they are not what they were."""
+    fields = ("in_input", "offset", "size", "deflated_length", "crc")
+    columns = (records[field].tolist() for field in fields)
+    for chunk, in_input, offset, size, deflated_length, crc in zip(owners, *columns, strict=True):
+        source = str(chunk.origin) if in_input else chunk.location
+        if size > LARGEST_READ and not deflated_length:
+            yield _in_pieces(files, source, offset, size, crc, in_input)
             continue
-        stored = os.pread(files[source], deflated_length or length, offset)
-        data = inflate(stored, length) if deflated_length else stored
-        if data is None or crc32(data) != crc:
-            raise BuildError(
-                f"{source} is no longer what it was when it was converted, at byte {offset:,}. "
-                "If it was changed on purpose, `touch` it; then run the same command again."
-            )
-    raise OSError(errno.EIO, "This cached tar, or a later one, is not as written", extents.paths[0])
+        stored = files.read(source, offset, deflated_length or size)
+        data = inflate(stored, size) if deflated_length else stored
+        if data is None or len(data) != size or crc32(data) != crc:
+            raise _changed(source, offset, in_input)
+        yield (data,)
 
 
-def _extents(recipe: Recipe, chunks: Sequence[DataFile], files: OpenFiles) -> Extents:
-    """Look up the extents of a recipe's runs. Neighbours in a part's own tar are joined."""
-    picked, sources = [], {}
-    for number, runs in groups(recipe["chunk"]):
-        sources[number] = str(chunks[number].origin), chunks[number].location
-        mapped = mmap.mmap(files[chunks[number].beside[EXTENTS].location], 0, prot=mmap.PROT_READ)
-        table = np.frombuffer(mapped, "<i8").reshape(len(EXTENT_COLUMNS), -1)
-        rows, counts = recipe["row"][runs].astype(np.int64), recipe["count"][runs]
-        low, high = table[0].searchsorted(rows), table[0].searchsorted(rows + counts)
-        found = table[:, spans(low, high - low)]
-        found[0] = np.repeat(runs, high - low)
-        picked.append(found)
-    extents = np.concatenate(picked, axis=1)
-    extents = extents[:, np.argsort(extents[0], kind="stable")]
-    run, offset, length, crc, deflated_length, crc_before = extents
-    own = crc_before != IN_INPUT
-    continues = (run[1:] == run[:-1]) & own[1:] & own[:-1]
-    firsts = np.flatnonzero(np.append(True, ~continues))
-    lasts = np.flatnonzero(np.append(~continues, True))
-    places = zip(recipe["chunk"][run[firsts]].tolist(), own[firsts].tolist(), strict=True)
-    return Extents(
-        paths=[sources[number][is_own] for number, is_own in places],
-        offsets=offset[firsts].tolist(),
-        lengths=np.add.reduceat(length, firsts).tolist(),
-        deflated_lengths=deflated_length[firsts].tolist(),
-        crcs_before=crc_before[firsts].tolist(),
-        crcs=crc[lasts].tolist(),
+def _in_pieces(
+    files: OpenFiles, source: str, offset: int, size: int, crc: int, in_input: bool
+) -> Iterator[bytes]:
+    found = 0
+    for done in range(0, size, LARGEST_READ):
+        piece = files.read(source, offset + done, min(LARGEST_READ, size - done))
+        found = crc32(piece, found)
+        yield piece
+    if found != crc:
+        raise _changed(source, offset, in_input)
+
+
+def _changed(source: str, offset: int, is_input: bool) -> Exception:
+    if not is_input:
+        return OSError(errno.EIO, "This cached file is not as it was written", source)
+    return BuildError(
+        f"{source} is no longer what it was when it was converted, at byte {offset:,}. "
+        "If it was changed on purpose, `touch` it; then run the same command again."
     )

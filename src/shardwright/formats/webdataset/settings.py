@@ -37,7 +37,7 @@ class Webdataset(OutputSettings):
     """
 
     code = "shardwright.formats.webdataset.write:WebdatasetOutput"
-    version = 5
+    version = 6
     merges_remainders = True
     outside_parts = (*OutputSettings.outside_parts, "factor", "remainder")
     ignored_files = (f"{trainers.ENERGON_FOLDER}/*", "*.tar.idx.tmp", "*.tar.lock")

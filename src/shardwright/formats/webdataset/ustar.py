@@ -49,6 +49,15 @@ def headers(names: Sequence[bytes], sizes: NDArray[np.int64]) -> list[bytes]:
     return blocks.view(f"V{BLOCK}").ravel().tolist()
 
 
+def paddings(sizes: NDArray[np.int64]) -> list[bytes]:
+    return [PADDING[rest] for rest in (sizes % BLOCK).tolist()]
+
+
+def stored_lengths(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The bytes that each member takes, with its header and padding."""
+    return BLOCK + sizes + -sizes % BLOCK
+
+
 def _put_octal(digits: NDArray[np.uint8], numbers: NDArray[np.integer]) -> None:
     shifts = 3 * np.arange(digits.shape[1])[::-1]
     digits[:] = ord("0") + (numbers[:, None] >> shifts & 7)

@@ -17,12 +17,13 @@ from shardwright.core.recipes import Recipe
 from shardwright.core.samples.columns import KEY, Wanted
 from shardwright.core.samples.safe_keys import SHORTENED, safe_keys
 from shardwright.formats.webdataset import energon, indexes, restore, ustar
-from shardwright.formats.webdataset.chunks import DALI, ENERGON, EXTENTS, TarChunk
+from shardwright.formats.webdataset.chunks import CATALOGUE, PayloadChunk, TarChunk
 from shardwright.formats.webdataset.encodings import PICKLES
 from shardwright.formats.webdataset.members import resolve_members
 from shardwright.formats.webdataset.merge import merge_tar
-from shardwright.formats.webdataset.pieces import Pieces, in_tar
+from shardwright.formats.webdataset.sample_files import SampleFiles
 from shardwright.formats.webdataset.settings import Webdataset
+from shardwright.formats.webdataset.tar import DALI, ENERGON
 from shardwright.formats.webdataset.trainers import NEMO_TEXT_READS
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.storage.result.manifest import Manifest, ShardEntry, Split
@@ -61,20 +62,17 @@ class WebdatasetOutput(Output[Webdataset]):
             filled = np.any([member.holds_something(batch) for member in self.members], axis=0)
             batch = ledger.drop(batch, ~filled, "rejected", "no member has a value")
         keys = safe_keys(batch[KEY], self._key_room)
-        files = []
-        for member in self.members:
-            rows, endings, contents = member.files(batch, ledger)
-            names = [keys[row] + ending for row, ending in zip(rows.tolist(), endings, strict=True)]
-            files.append(in_tar(names, contents, rows))
-        samples = Pieces.interleave(files)
+        files = SampleFiles.interleave(
+            [member.files(batch, keys, ledger) for member in self.members]
+        )
+        lengths = np.bincount(files.rows, ustar.stored_lengths(files.sizes), len(batch))
         keys_intact = SHORTENED not in b"".join(keys)
-        return Encoded(batch, samples.sizes(len(batch)), samples, keys_intact)
+        return Encoded(batch, lengths.astype(np.int64), files, keys_intact)
 
-    def create(self, path: Path, origin: Origin | None = None) -> TarChunk:
+    def create(self, path: Path, origin: Origin | None = None) -> TarChunk | PayloadChunk:
         if origin is None or not self._falls_short(origin):
-            return TarChunk(path, final=True, byte_ranges=ByteRanges())
-        byte_ranges = origin.places if origin.bytes >= LARGE_INPUT else ByteRanges()
-        return TarChunk(path, final=False, byte_ranges=byte_ranges)
+            return TarChunk(path)
+        return PayloadChunk(path, origin.places if origin.bytes >= LARGE_INPUT else ByteRanges())
 
     def _falls_short(self, origin: Origin) -> bool:
         """Whether it will likely fill no shard, and be merged. A wrong guess costs a copy."""
@@ -87,7 +85,7 @@ class WebdatasetOutput(Output[Webdataset]):
         return not self.bounds.reached(size // lengths.mean(), size)
 
     def checked_before_merge(self, chunk: DataFile) -> DataFile:
-        return chunk.beside[EXTENTS]
+        return chunk.beside[CATALOGUE]
 
     def merge(self, recipe: Recipe, chunks: Sequence[DataFile], path: Path) -> FileInfo:
         return merge_tar(recipe, chunks, path, self._open_files)
