@@ -61,8 +61,9 @@ class TarChunk:
     def write(self, encoded: Encoded, start: int, stop: int) -> None:
         files: SampleFiles = encoded.payload.of(start, stop)
         records = self._catalogue.describe(files)
-        records["offset"] = self._tar.write(files.names, files.sizes, files.contents)
-        records["crc"] = [*map(_crc_of, files.contents)]
+        records["offset"], records["crc"] = self._tar.write(
+            files.names, files.sizes, files.contents
+        )
         self._catalogue.sink.write(records.tobytes())
 
     def close(self) -> FileInfo:

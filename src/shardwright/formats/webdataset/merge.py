@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from deflate import crc32
 from numpy.typing import NDArray
 
 from shardwright.core.byte_ranges import inflate
@@ -33,7 +32,10 @@ def merge_tar(recipe: Recipe, chunks: Sequence[DataFile], path: Path, files: Ope
     for start in range(0, len(rows), SAMPLES_AT_ONCE):
         samples = slice(start, start + SAMPLES_AT_ONCE)
         for owners, records in _look_up(numbers[samples], rows[samples], chunks, files):
-            tar.write(records["name"].tolist(), records["size"], _contents(owners, records, files))
+            contents = _contents(owners, records, files)
+            _, crcs = tar.write(records["name"].tolist(), records["size"], contents)
+            if len(wrong := np.flatnonzero(records["crc"] != crcs)):
+                raise _changed(owners[wrong[0]], records[wrong[0]])
     return tar.finish()
 
 
@@ -63,37 +65,30 @@ def _look_up(
 def _contents(
     owners: Sequence[DataFile], records: Records, files: OpenFiles
 ) -> Iterator[Iterable[Bytes]]:
-    """Yield the bytes of each record's file, or raise if they are not what they were."""
-    fields = ("in_input", "offset", "size", "deflated_length", "crc")
-    columns = (records[field].tolist() for field in fields)
-    for chunk, in_input, offset, size, deflated_length, crc in zip(owners, *columns, strict=True):
+    """Yield the bytes of each record's file, as far as they can be read."""
+    columns = (
+        records[field].tolist() for field in ("in_input", "offset", "size", "deflated_length")
+    )
+    for chunk, in_input, offset, size, deflated_length in zip(owners, *columns, strict=True):
         source = str(chunk.origin) if in_input else chunk.location
-        if size > LARGEST_READ and not deflated_length:
-            yield _in_pieces(files, source, offset, size, crc, in_input)
-            continue
-        stored = files.read(source, offset, deflated_length or size)
-        data = inflate(stored, size) if deflated_length else stored
-        if data is None or len(data) != size or crc32(data) != crc:
-            raise _changed(source, offset, in_input)
-        yield (data,)
+        if deflated_length:
+            yield [inflate(files.read(source, offset, deflated_length), size) or b""]
+        elif size <= LARGEST_READ:
+            yield [files.read(source, offset, size)]
+        else:
+            yield _in_pieces(files, source, offset, offset + size)
 
 
-def _in_pieces(
-    files: OpenFiles, source: str, offset: int, size: int, crc: int, in_input: bool
-) -> Iterator[bytes]:
-    found = 0
-    for done in range(0, size, LARGEST_READ):
-        piece = files.read(source, offset + done, min(LARGEST_READ, size - done))
-        found = crc32(piece, found)
-        yield piece
-    if found != crc:
-        raise _changed(source, offset, in_input)
+def _in_pieces(files: OpenFiles, source: str, start: int, stop: int) -> Iterator[bytes]:
+    for offset in range(start, stop, LARGEST_READ):
+        yield files.read(source, offset, min(LARGEST_READ, stop - offset))
 
 
-def _changed(source: str, offset: int, is_input: bool) -> Exception:
-    if not is_input:
-        return OSError(errno.EIO, "This cached file is not as it was written", source)
+def _changed(chunk: DataFile, record: np.void) -> Exception:
+    if not record["in_input"]:
+        return OSError(errno.EIO, "This cached file is not as it was written", chunk.location)
     return BuildError(
-        f"{source} is no longer what it was when it was converted, at byte {offset:,}. "
-        "If it was changed on purpose, `touch` it; then run the same command again."
+        f"{chunk.origin} is no longer what it was when it was converted, at byte "
+        f"{record['offset']:,}. If it was changed on purpose, `touch` it; then run the same "
+        "command again."
     )

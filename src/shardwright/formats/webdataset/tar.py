@@ -1,17 +1,15 @@
 """Writes a tar that can be published, with the indexes of DALI and Energon beside it."""
 
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+from deflate import crc32
 from numpy.typing import NDArray
 
-from shardwright.core.samples.columns import as_mask, joined_bytes
 from shardwright.core.sink import Bytes, Sink, write_file
-from shardwright.formats.webdataset import ustar
+from shardwright.formats.webdataset.ustar import BLOCK, PADDING, TRAILER, headers
 from shardwright.storage.cache.data_file import FileInfo
 
 DALI, ENERGON = "index", "energon"
@@ -21,45 +19,53 @@ DALI, ENERGON = "index", "energon"
 class Tar:
     def __init__(self, path: Path) -> None:
         self._path, self._sink, self._size = path, Sink(path), 0
-        self._last_key = pa.array(["."])  # no key has a dot
-        self._lines: list[Bytes] = []
+        self._key: bytes | None = None
+        self._lines = bytearray()
         """DALI's index has a line for each sample, which lists its files."""
-        self._starts: list[NDArray[np.int64]] = []
+        self._starts = array("Q")
         """Energon's has the offset of each sample's first header, and then the end of the last."""
 
     def write(
         self, names: Sequence[bytes], sizes: NDArray[np.int64], contents: Iterable[Iterable[Bytes]]
-    ) -> NDArray[np.int64]:
-        """Append files, each given in pieces. Returns the offset of each one's bytes."""
-        lengths = ustar.stored_lengths(sizes)
-        offsets = self._size + lengths.cumsum() - lengths + ustar.BLOCK
-        self._size += int(lengths.sum())
-        self._add_to_indexes(pa.array(names, pa.string()), offsets, sizes)
-        headers, paddings = zip(ustar.headers(names, sizes)), zip(ustar.paddings(sizes))
-        in_order = chain.from_iterable(zip(headers, contents, paddings, strict=True))
-        self._sink.writelines(chain.from_iterable(in_order))
+    ) -> tuple[list[int], list[int]]:
+        """Append files, each given in pieces. Returns the offsets and the CRCs of their bytes."""
+        offsets, crcs = self._list(names, sizes.tolist()), []
+
+        def framed() -> Iterator[Bytes]:
+            files = zip(headers(names, sizes), contents, (sizes % BLOCK).tolist(), strict=True)
+            for header, pieces, rest in files:
+                yield header
+                crc = 0
+                for piece in pieces:
+                    crc = crc32(piece, crc)
+                    yield piece
+                crcs.append(crc)
+                yield PADDING[rest]
+
+        self._sink.writelines(framed())
+        return offsets, crcs
+
+    def _list(self, names: Sequence[bytes], sizes: list[int]) -> list[int]:
+        """Add the next files to the indexes, and return their offsets."""
+        offsets = []
+        for name, size in zip(names, sizes, strict=True):
+            key, _, extension = name.partition(b".")
+            separator, offset = b" ", self._size + BLOCK
+            if key != self._key:
+                self._key, separator = key, b"\n"
+                self._starts.append(self._size)
+            self._lines += b"%b%b %d %d %b" % (separator, extension, offset, size, name)
+            self._size = offset + size + -size % BLOCK
+            offsets.append(offset)
         return offsets
 
-    def _add_to_indexes(
-        self, names: pa.Array, offsets: NDArray[np.int64], sizes: NDArray[np.int64]
-    ) -> None:
-        halves = pc.split_pattern(names, ".", max_splits=1)
-        keys, extensions = pc.list_element(halves, 0), pc.list_element(halves, 1)
-        is_first = pc.not_equal(keys, pa.concat_arrays([self._last_key, keys[:-1]]))
-        self._last_key = keys[-1:]
-        self._starts.append(offsets[as_mask(is_first)] - ustar.BLOCK)
-        numbers = (pa.array(values).cast(pa.string()) for values in (offsets, sizes))
-        listed = pc.binary_join_element_wise(extensions, *numbers, names, " ")
-        separated = pc.binary_join_element_wise(pc.if_else(is_first, "\n", " "), listed, "")
-        self._lines.append(joined_bytes(separated))
-
     def finish(self) -> FileInfo:
-        self._sink.write(ustar.TRAILER)
+        self._sink.write(TRAILER)
         info = self._sink.finish()
-        starts = np.concatenate([*self._starts, [self._size]]).astype("<u8")
-        head = b"v1.2 %d" % (len(starts) - 1)
+        dali = b"v1.2 %d" % len(self._starts), memoryview(self._lines), b"\n"
+        energon = np.array([*self._starts, self._size], "<u8").tobytes()
         info["beside"] = {
-            DALI: write_file(self._path.with_suffix(".idx"), head, *self._lines, b"\n"),
-            ENERGON: write_file(self._path.with_suffix(".tar.idx"), starts.tobytes()),
+            DALI: write_file(self._path.with_suffix(".idx"), *dali),
+            ENERGON: write_file(self._path.with_suffix(".tar.idx"), energon),
         }
         return info

@@ -49,10 +49,6 @@ def headers(names: Sequence[bytes], sizes: NDArray[np.int64]) -> list[bytes]:
     return blocks.view(f"V{BLOCK}").ravel().tolist()
 
 
-def paddings(sizes: NDArray[np.int64]) -> list[bytes]:
-    return [PADDING[rest] for rest in (sizes % BLOCK).tolist()]
-
-
 def stored_lengths(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
     """The bytes that each member takes, with its header and padding."""
     return BLOCK + sizes + -sizes % BLOCK
