@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from shardwright.core import open_files
+from shardwright.core.bounds import Bounds
 from shardwright.formats.webdataset import merge, ustar
 from shardwright.formats.webdataset import write as webdataset
 from shardwright.formats.webdataset.tar import Tar
@@ -108,7 +109,7 @@ def test_a_shuffle_opens_each_file_once_and_also_works_with_few_open(tmp_path, m
     roomy = build("roomy")
     assert 6 <= sum(path.endswith(".zip") for path in opened) <= 12
     monkeypatch.setattr(open_files.resource, "getrlimit", lambda _: (4, 4))
-    monkeypatch.setattr("shardwright.core.recipes.PIECE_RUNS", 7)
-    for name, value in {"SAMPLES_AT_ONCE": 7, "FILES_AT_ONCE": 3, "LARGEST_READ": 1000}.items():
+    monkeypatch.setattr(merge, "LOOKED_UP", Bounds(7, 200_000))
+    for name, value in {"FILES_AT_ONCE": 3, "LARGEST_READ": 1000}.items():
         monkeypatch.setattr(merge, name, value)
     assert build("cramped") == roomy

@@ -1,6 +1,7 @@
 """A cached file that is corrupted, keeping its size and time, never reaches a new result."""
 
 import os
+import shutil
 
 import pytest
 
@@ -14,11 +15,11 @@ from support.scenario import Scenario
 KINDS = all_kinds()
 
 
-def corrupt(*paths):
+def corrupt(*paths, at=None):
     assert paths
     for path in paths:
         status, data = path.stat(), bytearray(path.read_bytes())
-        data[len(data) // 3] ^= 1
+        data[at or len(data) // 3] ^= 1
         path.chmod(0o644)
         path.write_bytes(data)
         path.chmod(status.st_mode)
@@ -38,7 +39,7 @@ def assert_refused_and_then_mended(scenario):
 @pytest.mark.parametrize(
     ("kind", "files"),
     [
-        ("zip_webdataset", "parts/*/000000.payloads"),
+        ("zip_webdataset", "parts/*/000000.contents"),
         ("zip_webdataset", "parts/*/000000.catalogue"),
         ("jsonl_huggingface", "parts/*/000000.arrow"),
         ("zip_lance", "parts/*/000000.lance"),
@@ -62,6 +63,25 @@ def test_a_merge_checks_the_files_that_it_takes_from_a_tar(project):
     with pytest.raises(BuildError, match=r"cached file .*000001\.tar is damaged"):
         project.configure(shuffle=False, split={"validation": 0.5}).build()
     assert project.build().made["parts"] == 1
+
+
+@pytest.mark.parametrize(
+    ("output", "file", "text"),
+    [("webdataset", "catalogue", b".txt"), ("huggingface", "arrow", b"word")],
+)
+def test_what_only_the_report_reads_is_checked(project, output, file, text):
+    for name in "ab":
+        write(project / f"raw/{name}.csv", f"text\nword {name}\n")
+    source = {"format": "csv", "files": "raw/*.csv"}
+    project.configure(source=source, output={"format": output}).build()
+    report = (project.result() / "report.html").read_bytes()
+    path = min(project.folder.glob(f"work/data/parts/*/000000.{file}"))
+    corrupt(path, at=path.read_bytes().index(text) + 1)
+    shutil.rmtree(project.result())
+    with pytest.raises(BuildError, match=rf"000000\.{file} is damaged"):
+        project.build()
+    project.build()
+    assert (project.result() / "report.html").read_bytes() == report
 
 
 def test_a_part_index_is_checked(project):

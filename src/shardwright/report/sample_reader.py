@@ -33,6 +33,7 @@ class SampleReader:
     ) -> None:
         self.build, self.parts, self.output, self.columns = build, parts, output, columns
         self._chunks = all_chunks(parts)
+        self._inspector = Inspector(build, self._chunks)
         self._locator = Locator([chunk.samples for chunk in self._chunks])
         self.index = OwnColumns(build, parts, output)
         self.starts = self.index.starts
@@ -70,6 +71,8 @@ class SampleReader:
             return
         samples, keys = rows["sample"].to_numpy(), rows["key"].to_pylist()
         recipe = self._locator.runs(samples, rows["length"].to_numpy())
+        sources = [self._chunks[number] for number in np.unique(recipe["chunk"])]
+        self._inspector.check_shown(map(self.output.checked_before_merge, sources))
         with tempfile.TemporaryDirectory(dir=self.build.scratch) as scratch:
             try:
                 path, start = Path(scratch, f"drawn{self.output.suffix}"), 0
@@ -82,5 +85,5 @@ class SampleReader:
                     arrays = [recast(batch[field.name], field.type) for field in self.columns]
                     yield samples[own], make_batch(self.columns, arrays, keys[own], samples[own])
             except Exception:  # a corrupt file is the likely cause, and has its own message
-                Inspector(self.build, self._chunks).check(self._chunks[n] for n in recipe["chunk"])
+                self._inspector.check(sources)
                 raise

@@ -85,7 +85,7 @@ def test_an_edit_that_keeps_size_and_time_never_reaches_a_shard(
 
 
 @pytest.mark.parametrize("largest", [merge.LARGEST_READ, 1000], ids=["whole", "in pieces"])
-@pytest.mark.parametrize(("file", "where"), [("catalogue", 0), ("payloads", 3000)])
+@pytest.mark.parametrize(("file", "where"), [("catalogue", 0), ("contents", 3000)])
 def test_a_damaged_part_that_refers_to_its_zip_is_made_anew(
     project, monkeypatch, file, where, largest
 ):

@@ -9,6 +9,7 @@ import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import NoReturn
 
@@ -43,14 +44,19 @@ class Inspector:
         A large dataset is spared the files that are published already: those keep their first
         checksum, so `verify` sees any damage to them.
         """
-        started = self._build.context_file.stat().st_mtime_ns
         small = sum(shard.bytes for shard in shards) < QUICK_TO_READ
 
-        def wanted(file: DataFile) -> bool:
-            status = os.stat(file.location)
-            return status.st_mtime_ns <= started and (small or status.st_nlink == 1)
+        old = self._from_earlier_builds(_published(shards))
+        self.check(file for file in old if small or os.stat(file.location).st_nlink == 1)
 
-        self.check(filter(wanted, _published(shards)))
+    def check_shown(self, files: Iterable[DataFile]) -> None:
+        """Check what earlier builds wrote, before the report shows samples from it.
+
+        The smallest come first, and those that would take long to read are spared.
+        """
+        old = sorted(self._from_earlier_builds(files), key=lambda file: file.bytes)
+        totals = accumulate(file.bytes for file in old)
+        self.check(file for file, total in zip(old, totals, strict=True) if total < QUICK_TO_READ)
 
     def check_unlisted(self, shards: Sequence[DataFile], listed: Iterable[FileEntry]) -> None:
         """Check the files whose checksums the manifest lacks. It has hashed index files anew.
@@ -73,6 +79,10 @@ class Inspector:
             f"The cached file {min(damaged)} is damaged{others}. Nothing was published, and "
             "running the same command again makes it anew. If this recurs, check the disk."
         )
+
+    def _from_earlier_builds(self, files: Iterable[DataFile]) -> Iterator[DataFile]:
+        started = self._build.context_file.stat().st_mtime_ns
+        return (file for file in files if os.stat(file.location).st_mtime_ns <= started)
 
     def _damaged(self, wanted: Iterable[DataFile]) -> list[Path]:
         unknown = [chunk for chunk in wanted if _name(chunk) not in self._intact]

@@ -4,24 +4,25 @@ Each file is checked against its CRC on the way.
 """
 
 import errno
-import mmap
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shardwright.core.bounds import Bounds
 from shardwright.core.byte_ranges import inflate
 from shardwright.core.open_files import OpenFiles
-from shardwright.core.recipes import Recipe, expand, groups, spans
+from shardwright.core.recipes import Recipe, expand, groups
 from shardwright.core.sink import Bytes
-from shardwright.formats.webdataset.chunks import CATALOGUE, RECORD, Records
+from shardwright.formats.webdataset.catalogue import CATALOGUE, RECORD, Records, look_up
 from shardwright.formats.webdataset.tar import Tar
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.util.errors import BuildError
 
-SAMPLES_AT_ONCE = 1 << 16
-"""Each catalogue is opened once for so many."""
+LOOKED_UP = Bounds(samples=1 << 16, bytes=1 << 30)
+"""How much of a tar is looked up at once. Each catalogue is opened once for that."""
 FILES_AT_ONCE = 1 << 12
 LARGEST_READ = 4 << 20
 
@@ -29,9 +30,9 @@ LARGEST_READ = 4 << 20
 def merge_tar(recipe: Recipe, chunks: Sequence[DataFile], path: Path, files: OpenFiles) -> FileInfo:
     tar = Tar(path)
     numbers, rows = expand(recipe)
-    for start in range(0, len(rows), SAMPLES_AT_ONCE):
-        samples = slice(start, start + SAMPLES_AT_ONCE)
-        for owners, records in _look_up(numbers[samples], rows[samples], chunks, files):
+    usual_lengths = np.repeat(recipe["length"] // recipe["count"], recipe["count"])
+    for start, stop in LOOKED_UP.ranges(usual_lengths):
+        for owners, records in _records(numbers[start:stop], rows[start:stop], chunks, files):
             contents = _contents(owners, records, files)
             _, crcs = tar.write(records["name"].tolist(), records["size"], contents)
             if len(wrong := np.flatnonzero(records["crc"] != crcs)):
@@ -39,27 +40,23 @@ def merge_tar(recipe: Recipe, chunks: Sequence[DataFile], path: Path, files: Ope
     return tar.finish()
 
 
-def _look_up(
+def _records(
     numbers: NDArray[np.int64],
     rows: NDArray[np.int64],
     chunks: Sequence[DataFile],
     files: OpenFiles,
 ) -> Iterator[tuple[list[DataFile], Records]]:
     """Given each sample's chunk and row, yield batches of the chunk and record of each file."""
-    found, samples_found = bytearray(), []
-    for number, own in groups(numbers):
-        descriptor = files[chunks[number].beside[CATALOGUE].location]
-        catalogue = np.frombuffer(mmap.mmap(descriptor, 0, prot=mmap.PROT_READ), RECORD)
-        listed, wanted = catalogue["row"], rows[own].astype(RECORD["row"])
-        starts = listed.searchsorted(wanted)
-        counts = listed.searchsorted(wanted, "right") - starts
-        found += catalogue.take(spans(starts, counts)).tobytes()
-        samples_found.append(own.repeat(counts))
-    records, samples = np.frombuffer(found, RECORD), np.concatenate(samples_found)
-    order = np.argsort(samples, kind="stable")
+    gathered, sample_lists = bytearray(), []  # `np.concatenate` is slow for records
+    for number, samples in groups(numbers):
+        found, counts = look_up(files[chunks[number].beside[CATALOGUE].location], rows[samples])
+        gathered += found.tobytes()
+        sample_lists.append(samples.repeat(counts))
+    records, sample_of = np.frombuffer(gathered, RECORD), np.concatenate(sample_lists)
+    order = np.argsort(sample_of, kind="stable")
     for start in range(0, len(order), FILES_AT_ONCE):
         batch = order[start : start + FILES_AT_ONCE]
-        yield [chunks[number] for number in numbers[samples[batch]].tolist()], records.take(batch)
+        yield [chunks[number] for number in numbers[sample_of[batch]].tolist()], records.take(batch)
 
 
 def _contents(
@@ -76,10 +73,10 @@ def _contents(
         elif size <= LARGEST_READ:
             yield [files.read(source, offset, size)]
         else:
-            yield _in_pieces(files, source, offset, offset + size)
+            yield takewhile(len, _stream(files, source, offset, offset + size))
 
 
-def _in_pieces(files: OpenFiles, source: str, start: int, stop: int) -> Iterator[bytes]:
+def _stream(files: OpenFiles, source: str, start: int, stop: int) -> Iterator[bytes]:
     for offset in range(start, stop, LARGEST_READ):
         yield files.read(source, offset, min(LARGEST_READ, stop - offset))
 

@@ -20,16 +20,14 @@ class Tar:
     def __init__(self, path: Path) -> None:
         self._path, self._sink, self._size = path, Sink(path), 0
         self._key: bytes | None = None
-        self._lines = bytearray()
-        """DALI's index has a line for each sample, which lists its files."""
-        self._starts = array("Q")
-        """Energon's has the offset of each sample's first header, and then the end of the last."""
+        self._dali_lines = bytearray()
+        self._sample_offsets = array("Q")
 
     def write(
         self, names: Sequence[bytes], sizes: NDArray[np.int64], contents: Iterable[Iterable[Bytes]]
     ) -> tuple[list[int], list[int]]:
         """Append files, each given in pieces. Returns the offsets and the CRCs of their bytes."""
-        offsets, crcs = self._list(names, sizes.tolist()), []
+        offsets, crcs = self._place(names, sizes.tolist()), []
 
         def framed() -> Iterator[Bytes]:
             files = zip(headers(names, sizes), contents, (sizes % BLOCK).tolist(), strict=True)
@@ -45,16 +43,16 @@ class Tar:
         self._sink.writelines(framed())
         return offsets, crcs
 
-    def _list(self, names: Sequence[bytes], sizes: list[int]) -> list[int]:
-        """Add the next files to the indexes, and return their offsets."""
+    def _place(self, names: Sequence[bytes], sizes: list[int]) -> list[int]:
+        """Give the next files their offsets, and add them to the indexes."""
         offsets = []
         for name, size in zip(names, sizes, strict=True):
             key, _, extension = name.partition(b".")
             separator, offset = b" ", self._size + BLOCK
             if key != self._key:
                 self._key, separator = key, b"\n"
-                self._starts.append(self._size)
-            self._lines += b"%b%b %d %d %b" % (separator, extension, offset, size, name)
+                self._sample_offsets.append(self._size)
+            self._dali_lines += b"%b%b %d %d %b" % (separator, extension, offset, size, name)
             self._size = offset + size + -size % BLOCK
             offsets.append(offset)
         return offsets
@@ -62,8 +60,9 @@ class Tar:
     def finish(self) -> FileInfo:
         self._sink.write(TRAILER)
         info = self._sink.finish()
-        dali = b"v1.2 %d" % len(self._starts), memoryview(self._lines), b"\n"
-        energon = np.array([*self._starts, self._size], "<u8").tobytes()
+        # DALI's index has a line a sample. Energon's has where each starts, and the last ends.
+        dali = b"v1.2 %d" % len(self._sample_offsets), memoryview(self._dali_lines), b"\n"
+        energon = np.array([*self._sample_offsets, self._size], "<u8").tobytes()
         info["beside"] = {
             DALI: write_file(self._path.with_suffix(".idx"), *dali),
             ENERGON: write_file(self._path.with_suffix(".tar.idx"), energon),

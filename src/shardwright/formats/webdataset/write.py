@@ -17,7 +17,8 @@ from shardwright.core.recipes import Recipe
 from shardwright.core.samples.columns import KEY, Wanted
 from shardwright.core.samples.safe_keys import SHORTENED, safe_keys
 from shardwright.formats.webdataset import energon, indexes, restore, ustar
-from shardwright.formats.webdataset.chunks import CATALOGUE, PayloadChunk, TarChunk
+from shardwright.formats.webdataset.catalogue import CATALOGUE
+from shardwright.formats.webdataset.chunks import BareChunk, TarChunk
 from shardwright.formats.webdataset.encodings import PICKLES
 from shardwright.formats.webdataset.members import resolve_members
 from shardwright.formats.webdataset.merge import merge_tar
@@ -69,10 +70,10 @@ class WebdatasetOutput(Output[Webdataset]):
         keys_intact = SHORTENED not in b"".join(keys)
         return Encoded(batch, lengths.astype(np.int64), files, keys_intact)
 
-    def create(self, path: Path, origin: Origin | None = None) -> TarChunk | PayloadChunk:
+    def create(self, path: Path, origin: Origin | None = None) -> TarChunk | BareChunk:
         if origin is None or not self._falls_short(origin):
             return TarChunk(path)
-        return PayloadChunk(path, origin.places if origin.bytes >= LARGE_INPUT else ByteRanges())
+        return BareChunk(path, origin.places if origin.bytes >= LARGE_INPUT else ByteRanges())
 
     def _falls_short(self, origin: Origin) -> bool:
         """Whether it will likely fill no shard, and be merged. A wrong guess costs a copy."""
