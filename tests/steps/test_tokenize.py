@@ -191,7 +191,7 @@ def test_without_a_pad_token_the_end_token_pads_and_is_still_learnt(project):
     "name",
     [T5, "distilbert/distilbert-base-uncased", "openai-community/gpt2", "FacebookAI/roberta-base"],
 )
-def test_the_quick_form_gives_autotokenizers_ids(tmp_path, name):
+def test_the_quick_form_gives_autotokenizers_ids(tmp_path, monkeypatch, name):
     from huggingface_hub import snapshot_download
     from transformers import AutoTokenizer
 
@@ -199,6 +199,7 @@ def test_the_quick_form_gives_autotokenizers_ids(tmp_path, name):
     folder = Path(shutil.copytree(files, tmp_path / "model"))
     convert_tokenizer(folder, name)
     assert folder.with_name(PROPERTIES).exists()
+    monkeypatch.setattr("shardwright.steps.tokenize.tokenizer.REMEMBERED_CHARACTERS", 200)
     quick, auto = load_tokenizer(folder, name), AutoTokenizer.from_pretrained(name)
     pieces = [
         " ",

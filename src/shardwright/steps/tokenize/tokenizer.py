@@ -23,6 +23,8 @@ BACKEND, PROPERTIES = "backend.json", "tokenizer-facts.json"
 """Both lie beside the model's folder, in its cache entry."""
 CHARACTER_MAPS = ("Precompiled", "BertNormalizer")
 SPACE_CUTTERS = ("WhitespaceSplit", "Whitespace", "BertPreTokenizer")
+REMEMBERED_CHARACTERS = 1 << 20
+"""The words of so many take about 40 MB with their ids."""
 PROBES = [
     " Ann's  cafe took <extra_id_0> $4.50 [SEP]. ",
     "",
@@ -170,16 +172,24 @@ def _words_stand_alone(backend: dict[str, Any]) -> bool:
 
 
 def _word_by_word(backend: Any) -> Encode:
-    """Encode each distinct word once, which saves an eighth of a text normalization build."""
+    """Encode each distinct word once, and remember its ids for the next calls."""
     probe = backend.encode("a")
     lead = sum(takewhile(bool, probe.special_tokens_mask))
     before, after = probe.ids[:lead], backend.encode("").ids[lead:]
 
+    ids: dict[str, list[int]] = {}
+    held = 0
+
     def encode(texts: list[str]) -> list[list[int]]:
+        nonlocal held
+        if held > REMEMBERED_CHARACTERS:
+            ids.clear()
+            held = 0
         split = [t.split() if t.isascii() and t.isprintable() else [t] for t in texts]
-        words = list(set(chain.from_iterable(split)))
-        encodings = backend.encode_batch_fast(words, add_special_tokens=False)
-        ids = {word: encoding.ids for word, encoding in zip(words, encodings, strict=True)}
+        new = list(set(chain.from_iterable(split)).difference(ids))
+        encodings = backend.encode_batch_fast(new, add_special_tokens=False)
+        ids.update((word, encoding.ids) for word, encoding in zip(new, encodings, strict=True))
+        held += sum(map(len, new))
         return [[*before, *chain.from_iterable(map(ids.__getitem__, s)), *after] for s in split]
 
     return encode
