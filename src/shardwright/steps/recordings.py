@@ -1,5 +1,6 @@
 """What the steps `audio` and `video` share: files, or pieces of them, are converted one by one."""
 
+import gc
 import math
 from collections.abc import Callable, Iterator
 from datetime import timedelta
@@ -25,6 +26,8 @@ S = TypeVar("S", bound=RecordingSettings)
 
 OVERRUN = 0.05
 """By how many seconds a piece may pass its recording's end, since manifests round their times."""
+COLLECT_EVERY = 16
+"""Files. PyAV's objects refer to each other, and hold over a megabyte a file until collected."""
 
 
 class Span(NamedTuple):
@@ -140,6 +143,8 @@ class RecordingStep(Step[S]):
             if size >= columns.BATCH_BYTES and row > rows[number - 1]:
                 yield self._store(batch[start:row], done, extension, ledger)
                 start, size, done = row, 0, []
+            if number % COLLECT_EVERY == COLLECT_EVERY - 1:
+                gc.collect()
             done.append(result)
             size += len(result.data) if isinstance(result, Clip) else 0
         yield self._store(batch[start:], done, extension, ledger)

@@ -1,6 +1,7 @@
 """Decodes a sound file to blocks of floats, with a row for each sample and 1 as full scale."""
 
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
 from itertools import chain, groupby
 from typing import Any, cast
 
@@ -117,8 +118,29 @@ class Sound:
         size = min(BLOCK_SAMPLES, self.rate)
         for _, alike in groupby(frames, lambda f: (f.sample_rate, f.layout.name, f.format.name)):
             resampler = av.AudioResampler("flt", self._layout, self.rate, size, threads=1)
-            for frame in chain(alike, [None]):
+            for frame in chain(_joined(alike, size), [None]):
                 yield from resampler.resample(frame)
+
+
+def _joined(frames: Iterable[av.AudioFrame], size: int) -> Iterator[av.AudioFrame]:
+    """Join frames of one kind to at least `size` samples, as each call of a resampler is slow."""
+    fifo = av.AudioFifo()
+    for frame in frames:
+        if not fifo.samples:
+            start = frame.pts, frame.time_base
+        frame.pts = None  # or the queue would want it to follow on to the sample
+        fifo.write(frame)
+        if fifo.samples >= size:
+            yield _emptied(fifo, *start)
+    if fifo.samples:
+        yield _emptied(fifo, *start)
+
+
+def _emptied(fifo: av.AudioFifo, pts: int | None, time_base: Fraction | None) -> av.AudioFrame:
+    frame = cast(av.AudioFrame, fifo.read())
+    if time_base:
+        frame.pts, frame.time_base = pts, time_base
+    return frame
 
 
 def _track(container: InputContainer) -> av.AudioStream:
