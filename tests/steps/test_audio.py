@@ -344,6 +344,30 @@ def test_pieces_share_a_decode_in_any_order_and_threads_change_no_byte(
     assert project.checksums() == other.checksums()
 
 
+@pytest.mark.parametrize("step", [{}, {"sample_rate": 8000}, {"mono": True, "format": "wav"}])
+def test_processes_give_the_same_bytes_and_reasons(project, tmp_path, monkeypatch, step):
+    monkeypatch.setattr("shardwright.steps.audio.step.BYTES_WORTH_PROCESSES", 0)
+    stereo = np.stack([sweep(2), sweep(2)[::-1]], 1)
+    files = [encoded(stereo, kind=kind) for kind in ("mp3", "ogg", "flac", "wav")]
+    files += [files[0][:3000], None, b""]
+    other = Project(tmp_path / "other")
+    assert len(build(project, files, **step)) == 4
+    monkeypatch.setattr(Sound, "_decode", None)  # but not in a new process
+    build(other, files, threads=2, **step)
+    assert project.checksums() == other.checksums()
+    assert project.manifest()["counts"] == other.manifest()["counts"]
+
+
+@pytest.mark.parametrize("kind", ["mp3", "ogg"])
+def test_the_channels_of_a_lossy_file_stay_apart(project, kind):
+    stereo = np.stack([sweep(0.3), np.zeros_like(sweep(0.3))], 1)
+    (row,) = build(project, [encoded(stereo, kind=kind)], format="flac")
+    values, _ = soundfile.read(io.BytesIO(row["audio"]))
+    assert values.shape == stereo.shape
+    assert np.corrcoef(values[:, 0], stereo[:, 0])[0, 1] > 0.95
+    assert np.abs(values[:, 1]).max() < 0.05
+
+
 def test_a_recording_is_never_in_memory(project):
     size = 300 << 20  # over the limit of a file that is loaded whole
     with write(project / "raw/a.wav", sound(0)[:40] + struct.pack("<I", size)).open("r+b") as file:

@@ -2,8 +2,9 @@
 
 import gc
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
+from itertools import count
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -56,6 +57,16 @@ class Clip(NamedTuple):
     warning: str | None = None
 
 
+class Task(NamedTuple):
+    data: Data | BadMedia | None
+    times: tuple[Any, Any]
+    """The row's values in the two columns of the cut."""
+    extension: str | None
+
+
+Result = Clip | BadMedia | None
+
+
 class RecordingStep(Step[S]):
     """Converts a column of sound or video files, or of lists of them, and adds their measures."""
 
@@ -64,6 +75,7 @@ class RecordingStep(Step[S]):
     def __init__(self, settings: S, context: Context) -> None:
         super().__init__(settings, context)
         self.cut: Cut | None = settings.cut
+        self._files_seen = count(1)
 
     def extension(self, field: pa.Field) -> str | None:
         """Return the format of all files after the step, or None if each keeps its own."""
@@ -72,6 +84,22 @@ class RecordingStep(Step[S]):
     def convert(self, data: Data, span: Span, extension: str | None) -> Clip:
         """Convert one file, or raise `BadMedia`. Several threads call it at once."""
         raise NotImplementedError
+
+    def results(self, tasks: Iterable[Task], rows: pa.RecordBatch) -> Iterator[Result]:
+        """Do the tasks of these rows, several at once."""
+        return in_order(self.attempt, tasks, self.context.threads)
+
+    def attempt(self, task: Task) -> Result:
+        if task.data is None or isinstance(task.data, BadMedia):
+            return task.data
+        if next(self._files_seen) % COLLECT_EVERY == 0:
+            gc.collect()
+        try:
+            span = _span(self.cut, *task.times) if self.cut else WHOLE
+            check_container(task.data, self.settings.medium)
+            return self.convert(task.data, span, task.extension)
+        except BadMedia as error:
+            return type(error)(*error.args)  # without the frames that its traceback holds
 
     def files(self, field: pa.Field, items: pa.Array) -> Iterator[Data | BadMedia]:
         """Yield the file that each of a column's innermost items holds."""
@@ -125,26 +153,13 @@ class RecordingStep(Step[S]):
         given = batch.schema.field(self.settings.column)
         extension, times = self.extension(given), self._times(batch)
         rows = reach(batch[given.name], [])[1].tolist()
-
-        def work(task: tuple[Data | BadMedia | None, int]) -> Clip | BadMedia | None:
-            data, row = task
-            if data is None or isinstance(data, BadMedia):
-                return data
-            try:
-                span = _span(self.cut, *times[row]) if self.cut else WHOLE
-                check_container(data, self.settings.medium)
-                return self.convert(data, span, extension)
-            except BadMedia as error:
-                return type(error)(*error.args)  # without the frames that its traceback holds
-
-        results = in_order(work, zip(files, rows, strict=True), self.context.threads)
-        start, size, done = 0, 0, list[Clip | BadMedia | None]()
+        tasks = (Task(data, times[row], extension) for data, row in zip(files, rows, strict=True))
+        results = self.results(tasks, batch)
+        start, size, done = 0, 0, list[Result]()
         for number, (result, row) in enumerate(zip(results, rows, strict=True)):
             if size >= columns.BATCH_BYTES and row > rows[number - 1]:
                 yield self._store(batch[start:row], done, extension, ledger)
                 start, size, done = row, 0, []
-            if number % COLLECT_EVERY == COLLECT_EVERY - 1:
-                gc.collect()
             done.append(result)
             size += len(result.data) if isinstance(result, Clip) else 0
         yield self._store(batch[start:], done, extension, ledger)
@@ -152,7 +167,7 @@ class RecordingStep(Step[S]):
     def _store(
         self,
         batch: pa.RecordBatch,
-        results: list[Clip | BadMedia | None],
+        results: list[Result],
         extension: str | None,
         ledger: Ledger,
     ) -> tuple[pa.RecordBatch, list[Clip]]:

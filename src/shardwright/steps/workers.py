@@ -1,68 +1,59 @@
-"""Runs a step on blocks of one input in several processes, to get around the GIL."""
+"""Work in several processes whose results come in order, for code that holds the GIL."""
 
 import atexit
+import gc
 import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-import pyarrow as pa
-
-from shardwright.core.ledger import Ledger
 from shardwright.util.errors import BuildError
 from shardwright.util.threads import ahead
 
-Block = tuple[str, int, pa.RecordBatch]
-"""Its input's name, its number there, and its rows."""
-Done = tuple[list[pa.RecordBatch], Ledger]
-Work = Callable[[Block], Done]
+T = TypeVar("T")
+R = TypeVar("R")
 
-_work: Work
+_work: Callable[[Any], Any]
 
 
-class Workers:
-    """A pool of processes that lasts as long as the job, so that each loads a model once."""
+class Workers(Generic[T, R]):
+    """A pool of processes that lasts as long as the job, so that each starts only once."""
 
-    def __init__(self, count: int, work: Work) -> None:
-        """Each process gets a copy of `work`."""
+    def __init__(self, count: int, work: Callable[[T], R], owner: str) -> None:
+        """Each process gets a copy of `work`. `owner` is what an error says that they work for."""
         # A library's sums may depend on its threads, and a lone worker would have one.
         os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")})
         spawn = multiprocessing.get_context("spawn")  # Arrow and torch do not survive a fork
-        self._pool = ProcessPoolExecutor(count, spawn, _start_worker, (work,))
-        self._depth = 2 * count
+        self._pool = ProcessPoolExecutor(count, spawn, start_worker, (work,))
+        self._depth, self._owner = 2 * count, owner
         # A pool that is collected just before the exit races with Python's own clean-up.
         atexit.register(self._pool.shutdown)
 
-    def map(self, blocks: Iterable[Block]) -> Iterator[Done]:
-        # A slice would take its whole buffer along.
-        compact = ((name, number, pa.concat_batches([rows])) for name, number, rows in blocks)
+    def map(self, items: Iterable[T]) -> Iterator[R]:
         try:
-            yield from ahead(self._pool, _run_block, compact, self._depth)
+            yield from ahead(self._pool, do_work, items, self._depth)
         except BrokenProcessPool:
             raise BuildError(
-                "A process of a `python` step died, perhaps for lack of memory. Use fewer "
-                "`--cores`, or remove the step's `all_cores`."
+                f"A process of {self._owner} died, perhaps for lack of memory. Use fewer "
+                "`--cores`, and run the command again."
             ) from None
 
 
-def _start_worker(work: Work) -> None:
+def start_worker(work: Callable[[Any], Any]) -> None:
+    """Set up a process of a pool. It ends when its job ends, also if that is killed."""
     global _work
     _work = work
-    end_with_parent()
-
-
-def end_with_parent() -> None:
-    """End this worker when its job ends, also if that is killed."""
     threading.Thread(target=_die_with, args=[multiprocessing.parent_process()], daemon=True).start()
+    gc.freeze()  # what imports made lives until the end, so no collection need look at it
+
+
+def do_work(item: Any) -> Any:
+    return _work(item)
 
 
 def _die_with(job: Any) -> None:
     job.join()
     os._exit(1)
-
-
-def _run_block(block: Block) -> Done:
-    return _work(block)

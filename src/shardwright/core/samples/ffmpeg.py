@@ -48,13 +48,21 @@ class _Reader:
 
 @contextmanager
 def open_media(
-    data: Data, start: int = 0, stop: int | None = None, options: Mapping[str, str] | None = None
+    data: Data,
+    start: int = 0,
+    stop: int | None = None,
+    options: Mapping[str, str] | None = None,
+    kind: str | None = None,
 ) -> Iterator[InputContainer]:
-    """Open a file, or a range of it. FFmpeg's errors, also within the block, become `BadMedia`."""
+    """Open a file, or a range of it. FFmpeg's errors, also within the block, become `BadMedia`.
+
+    Opening takes a third of the time if the `kind` of container is known.
+    """
     try:
         container = av.open(
             _Reader(data, start, len(data) if stop is None else stop),
             "r",
+            kind,
             options={"max_pixels": DECODING["max_pixels"]},
             container_options={**CONFINED, **(options or {})},
             metadata_errors="ignore",
@@ -119,5 +127,6 @@ def sound_seconds(data: Data) -> float:
     with open_media(data) as container:
         if not container.streams.audio:
             raise BadMedia("it has no sound")
-        packets = container.demux(container.streams.audio[0])
-        return sum(float(p.duration * p.time_base) for p in packets if p.duration)
+        stream = container.streams.audio[0]
+        ticks = sum(packet.duration or 0 for packet in container.demux(stream))
+        return float(ticks * (stream.time_base or 0))

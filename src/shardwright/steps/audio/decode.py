@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import chain, groupby
+from operator import attrgetter
 from typing import Any, cast
 
 import av
@@ -93,7 +94,7 @@ class Sound:
         is_mp3 = self.format == self.codec == "mp3"
         place = None if start else 0
         for run in runs_of_frames(self.data) if is_mp3 else [(0, len(self.data))]:
-            with open_media(self.data, *run, options=self._options) as container:
+            with open_media(self.data, *run, self._options, self.format) as container:
                 stream = _track(container)
                 if start and not _seek(container, stream, start):
                     yield from self._decode(0)
@@ -104,7 +105,9 @@ class Sound:
                         place = round((frame.time or 0) * self.rate)
                         if place > start:
                             raise BadMedia(f"damaged before {place / self.rate:.2f} s")
-                    yield place, cast(Block, frame.to_ndarray()).reshape(-1, self.channels)
+                    values = cast(Block, frame.to_ndarray())
+                    is_planar = frame.format.is_planar
+                    yield place, values.T if is_planar else values.reshape(-1, self.channels)
                     place += frame.samples
 
     def _frames(self, container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
@@ -116,8 +119,12 @@ class Sound:
     def _as_floats(self, frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
         """Gather frames into blocks. Joined files may change their rate or channels midway."""
         size = min(BLOCK_SAMPLES, self.rate)
-        for _, alike in groupby(frames, lambda f: (f.sample_rate, f.layout.name, f.format.name)):
-            resampler = av.AudioResampler("flt", self._layout, self.rate, size, threads=1)
+        runs = groupby(frames, attrgetter("sample_rate", "layout.name", "format.name"))
+        for (_, _, kind), alike in runs:
+            # Lossy codecs give planes of floats, which then need no conversion. PyAV misreads
+            # a frame of many planes.
+            goal = "fltp" if kind == "fltp" and self.channels <= 2 else "flt"
+            resampler = av.AudioResampler(goal, self._layout, self.rate, threads=1)
             for frame in chain(_joined(alike, size), [None]):
                 yield from resampler.resample(frame)
 

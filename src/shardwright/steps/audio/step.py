@@ -1,7 +1,7 @@
 """The step `audio`."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +17,21 @@ from shardwright.steps.audio.decode import Block, Sound
 from shardwright.steps.audio.encode import Encoding, encode
 from shardwright.steps.audio.settings import Audio
 from shardwright.steps.audio.spools import Spools
-from shardwright.steps.recordings import WHOLE, BadPiece, Clip, RecordingStep, Span, own_extension
+from shardwright.steps.recordings import (
+    WHOLE,
+    BadPiece,
+    Clip,
+    RecordingStep,
+    Result,
+    Span,
+    Task,
+    own_extension,
+)
+from shardwright.steps.workers import Workers
 
 MADE_QUIETER = "{n} <sound|sounds> went past full scale, and <was|were> made quieter to fit."
+BYTES_WORTH_PROCESSES = 2 << 20
+"""Less sound than this is converted before they have started."""
 
 
 class AudioStep(RecordingStep[Audio]):
@@ -27,7 +39,26 @@ class AudioStep(RecordingStep[Audio]):
 
     def __init__(self, settings: Audio, context: Context) -> None:
         super().__init__(settings, context)
-        self._spools = Spools()
+        self._bytes_seen = 0
+
+    @cached_property
+    def _spools(self) -> Spools:
+        return Spools()
+
+    @cached_property
+    def _workers(self) -> Workers[Task, Result]:
+        copy = AudioStep(self.settings, Context())
+        copy.cut = None
+        return Workers(self.context.threads, copy.attempt, "the step `audio`")
+
+    def results(self, tasks: Iterable[Task], rows: pa.RecordBatch) -> Iterator[Result]:
+        """Whole files go to processes: PyAV takes the GIL for each frame, and frames of sound are
+        short. Pieces stay with threads, which share the decoding of a recording."""
+        self._bytes_seen += rows[self.settings.column].nbytes
+        is_little = len(rows) < 2 or self._bytes_seen < BYTES_WORTH_PROCESSES
+        if self.cut or is_little or self.context.threads == 1:
+            return super().results(tasks, rows)
+        return self._workers.map(map(_picklable, tasks))
 
     def extension(self, field: pa.Field) -> str | None:
         changes = self.cut or self.settings.sample_rate or self.settings.mono
@@ -80,6 +111,10 @@ class AudioStep(RecordingStep[Audio]):
                 # Column by column is several times quicker than `mean`.
                 block = reduce(np.add, np.hsplit(block, channels)) / channels
             yield block
+
+
+def _picklable(task: Task) -> Task:
+    return task._replace(data=bytes(task.data)) if isinstance(task.data, memoryview) else task
 
 
 def _encode(blocks: Callable[[], Iterable[Block]], rate: int, goal: Encoding) -> Clip:

@@ -17,7 +17,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import cycle
 from typing import Any, TypeVar
 
-from shardwright.steps.workers import end_with_parent
+from shardwright.steps.workers import do_work, start_worker
 from shardwright.util.errors import BuildError
 from shardwright.util.threads import ahead
 
@@ -27,8 +27,6 @@ R = TypeVar("R")
 FORK = multiprocessing.get_context("fork")
 AHEAD = 4
 """Items that are under way for each process."""
-
-_work: Callable[[Any], Any]
 
 
 @contextmanager
@@ -66,11 +64,9 @@ def _take(slot: int) -> Any:
 
 
 def _start(work: Callable[[Any], Any]) -> None:
-    global _work
-    _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the job ends its processes
-    end_with_parent()
+    start_worker(work)
 
 
 def _run(slot: int) -> int:
-    return _put(slot, _work(_take(slot)))
+    return _put(slot, do_work(_take(slot)))

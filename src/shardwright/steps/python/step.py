@@ -24,7 +24,7 @@ from shardwright.steps.python.calls import Caller, CallResult, Check, SampleOrig
 from shardwright.steps.python.inference import guess_field
 from shardwright.steps.python.settings import Python, files_of
 from shardwright.steps.rowwise import Dropped, drop_each, in_multiples, in_pieces
-from shardwright.steps.workers import Block, Done, Workers
+from shardwright.steps.workers import Workers
 from shardwright.util.errors import BuildError
 
 ROWS_AT_ONCE, BLOCK_ROWS = 1024, 256
@@ -36,6 +36,10 @@ HINTS = {
     "`file.getvalue()`.",
     "torch": "Return a NumPy array: `tensor.detach().cpu().numpy()`.",
 }
+
+Block = tuple[str, int, pa.RecordBatch]
+"""Its input's name, its number there, and its rows."""
+Done = tuple[list[pa.RecordBatch], Ledger]
 
 
 class PythonStep(Step[Python]):
@@ -75,17 +79,18 @@ class PythonStep(Step[Python]):
         size = self.settings.batch_size or 1
         size *= max(1, BLOCK_ROWS // size)
         pieces = in_pieces(in_multiples(batches, size), size)
-        blocks = ((ledger.input_name, number, rows) for number, rows in enumerate(pieces))
+        compact = (pa.concat_batches([rows]) for rows in pieces)  # a slice takes its buffer along
+        blocks = ((ledger.input_name, number, rows) for number, rows in enumerate(compact))
         done = map(self._block, blocks) if self.context.threads == 1 else self._workers.map(blocks)
         for made, account in done:
             ledger.absorb(account)
             yield from made
 
     @cached_property
-    def _workers(self) -> Workers:
+    def _workers(self) -> Workers[Block, Done]:
         copy = PythonStep(self.settings, self.context)
         copy.schema, copy.repeat, copy.triable = self.schema, self.repeat, self.triable
-        return Workers(self.context.threads, copy._block)
+        return Workers(self.context.threads, copy._block, "a `python` step with `all_cores`")
 
     def _block(self, block: Block) -> Done:
         """Convert a block. It starts afresh as an input does, so any process gives the same."""
