@@ -217,9 +217,11 @@ def test_the_quick_form_gives_autotokenizers_ids(tmp_path, monkeypatch, name):
     text = st.lists(st.sampled_from(pieces) | st.characters(max_codepoint=127)).map("".join)
 
     @given(st.lists(text, min_size=5))
+    @example([])
     @example([*normalization.corpus(0, 5).decode().splitlines(), string.printable[:95], "a " * 600])
     def same_ids(texts):
-        assert quick.encode(texts) == auto(texts).input_ids
+        ids = quick.encode(pa.array(texts, pa.string())).to_pylist()
+        assert ids == [auto(text).input_ids for text in texts]
 
     same_ids()
 

@@ -4,6 +4,7 @@ import gzip
 import json
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,7 +13,7 @@ from sacremoses import MosesTokenizer
 from shardwright.cli.demo.normalization import corpus
 from shardwright.formats.google_tn import read as source
 from shardwright.formats.google_tn import sentences
-from shardwright.formats.google_tn.instances import BACKWARD, FORWARD, strings
+from shardwright.formats.google_tn.instances import BACKWARD, FORWARD, Tokens
 from shardwright.formats.google_tn.moses import moses_for
 from shardwright.formats.google_tn.settings import ENGLISH_CLASSES
 from shardwright.util.errors import BuildError
@@ -69,9 +70,12 @@ def test_worked_examples(project):
 
 
 def test_a_wider_span_speaks_silence_only_going_forward():
-    tokens = sentences.parse_sentence(EXAMPLES["B"].encode().split(b"<eos>")[0], 1, ENGLISH_CLASSES)
+    data = EXAMPLES["B"].encode().split(b"<eos>")[0]
+    parsed, _ = sentences.parse_tokens([sentences.Sentence(data, 1, 0)], ENGLISH_CLASSES)
+    tokens, span = Tokens(parsed, "en"), (np.array([0, 0]), np.array([3, 3]))
     forward, backward = (
-        strings(tokens, 0, 3, d, moses_for("en").words) for d in (FORWARD, BACKWARD)
+        tuple(texts[0].as_py() for texts in tokens.strings(direction, *span).values())
+        for direction in (FORWARD, BACKWARD)
     )
     date = "On may third nineteen ninety eight"
     assert forward[::2] == (marked("1 [On May 3 , 1998 ,] Ann 's cafe"), f"{date} ,")

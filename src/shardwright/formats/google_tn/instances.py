@@ -7,13 +7,21 @@ written to spoken, and 0 for the reverse. `semiotic_class_id` is the class's pla
 """
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from itertools import groupby
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from shardwright.core.recipes import spans
+from shardwright.core.samples.columns import as_mask
+from shardwright.core.samples.nested import lists_of
 from shardwright.formats.google_tn.moses import moses_for
-from shardwright.formats.google_tn.sentences import BadSentence, Token, parse_sentence
+from shardwright.formats.google_tn.sentences import Rejection, Sentence, parse_tokens
 
 BACKWARD, FORWARD = 0, 1
 DIRECTIONS = {"tn": [FORWARD], "itn": [BACKWARD], "joint": [BACKWARD, FORWARD]}
@@ -21,92 +29,94 @@ DIRECTION_NAMES = {FORWARD: "tn", BACKWARD: "itn"}
 SILENT, AS_WRITTEN = "sil", "<self>"
 CONTEXT = 3
 
-Words = Callable[[str], list[str]]
-
-
-class Instance(NamedTuple):
-    line: int
-    variant: str
-    """Tells apart the instances of one line."""
-    input: str
-    input_center: str
-    target: str
-    direction: int
-    semiotic_class_id: int
+Places = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
 class InstanceMaker:
-    """All that a worker process needs to convert any of one file's sentences."""
+    """All that a worker process needs to convert any sentences."""
 
     mode: str
     lang: str
     augment: bool
-    class_ids: dict[str, int]
+    classes: Sequence[str]
 
-    def of_block(
-        self, block: Sequence[tuple[bytes, int, int]]
-    ) -> tuple[list[Instance], list[tuple[int, str]]]:
-        """Make the instances of some sentences, each given as its text, line and seed.
-
-        It also gives the line and the reason of each sentence that is rejected.
-        """
-        words = cache(moses_for(self.lang).words)
-        instances: list[Instance] = []
-        rejected = []
-        for data, line, seed in block:
-            try:
-                tokens = parse_sentence(data, line, self.class_ids)
-            except BadSentence as error:
-                rejected.append(error.args)
-            else:
-                instances += self._of_sentence(tokens, seed, words)
-        return instances, rejected
-
-    def _of_sentence(self, tokens: list[Token], seed: int, words: Words) -> Iterator[Instance]:
-        chance = random.Random(seed) if self.augment else None
-        for at, token in enumerate(tokens):
-            if token.spoken in (SILENT, AS_WRITTEN):
-                continue
-            for direction in DIRECTIONS[self.mode]:
-                name = DIRECTION_NAMES[direction]
-                spans = {name: (at, at + 1)}
-                if chance:
-                    left = 2 if chance.random() < 0.5 else 1
-                    right = 2 if chance.random() < 0.5 else 1
-                    spans[f"{name}-augmented"] = max(at - left, 0), at + 1 + right
-                for variant, (start, stop) in spans.items():
-                    texts = strings(tokens, start, stop, direction, words)
-                    kind = self.class_ids[token.kind]
-                    yield Instance(token.line, variant, *texts, direction, kind)
+    def of_block(self, sentences: Sequence[Sentence]) -> tuple[pa.RecordBatch, list[Rejection]]:
+        """Make the instances. Each has its token's `line`, and a `variant` that tells it from the
+        others of that line."""
+        parsed, rejected = parse_tokens(sentences, self.classes)
+        tokens, directions = Tokens(parsed, self.lang), DIRECTIONS[self.mode]
+        at = tokens.centers
+        widths = {"": np.zeros((len(directions), 2, len(at)), np.int64)}
+        if self.augment:
+            seeds = [(n, sentences[n].seed) for n in parsed["sentence"].take(at).to_pylist()]
+            widths["-augmented"] = _random_widths(seeds, len(directions))
+        made = []
+        for number, direction in enumerate(directions):
+            for ending, width in widths.items():
+                left, right = width[number]
+                values = tokens.strings(direction, at - left, at + 1 + right) | {
+                    "direction": np.full(len(at), direction),
+                    "semiotic_class_id": parsed["class"].take(at),
+                    "line": parsed["line"].take(at),
+                    "variant": pa.repeat(DIRECTION_NAMES[direction] + ending, len(at)),
+                }
+                made.append(pa.record_batch(values))
+        by_token = np.arange(len(made) * len(at)).reshape(len(made), len(at)).T.ravel()
+        return pa.concat_batches(made).take(by_token), rejected
 
 
-def strings(
-    tokens: list[Token], start: int, stop: int, direction: int, words: Words
-) -> tuple[str, str, str]:
-    """Make the input, its centre and the target, for the span `tokens[start:stop]`."""
-    before, after = tokens[max(start - CONTEXT, 0) : start], tokens[stop : stop + CONTEXT]
-    span = tokens[start:stop]
-    if direction == BACKWARD:
-        span = [token for token in span if token.spoken != SILENT]
-    written = " ".join(words(_written(span)))
-    spoken = " ".join(words(" ".join([_spoken(token, token.written) for token in span])))
-    if direction == FORWARD:
-        left, right = words(_written(before))[-CONTEXT:], words(_written(after))[:CONTEXT]
-        center, target = written, spoken
-    else:
-        left, right = ([_spoken(token, "") for token in side] for side in (before, after))
-        center, target = spoken, written
-    middle = [center] if center else []
-    pieces = [str(direction), *left, "<extra_id_0>", *middle, "<extra_id_1>", *right]
-    return " ".join(pieces).strip(), center, target
+def _random_widths(seeds: list[tuple[int, int]], directions: int) -> Places:
+    """Draw how many tokens to add, by direction, side and centre. `seeds` has the number and the
+    seed of each centre's sentence."""
+    draws = []
+    for (_, seed), centers in groupby(seeds):
+        chance = random.Random(seed)
+        draws += [chance.random() for _ in centers for _ in range(2 * directions)]
+    return np.where(np.reshape(draws, (-1, directions, 2)) < 0.5, 2, 1).transpose(1, 2, 0)
 
 
-def _written(tokens: list[Token]) -> str:
-    return " ".join([token.written for token in tokens])
+class Tokens:
+    """Parsed sentences. Each token that is not silent or spoken as written is a centre."""
 
+    def __init__(self, parsed: pa.RecordBatch, lang: str) -> None:
+        self._written, spoken = parsed["written"], parsed["spoken"]
+        self._is_silent = pc.equal(spoken, SILENT)
+        is_plain = pc.or_(self._is_silent, pc.equal(spoken, AS_WRITTEN))
+        self._spoken = pc.if_else(is_plain, self._written, spoken)
+        self._words = cache(moses_for(lang).words)
+        self.centers = np.flatnonzero(~as_mask(is_plain))
+        owners = parsed["sentence"].to_numpy()
+        self._edges = [owners.searchsorted(owners[self.centers], at) for at in ("left", "right")]
 
-def _spoken(token: Token, if_silent: str) -> str:
-    if token.spoken == SILENT:
-        return if_silent
-    return token.written if token.spoken == AS_WRITTEN else token.spoken
+    def strings(self, direction: int, starts: Places, stops: Places) -> dict[str, pa.Array]:
+        """Make the input, its centre and the target, for a span of tokens around each centre."""
+        before, after = (starts - CONTEXT, starts), (stops, stops + CONTEXT)
+        if direction == FORWARD:
+            forms = self._written, self._spoken
+            left = self._split(self._joined(self._written, *before), slice(-CONTEXT, None))
+            right = self._split(self._joined(self._written, *after), slice(CONTEXT))
+        else:
+            forms = self._silenced(self._spoken), self._silenced(self._written)
+            left, right = (self._joined(forms[0], *side) for side in (before, after))
+        center, target = (self._split(self._joined(form, starts, stops)) for form in forms)
+        pieces = str(direction), left, "<extra_id_0>", center, "<extra_id_1>", right
+        text = pc.binary_join_element_wise(*pieces, " ", null_handling="skip")
+        texts = pc.utf8_rtrim_whitespace(text), center.fill_null(""), target.fill_null("")
+        return dict(zip(("input", "input_center", "target"), texts, strict=True))
+
+    def _silenced(self, form: pa.Array) -> pa.Array:
+        return pc.if_else(self._is_silent, "", form)
+
+    def _joined(self, form: pa.Array, starts: Places, stops: Places) -> pa.Array:
+        """Join the tokens of each span, as far as its centre's sentence goes. None make a null."""
+        starts, stops = starts.clip(*self._edges), stops.clip(*self._edges)
+        counts = stops - starts
+        texts = pc.binary_join(lists_of(counts, form.take(spans(starts, counts))), " ")
+        return pc.if_else(counts > 0, texts, None)
+
+    def _split(self, texts: pa.Array, kept: slice = slice(None)) -> pa.Array:
+        """Put single spaces between the words that Moses finds. No words make a null."""
+        distinct = texts.dictionary_encode()
+        split = [" ".join(self._words(t)[kept]) or None for t in distinct.dictionary.to_pylist()]
+        return pa.array(split, pa.string()).take(distinct.indices)

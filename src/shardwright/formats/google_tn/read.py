@@ -3,32 +3,33 @@
 import os
 import random
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import chain
-from typing import IO, TypeVar
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
-from joblib import Parallel, delayed
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from shardwright.core.bounds import Bounds
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
 from shardwright.core.samples.notes import Notes
 from shardwright.core.source import Source
 from shardwright.core.text_stream import BLOCK_BYTES, TextStream
 from shardwright.formats.google_tn.instances import InstanceMaker
-from shardwright.formats.google_tn.sentences import find_sentences
+from shardwright.formats.google_tn.sentences import Rejection, Sentence, find_sentences
 from shardwright.formats.google_tn.settings import GoogleTn
 from shardwright.storage.inputs.input import Input
+from shardwright.util.processes import Workers
 
 BLOCK_SENTENCES = 4096
-FEWEST_PARALLEL_BLOCKS = 8
+FEWEST_PARALLEL_BLOCKS = 16
 """Fewer are done before worker processes have started."""
-BLOCKS_AHEAD = 16
-"""How far each worker may run ahead of the steps."""
 
-T = TypeVar("T")
+Made = tuple[pa.RecordBatch, list[Rejection]]
 
 
 class GoogleTnSource(Source[GoogleTn, None]):
@@ -52,20 +53,18 @@ class GoogleTnSource(Source[GoogleTn, None]):
         )
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
-        settings = self.settings
-        class_ids = {name: number for number, name in enumerate(settings.classes)}
-        maker = InstanceMaker(settings.mode, settings.lang, settings.augment, class_ids)
-        stream = TextStream(item.path, settings.encoding)
+        stream = TextStream(item.path, self.settings.encoding)
         with tempfile.TemporaryFile() as text:  # as plain UTF-8, which can be read in any order
             text.writelines(stream)
             text.seek(0)
-            sentences = self._sentences(item, text)
-            for instances, rejected in self._each_block(maker.of_block, sentences, text):
+            for instances, rejected in self._instances(self._sentences(item, text), text):
                 for line, reason in rejected:
                     ledger.reject_unread(line, columns.row_key(item.name, line), reason)
-                arrays = [pa.array([getattr(i, f.name) for i in instances], f.type) for f in schema]
-                keys = [f"{columns.row_key(item.name, i.line)}-{i.variant}" for i in instances]
-                yield columns.make_batch(schema, arrays, keys, [i.line for i in instances])
+                arrays = [instances[field.name].cast(field.type) for field in schema]
+                lines = instances["line"].to_numpy()
+                keys = columns.row_keys(item.name, lines)
+                keys = pc.binary_join_element_wise(keys, instances["variant"], "-")
+                yield columns.make_batch(schema, arrays, keys, lines)
         if stream.warning:
             ledger.warn(stream.warning)
 
@@ -80,24 +79,24 @@ class GoogleTnSource(Source[GoogleTn, None]):
             return sentences
         return sentences[np.argsort(sentences[:, -1], kind="stable")]
 
-    def _each_block(
-        self,
-        work: Callable[[list[tuple[bytes, int, int]]], T],
-        sentences: NDArray[np.int64],
-        text: IO[bytes],
-    ) -> Iterator[T]:
-        """Apply `work` to each block of sentences in turn, in worker processes if that pays."""
+    def _instances(self, sentences: NDArray[np.int64], text: IO[bytes]) -> Iterator[Made]:
+        """Convert each block of sentences in turn, in worker processes if that pays."""
 
-        def loaded(block: NDArray[np.int64]) -> list[tuple[bytes, int, int]]:
-            file = text.fileno()
-            return [(os.pread(file, size, at), n, seed) for at, size, n, seed in block.tolist()]
+        def loaded(block: NDArray[np.int64]) -> list[Sentence]:
+            file, rows = text.fileno(), block.tolist()
+            return [Sentence(os.pread(file, size, at), line, seed) for at, size, line, seed in rows]
 
-        blocks = np.split(sentences, range(BLOCK_SENTENCES, len(sentences), BLOCK_SENTENCES))
-        threads = self.context.threads
-        if threads == 1 or len(blocks) < FEWEST_PARALLEL_BLOCKS:
-            yield from (work(loaded(block)) for block in blocks)
-            return
-        workers = Parallel(threads, return_as="generator", batch_size=1)
-        for start in range(0, len(blocks), BLOCKS_AHEAD * threads):
-            some = blocks[start : start + BLOCKS_AHEAD * threads]
-            yield from workers(delayed(work)(loaded(block)) for block in some)
+        ranges = Bounds(BLOCK_SENTENCES, columns.BATCH_BYTES).ranges(sentences[:, 1])
+        blocks = [sentences[start:stop] for start, stop in ranges]
+        if self.context.threads == 1 or len(blocks) < FEWEST_PARALLEL_BLOCKS:
+            return map(self._maker.of_block, map(loaded, blocks))
+        return self._workers.map(map(loaded, blocks))
+
+    @cached_property
+    def _maker(self) -> InstanceMaker:
+        settings = self.settings
+        return InstanceMaker(settings.mode, settings.lang, settings.augment, settings.classes)
+
+    @cached_property
+    def _workers(self) -> Workers[Sequence[Sentence], Made]:
+        return Workers(self.context.threads, self._maker.of_block, "the source `google_tn`")

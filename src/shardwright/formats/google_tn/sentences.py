@@ -1,10 +1,15 @@
 """Finds and parses the sentences of a corpus file: one token a line, `<eos>` after the last."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardwright.core.recipes import spans
+from shardwright.core.samples.nested import items_of
 from shardwright.util.errors import BadFile
 
 MAX_SENTENCE_BYTES = 16 << 20
@@ -20,16 +25,14 @@ class SentenceSpan(NamedTuple):
     line: int
 
 
-@dataclass(slots=True)
-class Token:
+class Sentence(NamedTuple):
+    data: bytes
     line: int
-    kind: str
-    written: str
-    spoken: str
+    seed: int
 
 
-class BadSentence(Exception):
-    """The arguments are the number of the line at fault, and the reason for the rejection."""
+Rejection = tuple[int, str]
+"""The number of a sentence's first faulty line, and the reason."""
 
 
 def find_sentences(blocks: Iterable[bytes]) -> Iterator[SentenceSpan]:
@@ -55,22 +58,50 @@ def find_sentences(blocks: Iterable[bytes]) -> Iterator[SentenceSpan]:
         yield SentenceSpan(offset, len(text), line)
 
 
-def parse_sentence(data: bytes, first_line: int, classes: Container[str]) -> list[Token]:
-    """Cut a sentence into tokens. There is no quoting, and nothing within a line is trimmed."""
-    try:
-        text = data.decode()
-    except UnicodeDecodeError as error:
-        line = first_line + data.count(b"\n", 0, error.start)
-        raise BadSentence(line, f"not UTF-8: line {line}") from None
-    tokens = []
-    for line, row in enumerate(text.split("\n"), first_line):
-        fields = row.strip().split("\t")
-        if len(fields) == 3 and fields[0] in classes:
-            tokens.append(Token(line, *fields))
-        elif len(fields) == 3:
-            problem = f"line {line} has {fields[0][:40]!r}, which `source.classes` does not list"
-            raise BadSentence(line, f"unknown class: {problem}")
-        elif fields != [""]:
-            problem = f"line {line} should have 3 fields, not {len(fields)}: {row.strip()[:80]!r}"
-            raise BadSentence(line, f"malformed line: {problem}")
-    return tokens
+def parse_tokens(
+    sentences: Sequence[Sentence], classes: Sequence[str]
+) -> tuple[pa.RecordBatch, list[Rejection]]:
+    """Cut sentences into tokens. There is no quoting, and nothing within a line is trimmed.
+
+    A token has the number of its `sentence`, its `line`, the number of its `class`, and its
+    `written` and `spoken` forms. A rejected sentence gives none.
+    """
+    texts, rejected = _decoded(sentences)
+    counts, rows = items_of(pc.split_pattern(texts, "\n"))
+    owners = np.repeat(np.arange(len(sentences)), counts)
+    lines = spans(np.array([sentence.line for sentence in sentences], np.int64), counts)
+    rows = pc.utf8_trim_whitespace(rows)
+    widths, fields = items_of(pc.split_pattern(rows, "\t"))
+    firsts = np.cumsum(widths) - widths
+    kinds = pc.index_in(fields.take(firsts), pa.array(classes)).fill_null(-1).to_numpy()
+
+    is_token = (widths == 3) & (kinds >= 0)
+    for at in np.flatnonzero(~is_token & (pc.binary_length(rows).to_numpy() > 0)).tolist():
+        if owners[at] not in rejected:
+            rejected[owners[at]] = _rejection(int(lines[at]), rows[at].as_py())
+    kept = np.flatnonzero(is_token & ~np.isin(owners, list(rejected)))
+    tokens = {"sentence": owners[kept], "line": lines[kept], "class": kinds[kept]}
+    forms = {"written": fields.take(firsts[kept] + 1), "spoken": fields.take(firsts[kept] + 2)}
+    return pa.record_batch(tokens | forms), [rejected[number] for number in sorted(rejected)]
+
+
+def _decoded(sentences: Sequence[Sentence]) -> tuple[pa.Array, dict[int, Rejection]]:
+    """Return each one's text, which is empty where it is not UTF-8, and what to say of those."""
+    texts, rejected = [], {}
+    for number, (data, first_line, _) in enumerate(sentences):
+        try:
+            texts.append(data.decode())
+        except UnicodeDecodeError as error:
+            line = first_line + data.count(b"\n", 0, error.start)
+            texts.append("")
+            rejected[number] = line, f"not UTF-8: line {line}"
+    return pa.array(texts, pa.string()), rejected
+
+
+def _rejection(line: int, row: str) -> Rejection:
+    kind, *forms = row.split("\t")
+    if len(forms) == 2:
+        problem = f"has {kind[:40]!r}, which `source.classes` does not list"
+        return line, f"unknown class: line {line} {problem}"
+    problem = f"should have 3 fields, not {1 + len(forms)}: {row[:80]!r}"
+    return line, f"malformed line: line {line} {problem}"

@@ -27,7 +27,7 @@ from shardwright.steps.recordings import (
     Task,
     own_extension,
 )
-from shardwright.steps.workers import Workers
+from shardwright.util.processes import Workers
 
 MADE_QUIETER = "{n} <sound|sounds> went past full scale, and <was|were> made quieter to fit."
 BYTES_WORTH_PROCESSES = 2 << 20

@@ -17,8 +17,8 @@ from contextlib import ExitStack, contextmanager
 from itertools import cycle
 from typing import Any, TypeVar
 
-from shardwright.steps.workers import do_work, start_worker
 from shardwright.util.errors import BuildError
+from shardwright.util.processes import do_work, start_worker
 from shardwright.util.threads import ahead
 
 T = TypeVar("T")

@@ -24,8 +24,8 @@ from shardwright.steps.python.calls import Caller, CallResult, Check, SampleOrig
 from shardwright.steps.python.inference import guess_field
 from shardwright.steps.python.settings import Python, files_of
 from shardwright.steps.rowwise import Dropped, drop_each, in_multiples, in_pieces
-from shardwright.steps.workers import Workers
 from shardwright.util.errors import BuildError
+from shardwright.util.processes import Workers
 
 ROWS_AT_ONCE, BLOCK_ROWS = 1024, 256
 # Types are inferred from the first samples: until there are so many results, calls or bytes.

@@ -176,8 +176,7 @@ class TokenizeStep(Step[Tokenize]):
 def _ids(texts: pa.Array, encode: Encode) -> pa.Array:
     """Encode each distinct text once, since short texts repeat."""
     distinct = texts.cast(pa.string()).dictionary_encode()
-    ids = pa.array(encode(distinct.dictionary.to_pylist()), MATRIX.value_type)
-    return ids.take(distinct.indices)
+    return encode(distinct.dictionary).take(distinct.indices)
 
 
 def _is_tensor(field: pa.Field) -> bool:

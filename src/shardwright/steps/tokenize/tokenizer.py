@@ -9,16 +9,23 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
-from itertools import chain, takewhile
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardwright.core.samples.nested import lists_of
 from shardwright.steps.tokenize.settings import BATCH_LIBRARIES
 from shardwright.util.errors import BuildError
 from shardwright.util.files import read_json_object, write_json
 
-Encode = Callable[[list[str]], list[list[int]]]
+Encode = Callable[[pa.Array], pa.Array]
+"""From texts to lists of ids."""
 
+ID_LISTS = pa.list_(pa.int32())
 BACKEND, PROPERTIES = "backend.json", "tokenizer-facts.json"
 """Both lie beside the model's folder, in its cache entry."""
 CHARACTER_MAPS = ("Precompiled", "BertNormalizer")
@@ -81,7 +88,8 @@ def convert_tokenizer(folder: Path, name: str) -> None:
         "words_stand_alone": _words_stand_alone(json.loads(saved)),
         "chat": _chat_properties(auto),
     }
-    if _from_backend(folder, properties).encode(PROBES) == _from_auto(auto).encode(PROBES):
+    probes = pa.array(PROBES)
+    if _from_backend(folder, properties).encode(probes) == _from_auto(auto).encode(probes):
         write_json(folder.with_name(PROPERTIES), properties)
 
 
@@ -180,17 +188,27 @@ def _word_by_word(backend: Any) -> Encode:
     ids: dict[str, list[int]] = {}
     held = 0
 
-    def encode(texts: list[str]) -> list[list[int]]:
+    def ids_of(words: list[str]) -> list[list[int]]:
         nonlocal held
         if held > REMEMBERED_CHARACTERS:
             ids.clear()
             held = 0
-        split = [t.split() if t.isascii() and t.isprintable() else [t] for t in texts]
-        new = list(set(chain.from_iterable(split)).difference(ids))
+        new = [word for word in words if word not in ids]
         encodings = backend.encode_batch_fast(new, add_special_tokens=False)
         ids.update((word, encoding.ids) for word, encoding in zip(new, encodings, strict=True))
         held += sum(map(len, new))
-        return [[*before, *chain.from_iterable(map(ids.__getitem__, s)), *after] for s in split]
+        return [ids[word] for word in words]
+
+    def encode(texts: pa.Array) -> pa.Array:
+        whole = lists_of(np.ones(len(texts), np.int64), texts)
+        split = pc.if_else(pc.ascii_is_printable(texts), pc.split_pattern(texts, " "), whole)
+        edges, words = split.offsets.to_numpy(), split.values.dictionary_encode()
+        table = pa.array([before, after, *ids_of(words.dictionary.to_pylist())], ID_LISTS)
+        # Rows 0 and 1 of the table go around each text's words.
+        around = np.repeat(edges, 2)[1:-1], np.tile([0, 1], len(texts))
+        pieces = table.take(np.insert(words.indices.to_numpy() + 2, *around))
+        offsets = pieces.offsets.take(edges + 2 * np.arange(len(edges)))
+        return pa.ListArray.from_arrays(offsets, pieces.values)
 
     return encode
 
@@ -211,8 +229,9 @@ def _plain(backend: Any, split_special_tokens: bool) -> Any:
 def _from_backend(folder: Path, properties: BackendProperties) -> Tokenizer:
     backend = _plain(_saved_backend(folder), properties["split_special_tokens"])
 
-    def whole_texts(texts: list[str]) -> list[list[int]]:
-        return [encoding.ids for encoding in backend.encode_batch_fast(texts)]
+    def whole_texts(texts: pa.Array) -> pa.Array:
+        encodings = backend.encode_batch_fast(texts.to_pylist())
+        return pa.array([encoding.ids for encoding in encodings], ID_LISTS)
 
     encode = _word_by_word(backend) if properties["words_stand_alone"] else whole_texts
     return Tokenizer(encode, encode, properties["pad_id"], properties["end_id"])
@@ -220,7 +239,11 @@ def _from_backend(folder: Path, properties: BackendProperties) -> Tokenizer:
 
 def _from_auto(auto: Any) -> Tokenizer:
     def encoder(side: str) -> Encode:
-        return lambda texts: auto(**{side: texts}, verbose=False)["input_ids"] if texts else []
+        def encode(texts: pa.Array) -> pa.Array:
+            ids = auto(**{side: texts.to_pylist()}, verbose=False)["input_ids"] if texts else []
+            return pa.array(ids, ID_LISTS)
+
+        return encode
 
     # A translation model has a target side of its own, once it knows the target language.
     target_side = "text_target" if getattr(auto, "tgt_lang", True) else "text"
