@@ -39,7 +39,8 @@ def test_the_index_is_true_wherever_a_batch_ends(tmp_path_factory, sizes, step):
     tar = Tar(path)
     for start in range(0, len(sizes), step):
         own = sizes[start : start + step]
-        tar.write(names[start : start + step], np.array(own), ([b"x" * size] for size in own))
+        framing, _ = tar.add(np.array(names[start : start + step]), np.array(own))
+        tar.sink.writelines(before + b"x" * size for before, size in zip(framing, own, strict=True))
     tar.finish()
     assert path.with_suffix(".idx").read_bytes() == true_index(path.read_bytes())
     with tarfile.open(path) as theirs:
@@ -110,6 +111,6 @@ def test_a_shuffle_opens_each_file_once_and_also_works_with_few_open(tmp_path, m
     assert 6 <= sum(path.endswith(".zip") for path in opened) <= 12
     monkeypatch.setattr(open_files.resource, "getrlimit", lambda _: (4, 4))
     monkeypatch.setattr(merge, "LOOKED_UP", Bounds(7, 200_000))
-    for name, value in {"FILES_AT_ONCE": 3, "LARGEST_READ": 1000}.items():
+    for name, value in {"FILES_AT_ONCE": 3, "READ_AHEAD": 1}.items():
         monkeypatch.setattr(merge, name, value)
     assert build("cramped") == roomy

@@ -41,10 +41,21 @@ def test_no_byte_depends_on_where_a_block_ends(tmp_path_factory, block, steps):
             size %= 40 * block + 1
             expected += (data := DATA[size : 2 * size])
             if how == "copy":
-                file.copy(source.fileno(), size, size)
+                assert file.copy(source.fileno(), size, size) == zlib.crc32(data)
             else:
                 getattr(file, how)(data if how == "write" else [data[:block], data[block:]])
         assert_true(file.finish(), folder / "a", expected)
+
+
+def test_a_copy_outlasts_short_reads_and_tells_of_an_early_end(tmp_path, monkeypatch):
+    read = os.preadv
+    monkeypatch.setattr(os, "preadv", lambda file, spaces, at: read(file, [spaces[0][:7]], at))
+    (tmp_path / "source").write_bytes(DATA[:100])
+    file = sink.Sink(tmp_path / "a")
+    with (tmp_path / "source").open("rb") as source:
+        assert file.copy(source.fileno(), 10, 90) == zlib.crc32(DATA[10:100])
+        assert sink.Sink(tmp_path / "b").copy(source.fileno(), 10, 91) is None
+    assert_true(file.finish(), tmp_path / "a", DATA[10:100])
 
 
 @pytest.mark.parametrize("fault", ["refuses the flag", "refuses the write", "writes short"])

@@ -48,7 +48,7 @@ class ByteRanges(dict[int, ByteRange]):
         ]
 
 
-def inflate(deflated: bytes, length: int) -> memoryview | None:
+def inflate(deflated: Bytes, length: int) -> memoryview | None:
     """Inflate a raw deflate stream to `length` bytes, above 0. Returns None if that fails.
 
     On images, libdeflate is about twice as fast as zlib, and three times as fast as ISA-L.

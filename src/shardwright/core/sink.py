@@ -17,6 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from deflate import crc32
+from isal.isal_zlib import crc32_combine
 from xxhash import xxh3_128
 
 from shardwright.storage.cache.data_file import FileInfo
@@ -49,33 +50,39 @@ class Sink:
         self._crc32 = self._bytes = 0
 
     def write(self, data: Bytes) -> None:
-        rest = memoryview(data).cast("B")
-        while self._block.tell() + len(rest) >= len(self._block):
-            room = len(self._block) - self._block.tell()
-            self._block.write(rest[:room])
-            self._hand_over()
-            rest = rest[room:]
-        self._block.write(rest)
+        self._crc32 = crc32(data, self._crc32)
+        try:
+            self._block.write(data)
+        except ValueError:  # it does not fit, and nothing of it was taken
+            rest = memoryview(data).cast("B")
+            while rest:
+                space = self._space(len(rest))
+                space[:], rest = rest[: len(space)], rest[len(space) :]
 
     def writelines(self, pieces: Iterable[Bytes]) -> None:
         for piece in pieces:
-            try:
-                self._block.write(piece)
-            except ValueError:  # it does not fit, and nothing of it was taken
-                self.write(piece)
+            self.write(piece)
 
-    def copy(self, descriptor: int, offset: int, length: int) -> bool:
-        """Append a range of another file. Returns False if that ends early."""
-        while length:
-            if (start := self._block.tell()) == len(self._block):
-                self._hand_over()
-                continue
-            count = os.preadv(descriptor, [memoryview(self._block)[start : start + length]], offset)
-            if not count:
-                return False
-            self._block.seek(start + count)
-            offset, length = offset + count, length - count
-        return True
+    def copy(self, descriptor: int, offset: int, length: int) -> int | None:
+        """Append a range of another file. Returns its CRC, or None if that file ends early."""
+        crc, stop = 0, offset + length
+        while offset < stop:
+            space = self._space(stop - offset)
+            while space:  # a network file system may give less than was asked for
+                if not (count := os.preadv(descriptor, [space], offset)):
+                    return None
+                crc, offset, space = crc32(space[:count], crc), offset + count, space[count:]
+        self._crc32 = crc32_combine(self._crc32, crc, length)
+        return crc
+
+    def _space(self, wanted: int) -> memoryview:
+        """Append up to so many bytes, and return them for the caller to fill."""
+        if self._block.tell() == len(self._block):
+            self._hand_over()
+        start = self._block.tell()
+        space = memoryview(self._block)[start : start + wanted]
+        self._block.seek(start + len(space))
+        return space
 
     def finish(self, **beside: FileInfo) -> FileInfo:
         """Write the rest, close the file, and return its size and checksums.
@@ -108,7 +115,6 @@ class Sink:
         """Count the current block. Returns what it holds, and its offset in the file."""
         block, offset = memoryview(self._block)[: self._block.tell()], self._bytes
         self._bytes += len(block)
-        self._crc32 = crc32(block, self._crc32)
         return block, offset
 
     def _hand_over(self) -> None:

@@ -64,6 +64,8 @@ def _preload(build: Build) -> Iterator[bool]:
         for component in (build.dataset.source, build.dataset.output):
             if component.fork_safe and not component.plugin:
                 component.implementation()
+        if build.dataset.source.tables:  # `scan` joins them
+            importlib.import_module("duckdb")
         for stage in ("drop_to_factor", "merge_remainders", "write_indexes"):
             yield True
             importlib.import_module(f"{STAGES}.{stage}")

@@ -84,12 +84,12 @@ def test_an_edit_that_keeps_size_and_time_never_reaches_a_shard(
     assert project.checksums() == before
 
 
-@pytest.mark.parametrize("largest", [merge.LARGEST_READ, 1000], ids=["whole", "in pieces"])
+@pytest.mark.parametrize("least_copied", [1 << 20, 1], ids=["read ahead", "copied"])
 @pytest.mark.parametrize(("file", "where"), [("catalogue", 0), ("contents", 3000)])
 def test_a_damaged_part_that_refers_to_its_zip_is_made_anew(
-    project, monkeypatch, file, where, largest
+    project, monkeypatch, file, where, least_copied
 ):
-    monkeypatch.setattr(merge, "LARGEST_READ", largest)
+    monkeypatch.setattr(merge, "READ_AHEAD", least_copied)
     monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
     monkeypatch.setattr(sink, "BLOCK_BYTES", 1024)
     shuffled = build(project, shuffle=True).checksums()

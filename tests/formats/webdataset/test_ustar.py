@@ -38,9 +38,11 @@ def test_a_file_is_the_one_that_tarfile_writes(tmp_path_factory, members):
     path = tmp_path_factory.mktemp("tar") / "a.tar"
     ours, theirs = Tar(path), io.BytesIO()
     with tarfile.open(fileobj=theirs, mode="w", format=tarfile.USTAR_FORMAT) as tar:
-        for name, size in members:
+        for key, size in members:
+            name = f"{key[:98]}.x"
             data = (name.encode() * size)[:size]
-            ours.write([name.encode()], np.array([size]), [[data[:9], data[9:]]])
+            (before,), _ = ours.add(np.array([name.encode()]), np.array([size]))
+            ours.sink.writelines([before, data])
             tar.addfile(info(name, size), io.BytesIO(data))
     ours.finish()
     written = path.read_bytes()

@@ -110,7 +110,7 @@ class MegatronOutput(Output[Megatron]):
         starts = offsets[np.cumsum(recipe["count"]) - recipe["count"]]
         for number, start, size in zip(recipe["chunk"], starts, recipe["length"], strict=True):
             source = str(chunks[number].path)
-            if not file.sink.copy(self._open_files[source], int(start), int(size)):
+            if file.sink.copy(self._open_files[source], int(start), int(size)) is None:
                 raise OSError(errno.EIO, "A cached file was cut short during the build", source)
         return file.close()
 

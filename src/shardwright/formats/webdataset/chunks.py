@@ -37,9 +37,13 @@ class TarChunk:
     def write(self, encoded: Encoded, start: int, stop: int) -> None:
         files: SampleFiles = encoded.payload.of(start, stop)
         records = new_records(files)
-        records["offset"], records["crc"] = self._tar.write(
-            files.names, files.sizes, files.contents
-        )
+        framing, records["offset"] = self._tar.add(records["name"], files.sizes)
+        sink, crcs = self._tar.sink, []
+        for before, pieces in zip(framing, files.contents, strict=True):
+            sink.write(before)
+            sink.writelines(pieces)
+            crcs.append(_crc_of(pieces))
+        records["crc"] = crcs
         self._catalogue.append(records, stop - start)
 
     def close(self) -> FileInfo:

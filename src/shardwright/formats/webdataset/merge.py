@@ -4,16 +4,16 @@ Each file is checked against its CRC on the way.
 """
 
 import errno
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from deflate import crc32
 from numpy.typing import NDArray
 
 from shardwright.core.bounds import Bounds
 from shardwright.core.byte_ranges import inflate
-from shardwright.core.open_files import OpenFiles
+from shardwright.core.open_files import READ_AHEAD, OpenFiles
 from shardwright.core.recipes import Recipe, expand, groups
 from shardwright.core.sink import Bytes
 from shardwright.formats.webdataset.catalogue import CATALOGUE, RECORD, Records, look_up
@@ -24,7 +24,6 @@ from shardwright.util.errors import BuildError
 LOOKED_UP = Bounds(samples=1 << 16, bytes=1 << 30)
 """How much of a tar is looked up at once. Each catalogue is opened once for that."""
 FILES_AT_ONCE = 1 << 12
-LARGEST_READ = 4 << 20
 
 
 def merge_tar(recipe: Recipe, chunks: Sequence[DataFile], path: Path, files: OpenFiles) -> FileInfo:
@@ -33,10 +32,7 @@ def merge_tar(recipe: Recipe, chunks: Sequence[DataFile], path: Path, files: Ope
     usual_lengths = np.repeat(recipe["length"] // recipe["count"], recipe["count"])
     for start, stop in LOOKED_UP.ranges(usual_lengths):
         for owners, records in _records(numbers[start:stop], rows[start:stop], chunks, files):
-            contents = _contents(owners, records, files)
-            _, crcs = tar.write(records["name"].tolist(), records["size"], contents)
-            if len(wrong := np.flatnonzero(records["crc"] != crcs)):
-                raise _changed(owners[wrong[0]], records[wrong[0]])
+            _copy(owners, records, files, tar)
     return tar.finish()
 
 
@@ -59,33 +55,29 @@ def _records(
         yield [chunks[number] for number in numbers[sample_of[batch]].tolist()], records.take(batch)
 
 
-def _contents(
-    owners: Sequence[DataFile], records: Records, files: OpenFiles
-) -> Iterator[Iterable[Bytes]]:
-    """Yield the bytes of each record's file, as far as they can be read."""
-    columns = (
-        records[field].tolist() for field in ("in_input", "offset", "size", "deflated_length")
-    )
-    for chunk, in_input, offset, size, deflated_length in zip(owners, *columns, strict=True):
+def _copy(owners: Sequence[DataFile], records: Records, files: OpenFiles, tar: Tar) -> None:
+    sink, (framing, _) = tar.sink, tar.add(records["name"], records["size"])
+    fields = "in_input", "offset", "size", "deflated_length", "crc"
+    rows = zip(framing, owners, *(records[field].tolist() for field in fields), strict=True)
+    for before, chunk, in_input, offset, size, deflated_length, expected in rows:
         source = str(chunk.origin) if in_input else chunk.location
-        if deflated_length:
-            yield [inflate(files.read(source, offset, deflated_length), size) or b""]
-        elif size <= LARGEST_READ:
-            yield [files.read(source, offset, size)]
+        sink.write(before)
+        if size >= READ_AHEAD and not deflated_length:
+            crc = sink.copy(files[source], offset, size)
         else:
-            yield takewhile(len, _stream(files, source, offset, offset + size))
+            data: Bytes = files.read(source, offset, deflated_length or size)
+            if deflated_length:
+                data = inflate(data, size) or b""
+            sink.write(data)
+            crc = crc32(data) if len(data) == size else None
+        if crc != expected:
+            raise _changed(chunk, in_input, offset)
 
 
-def _stream(files: OpenFiles, source: str, start: int, stop: int) -> Iterator[bytes]:
-    for offset in range(start, stop, LARGEST_READ):
-        yield files.read(source, offset, min(LARGEST_READ, stop - offset))
-
-
-def _changed(chunk: DataFile, record: np.void) -> Exception:
-    if not record["in_input"]:
+def _changed(chunk: DataFile, in_input: bool, offset: int) -> Exception:
+    if not in_input:
         return OSError(errno.EIO, "This cached file is not as it was written", chunk.location)
     return BuildError(
-        f"{chunk.origin} is no longer what it was when it was converted, at byte "
-        f"{record['offset']:,}. If it was changed on purpose, `touch` it; then run the same "
-        "command again."
+        f"{chunk.origin} is no longer what it was when it was converted, at byte {offset:,}. "
+        "If it was changed on purpose, `touch` it; then run the same command again."
     )

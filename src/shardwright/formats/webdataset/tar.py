@@ -1,15 +1,16 @@
 """Writes a tar that can be published, with the indexes of DALI and Energon beside it."""
 
-from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from operator import add
 from pathlib import Path
 
 import numpy as np
-from deflate import crc32
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardwright.core.sink import Bytes, Sink, write_file
-from shardwright.formats.webdataset.ustar import BLOCK, PADDING, TRAILER, headers
+from shardwright.core.samples.columns import as_mask, joined_bytes
+from shardwright.core.sink import Sink, write_file
+from shardwright.formats.webdataset.ustar import BLOCK, PADDING, TRAILER, headers, stored_lengths
 from shardwright.storage.cache.data_file import FileInfo
 
 DALI, ENERGON = "index", "energon"
@@ -18,53 +19,46 @@ DALI, ENERGON = "index", "energon"
 
 class Tar:
     def __init__(self, path: Path) -> None:
-        self._path, self._sink, self._size = path, Sink(path), 0
-        self._key: bytes | None = None
+        self.sink = Sink(path)
+        self._path, self._size, self._last_padding = path, 0, b""
+        self._last_key = pa.array(["."])  # no key has a dot
         self._dali_lines = bytearray()
-        self._sample_offsets = array("Q")
+        self._sample_offsets: list[NDArray[np.int64]] = []
 
-    def write(
-        self, names: Sequence[bytes], sizes: NDArray[np.int64], contents: Iterable[Iterable[Bytes]]
-    ) -> tuple[list[int], list[int]]:
-        """Append files, each given in pieces. Returns the offsets and the CRCs of their bytes."""
-        offsets, crcs = self._place(names, sizes.tolist()), []
+    def add(
+        self, names: NDArray[np.bytes_], sizes: NDArray[np.int64]
+    ) -> tuple[list[bytes], NDArray[np.int64]]:
+        """Make room for files. Returns the bytes that precede each, and the offset of its own.
 
-        def framed() -> Iterator[Bytes]:
-            files = zip(headers(names, sizes), contents, (sizes % BLOCK).tolist(), strict=True)
-            for header, pieces, rest in files:
-                yield header
-                crc = 0
-                for piece in pieces:
-                    crc = crc32(piece, crc)
-                    yield piece
-                crcs.append(crc)
-                yield PADDING[rest]
+        The caller writes the former to `sink`, each followed by its file.
+        """
+        lengths = stored_lengths(sizes)
+        offsets = self._size + lengths.cumsum() - lengths + BLOCK
+        self._index(pa.array(names.tolist(), pa.string()), offsets, sizes)
+        self._size += int(lengths.sum())
+        paddings = [self._last_padding, *(PADDING[rest] for rest in (sizes % BLOCK).tolist())]
+        self._last_padding = paddings.pop()
+        return [*map(add, paddings, headers(names, sizes))], offsets
 
-        self._sink.writelines(framed())
-        return offsets, crcs
-
-    def _place(self, names: Sequence[bytes], sizes: list[int]) -> list[int]:
-        """Give the next files their offsets, and add them to the indexes."""
-        offsets = []
-        for name, size in zip(names, sizes, strict=True):
-            key, _, extension = name.partition(b".")
-            separator, offset = b" ", self._size + BLOCK
-            if key != self._key:
-                self._key, separator = key, b"\n"
-                self._sample_offsets.append(self._size)
-            self._dali_lines += b"%b%b %d %d %b" % (separator, extension, offset, size, name)
-            self._size = offset + size + -size % BLOCK
-            offsets.append(offset)
-        return offsets
+    def _index(self, names: pa.Array, offsets: NDArray[np.int64], sizes: NDArray[np.int64]) -> None:
+        """DALI's index has a line a sample. Energon's has where each starts, and the last ends."""
+        parts = pc.split_pattern(names, ".", max_splits=1).flatten()
+        keys, extensions = parts[::2], parts[1::2]
+        starts_sample = pc.not_equal(keys, pa.concat_arrays([self._last_key, keys[:-1]]))
+        self._last_key = keys[-1:]
+        self._sample_offsets.append(offsets[as_mask(starts_sample)] - BLOCK)
+        numbers = (pa.array(column).cast(pa.string()) for column in (offsets, sizes))
+        entries = pc.binary_join_element_wise(extensions, *numbers, names, " ")
+        separators = pc.if_else(starts_sample, "\n", " ")
+        self._dali_lines += joined_bytes(pc.binary_join_element_wise(separators, entries, ""))
 
     def finish(self) -> FileInfo:
-        self._sink.write(TRAILER)
-        info = self._sink.finish()
-        # DALI's index has a line a sample. Energon's has where each starts, and the last ends.
-        dali = b"v1.2 %d" % len(self._sample_offsets), memoryview(self._dali_lines), b"\n"
-        energon = np.array([*self._sample_offsets, self._size], "<u8").tobytes()
+        self.sink.write(self._last_padding + TRAILER)
+        info = self.sink.finish()
+        energon = np.concatenate([*self._sample_offsets, [self._size]]).astype("<u8")
+        dali = b"v1.2 %d" % (len(energon) - 1), memoryview(self._dali_lines), b"\n"
         info["beside"] = {
             DALI: write_file(self._path.with_suffix(".idx"), *dali),
-            ENERGON: write_file(self._path.with_suffix(".tar.idx"), energon),
+            ENERGON: write_file(self._path.with_suffix(".tar.idx"), energon.tobytes()),
         }
         return info

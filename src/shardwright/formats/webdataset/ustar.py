@@ -5,7 +5,7 @@ Every header is the same but for the name and size: mode 0444, owner 0, time 0.
 
 import os
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
@@ -38,7 +38,7 @@ _BLANK_HEADER = b"".join(
 _REST_SUM = sum(_BLANK_HEADER[SIZE_FIELD.stop :])
 
 
-def headers(names: Sequence[bytes], sizes: NDArray[np.int64]) -> list[bytes]:
+def headers(names: NDArray[np.bytes_], sizes: NDArray[np.int64]) -> list[bytes]:
     """The header of each member. A name has at most 100 bytes, and a size is under 8 GiB."""
     blocks = np.frombuffer(bytearray(_BLANK_HEADER) * len(names), np.uint8).reshape(-1, BLOCK)
     blocks[:, :NAME_BYTES].view(f"S{NAME_BYTES}")[:, 0] = names
