@@ -51,17 +51,16 @@ class Sink:
 
     def write(self, data: Bytes) -> None:
         self._crc32 = crc32(data, self._crc32)
-        try:
-            self._block.write(data)
-        except ValueError:  # it does not fit, and nothing of it was taken
-            rest = memoryview(data).cast("B")
-            while rest:
-                space = self._space(len(rest))
-                space[:], rest = rest[: len(space)], rest[len(space) :]
+        self._put(data)
 
-    def writelines(self, pieces: Iterable[Bytes]) -> None:
+    def append(self, pieces: Iterable[Bytes]) -> int:
+        """Write the pieces, and return their CRC. No byte is summed twice for that."""
+        crc = length = 0
         for piece in pieces:
-            self.write(piece)
+            crc = crc32(piece, crc)
+            length += self._put(piece)
+        self._crc32 = crc32_combine(self._crc32, crc, length)
+        return crc
 
     def copy(self, descriptor: int, offset: int, length: int) -> int | None:
         """Append a range of another file. Returns its CRC, or None if that file ends early."""
@@ -74,6 +73,16 @@ class Sink:
                 crc, offset, space = crc32(space[:count], crc), offset + count, space[count:]
         self._crc32 = crc32_combine(self._crc32, crc, length)
         return crc
+
+    def _put(self, data: Bytes) -> int:
+        try:
+            return self._block.write(data)
+        except ValueError:  # it does not fit, and nothing of it was taken
+            whole = rest = memoryview(data).cast("B")
+            while rest:
+                space = self._space(len(rest))
+                space[:], rest = rest[: len(space)], rest[len(space) :]
+            return len(whole)
 
     def _space(self, wanted: int) -> memoryview:
         """Append up to so many bytes, and return them for the caller to fill."""
@@ -183,7 +192,7 @@ def _empty_block() -> mmap.mmap:
 def write_file(path: Path, *pieces: Bytes) -> FileInfo:
     """Write a file that is all in memory."""
     sink = Sink(path)
-    sink.writelines(pieces)
+    sink.append(pieces)
     return sink.finish()
 
 

@@ -10,7 +10,6 @@ from itertools import chain, compress, repeat
 from pathlib import Path
 
 import numpy as np
-from deflate import crc32
 from numpy.typing import NDArray
 
 from shardwright.core.byte_ranges import ByteRange, ByteRanges
@@ -41,8 +40,7 @@ class TarChunk:
         sink, crcs = self._tar.sink, []
         for before, pieces in zip(framing, files.contents, strict=True):
             sink.write(before)
-            sink.writelines(pieces)
-            crcs.append(_crc_of(pieces))
+            crcs.append(sink.append(pieces))
         records["crc"] = crcs
         self._catalogue.append(records, stop - start)
 
@@ -65,11 +63,10 @@ class BareChunk:
         if self._byte_ranges:
             self._refer(records, encoded.batch[POSITION].to_numpy()[start:stop], files)
         own = ~records["in_input"]
-        contents, sizes = [*compress(files.contents, own.tolist())], files.sizes[own]
+        contents, sizes = compress(files.contents, own.tolist()), files.sizes[own]
         records["offset"][own] = self._size + sizes.cumsum() - sizes
-        records["crc"][own] = [*map(_crc_of, contents)]
+        records["crc"][own] = [*map(self._sink.append, contents)]
         self._size += int(sizes.sum())
-        self._sink.writelines(chain.from_iterable(contents))
         self._catalogue.append(records, stop - start)
 
     def _refer(self, records: Records, positions: NDArray[np.int64], files: SampleFiles) -> None:
@@ -89,13 +86,6 @@ class BareChunk:
         if self._byte_ranges:  # what it left out has only a CRC, which is too weak to name it
             del info["xxh3"]
         return info
-
-
-def _crc_of(pieces: Sequence[Bytes]) -> int:
-    crc = 0
-    for piece in pieces:
-        crc = crc32(piece, crc)
-    return crc
 
 
 def _whole(pieces: Sequence[Bytes]) -> Bytes:

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from deflate import crc32
 from numpy.typing import NDArray
 
 from shardwright.core.bounds import Bounds
@@ -68,8 +67,7 @@ def _copy(owners: Sequence[DataFile], records: Records, files: OpenFiles, tar: T
             data: Bytes = files.read(source, offset, deflated_length or size)
             if deflated_length:
                 data = inflate(data, size) or b""
-            sink.write(data)
-            crc = crc32(data) if len(data) == size else None
+            crc = sink.append([data]) if len(data) == size else None
         if crc != expected:
             raise _changed(chunk, in_input, offset)
 
