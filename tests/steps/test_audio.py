@@ -307,7 +307,8 @@ def test_cut_chooses_the_columns_and_pieces_come_from_archives(project):
 
 
 def test_without_pyav_a_manifest_of_pieces_is_refused(project, monkeypatch):
-    for name in [name for name in sys.modules if name.endswith(("audio.step", "samples.ffmpeg"))]:
+    need_it = "audio.step", "audio.convert", "samples.ffmpeg"
+    for name in [name for name in sys.modules if name.endswith(need_it)]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "av", None)
     write(project / "raw/a.wav", sound(0))

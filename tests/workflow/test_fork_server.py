@@ -77,7 +77,7 @@ def client_of(driver):
 
 def test_a_fork_has_its_job_s_settings_and_its_death_fails_the_job(project, stalled):
     driver, fork, seen = stalled
-    assert "shardwright.workflow.fork_server" in fork.cmdline()
+    assert "shardwright.workflow.fork_server" in " ".join(fork.cmdline())
     assert set(seen["threads"]) == {2}
     assert seen["tmp"] == str(project / "tmp")
     (folder,) = (project / ".snakemake/shardwright").glob("server-*")

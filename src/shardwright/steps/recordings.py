@@ -1,11 +1,10 @@
 """What the steps `audio` and `video` share: files, or pieces of them, are converted one by one."""
 
-import gc
 import math
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
-from itertools import count
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from functools import partial
+from typing import Any, ClassVar, TypeVar
 
 import pyarrow as pa
 
@@ -14,57 +13,17 @@ from shardwright.core.context import Context
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
 from shardwright.core.samples.columns import Wanted
-from shardwright.core.samples.containers import BadMedia, Data, check_container
+from shardwright.core.samples.containers import BadMedia, Data
 from shardwright.core.samples.fields import with_fields
 from shardwright.core.samples.nested import is_file, items_of, lists_of, reach, recast
 from shardwright.core.samples.notes import Notes
 from shardwright.core.step import Step
+from shardwright.steps.clips import WHOLE, BadPiece, Clip, Result, Span, Task, attempt
 from shardwright.util.errors import BuildError
 from shardwright.util.media import NOUNS
 from shardwright.util.threads import in_order
 
 S = TypeVar("S", bound=RecordingSettings)
-
-OVERRUN = 0.05
-"""By how many seconds a piece may pass its recording's end, since manifests round their times."""
-COLLECT_EVERY = 16
-"""Files. PyAV's objects refer to each other, and hold over a megabyte a file until collected."""
-
-
-class Span(NamedTuple):
-    """A piece of a recording, in seconds. Without an `end` it goes on to the recording's."""
-
-    start: float = 0
-    end: float | None = None
-
-    def check_within(self, seconds: float) -> None:
-        if self.start >= seconds or (self.end or 0) > seconds + OVERRUN:
-            edge = f"ends at {self.end:g}" if self.end else f"starts at {self.start:g}"
-            raise BadPiece(f"it {edge} s, past the end of its recording at {seconds:g} s")
-
-
-WHOLE = Span()
-
-
-class BadPiece(BadMedia):
-    def reason(self, medium: str) -> str:
-        return f"bad piece: {self}"
-
-
-class Clip(NamedTuple):
-    data: bytes | memoryview
-    measures: tuple[float, ...]
-    warning: str | None = None
-
-
-class Task(NamedTuple):
-    data: Data | BadMedia | None
-    times: tuple[Any, Any]
-    """The row's values in the two columns of the cut."""
-    extension: str | None
-
-
-Result = Clip | BadMedia | None
 
 
 class RecordingStep(Step[S]):
@@ -75,7 +34,6 @@ class RecordingStep(Step[S]):
     def __init__(self, settings: S, context: Context) -> None:
         super().__init__(settings, context)
         self.cut: Cut | None = settings.cut
-        self._files_seen = count(1)
 
     def extension(self, field: pa.Field) -> str | None:
         """Return the format of all files after the step, or None if each keeps its own."""
@@ -87,19 +45,8 @@ class RecordingStep(Step[S]):
 
     def results(self, tasks: Iterable[Task], rows: pa.RecordBatch) -> Iterator[Result]:
         """Do the tasks of these rows, several at once."""
-        return in_order(self.attempt, tasks, self.context.threads)
-
-    def attempt(self, task: Task) -> Result:
-        if task.data is None or isinstance(task.data, BadMedia):
-            return task.data
-        if next(self._files_seen) % COLLECT_EVERY == 0:
-            gc.collect()
-        try:
-            span = _span(self.cut, *task.times) if self.cut else WHOLE
-            check_container(task.data, self.settings.medium)
-            return self.convert(task.data, span, task.extension)
-        except BadMedia as error:
-            return type(error)(*error.args)  # without the frames that its traceback holds
+        work = partial(attempt, self.convert, self.settings.medium)
+        return in_order(work, tasks, self.context.threads)
 
     def files(self, field: pa.Field, items: pa.Array) -> Iterator[Data | BadMedia]:
         """Yield the file that each of a column's innermost items holds."""
@@ -153,7 +100,9 @@ class RecordingStep(Step[S]):
         given = batch.schema.field(self.settings.column)
         extension, times = self.extension(given), self._times(batch)
         rows = reach(batch[given.name], [])[1].tolist()
-        tasks = (Task(data, times[row], extension) for data, row in zip(files, rows, strict=True))
+        tasks = (
+            self._task(data, times[row], extension) for data, row in zip(files, rows, strict=True)
+        )
         results = self.results(tasks, batch)
         start, size, done = 0, 0, list[Result]()
         for number, (result, row) in enumerate(zip(results, rows, strict=True)):
@@ -163,6 +112,16 @@ class RecordingStep(Step[S]):
             done.append(result)
             size += len(result.data) if isinstance(result, Clip) else 0
         yield self._store(batch[start:], done, extension, ledger)
+
+    def _task(
+        self, data: Data | BadMedia | None, times: tuple[Any, Any], extension: str | None
+    ) -> Task:
+        if not self.cut or data is None or isinstance(data, BadMedia):
+            return Task(data, WHOLE, extension)
+        try:
+            return Task(data, _span(self.cut, *times), extension)
+        except BadPiece as error:
+            return Task(error.with_traceback(None), WHOLE, extension)
 
     def _store(
         self,

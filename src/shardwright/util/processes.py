@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from shardwright.util.errors import BuildError
@@ -32,9 +33,13 @@ class Workers(Generic[T, R]):
         # A pool that is collected just before the exit races with Python's own clean-up.
         atexit.register(self._pool.shutdown)
 
-    def map(self, items: Iterable[T]) -> Iterator[R]:
+    def map(self, items: Iterable[T], chunk_size: int = 1) -> Iterator[R]:
+        """A process takes `chunk_size` items at once, as each message costs about 0.4 ms."""
+        rest = iter(items)
+        chunks = iter(lambda: list(islice(rest, chunk_size)), [])
         try:
-            yield from ahead(self._pool, do_work, items, self._depth)
+            for results in ahead(self._pool, _do_each, chunks, self._depth):
+                yield from results
         except BrokenProcessPool:
             raise BuildError(
                 f"A process of {self._owner} died, perhaps for lack of memory. Use fewer "
@@ -52,6 +57,10 @@ def start_worker(work: Callable[[Any], Any]) -> None:
 
 def do_work(item: Any) -> Any:
     return _work(item)
+
+
+def _do_each(items: list[Any]) -> list[Any]:
+    return [_work(item) for item in items]
 
 
 def _die_with(job: Any) -> None:

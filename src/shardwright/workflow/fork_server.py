@@ -44,7 +44,9 @@ def start(parent: Path, build: Path) -> str | None:
             folder.rmdir()
             return None
         listener.listen(socket.SOMAXCONN)
-        command = [sys.executable, "-P", "-m", __name__, str(listener.fileno()), str(build)]
+        # With `-m`, each worker process of a job would import this module again.
+        program = f"from {__name__} import main; main()"
+        command = [sys.executable, "-P", "-c", program, str(listener.fileno()), str(build)]
         server = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()])
     atexit.register(server.communicate)  # closes its stdin, as our death would
     return address
@@ -146,7 +148,7 @@ def _mind(pid: int, client: socket.socket) -> None:
     os._exit(0)
 
 
-if __name__ == "__main__":
+def main() -> None:
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for driver and jobs
     _fork_job(_serve(socket.socket(fileno=int(sys.argv[1])), _preload(Build(Path(sys.argv[2])))))
     signal.signal(signal.SIGINT, on_interrupt)

@@ -11,9 +11,9 @@ import numpy as np
 from av.container import InputContainer
 from numpy.typing import NDArray
 
-from shardwright.core.samples.containers import BadMedia, Data, read, wav_data
+from shardwright.core.samples.containers import BadMedia, Data, after_id3, read, wav_data
 from shardwright.core.samples.ffmpeg import check_length, open_media, prepare_decoder, stated_end
-from shardwright.steps.audio.mp3 import runs_of_frames
+from shardwright.steps.audio.mp3 import runs_of_frames, starts_run
 
 Block = NDArray[np.float32]
 
@@ -40,7 +40,8 @@ class Sound:
             raise BadMedia("it is a big-endian WAV, which FFmpeg misreads. Convert it with `sox`")
         wav = wav_data(data) if head[8:] == b"WAVE" else None
         self._options = {"ignore_length": "1"} if wav and wav.understated else {}
-        with open_media(data, options=self._options) as container:
+        kind = "mp3" if starts_run(data, after_id3(data)) else None
+        with open_media(data, options=self._options, kind=kind) as container:
             stream = _track(container)
             self.format = container.format.name.partition(",")[0]
             self.codec = stream.codec_context.codec.canonical_name
@@ -119,7 +120,7 @@ class Sound:
     def _as_floats(self, frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
         """Gather frames into blocks. Joined files may change their rate or channels midway."""
         size = min(BLOCK_SAMPLES, self.rate)
-        runs = groupby(frames, attrgetter("sample_rate", "layout.name", "format.name"))
+        runs = groupby(frames, attrgetter("sample_rate", "layout", "format.name"))
         for (_, _, kind), alike in runs:
             # Lossy codecs give planes of floats, which then need no conversion. PyAV misreads
             # a frame of many planes.

@@ -6,6 +6,7 @@ searches on after whatever is no frame, and so would pass over damage without a 
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from shardwright.core.samples.containers import (
     MOST_PADDING,
@@ -52,9 +53,21 @@ def runs_of_frames(data: Data) -> Iterator[tuple[int, int]]:
         start = following
 
 
+def starts_run(data: Data, place: int) -> bool:
+    """Whether three frames follow each other from there, or fewer fill the file."""
+    frames = 0
+    while frames < 3 and (size := _frame_size(data, place)):
+        place, frames = place + size, frames + 1
+    return frames == 3 or (frames > 0 and place == len(data))
+
+
 def _frame_size(data: Data, place: int) -> int:
     """Return the size of the Layer III frame that starts there, or 0."""
-    head = read(data, place, 3)
+    return _size_by_header(read(data, place, 3))
+
+
+@lru_cache(256)
+def _size_by_header(head: bytes) -> int:
     if len(head) < 3 or not SYNC.match(head) or head[2] >> 2 & 3 == 3:
         return 0
     version = head[1] >> 3 & 3
@@ -63,12 +76,9 @@ def _frame_size(data: Data, place: int) -> int:
 
 
 def _next_run(data: Data, place: int) -> int | None:
-    """Return the first place from which three frames follow each other, or fill the file."""
+    """Return the first place at which a run starts."""
     for window in range(place, len(data), WINDOW):
         for found in SYNC.finditer(read(data, window, WINDOW + 1)):
-            stop, frames = window + found.start(), 0
-            while frames < 3 and (size := _frame_size(data, stop)):
-                stop, frames = stop + size, frames + 1
-            if frames == 3 or stop == len(data):
+            if starts_run(data, window + found.start()):
                 return window + found.start()
     return None

@@ -1,37 +1,24 @@
 """The step `audio`."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, reduce
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
 
-import numpy as np
 import pyarrow as pa
-import soxr
-from xxhash import xxh3_128_digest
 
 from shardwright.core.context import Context
 from shardwright.core.samples import columns
-from shardwright.core.samples.containers import BadMedia, Data, FileBytes
-from shardwright.core.samples.ffmpeg import check_size
+from shardwright.core.samples.containers import BadMedia, Data
 from shardwright.steps.audio.arrays import as_wav, is_array
-from shardwright.steps.audio.decode import Block, Sound
-from shardwright.steps.audio.encode import Encoding, encode
+from shardwright.steps.audio.convert import Converter
 from shardwright.steps.audio.settings import Audio
-from shardwright.steps.audio.spools import Spools
-from shardwright.steps.recordings import (
-    WHOLE,
-    BadPiece,
-    Clip,
-    RecordingStep,
-    Result,
-    Span,
-    Task,
-    own_extension,
-)
+from shardwright.steps.clips import Clip, Result, Span, Task, attempt
+from shardwright.steps.recordings import RecordingStep, own_extension
 from shardwright.util.processes import Workers
 
-MADE_QUIETER = "{n} <sound|sounds> went past full scale, and <was|were> made quieter to fit."
 BYTES_WORTH_PROCESSES = 2 << 20
 """Less sound than this is converted before they have started."""
+CHUNK_FILES, CHUNK_BYTES = 8, 1 << 19
 
 
 class AudioStep(RecordingStep[Audio]):
@@ -39,26 +26,24 @@ class AudioStep(RecordingStep[Audio]):
 
     def __init__(self, settings: Audio, context: Context) -> None:
         super().__init__(settings, context)
+        self._converter = Converter(settings.sample_rate, settings.mono)
         self._bytes_seen = 0
 
     @cached_property
-    def _spools(self) -> Spools:
-        return Spools()
-
-    @cached_property
     def _workers(self) -> Workers[Task, Result]:
-        copy = AudioStep(self.settings, Context())
-        copy.cut = None
-        return Workers(self.context.threads, copy.attempt, "the step `audio`")
+        work = partial(attempt, replace(self._converter), self.settings.medium)  # without spools
+        return Workers(self.context.threads, work, "the step `audio`")
 
     def results(self, tasks: Iterable[Task], rows: pa.RecordBatch) -> Iterator[Result]:
         """Whole files go to processes: PyAV takes the GIL for each frame, and frames of sound are
         short. Pieces stay with threads, which share the decoding of a recording."""
-        self._bytes_seen += rows[self.settings.column].nbytes
+        size = rows[self.settings.column].nbytes
+        self._bytes_seen += size
         is_little = len(rows) < 2 or self._bytes_seen < BYTES_WORTH_PROCESSES
         if self.cut or is_little or self.context.threads == 1:
             return super().results(tasks, rows)
-        return self._workers.map(map(_picklable, tasks))
+        files_at_once = max(1, CHUNK_BYTES * len(rows) // max(size, 1))
+        return self._workers.map(map(_picklable, tasks), min(files_at_once, CHUNK_FILES))
 
     def extension(self, field: pa.Field) -> str | None:
         changes = self.cut or self.settings.sample_rate or self.settings.mono
@@ -70,66 +55,8 @@ class AudioStep(RecordingStep[Audio]):
         return map(as_wav, items) if is_array(items.type) else super().files(field, items)
 
     def convert(self, data: Data, span: Span, extension: str | None) -> Clip:
-        sound = Sound(data)
-        own = Encoding(sound.format, sound.rate, sound.channels, sound.bits)
-        goal = own._replace(
-            extension=extension or sound.format,
-            rate=self.settings.sample_rate or sound.rate,
-            channels=1 if self.settings.mono else sound.channels,
-        )
-        start = round(span.start * sound.rate)
-        stop = None if span.end is None else start + round((span.end - span.start) * sound.rate)
-        if sound.can_seek and sound.length:
-            span.check_within(sound.length / sound.rate)
-            if start == 0 and stop is not None and stop >= sound.length:
-                span, stop = WHOLE, None
-            if goal.extension == "wav":
-                seconds = ((stop or sound.length) - start) / sound.rate
-                check_size(seconds * goal.rate * goal.channels * goal.bits / 8)
-
-        if span == WHOLE and goal == own and not sound.hides_length:
-            check_size(len(data))
-            samples = sum(map(len, sound.blocks()))
-            clip = Clip(data[:], (samples / sound.rate,))
-        elif span == WHOLE or (sound.can_seek and sound.length):
-            clip = _encode(lambda: self._mixed(sound.blocks(start, stop)), sound.rate, goal)
-        else:
-            key = data.path if isinstance(data, FileBytes) else xxh3_128_digest(data)
-            spool = self._spools.get(key, lambda: self._mixed(sound.blocks()))
-            span.check_within(spool.length / sound.rate)
-            clip = _encode(lambda: spool.blocks(start, stop), sound.rate, goal)
-        if clip.measures[0]:
-            return clip
-        if span == WHOLE:
-            raise BadMedia("it has a header, but no sound")
-        raise BadPiece("it is shorter than one sample")
-
-    def _mixed(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        for block in blocks:
-            channels = block.shape[1]
-            if self.settings.mono and channels > 1:
-                # Column by column is several times quicker than `mean`.
-                block = reduce(np.add, np.hsplit(block, channels)) / channels
-            yield block
+        return self._converter(data, span, extension)
 
 
 def _picklable(task: Task) -> Task:
     return task._replace(data=bytes(task.data)) if isinstance(task.data, memoryview) else task
-
-
-def _encode(blocks: Callable[[], Iterable[Block]], rate: int, goal: Encoding) -> Clip:
-    """Encode sound. If it would be clipped, do so again with its peak at full scale."""
-    encoded, warning = encode(_resampled(blocks(), rate, goal), goal), None
-    if encoded.peak > 1:
-        peak, warning = encoded.peak, MADE_QUIETER
-        encoded = encode((block / peak for block in _resampled(blocks(), rate, goal)), goal)
-    return Clip(encoded.data, (encoded.samples / goal.rate,), warning)
-
-
-def _resampled(blocks: Iterable[Block], rate: int, goal: Encoding) -> Iterator[Block]:
-    if rate == goal.rate:
-        yield from blocks
-        return
-    stream = soxr.ResampleStream(rate, goal.rate, goal.channels)
-    yield from map(stream.resample_chunk, blocks)
-    yield stream.resample_chunk(np.empty((0, goal.channels), np.float32), last=True)

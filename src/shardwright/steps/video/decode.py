@@ -19,7 +19,7 @@ from shardwright.core.samples.ffmpeg import (
     prepare_decoder,
     stated_end,
 )
-from shardwright.steps.recordings import Span
+from shardwright.steps.clips import Span
 
 TOLERANCE = Fraction(1, 1000)
 """Matroska rounds times to milliseconds, and so do manifests."""

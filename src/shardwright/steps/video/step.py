@@ -10,7 +10,8 @@ import pyarrow as pa
 from shardwright.core.samples.containers import Data
 from shardwright.core.samples.ffmpeg import check_size
 from shardwright.core.samples.media import format_of
-from shardwright.steps.recordings import WHOLE, BadPiece, Clip, RecordingStep, Span
+from shardwright.steps.clips import WHOLE, BadPiece, Clip, Span
+from shardwright.steps.recordings import RecordingStep
 from shardwright.steps.video.decode import TOLERANCE, Movie, Shown
 from shardwright.steps.video.encode import encode
 from shardwright.steps.video.settings import Video
