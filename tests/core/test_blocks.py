@@ -40,7 +40,7 @@ def test_the_index_is_true_wherever_a_batch_ends(tmp_path_factory, sizes, step):
     for start in range(0, len(sizes), step):
         own = sizes[start : start + step]
         framing, _ = tar.add(np.array(names[start : start + step]), np.array(own))
-        tar.sink.append(before + b"x" * size for before, size in zip(framing, own, strict=True))
+        tar.sink.writelines(before + b"x" * size for before, size in zip(framing, own, strict=True))
     tar.finish()
     assert path.with_suffix(".idx").read_bytes() == true_index(path.read_bytes())
     with tarfile.open(path) as theirs:

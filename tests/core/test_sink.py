@@ -28,7 +28,7 @@ def assert_true(info, path, data):
     assert sink.info_of(path) == info
 
 
-steps = st.tuples(st.sampled_from(["write", "append", "copy"]), st.integers(0, 9000))
+steps = st.tuples(st.sampled_from(["write", "writelines", "copy"]), st.integers(0, 9000))
 
 
 @given(st.sampled_from([1, 7, 512, 4096]), st.lists(steps, max_size=8))

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from shardwright.core.samples.containers import BadMedia
 from shardwright.steps.audio.decode import Sound
 from shardwright.util.errors import BuildError
 from support.inputs import sound, write, write_parquet, write_zip
@@ -380,3 +381,11 @@ def test_a_recording_is_never_in_memory(project):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert ([len(decoded(row["audio"])) for row in built], peak < size / 3) == ([16000] * 2, True)
+
+
+@pytest.mark.parametrize("frames", [3, 5])
+def test_a_few_mp3_frames_before_junk_are_no_sound(frames):
+    frame = b"\xff\xfb\x94\xc4".ljust(384, b"\0")  # 128 kbit/s at 48 kHz
+    assert Sound(frame * 20).rate == 48000
+    with pytest.raises(BadMedia, match="no readable header"):
+        Sound(frame * frames + random.Random(0).randbytes(60_000))

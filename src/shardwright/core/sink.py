@@ -53,7 +53,7 @@ class Sink:
         self._crc32 = crc32(data, self._crc32)
         self._put(data)
 
-    def append(self, pieces: Iterable[Bytes]) -> int:
+    def writelines(self, pieces: Iterable[Bytes]) -> int:
         """Write the pieces, and return their CRC. No byte is summed twice for that."""
         crc = length = 0
         for piece in pieces:
@@ -70,7 +70,8 @@ class Sink:
             while space:  # a network file system may give less than was asked for
                 if not (count := os.preadv(descriptor, [space], offset)):
                     return None
-                crc, offset, space = crc32(space[:count], crc), offset + count, space[count:]
+                crc = crc32(space[:count], crc)
+                offset, space = offset + count, space[count:]
         self._crc32 = crc32_combine(self._crc32, crc, length)
         return crc
 
@@ -81,11 +82,12 @@ class Sink:
             whole = rest = memoryview(data).cast("B")
             while rest:
                 space = self._space(len(rest))
-                space[:], rest = rest[: len(space)], rest[len(space) :]
+                space[:] = rest[: len(space)]
+                rest = rest[len(space) :]
             return len(whole)
 
     def _space(self, wanted: int) -> memoryview:
-        """Append up to so many bytes, and return them for the caller to fill."""
+        """Reserve the next bytes, as many as the block has room for. The caller fills them."""
         if self._block.tell() == len(self._block):
             self._hand_over()
         start = self._block.tell()
@@ -192,7 +194,7 @@ def _empty_block() -> mmap.mmap:
 def write_file(path: Path, *pieces: Bytes) -> FileInfo:
     """Write a file that is all in memory."""
     sink = Sink(path)
-    sink.append(pieces)
+    sink.writelines(pieces)
     return sink.finish()
 
 

@@ -4,6 +4,7 @@ import atexit
 import gc
 import multiprocessing
 import os
+import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -25,8 +26,6 @@ class Workers(Generic[T, R]):
 
     def __init__(self, count: int, work: Callable[[T], R], owner: str) -> None:
         """Each process gets a copy of `work`. `owner` is what an error says that they work for."""
-        # A library's sums may depend on its threads, and a lone worker would have one.
-        os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")})
         spawn = multiprocessing.get_context("spawn")  # Arrow and torch do not survive a fork
         self._pool = ProcessPoolExecutor(count, spawn, start_worker, (work,))
         self._depth, self._owner = 2 * count, owner
@@ -51,6 +50,7 @@ def start_worker(work: Callable[[Any], Any]) -> None:
     """Set up a process of a pool. It ends when its job ends, also if that is killed."""
     global _work
     _work = work
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback
     threading.Thread(target=_die_with, args=[multiprocessing.parent_process()], daemon=True).start()
     gc.freeze()  # what imports made lives until the end, so no collection need look at it
 

@@ -47,6 +47,7 @@ class InstanceMaker:
         parsed, rejected = parse_tokens(sentences, self.classes)
         tokens, directions = Tokens(parsed, self.lang), DIRECTIONS[self.mode]
         at = tokens.centers
+        # By the ending of a variant's name: the tokens to add, as `_random_widths` gives them.
         widths = {"": np.zeros((len(directions), 2, len(at)), np.int64)}
         if self.augment:
             seeds = [(n, sentences[n].seed) for n in parsed["sentence"].take(at).to_pylist()]
@@ -87,19 +88,22 @@ class Tokens:
         self._words = cache(moses_for(lang).words)
         self.centers = np.flatnonzero(~as_mask(is_plain))
         owners = parsed["sentence"].to_numpy()
-        self._edges = [owners.searchsorted(owners[self.centers], at) for at in ("left", "right")]
+        own = owners[self.centers]
+        self._edges = owners.searchsorted(own, "left"), owners.searchsorted(own, "right")
+        """Where each centre's sentence starts and stops."""
 
     def strings(self, direction: int, starts: Places, stops: Places) -> dict[str, pa.Array]:
         """Make the input, its centre and the target, for a span of tokens around each centre."""
         before, after = (starts - CONTEXT, starts), (stops, stops + CONTEXT)
         if direction == FORWARD:
-            forms = self._written, self._spoken
-            left = self._split(self._joined(self._written, *before), slice(-CONTEXT, None))
-            right = self._split(self._joined(self._written, *after), slice(CONTEXT))
+            given, wanted = self._written, self._spoken
+            left = self._split(self._joined(given, *before), slice(-CONTEXT, None))
+            right = self._split(self._joined(given, *after), slice(CONTEXT))
         else:
-            forms = self._silenced(self._spoken), self._silenced(self._written)
-            left, right = (self._joined(forms[0], *side) for side in (before, after))
-        center, target = (self._split(self._joined(form, starts, stops)) for form in forms)
+            given, wanted = self._silenced(self._spoken), self._silenced(self._written)
+            left, right = self._joined(given, *before), self._joined(given, *after)
+        center = self._split(self._joined(given, starts, stops))
+        target = self._split(self._joined(wanted, starts, stops))
         pieces = str(direction), left, "<extra_id_0>", center, "<extra_id_1>", right
         text = pc.binary_join_element_wise(*pieces, " ", null_handling="skip")
         texts = pc.utf8_rtrim_whitespace(text), center.fill_null(""), target.fill_null("")
@@ -109,7 +113,7 @@ class Tokens:
         return pc.if_else(self._is_silent, "", form)
 
     def _joined(self, form: pa.Array, starts: Places, stops: Places) -> pa.Array:
-        """Join the tokens of each span, as far as its centre's sentence goes. None make a null."""
+        """Join the tokens of each span within its centre's sentence. An empty span is null."""
         starts, stops = starts.clip(*self._edges), stops.clip(*self._edges)
         counts = stops - starts
         texts = pc.binary_join(lists_of(counts, form.take(spans(starts, counts))), " ")

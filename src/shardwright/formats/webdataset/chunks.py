@@ -40,7 +40,7 @@ class TarChunk:
         sink, crcs = self._tar.sink, []
         for before, pieces in zip(framing, files.contents, strict=True):
             sink.write(before)
-            crcs.append(sink.append(pieces))
+            crcs.append(sink.writelines(pieces))
         records["crc"] = crcs
         self._catalogue.append(records, stop - start)
 
@@ -65,7 +65,7 @@ class BareChunk:
         own = ~records["in_input"]
         contents, sizes = compress(files.contents, own.tolist()), files.sizes[own]
         records["offset"][own] = self._size + sizes.cumsum() - sizes
-        records["crc"][own] = [*map(self._sink.append, contents)]
+        records["crc"][own] = [*map(self._sink.writelines, contents)]
         self._size += int(sizes.sum())
         self._catalogue.append(records, stop - start)
 

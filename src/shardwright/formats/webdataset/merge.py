@@ -55,7 +55,8 @@ def _records(
 
 
 def _copy(owners: Sequence[DataFile], records: Records, files: OpenFiles, tar: Tar) -> None:
-    sink, (framing, _) = tar.sink, tar.add(records["name"], records["size"])
+    framing, _ = tar.add(records["name"], records["size"])
+    sink = tar.sink
     fields = "in_input", "offset", "size", "deflated_length", "crc"
     rows = zip(framing, owners, *(records[field].tolist() for field in fields), strict=True)
     for before, chunk, in_input, offset, size, deflated_length, expected in rows:
@@ -67,7 +68,7 @@ def _copy(owners: Sequence[DataFile], records: Records, files: OpenFiles, tar: T
             data: Bytes = files.read(source, offset, deflated_length or size)
             if deflated_length:
                 data = inflate(data, size) or b""
-            crc = sink.append([data]) if len(data) == size else None
+            crc = sink.writelines([data]) if len(data) == size else None
         if crc != expected:
             raise _changed(chunk, in_input, offset)
 

@@ -28,9 +28,9 @@ class Tar:
     def add(
         self, names: NDArray[np.bytes_], sizes: NDArray[np.int64]
     ) -> tuple[list[bytes], NDArray[np.int64]]:
-        """Make room for files. Returns the bytes that precede each, and the offset of its own.
+        """Make room for one file or more. Returns each one's framing, and its offset.
 
-        The caller writes the former to `sink`, each followed by its file.
+        The framing is the bytes that precede a file. The caller writes both to `sink`.
         """
         lengths = stored_lengths(sizes)
         offsets = self._size + lengths.cumsum() - lengths + BLOCK
@@ -55,6 +55,7 @@ class Tar:
     def finish(self) -> FileInfo:
         self.sink.write(self._last_padding + TRAILER)
         info = self.sink.finish()
+        assert info["bytes"] == self._size + len(TRAILER)
         energon = np.concatenate([*self._sample_offsets, [self._size]]).astype("<u8")
         dali = b"v1.2 %d" % (len(energon) - 1), memoryview(self._dali_lines), b"\n"
         info["beside"] = {

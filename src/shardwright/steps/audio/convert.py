@@ -1,8 +1,8 @@
 """Cuts, mixes, resamples and encodes one sound file."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
+from typing import Any
 
 import numpy as np
 import soxr
@@ -18,14 +18,14 @@ from shardwright.steps.clips import WHOLE, BadPiece, Clip, Span
 MADE_QUIETER = "{n} <sound|sounds> went past full scale, and <was|were> made quieter to fit."
 
 
-@dataclass
 class Converter:
-    sample_rate: int | None
-    mono: bool
+    def __init__(self, sample_rate: int | None, mono: bool) -> None:
+        self.sample_rate, self.mono = sample_rate, mono
+        self._spools = Spools()
 
-    @cached_property
-    def _spools(self) -> Spools:
-        return Spools()
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets spools of its own."""
+        return Converter, (self.sample_rate, self.mono)
 
     def __call__(self, data: Data, span: Span, extension: str | None) -> Clip:
         sound = Sound(data)

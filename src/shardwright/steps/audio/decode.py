@@ -11,9 +11,9 @@ import numpy as np
 from av.container import InputContainer
 from numpy.typing import NDArray
 
-from shardwright.core.samples.containers import BadMedia, Data, after_id3, read, wav_data
+from shardwright.core.samples.containers import BadMedia, Data, read, wav_data
 from shardwright.core.samples.ffmpeg import check_length, open_media, prepare_decoder, stated_end
-from shardwright.steps.audio.mp3 import runs_of_frames, starts_run
+from shardwright.steps.audio.mp3 import is_plainly_mp3, runs_of_frames
 
 Block = NDArray[np.float32]
 
@@ -40,7 +40,7 @@ class Sound:
             raise BadMedia("it is a big-endian WAV, which FFmpeg misreads. Convert it with `sox`")
         wav = wav_data(data) if head[8:] == b"WAVE" else None
         self._options = {"ignore_length": "1"} if wav and wav.understated else {}
-        kind = "mp3" if starts_run(data, after_id3(data)) else None
+        kind = "mp3" if is_plainly_mp3(data) else None
         with open_media(data, options=self._options, kind=kind) as container:
             stream = _track(container)
             self.format = container.format.name.partition(",")[0]

@@ -53,12 +53,17 @@ def runs_of_frames(data: Data) -> Iterator[tuple[int, int]]:
         start = following
 
 
-def starts_run(data: Data, place: int) -> bool:
-    """Whether three frames follow each other from there, or fewer fill the file."""
+def is_plainly_mp3(data: Data) -> bool:
+    """Whether it starts with so many frames that FFmpeg need not probe it."""
+    return _starts_run(data, after_id3(data), least=16)
+
+
+def _starts_run(data: Data, place: int, least: int) -> bool:
+    """Whether so many frames follow each other from there, or fewer fill the file."""
     frames = 0
-    while frames < 3 and (size := _frame_size(data, place)):
+    while frames < least and (size := _frame_size(data, place)):
         place, frames = place + size, frames + 1
-    return frames == 3 or (frames > 0 and place == len(data))
+    return frames == least or (frames > 0 and place == len(data))
 
 
 def _frame_size(data: Data, place: int) -> int:
@@ -76,9 +81,9 @@ def _size_by_header(head: bytes) -> int:
 
 
 def _next_run(data: Data, place: int) -> int | None:
-    """Return the first place at which a run starts."""
+    """Return the first place from which three frames follow each other, or fill the file."""
     for window in range(place, len(data), WINDOW):
         for found in SYNC.finditer(read(data, window, WINDOW + 1)):
-            if starts_run(data, window + found.start()):
+            if _starts_run(data, window + found.start(), least=3):
                 return window + found.start()
     return None

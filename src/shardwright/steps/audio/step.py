@@ -1,7 +1,6 @@
 """The step `audio`."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import cached_property, partial
 
 import pyarrow as pa
@@ -31,7 +30,7 @@ class AudioStep(RecordingStep[Audio]):
 
     @cached_property
     def _workers(self) -> Workers[Task, Result]:
-        work = partial(attempt, replace(self._converter), self.settings.medium)  # without spools
+        work = partial(attempt, self._converter, self.settings.medium)
         return Workers(self.context.threads, work, "the step `audio`")
 
     def results(self, tasks: Iterable[Task], rows: pa.RecordBatch) -> Iterator[Result]:

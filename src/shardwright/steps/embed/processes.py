@@ -64,8 +64,8 @@ def _take(slot: int) -> Any:
 
 
 def _start(work: Callable[[Any], Any]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the job ends its processes
     start_worker(work)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the job ends its processes
 
 
 def _run(slot: int) -> int:

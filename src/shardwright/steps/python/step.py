@@ -1,5 +1,6 @@
 """The step `python`."""
 
+import os
 import reprlib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -90,6 +91,8 @@ class PythonStep(Step[Python]):
     def _workers(self) -> Workers[Block, Done]:
         copy = PythonStep(self.settings, self.context)
         copy.schema, copy.repeat, copy.triable = self.schema, self.repeat, self.triable
+        # A library's sums may depend on its threads, and a lone worker would have one.
+        os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")})
         return Workers(self.context.threads, copy._block, "a `python` step with `all_cores`")
 
     def _block(self, block: Block) -> Done:

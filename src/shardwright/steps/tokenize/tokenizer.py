@@ -203,10 +203,11 @@ def _word_by_word(backend: Any) -> Encode:
         whole = lists_of(np.ones(len(texts), np.int64), texts)
         split = pc.if_else(pc.ascii_is_printable(texts), pc.split_pattern(texts, " "), whole)
         edges, words = split.offsets.to_numpy(), split.values.dictionary_encode()
-        table = pa.array([before, after, *ids_of(words.dictionary.to_pylist())], ID_LISTS)
-        # Rows 0 and 1 of the table go around each text's words.
-        around = np.repeat(edges, 2)[1:-1], np.tile([0, 1], len(texts))
-        pieces = table.take(np.insert(words.indices.to_numpy() + 2, *around))
+        # Two spaces in a row give an empty word, which has no ids.
+        table = pa.array([*ids_of(words.dictionary.to_pylist()), before, after], ID_LISTS)
+        starts_and_stops = np.repeat(edges, 2)[1:-1]
+        special_rows = np.tile([len(table) - 2, len(table) - 1], len(texts))
+        pieces = table.take(np.insert(words.indices.to_numpy(), starts_and_stops, special_rows))
         offsets = pieces.offsets.take(edges + 2 * np.arange(len(edges)))
         return pa.ListArray.from_arrays(offsets, pieces.values)
 
