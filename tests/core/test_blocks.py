@@ -1,7 +1,6 @@
 """No tar and no index depends on where a buffer ends, or on how many files may be open."""
 
 import io
-import os
 import tarfile
 import zipfile
 from itertools import groupby
@@ -39,28 +38,14 @@ def test_the_index_is_true_wherever_a_batch_ends(tmp_path_factory, sizes, step):
     tar = Tar(path)
     for start in range(0, len(sizes), step):
         own = sizes[start : start + step]
-        framing, _ = tar.add(np.array(names[start : start + step]), np.array(own))
-        tar.sink.writelines(before + b"x" * size for before, size in zip(framing, own, strict=True))
+        contents = [[b"x" * size] for size in own]
+        tar.write(np.array(names[start : start + step]), np.array(own), contents)
     tar.finish()
     assert path.with_suffix(".idx").read_bytes() == true_index(path.read_bytes())
     with tarfile.open(path) as theirs:
         starts = [member.offset for member in theirs][::3]
     end = path.stat().st_size - len(ustar.TRAILER)
     assert np.fromfile(path.with_suffix(".tar.idx"), "<u8").tolist() == [*starts, end]
-
-
-@given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 70), st.integers(0, 24))))
-def test_reading_ahead_changes_no_byte(tmp_path_factory, ranges):
-    folder, data = (
-        tmp_path_factory.mktemp("read"),
-        {"a": bytes(range(60)), "b": bytes(range(9, 50))},
-    )
-    for name in data:
-        (folder / name).write_bytes(data[name])
-    files = open_files.OpenFiles()
-    with mock.patch.object(open_files, "READ_AHEAD", 16):
-        for name, offset, length in ranges:
-            assert files.read(str(folder / name), offset, length) == data[name][offset:][:length]
 
 
 def noise(side):
@@ -104,13 +89,13 @@ def test_a_shuffle_opens_each_file_once_and_also_works_with_few_open(tmp_path, m
         project.configure(source=source, output={"format": "webdataset"}, shuffle=True).build()
         return project.checksums()
 
-    opened, real_open = [], os.open
+    spy = mock.Mock(wraps=open)
     monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
-    monkeypatch.setattr(os, "open", lambda *a, **k: opened.append(str(a[0])) or real_open(*a, **k))
+    monkeypatch.setattr(open_files, "open", spy, raising=False)
     roomy = build("roomy")
-    assert 6 <= sum(path.endswith(".zip") for path in opened) <= 12
+    assert 6 <= sum(call.args[0].endswith(".zip") for call in spy.call_args_list) <= 12
     monkeypatch.setattr(open_files.resource, "getrlimit", lambda _: (4, 4))
     monkeypatch.setattr(merge, "LOOKED_UP", Bounds(7, 200_000))
-    for name, value in {"FILES_AT_ONCE": 3, "READ_AHEAD": 1}.items():
-        monkeypatch.setattr(merge, name, value)
+    monkeypatch.setattr(merge, "FILES_AT_ONCE", 3)
+    monkeypatch.setattr(open_files, "MOST_AHEAD", 1000)
     assert build("cramped") == roomy

@@ -28,34 +28,22 @@ def assert_true(info, path, data):
     assert sink.info_of(path) == info
 
 
-steps = st.tuples(st.sampled_from(["write", "writelines", "copy"]), st.integers(0, 9000))
+steps = st.tuples(st.sampled_from(["write", "writelines"]), st.integers(0, 9000))
 
 
 @given(st.sampled_from([1, 7, 512, 4096]), st.lists(steps, max_size=8))
 def test_no_byte_depends_on_where_a_block_ends(tmp_path_factory, block, steps):
     folder, expected = tmp_path_factory.mktemp("sink"), b""
-    (folder / "source").write_bytes(DATA)
-    with mock.patch.object(sink, "BLOCK_BYTES", block), (folder / "source").open("rb") as source:
+    with mock.patch.object(sink, "BLOCK_BYTES", block):
         file = sink.Sink(folder / "a")
         for how, size in steps:
             size %= 40 * block + 1
             expected += (data := DATA[size : 2 * size])
-            if how == "copy":
-                assert file.copy(source.fileno(), size, size) == zlib.crc32(data)
+            if how == "write":
+                file.write(data)
             else:
-                getattr(file, how)(data if how == "write" else [data[:block], data[block:]])
+                assert file.writelines([data[:block], data[block:]]) == zlib.crc32(data)
         assert_true(file.finish(), folder / "a", expected)
-
-
-def test_a_copy_outlasts_short_reads_and_tells_of_an_early_end(tmp_path, monkeypatch):
-    read = os.preadv
-    monkeypatch.setattr(os, "preadv", lambda file, spaces, at: read(file, [spaces[0][:7]], at))
-    (tmp_path / "source").write_bytes(DATA[:100])
-    file = sink.Sink(tmp_path / "a")
-    with (tmp_path / "source").open("rb") as source:
-        assert file.copy(source.fileno(), 10, 90) == zlib.crc32(DATA[10:100])
-        assert sink.Sink(tmp_path / "b").copy(source.fileno(), 10, 91) is None
-    assert_true(file.finish(), tmp_path / "a", DATA[10:100])
 
 
 @pytest.mark.parametrize("fault", ["refuses the flag", "refuses the write", "writes short"])

@@ -213,7 +213,8 @@ def test_arrays_of_varying_shape_stay_arrays_of_their_dtype():
     )
     assert [member.extension for member in resolve_members(None, batch.schema)] == ["boxes.npy"]
     (member,) = resolve_members({"pickle": "boxes"}, batch.schema)
-    for array, pieces in zip(arrays, member.encode(batch, Ledger()), strict=True):
+    files = member.files(batch, np.array([b"a", b"b", b"c"]), Ledger())
+    for array, pieces in zip(arrays, files.contents, strict=True):
         stored = pickle.loads(b"".join(pieces))
         np.testing.assert_array_equal(stored, array, strict=True)
 

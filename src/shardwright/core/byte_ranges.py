@@ -1,10 +1,12 @@
 """Where samples lie in their input. An output may refer to them there instead of copying."""
 
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from itertools import repeat
 
 import deflate
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from shardwright.core.sink import Bytes
 
@@ -14,15 +16,11 @@ LARGEST_DEFLATED = 16 << 20
 """A deflated range is inflated in one piece, so its size is bounded."""
 
 
-class ByteRange(NamedTuple):
-    """Where a sample's file lies in its input."""
-
-    offset: int
-    length: int
-    """Of the file itself, as is `crc`."""
-    crc: int
-    deflated_length: int = 0
-    """The bytes that it takes in the input if it is deflated there, or else 0."""
+ByteRange = tuple[int, int, int, int]
+"""Where a sample's file lies in its input: the fields of `RANGE`."""
+RANGE = np.dtype([("offset", "<i8"), ("size", "<i8"), ("crc", "<u4"), ("deflated_length", "<i4")])
+"""`size` and `crc` are of the file itself. `deflated_length` is 0 unless it is deflated there."""
+NO_RANGE = 0, -1, 0, 0
 
 
 class ByteRanges(dict[int, ByteRange]):
@@ -34,27 +32,24 @@ class ByteRanges(dict[int, ByteRange]):
         """Say where in `buffer` the files of the latest batch start. It is held until the next."""
         self._last_read = buffer, starts
 
-    def unchanged(self, positions: Iterable[int], files: Iterable[Bytes]) -> list[bool]:
-        """Whether each file, which has the length of its range, still has its bytes too.
+    def look_up(self, positions: Sequence[int]) -> tuple[NDArray[np.void], NDArray[np.int64]]:
+        """Each sample's range, and the address in memory that it was read to, if it is still there.
 
-        A step may have changed them, unless they lie in the very memory that they were read into.
+        A file at that address is unchanged, whatever steps it has passed.
         """
         buffer, starts = self._last_read
-        base = buffer.address if buffer else 0
-        return [
-            pa.py_buffer(file).address - base == starts.get(at)
-            or deflate.crc32(file) == self[at].crc
-            for at, file in zip(positions, files, strict=True)
-        ]
+        ranges = np.fromiter(map(self.get, positions, repeat(NO_RANGE)), RANGE)
+        places = np.fromiter(map(starts.get, positions, repeat(-1)), np.int64)
+        return ranges, np.where(places < 0, -1, places + (buffer.address if buffer else 0))
 
 
-def inflate(deflated: Bytes, length: int) -> memoryview | None:
-    """Inflate a raw deflate stream to `length` bytes, above 0. Returns None if that fails.
+def inflate(deflated: Bytes, length: int) -> Bytes:
+    """Inflate a raw deflate stream to `length` bytes, above 0. Gives nothing if that fails.
 
-    On images, libdeflate is about twice as fast as zlib, and three times as fast as ISA-L.
+    On images, libdeflate is a fifth faster than zlib, and half as fast again as ISA-L.
     """
     try:
         data = deflate.deflate_decompress(deflated, length)
     except deflate.DeflateError:
-        return None
-    return memoryview(data) if len(data) == length else None
+        return b""
+    return data if len(data) == length else b""

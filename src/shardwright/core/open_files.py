@@ -1,16 +1,23 @@
-"""The files that a merge copies from."""
+"""Reads ranges of files, with few system calls."""
 
 import os
 import resource
-import weakref
+from collections.abc import Iterable
 from contextlib import suppress
+from typing import BinaryIO
 
 MOST_OPEN = 1 << 16
-READ_AHEAD = 1 << 13
+MOST_AHEAD = 1 << 19
+"""More would not stay in the processor's cache."""
+WIDEST_GAP = 1 << 13
+"""So much costs no more to read and pass over than a system call does."""
 
 
-class OpenFiles:
-    """Keeps as many files open as the system allows, as a shuffle returns to each many times."""
+class OpenFiles(dict[str, BinaryIO]):
+    """Files by their paths. Each is good until the next one is asked for.
+
+    As many stay open as the system allows, since a shuffle returns to each many times.
+    """
 
     def __init__(self) -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -20,30 +27,53 @@ class OpenFiles:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
                 soft = wanted
         self._room = MOST_OPEN if soft < 0 else soft * 3 // 4
-        self._open: dict[str, int] = {}
-        self._ahead = "", 0, b""
-        """The path, offset and bytes of the last short read."""
-        weakref.finalize(self, _close_all, self._open)
 
-    def __getitem__(self, path: str) -> int:
-        """A descriptor that is good until the next one is asked for."""
-        if path not in self._open:
-            if len(self._open) >= self._room:
-                os.close(self._open.pop(next(iter(self._open))))
-            self._open[path] = os.open(path, os.O_RDONLY)
-        return self._open[path]
+    def __missing__(self, path: str) -> BinaryIO:
+        if len(self) >= self._room:
+            self.pop(next(iter(self))).close()
+        self[path] = open(path, "rb", buffering=0)  # noqa: SIM115
+        return self[path]
 
-    def read(self, path: str, offset: int, length: int) -> bytes:
-        """Read a range, as far as the file goes. Short ones that follow each other share a call."""
-        if length >= READ_AHEAD:
-            return os.pread(self[path], length, offset)
-        last, start, data = self._ahead
-        if path != last or not start <= offset <= start + len(data) - length:
-            start, data = offset, os.pread(self[path], READ_AHEAD, offset)
-            self._ahead = path, start, data
-        return data[offset - start : offset - start + length]
+    def __del__(self) -> None:
+        for file in self.values():
+            file.close()
 
 
-def _close_all(descriptors: dict[str, int]) -> None:
-    for descriptor in descriptors.values():
-        os.close(descriptor)
+class RangeReader:
+    """Reads ahead while ranges follow each other, and further the longer they do."""
+
+    def __init__(self) -> None:
+        self._buffer = memoryview(b"")
+        self._file: BinaryIO | None = None
+        self._start = self._stop = 0
+        """The range of the file that the buffer holds."""
+
+    def read(self, file: BinaryIO, offset: int, length: int) -> memoryview:
+        """Return a range, as far as the file goes. It is good until the next call."""
+        if file is not self._file or offset < self._start or offset + length > self._stop:
+            length = self._fill(file, offset, length)
+        start = offset - self._start
+        return self._buffer[start : start + length]
+
+    def _fill(self, file: BinaryIO, offset: int, length: int) -> int:
+        """Read a range and what may be wanted next. Returns how much of the range there is."""
+        follows = file is self._file and self._start <= offset <= self._stop + WIDEST_GAP
+        ahead = min(2 * (self._stop - self._start), MOST_AHEAD) if follows else 0
+        wanted, filled = max(length, ahead), 0
+        if wanted > len(self._buffer):
+            self._buffer = memoryview(bytearray(wanted))
+        while filled < length:  # a network file system may give less than was asked for
+            count = os.preadv(file.fileno(), [self._buffer[filled:wanted]], offset + filled)
+            if not count:
+                break
+            filled += count
+        self._file, self._start, self._stop = file, offset, offset + filled
+        return min(length, filled)
+
+    def pieces(self, file: BinaryIO, offset: int, length: int) -> Iterable[memoryview]:
+        """As `read`, but a long range comes in pieces, each read when it is asked for."""
+        if length <= MOST_AHEAD:
+            return (self.read(file, offset, length),)
+        stop = offset + length
+        starts = range(offset, stop, MOST_AHEAD)
+        return (self.read(file, start, min(MOST_AHEAD, stop - start)) for start in starts)

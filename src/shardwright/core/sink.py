@@ -29,7 +29,7 @@ BLOCKS = 6
 SYNCED_BYTES = 16 << 20
 DIRECT = getattr(os, "O_DIRECT", 0)
 
-Bytes = bytes | memoryview
+Bytes = bytes | bytearray | memoryview
 
 
 class Sink:
@@ -62,38 +62,17 @@ class Sink:
         self._crc32 = crc32_combine(self._crc32, crc, length)
         return crc
 
-    def copy(self, descriptor: int, offset: int, length: int) -> int | None:
-        """Append a range of another file. Returns its CRC, or None if that file ends early."""
-        crc, stop = 0, offset + length
-        while offset < stop:
-            space = self._space(stop - offset)
-            while space:  # a network file system may give less than was asked for
-                if not (count := os.preadv(descriptor, [space], offset)):
-                    return None
-                crc = crc32(space[:count], crc)
-                offset, space = offset + count, space[count:]
-        self._crc32 = crc32_combine(self._crc32, crc, length)
-        return crc
-
     def _put(self, data: Bytes) -> int:
         try:
             return self._block.write(data)
         except ValueError:  # it does not fit, and nothing of it was taken
             whole = rest = memoryview(data).cast("B")
-            while rest:
-                space = self._space(len(rest))
-                space[:] = rest[: len(space)]
-                rest = rest[len(space) :]
+            while len(rest) > (room := len(self._block) - self._block.tell()):
+                self._block.write(rest[:room])
+                self._hand_over()
+                rest = rest[room:]
+            self._block.write(rest)
             return len(whole)
-
-    def _space(self, wanted: int) -> memoryview:
-        """Reserve the next bytes, as many as the block has room for. The caller fills them."""
-        if self._block.tell() == len(self._block):
-            self._hand_over()
-        start = self._block.tell()
-        space = memoryview(self._block)[start : start + wanted]
-        self._block.seek(start + len(space))
-        return space
 
     def finish(self, **beside: FileInfo) -> FileInfo:
         """Write the rest, close the file, and return its size and checksums.

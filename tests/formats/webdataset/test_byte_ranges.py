@@ -5,8 +5,7 @@ import zipfile
 
 import pytest
 
-from shardwright.core import sink
-from shardwright.formats.webdataset import merge
+from shardwright.core import open_files, sink
 from shardwright.formats.webdataset import write as webdataset
 from shardwright.storage.inputs import input as inputs
 from shardwright.util.errors import BuildError
@@ -84,12 +83,12 @@ def test_an_edit_that_keeps_size_and_time_never_reaches_a_shard(
     assert project.checksums() == before
 
 
-@pytest.mark.parametrize("least_copied", [1 << 20, 1], ids=["read ahead", "copied"])
+@pytest.mark.parametrize("piece", [1 << 20, 500], ids=["read ahead", "in pieces"])
 @pytest.mark.parametrize(("file", "where"), [("catalogue", 0), ("contents", 3000)])
 def test_a_damaged_part_that_refers_to_its_zip_is_made_anew(
-    project, monkeypatch, file, where, least_copied
+    project, monkeypatch, file, where, piece
 ):
-    monkeypatch.setattr(merge, "READ_AHEAD", least_copied)
+    monkeypatch.setattr(open_files, "MOST_AHEAD", piece)
     monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
     monkeypatch.setattr(sink, "BLOCK_BYTES", 1024)
     shuffled = build(project, shuffle=True).checksums()

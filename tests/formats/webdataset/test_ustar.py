@@ -41,8 +41,7 @@ def test_a_file_is_the_one_that_tarfile_writes(tmp_path_factory, members):
         for key, size in members:
             name = f"{key[:98]}.x"
             data = (name.encode() * size)[:size]
-            (before,), _ = ours.add(np.array([name.encode()]), np.array([size]))
-            ours.sink.writelines([before, data])
+            ours.write(np.array([name.encode()]), np.array([size]), [[data]])
             tar.addfile(info(name, size), io.BytesIO(data))
     ours.finish()
     written = path.read_bytes()

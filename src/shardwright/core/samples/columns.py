@@ -194,6 +194,14 @@ def joined_bytes(column: pa.Array) -> memoryview:
     return data[edges[0] : edges[-1]]
 
 
+def cell_edges(column: pa.Array) -> NDArray[np.int64]:
+    """Return the address of each cell of a binary or string column, and where the last ends."""
+    if len(column) == 0:
+        return np.zeros(1, np.int64)
+    data, edges = _buffers(column)
+    return edges + np.int64(pa.py_buffer(data).address)
+
+
 def _buffers(column: pa.Array) -> tuple[memoryview, NDArray[Any]]:
     _, offsets, data = column.buffers()
     large = pa.types.is_large_binary(column.type) or pa.types.is_large_string(column.type)

@@ -6,17 +6,19 @@ bzip2 and LZMA without a bound.
 
 import os
 import struct
-import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import repeat
 from typing import Any, BinaryIO
+from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZIP_LZMA, ZIP_STORED
 
 import numpy as np
 from deflate import crc32
 from isal import igzip_lib
 
 from shardwright.core.byte_ranges import LARGEST_DEFLATED, ByteRange, inflate
+from shardwright.core.open_files import RangeReader
+from shardwright.core.sink import Bytes
 from shardwright.formats.files.members import BadMember, NameDecoder
 from shardwright.formats.files.zip_directory import extra_fields, read_directory
 from shardwright.util.errors import BadFile
@@ -24,7 +26,7 @@ from shardwright.util.errors import BadFile
 LOCAL_HEADER = struct.Struct("<4s22xHH")
 ENCRYPTED, UTF8_NAME = 0x1, 0x800
 UNICODE_PATH = 0x7075
-METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+METHODS = (ZIP_STORED, ZIP_DEFLATED, ZIP_BZIP2, ZIP_LZMA)
 WRAP = 1 << 32
 CHUNK = 1 << 20
 LZMA_MEMORY = 1 << 28
@@ -34,6 +36,7 @@ class ZipArchive:
     def __init__(self, file: BinaryIO, encoding: str | None = None) -> None:
         names, extras, self._entries = read_directory(file)
         self._file, self._size = file, file.seek(0, os.SEEK_END)
+        self._reader = RangeReader()
         if names and self._entries["offset"].min() >= WRAP:
             self._unwrap_offsets()
         decode = NameDecoder(encoding, "cp437")
@@ -82,58 +85,61 @@ class ZipArchive:
             raise BadMember("unreadable member: it is encrypted, or packed in an unknown way")
         if not 0 <= offset <= self._size - LOCAL_HEADER.size - packed_size:
             raise BadMember("damaged member: it lies outside the archive")
-        header = os.pread(self._descriptor, LOCAL_HEADER.size, offset)
+        header = self._reader.read(self._file, offset, LOCAL_HEADER.size)
         magic, name_length, extra_length = LOCAL_HEADER.unpack(header)
         if magic != b"PK\3\4":
             raise BadMember(f"damaged member: no header at byte {offset}")
         start = offset + LOCAL_HEADER.size + name_length + extra_length
-        if method == zipfile.ZIP_STORED:
-            length = os.preadv(self._descriptor, [target], start)
-            byte_range: ByteRange | None = ByteRange(start, length, crc)
-        elif method == zipfile.ZIP_DEFLATED and (data := self._inflate(start, packed_size, size)):
-            target[:], length = data, len(data)
-            byte_range = ByteRange(start, length, crc, packed_size)
+        pieces: Iterable[Bytes]
+        byte_range: ByteRange | None
+        if method == ZIP_STORED:
+            pieces = self._reader.pieces(self._file, start, len(target))
+            byte_range = start, size, crc, 0
+        elif method == ZIP_DEFLATED and (data := self._inflate(start, packed_size, size)):
+            pieces, byte_range = (data,), (start, size, crc, packed_size)
         else:
-            length = self._stream(method, start, start + packed_size, target)
-            byte_range = None
+            pieces, byte_range = self._stream(method, start, start + packed_size, len(target)), None
+        found = length = 0
+        for piece in pieces:
+            found = crc32(piece, found)
+            target[length : length + len(piece)] = piece
+            length += len(piece)
         if length != size:
             raise BadMember(f"damaged member: {length} bytes of {size}")
-        if crc32(target) != crc:
+        if found != crc:
             raise BadMember("bad CRC: the member's bytes differ from those that were zipped")
         return byte_range
 
-    def _inflate(self, start: int, packed_size: int, size: int) -> memoryview | None:
-        """Inflate a member in one piece, as a merge can. None if it is large or damaged."""
-        if not size or max(size, packed_size) > LARGEST_DEFLATED:
-            return None
-        return inflate(os.pread(self._descriptor, packed_size, start), size)
+    def _inflate(self, start: int, packed_size: int, size: int) -> Bytes:
+        """Inflate a member in one piece, as a merge can. Empty if it is large or damaged."""
+        if not size or size > LARGEST_DEFLATED or packed_size > LARGEST_DEFLATED:
+            return b""
+        return inflate(self._reader.read(self._file, start, packed_size), size)
 
-    def _stream(self, method: int, start: int, stop: int, target: memoryview) -> int:
-        """Decompress a member piece by piece, and return how much of `target` that filled."""
-        filled = 0
+    def _stream(self, method: int, start: int, stop: int, room: int) -> Iterator[bytes]:
+        """Decompress a member piece by piece, to at most `room` bytes."""
         try:
             codec, start = self._codec(method, start)
-            while filled < len(target) and not codec.eof:
+            while room and not codec.eof:
                 packed = b""
                 if codec.needs_input:
                     packed = os.pread(self._descriptor, max(0, min(CHUNK, stop - start)), start)
                     start += len(packed)
-                data = codec.decompress(packed, min(CHUNK, len(target) - filled))
+                data = codec.decompress(packed, min(CHUNK, room))
                 if not data and not packed:
                     break
-                target[filled : filled + len(data)] = data
-                filled += len(data)
+                yield data
+                room -= len(data)
         except Exception as error:  # each codec has its own
             if getattr(error, "errno", None) or isinstance(error, MemoryError | ImportError):
                 raise
             raise BadMember(f"damaged member: {error}") from None
-        return filled
 
     def _codec(self, method: int, start: int) -> tuple[Any, int]:
         """A decompressor, and where its data begins."""
-        if method == zipfile.ZIP_DEFLATED:
+        if method == ZIP_DEFLATED:
             return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_DEFLATE), start
-        if method == zipfile.ZIP_BZIP2:
+        if method == ZIP_BZIP2:
             import bz2  # Python can be built without these two
 
             return bz2.BZ2Decompressor(), start

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from shardwright.config.dataset import Dataset
 from shardwright.config.step import IDS, LABELS
 from shardwright.core.ledger import Ledger
-from shardwright.core.open_files import OpenFiles
+from shardwright.core.open_files import OpenFiles, RangeReader
 from shardwright.core.output import Encoded, Origin, Output, PatternSplit, link, link_shard
 from shardwright.core.recipes import Recipe, expand, groups
 from shardwright.core.samples import columns
@@ -102,17 +102,24 @@ class MegatronOutput(Output[Megatron]):
         chunk, row = expand(recipe)
         lengths, offsets = np.empty(len(row), np.int32), np.empty(len(row), np.int64)
         for number, places in groups(chunk):
-            index = map_index(self._open_files[str(chunks[number].beside[INDEX].path)])
+            index = map_index(self._open_files[chunks[number].beside[INDEX].location].fileno())
             lengths[places] = index.lengths[row[places]]
             offsets[places] = index.offsets[row[places]]
         file = self.create(path)
         file.lengths.append(lengths)
         starts = offsets[np.cumsum(recipe["count"]) - recipe["count"]]
-        for number, start, size in zip(recipe["chunk"], starts, recipe["length"], strict=True):
-            source = str(chunks[number].path)
-            if file.sink.copy(self._open_files[source], int(start), int(size)) is None:
-                raise OSError(errno.EIO, "A cached file was cut short during the build", source)
-        return file.close()
+        runs = zip(
+            recipe["chunk"].tolist(), starts.tolist(), recipe["length"].tolist(), strict=True
+        )
+        reader = RangeReader()
+        for number, start, size in runs:
+            file.sink.writelines(
+                reader.pieces(self._open_files[chunks[number].location], start, size)
+            )
+        info = file.close()
+        if info["bytes"] != recipe["length"].sum():
+            raise OSError(errno.EIO, "A cached file was cut short during the build")
+        return info
 
     @cached_property
     def _open_files(self) -> OpenFiles:

@@ -5,17 +5,15 @@ files' contents, end to end. It leaves out those that the merge can read from th
 would otherwise be written twice.
 """
 
-from collections.abc import Sequence
-from itertools import chain, compress, repeat
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from deflate import crc32
 
-from shardwright.core.byte_ranges import ByteRange, ByteRanges
+from shardwright.core.byte_ranges import ByteRanges
 from shardwright.core.output import Encoded
 from shardwright.core.samples.columns import POSITION
-from shardwright.core.sink import Bytes, Sink
+from shardwright.core.sink import Sink
 from shardwright.formats.webdataset.catalogue import (
     CATALOGUE,
     CatalogueWriter,
@@ -26,8 +24,6 @@ from shardwright.formats.webdataset.sample_files import SampleFiles
 from shardwright.formats.webdataset.tar import Tar
 from shardwright.storage.cache.data_file import FileInfo
 
-NO_RANGE = ByteRange(offset=0, length=-1, crc=0)
-
 
 class TarChunk:
     def __init__(self, path: Path) -> None:
@@ -36,12 +32,9 @@ class TarChunk:
     def write(self, encoded: Encoded, start: int, stop: int) -> None:
         files: SampleFiles = encoded.payload.of(start, stop)
         records = new_records(files)
-        framing, records["offset"] = self._tar.add(records["name"], files.sizes)
-        sink, crcs = self._tar.sink, []
-        for before, pieces in zip(framing, files.contents, strict=True):
-            sink.write(before)
-            crcs.append(sink.writelines(pieces))
-        records["crc"] = crcs
+        records["offset"], records["crc"] = self._tar.write(
+            files.names, files.sizes, files.contents
+        )
         self._catalogue.append(records, stop - start)
 
     def close(self) -> FileInfo:
@@ -61,32 +54,29 @@ class BareChunk:
         files: SampleFiles = encoded.payload.of(start, stop)
         records = new_records(files)
         if self._byte_ranges:
-            self._refer(records, encoded.batch[POSITION].to_numpy()[start:stop], files)
+            self._refer(records, encoded.batch[POSITION].to_numpy()[start:stop].tolist(), files)
         own = ~records["in_input"]
-        contents, sizes = compress(files.contents, own.tolist()), files.sizes[own]
+        sizes = files.sizes[own]
         records["offset"][own] = self._size + sizes.cumsum() - sizes
-        records["crc"][own] = [*map(self._sink.writelines, contents)]
+        records["crc"][own] = [*map(self._sink.writelines, files.contents[own])]
         self._size += int(sizes.sum())
         self._catalogue.append(records, stop - start)
 
-    def _refer(self, records: Records, positions: NDArray[np.int64], files: SampleFiles) -> None:
+    def _refer(self, records: Records, positions: list[int], files: SampleFiles) -> None:
         """Fill in the records of the files that are still the bytes of their sample's range."""
-        by_row = map(self._byte_ranges.get, positions.tolist(), repeat(NO_RANGE))
-        ranges = np.fromiter(chain.from_iterable(by_row), np.int64).reshape(len(positions), -1)
-        offset, length, crc, deflated_length = ranges[files.rows].T
-        same = files.sizes == length
-        candidates = map(_whole, compress(files.contents, same.tolist()))
-        same[same] = self._byte_ranges.unchanged(positions[files.rows[same]].tolist(), candidates)
+        ranges, addresses = self._byte_ranges.look_up(positions)
+        ranges, addresses = ranges[files.rows], addresses[files.rows]
+        same = files.sizes == ranges["size"]
+        moved = same & (files.addresses != addresses)  # a step may have changed those
+        same[moved] = ranges["crc"][moved] == [
+            crc32(b"".join(one)) for one in files.contents[moved]
+        ]
         records["in_input"] = same
-        for field, values in ("offset", offset), ("crc", crc), ("deflated_length", deflated_length):
-            records[field][same] = values[same]
+        for field in "offset", "crc", "deflated_length":
+            np.copyto(records[field], ranges[field], where=same)
 
     def close(self) -> FileInfo:
         info = self._sink.finish(**{CATALOGUE: self._catalogue.finish()})
         if self._byte_ranges:  # what it left out has only a CRC, which is too weak to name it
             del info["xxh3"]
         return info
-
-
-def _whole(pieces: Sequence[Bytes]) -> Bytes:
-    return pieces[0] if len(pieces) == 1 else b"".join(pieces)

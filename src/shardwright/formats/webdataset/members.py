@@ -23,9 +23,10 @@ from shardwright.core.samples.images import SIGNATURES, reject_broken
 from shardwright.core.samples.media import format_of, may_be_named
 from shardwright.core.samples.nested import is_file, items_of, plain_values, recast
 from shardwright.core.samples.notes import Notes
+from shardwright.core.sink import Bytes
 from shardwright.formats.webdataset import values
 from shardwright.formats.webdataset.encodings import ENCODERS, PICKLES
-from shardwright.formats.webdataset.sample_files import Content, SampleFiles, sizes_of
+from shardwright.formats.webdataset.sample_files import SampleFiles
 from shardwright.util.errors import BuildError, suggest
 from shardwright.util.media import medium_of
 
@@ -102,23 +103,21 @@ class Member:
                 batch = ledger.drop_rows(batch, _shapeless(field.name, batch), "rejected")
         return batch
 
-    def files(self, batch: pa.RecordBatch, keys: list[bytes], ledger: Ledger) -> SampleFiles:
+    def files(self, batch: pa.RecordBatch, keys: NDArray[np.bytes_], ledger: Ledger) -> SampleFiles:
         """Encode a screened batch, whose rows have these safe keys."""
         ending = f".{self.extension}".encode()
         if self.is_series:
             lengths, items = items_of(batch[self.fields[0].name])
             rows = np.repeat(np.arange(len(batch)), lengths)
-            numbered = zip(
-                rows.tolist(), spans(np.zeros_like(lengths), lengths).tolist(), strict=True
-            )
-            names = [b"%b.%d%b" % (keys[row], number, ending) for row, number in numbered]
-            contents = self._cells(items, ledger)
-        else:
-            present = self._present(batch)
-            rows = np.flatnonzero(present)
-            names = [keys[row] + ending for row in rows.tolist()]
-            contents = self.encode(batch if present.all() else batch.filter(present), ledger)
-        return SampleFiles(rows, names, sizes_of(contents), contents)
+            numbers = spans(np.zeros_like(lengths), lengths).astype(np.bytes_)
+            names = keys[rows] + b"." + numbers + ending
+            return SampleFiles.of_cells(rows, names, self._as_bytes(items, ledger))
+        rows = np.flatnonzero(self._present(batch))
+        names, batch = keys[rows] + ending, batch if len(rows) == len(batch) else batch.take(rows)
+        if self.is_verbatim or self.encoding in INTEGERS:
+            column = self._as_bytes(batch[self.fields[0].name], ledger)
+            return SampleFiles.of_cells(rows, names, column)
+        return SampleFiles.of_pieces(rows, names, self._encode(batch, ledger))
 
     def holds_something(self, batch: pa.RecordBatch) -> NDArray[np.bool_]:
         if self.is_series:
@@ -131,10 +130,7 @@ class Member:
             return np.ones(len(batch), bool)
         return np.any([columns.as_mask(batch[f.name].is_valid()) for f in self.fields], axis=0)
 
-    def encode(self, batch: pa.RecordBatch, ledger: Ledger) -> list[Content]:
-        """The bytes of a member that is one file, for each row."""
-        if self.is_verbatim or self.encoding in INTEGERS:
-            return self._cells(batch[self.fields[0].name], ledger)
+    def _encode(self, batch: pa.RecordBatch, ledger: Ledger) -> list[list[Bytes]]:
         if not self.is_dict and is_file(self.fields[0].type) and self.encoding in PICKLES:
             ledger.warn(
                 f"{{n}} <file is|files are> pickled in '{self.extension}'. To store plain files, "
@@ -152,13 +148,13 @@ class Member:
     def _medium(self) -> str | None:
         return medium_of(self.encoding)
 
-    def _cells(self, column: pa.Array, ledger: Ledger) -> list[Content]:
+    def _as_bytes(self, column: pa.Array, ledger: Ledger) -> pa.Array:
         if not self.is_verbatim:
             column = exact_cast(column, pa.int64())
         column = recast(column, pa.binary() if _is_bytes(column.type) else pa.string())
         if self._medium:
             self._warn_of_other_formats(column, ledger)
-        return [(cell,) for cell in columns.cells(column)]
+        return column
 
     def _warn_of_other_formats(self, files: pa.Array, ledger: Ledger) -> None:
         for signature, extension in SIGNATURES.items():

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from shardwright.core.bounds import Bounds
 from shardwright.core.byte_ranges import inflate
-from shardwright.core.open_files import READ_AHEAD, OpenFiles
+from shardwright.core.open_files import OpenFiles, RangeReader
 from shardwright.core.recipes import Recipe, expand, groups
-from shardwright.core.sink import Bytes
 from shardwright.formats.webdataset.catalogue import CATALOGUE, RECORD, Records, look_up
+from shardwright.formats.webdataset.sample_files import Content
 from shardwright.formats.webdataset.tar import Tar
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.util.errors import BuildError
@@ -44,7 +44,8 @@ def _records(
     """Given each sample's chunk and row, yield batches of the chunk and record of each file."""
     gathered, sample_lists = bytearray(), []  # `np.concatenate` is slow for records
     for number, samples in groups(numbers):
-        found, counts = look_up(files[chunks[number].beside[CATALOGUE].location], rows[samples])
+        catalogue = files[chunks[number].beside[CATALOGUE].location]
+        found, counts = look_up(catalogue.fileno(), rows[samples])
         gathered += found.tobytes()
         sample_lists.append(samples.repeat(counts))
     records, sample_of = np.frombuffer(gathered, RECORD), np.concatenate(sample_lists)
@@ -55,22 +56,25 @@ def _records(
 
 
 def _copy(owners: Sequence[DataFile], records: Records, files: OpenFiles, tar: Tar) -> None:
-    framing, _ = tar.add(records["name"], records["size"])
-    sink = tar.sink
-    fields = "in_input", "offset", "size", "deflated_length", "crc"
-    rows = zip(framing, owners, *(records[field].tolist() for field in fields), strict=True)
-    for before, chunk, in_input, offset, size, deflated_length, expected in rows:
-        source = str(chunk.origin) if in_input else chunk.location
-        sink.write(before)
-        if size >= READ_AHEAD and not deflated_length:
-            crc = sink.copy(files[source], offset, size)
+    _, crcs = tar.write(records["name"], records["size"], _contents(owners, records, files))
+    damaged = np.flatnonzero(records["crc"] != crcs)
+    if len(damaged):
+        first = damaged[0]
+        raise _changed(owners[first], records["in_input"][first], records["offset"][first])
+
+
+def _contents(owners: Sequence[DataFile], records: Records, files: OpenFiles) -> Iterator[Content]:
+    """Yield each file's bytes. Those of a damaged one may be any."""
+    inputs, chunks = RangeReader(), RangeReader()  # a sample may have files in both
+    fields = "in_input", "offset", "size", "deflated_length"
+    rows = zip(owners, *(records[field].tolist() for field in fields), strict=True)
+    for chunk, in_input, offset, size, deflated_length in rows:
+        if not in_input:
+            yield chunks.pieces(files[chunk.location], offset, size)
+        elif deflated_length:
+            yield (inflate(inputs.read(files[str(chunk.origin)], offset, deflated_length), size),)
         else:
-            data: Bytes = files.read(source, offset, deflated_length or size)
-            if deflated_length:
-                data = inflate(data, size) or b""
-            crc = sink.writelines([data]) if len(data) == size else None
-        if crc != expected:
-            raise _changed(chunk, in_input, offset)
+            yield inputs.pieces(files[str(chunk.origin)], offset, size)
 
 
 def _changed(chunk: DataFile, in_input: bool, offset: int) -> Exception:

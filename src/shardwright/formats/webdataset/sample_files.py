@@ -1,49 +1,58 @@
 """The files that a batch's samples have in a tar, as columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from shardwright.core.samples.columns import cell_edges, cells
 from shardwright.core.sink import Bytes
 
-Content = Sequence[Bytes]
+Content = Iterable[Bytes]
 """A file's bytes, in pieces that are not copied until they are written."""
 
 
 class SampleFiles(NamedTuple):
     rows: NDArray[np.int64]
     """The sample of each file. They ascend."""
-    names: list[bytes]
+    names: NDArray[np.bytes_]
     sizes: NDArray[np.int64]
-    contents: list[Content]
+    contents: NDArray[np.object_]
+    """Each is a `Content`."""
+    addresses: NDArray[np.int64]
+    """Where each lies in memory if it is a cell of a column, or else 0."""
+
+    @classmethod
+    def of_cells(
+        cls, rows: NDArray[np.int64], names: NDArray[np.bytes_], column: pa.Array
+    ) -> "SampleFiles":
+        contents = np.fromiter(zip(cells(column)), object, len(rows))
+        edges = cell_edges(column)
+        return cls(rows, names, np.diff(edges), contents, edges[:-1])
+
+    @classmethod
+    def of_pieces(
+        cls, rows: NDArray[np.int64], names: NDArray[np.bytes_], contents: Sequence[Sequence[Bytes]]
+    ) -> "SampleFiles":
+        counts = np.fromiter(map(len, contents), np.int64)
+        lengths = np.fromiter(map(len, chain.from_iterable(contents)), np.int64)
+        sizes = np.add.reduceat(lengths, counts.cumsum() - counts)
+        return cls(rows, names, sizes, np.fromiter(contents, object), np.zeros_like(sizes))
 
     @classmethod
     def interleave(cls, several: Sequence["SampleFiles"]) -> "SampleFiles":
         """Give each sample its files of the first, then those of the second, and so on."""
-        if len(several) == 1:
-            return several[0]
-        rows = np.concatenate([files.rows for files in several])
-        sizes = np.concatenate([files.sizes for files in several])
-        names = [*chain.from_iterable(files.names for files in several)]
-        contents = [*chain.from_iterable(files.contents for files in several)]
-        order = np.argsort(rows, kind="stable")
-        places = order.tolist()
-        return cls(
-            rows[order], [names[at] for at in places], sizes[order], [contents[at] for at in places]
-        )
+        joined = cls(*map(np.concatenate, zip(*several, strict=True)))
+        return joined.take(np.argsort(joined.rows, kind="stable"))
+
+    def take(self, chosen: slice | NDArray[np.int64]) -> "SampleFiles":
+        columns: list[Any] = [column[chosen] for column in self]
+        return SampleFiles(*columns)
 
     def of(self, start: int, stop: int) -> "SampleFiles":
         """The files of a range of samples, which then count from 0."""
-        own = slice(*self.rows.searchsorted([start, stop]))
-        return SampleFiles(
-            self.rows[own] - start, self.names[own], self.sizes[own], self.contents[own]
-        )
-
-
-def sizes_of(contents: Sequence[Content]) -> NDArray[np.int64]:
-    counts = np.fromiter(map(len, contents), np.int64)
-    lengths = np.fromiter(map(len, chain.from_iterable(contents)), np.int64)
-    return np.add.reduceat(lengths, counts.cumsum() - counts)
+        own = self.take(slice(*self.rows.searchsorted([start, stop])))
+        return own._replace(rows=own.rows - start)

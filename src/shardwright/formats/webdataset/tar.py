@@ -1,13 +1,14 @@
 """Writes a tar that can be published, with the indexes of DALI and Energon beside it."""
 
 from array import array
-from operator import add
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shardwright.core.sink import Sink, write_file
+from shardwright.formats.webdataset.sample_files import Content
 from shardwright.formats.webdataset.ustar import BLOCK, PADDING, TRAILER, headers
 from shardwright.storage.cache.data_file import FileInfo
 
@@ -17,23 +18,24 @@ DALI, ENERGON = "index", "energon"
 
 class Tar:
     def __init__(self, path: Path) -> None:
-        self.sink = Sink(path)
+        self._sink = Sink(path)
         self._path, self._size, self._last_padding = path, 0, b""
         self._key: bytes | None = None
         self._dali_lines = bytearray()
         self._sample_offsets = array("Q")
 
-    def add(
-        self, names: NDArray[np.bytes_], sizes: NDArray[np.int64]
-    ) -> tuple[list[bytes], list[int]]:
-        """Make room for files. Returns each one's framing, and its offset.
-
-        The framing is the bytes that precede a file. The caller writes both to `sink`.
-        """
+    def write(
+        self, names: NDArray[np.bytes_], sizes: NDArray[np.int64], contents: Iterable[Content]
+    ) -> tuple[list[int], list[int]]:
+        """Add files. Returns each one's offset, and the CRC of the bytes that came for it."""
         offsets = self._place(names.tolist(), sizes.tolist())
         paddings = [self._last_padding, *(PADDING[rest] for rest in (sizes % BLOCK).tolist())]
         self._last_padding = paddings.pop()
-        return [*map(add, paddings, headers(names, sizes))], offsets
+        sink, crcs = self._sink, []
+        for padding, header, pieces in zip(paddings, headers(names, sizes), contents, strict=True):
+            sink.write(padding + header)
+            crcs.append(sink.writelines(pieces))
+        return offsets, crcs
 
     def _place(self, names: list[bytes], sizes: list[int]) -> list[int]:
         """Give the next files their offsets, and add them to the indexes."""
@@ -50,8 +52,8 @@ class Tar:
         return offsets
 
     def finish(self) -> FileInfo:
-        self.sink.write(self._last_padding + TRAILER)
-        info = self.sink.finish()
+        self._sink.write(self._last_padding + TRAILER)
+        info = self._sink.finish()
         assert info["bytes"] == self._size + len(TRAILER)
         # DALI's index has a line a sample. Energon's has where each starts, and the last ends.
         dali = b"v1.2 %d" % len(self._sample_offsets), memoryview(self._dali_lines), b"\n"

@@ -62,12 +62,12 @@ class WebdatasetOutput(Output[Webdataset]):
         if all(member.optional or member.is_series for member in self.members):
             filled = np.any([member.holds_something(batch) for member in self.members], axis=0)
             batch = ledger.drop(batch, ~filled, "rejected", "no member has a value")
-        keys = safe_keys(batch[KEY], self._key_room)
+        keys = np.array(safe_keys(batch[KEY], self._key_room), np.bytes_)
         files = SampleFiles.interleave(
             [member.files(batch, keys, ledger) for member in self.members]
         )
         lengths = np.bincount(files.rows, ustar.stored_lengths(files.sizes), len(batch))
-        keys_intact = SHORTENED not in b"".join(keys)
+        keys_intact = SHORTENED not in keys.tobytes()
         return Encoded(batch, lengths.astype(np.int64), files, keys_intact)
 
     def create(self, path: Path, origin: Origin | None = None) -> TarChunk | BareChunk:
