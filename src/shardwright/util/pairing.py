@@ -27,6 +27,10 @@ class Pairing:
     sidecars: dict[str, list[int | None]]
     """By extension, the sidecar of each sample. An extension that no sample has is absent."""
     others: list[int]
+    stems: list[str]
+    """Each sample's name without its extension."""
+    extensions: set[str]
+    """Those that samples have."""
 
 
 def pair(names: Sequence[str], roles: Roles) -> Pairing:
@@ -34,7 +38,7 @@ def pair(names: Sequence[str], roles: Roles) -> Pairing:
 
     `a.jpg` takes `a.jpg.txt` or else `a.txt`, in any Unicode normal form.
     """
-    samples, others = [], []
+    samples, others, stems, extensions = [], [], [], set()
     candidates: dict[str, dict[str, int]] = {extension: {} for extension in roles.sidecars}
     for number, name in enumerate(names):
         if is_junk(name):
@@ -42,6 +46,8 @@ def pair(names: Sequence[str], roles: Roles) -> Pairing:
         stem, extension = split_extension(name)
         if extension in roles.samples:
             samples.append(number)
+            stems.append(stem)
+            extensions.add(extension)
         elif extension in candidates:
             if candidates[extension].setdefault(normalize("NFC", stem), number) != number:
                 others.append(number)
@@ -57,4 +63,4 @@ def pair(names: Sequence[str], roles: Roles) -> Pairing:
             others += unused
             if len(unused) < len(by_stem):
                 sidecars[extension] = found
-    return Pairing(samples, sidecars, sorted(others))
+    return Pairing(samples, sidecars, sorted(others), stems, extensions)

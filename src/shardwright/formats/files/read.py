@@ -35,7 +35,7 @@ from shardwright.formats.files.members import (
 from shardwright.formats.files.settings import SampleFileSettings
 from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BuildError
-from shardwright.util.media import image_format, other_media, split_extension
+from shardwright.util.media import image_format, other_media
 from shardwright.util.naming import mixed_splits
 from shardwright.util.pairing import Pairing, pair
 
@@ -77,7 +77,6 @@ class SampleFileSource(Source[S, InputSummary]):
         with self.open(item) as members:
             paired = self._pair(item, members)
             names = [members.names[sample] for sample in paired.samples]
-            extensions = {split_extension(name)[1] for name in names}
             values = self._path_values(item, names)
             examples = [*self.auto_keys(item, names[:1]), *filter(None, members.names), ""]
             described = bool(paired.sidecars or self.settings.describes_members)
@@ -88,7 +87,7 @@ class SampleFileSource(Source[S, InputSummary]):
                 "samples": len(names),
                 "example": examples[0],
                 "matched": any(values),
-                "formats": sorted({image_format(one) or one for one in extensions}),
+                "formats": sorted({image_format(one) or one for one in paired.extensions}),
                 "sidecars": list(paired.sidecars),
                 "others": count_kinds(members.names[other] for other in paired.others),
                 "records": records,
@@ -199,7 +198,7 @@ class SampleFileSource(Source[S, InputSummary]):
             ledger.warnings += members.warnings
             warn_of_others((members.names[other] for other in paired.others), self.settings, ledger)
             names = [members.names[sample] for sample in paired.samples]
-            keys, values = self._keys(item, names), self._path_values(item, names)
+            keys, values = self._keys(item, names, paired), self._path_values(item, names)
             if "label" in schema.names and not self._labels.from_path:
                 values = [v | {"label": own_folder(n)} for v, n in zip(values, names, strict=True)]
 
@@ -221,9 +220,9 @@ class SampleFileSource(Source[S, InputSummary]):
                 self._warn_of_paths(item, batch, ledger)
                 yield batch
 
-    def _keys(self, item: Input, names: list[str]) -> list[str]:
+    def _keys(self, item: Input, names: list[str], paired: Pairing) -> list[str]:
         if self.settings.key == "stem":
-            return [split_extension(name)[0].rpartition("/")[2] for name in names]
+            return [stem.rpartition("/")[2] for stem in paired.stems]
         return self.auto_keys(item, names)
 
     def _kind_of_file(self, field: pa.Field) -> str:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from shardwright.core.sink import Sink, write_file
 from shardwright.formats.webdataset.sample_files import Content
-from shardwright.formats.webdataset.ustar import BLOCK, PADDING, TRAILER, headers
+from shardwright.formats.webdataset.ustar import BLOCK, PADDING, TRAILER, headers, stored_lengths
 from shardwright.storage.cache.data_file import FileInfo
 
 DALI, ENERGON = "index", "energon"
@@ -26,9 +26,12 @@ class Tar:
 
     def write(
         self, names: NDArray[np.bytes_], sizes: NDArray[np.int64], contents: Iterable[Content]
-    ) -> tuple[list[int], list[int]]:
+    ) -> tuple[NDArray[np.int64], list[int]]:
         """Add files. Returns each one's offset, and the CRC of the bytes that came for it."""
-        offsets = self._place(names.tolist(), sizes.tolist())
+        lengths = stored_lengths(sizes)
+        offsets = self._size + lengths.cumsum() - lengths + BLOCK
+        self._size += int(lengths.sum())
+        self._index(names.tolist(), offsets.tolist(), sizes.tolist())
         paddings = [self._last_padding, *(PADDING[rest] for rest in (sizes % BLOCK).tolist())]
         self._last_padding = paddings.pop()
         sink, crcs = self._sink, []
@@ -37,19 +40,16 @@ class Tar:
             crcs.append(sink.writelines(pieces))
         return offsets, crcs
 
-    def _place(self, names: list[bytes], sizes: list[int]) -> list[int]:
-        """Give the next files their offsets, and add them to the indexes."""
-        offsets = []
-        for name, size in zip(names, sizes, strict=True):
+    def _index(self, names: list[bytes], offsets: list[int], sizes: list[int]) -> None:
+        last_key, fields = self._key, []
+        for name, offset, size in zip(names, offsets, sizes, strict=True):
             key, _, extension = name.partition(b".")
-            separator, offset = b" ", self._size + BLOCK
-            if key != self._key:
-                self._key, separator = key, b"\n"
-                self._sample_offsets.append(self._size)
-            self._dali_lines += b"%b%b %d %d %b" % (separator, extension, offset, size, name)
-            self._size = offset + size + -size % BLOCK
-            offsets.append(offset)
-        return offsets
+            if key != last_key:
+                self._sample_offsets.append(offset - BLOCK)
+            fields += b" " if key == last_key else b"\n", extension, offset, size, name
+            last_key = key
+        self._key = last_key
+        self._dali_lines += b"%b%b %d %d %b" * len(names) % tuple(fields)
 
     def finish(self) -> FileInfo:
         self._sink.write(self._last_padding + TRAILER)

@@ -84,7 +84,8 @@ class Converter:
         writer = PartWriter(draft, self._output, ledger, origin, criteria)
         for batch in chain(head, batches):
             writer.write(batch)
-            gc.collect(1)  # jobs collect rarely, and a user's step may leave large cycles
+            if self._dataset.steps:  # they may leave large cycles, and jobs collect rarely
+                gc.collect(1)
         writer.finish()
         _check_sidecars(self._build)
 
