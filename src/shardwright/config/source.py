@@ -72,6 +72,8 @@ class SourceSettings(Format):
     """Whether inferring an input's schema means reading all of it."""
     has_members: ClassVar[bool] = False
     """Whether its samples are named files, whose paths `infer_schema` gives."""
+    has_byte_ranges: ClassVar[bool] = False
+    """Whether a part may refer to its samples' files in the input, instead of holding them."""
     guesses_types: ClassVar[bool] = False
     """Whether its code has `guess_schema` and `read_and_infer`, which spare that reading."""
     reads_by_ranges: ClassVar[bool] = False

@@ -1,5 +1,6 @@
 """Cuts a run of samples into shards, by count and by bytes."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -40,6 +41,10 @@ class Bounds:
         if self.samples is not None and samples > self.samples:
             return False
         return self.bytes is None or size <= self.bytes
+
+    def share(self, samples: int, size: int) -> float:
+        """How many shards so much would fill."""
+        return max(samples / (self.samples or math.inf), size / (self.bytes or math.inf))
 
     def reached(self, samples: int, size: int) -> bool:
         """Whether no further sample could fit, however small."""

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
@@ -36,6 +37,11 @@ class Encoded:
     """Whatever the output's own `ChunkFile` needs to write them."""
     keys_intact: bool = True
     """Whether `restore` will give back their keys. If not, the result lists those beside it."""
+
+    @cached_property
+    def ends(self) -> NDArray[np.int64]:
+        """The running sum of `lengths`."""
+        return np.cumsum(self.lengths)
 
 
 class PatternSplit(Split):

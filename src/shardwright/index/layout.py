@@ -1,6 +1,7 @@
 """Decides which samples share a shard. It takes them as a stream, and holds few of them."""
 
 import hashlib
+import math
 import tempfile
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +18,8 @@ from shardwright.core.recipes import RUN, Recipe, coalesce, joined
 T = TypeVar("T")
 LARGE_BYTES = 64_000_000
 """A piece of this size makes a good file by itself, and is not worth copying into a larger one."""
+CLOSE_CALL = 0.02
+"""An estimate, in shards, may be off by this much."""
 
 Runs = Iterable[Recipe]
 """Samples in order, in blocks of any length, with a run for each sample."""
@@ -146,11 +149,38 @@ def windows(ranks: Sequence[int], size: int) -> list[int]:
     def starts(low: int, high: int) -> list[int]:
         if high - low <= size * 2**0.5 or ranks[low] == ranks[high - 1]:
             return [low]
-        bit = (ranks[low] ^ ranks[high - 1]).bit_length() - 1
-        middle = bisect_left(ranks, ranks[high - 1] >> bit << bit, low, high)
+        middle = _middle(ranks, low, high)
         return starts(low, middle) + starts(middle, high)
 
     return starts(0, len(ranks))
+
+
+def _middle(ranks: Sequence[int], low: int, high: int) -> int:
+    """Where the node of these ascending ranks branches."""
+    bit = (ranks[low] ^ ranks[high - 1]).bit_length() - 1
+    return bisect_left(ranks, ranks[high - 1] >> bit << bit, low, high)
+
+
+def shards_by_first_leaf(ranks: Sequence[int], fills: Sequence[float]) -> list[int]:
+    """Foresee `merge_up`: for each leaf, how many of the nodes that begin with it emit a shard.
+
+    `fills` estimate the leaves, in shards. A node is not counted if it holds a leaf that is NaN or
+    fills a shard itself, or a node that is too close to call.
+    """
+    counts = [0] * len(ranks)
+
+    def leftover(low: int, high: int) -> float:
+        if high - low == 1:
+            return fills[low] if fills[low] < 1 - CLOSE_CALL else math.nan
+        middle = _middle(ranks, low, high)
+        total = leftover(low, middle) + leftover(middle, high)
+        if total > 1 + CLOSE_CALL:
+            counts[low] += 1
+            return total - 1
+        return total if total < 1 - CLOSE_CALL else math.nan
+
+    leftover(0, len(ranks))
+    return counts
 
 
 def merge_up(

@@ -140,15 +140,17 @@ class Build:
         jobs: int | None = None,
         least_bytes: float = 0,
         again: bool = False,
+        in_order: bool = False,
     ) -> None:
         """Share out the tasks whose entries are missing among a stage's jobs.
 
         Less work than `least_bytes` is not worth a job of its own. The second round of `scan`
-        schedules `again`: its jobs come after those of the first.
+        schedules `again`: its jobs come after those of the first. Tasks that are `in_order` stay
+        with their neighbours, if the shares still come out even.
         """
         unique = {task.entry: task for task in tasks}.values()
         missing = [task for task in unique if self.cache.lookup(task.entry) is None]
-        groups = self._group(missing, jobs, least_bytes)
+        groups = self._group(missing, jobs, least_bytes, in_order)
         earlier = self._job_list(kind.stage, again=False) if again else []
         sizes: list[JobSize] = []
         for group, label in zip(groups, _labels(groups, again), strict=True):
@@ -158,7 +160,7 @@ class Build:
         write_json(self._job_file(kind.stage, again), sizes)
 
     def _group(
-        self, tasks: list[Task[T]], jobs: int | None, least_bytes: float
+        self, tasks: list[Task[T]], jobs: int | None, least_bytes: float, in_order: bool
     ) -> list[list[Task[T]]]:
         """Deal the tasks out among jobs.
 
@@ -177,6 +179,13 @@ class Build:
             jobs = min(jobs, math.ceil(data / least_bytes))
         jobs = max(jobs, math.ceil(total / JOB_BYTES))
         groups: list[list[Task[T]]] = [[] for _ in range(min(jobs, len(tasks)))]
+        if in_order and all(FEW * jobs * task.bytes <= total for task in tasks):
+            done = 0
+            for task in tasks:
+                load = task.bytes + TASK_BYTES
+                groups[(done + load // 2) * len(groups) // total].append(task)
+                done += load
+            return [group for group in groups if group]
         loads = [(0, number) for number in range(len(groups))]
         for task in sorted(tasks, key=lambda task: -task.bytes):
             load, lightest = loads[0]

@@ -1,6 +1,5 @@
 """Runs the selections, and gives each shard a recipe. It reads no shard's data."""
 
-import hashlib
 from collections.abc import Sequence
 from functools import partial
 from typing import BinaryIO
@@ -9,8 +8,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from shardwright.core.database import Database
-from shardwright.core.parts.part import Part, gather_parts
-from shardwright.core.recipes import RECIPES, in_pieces, read_recipe
+from shardwright.core.parts.part import Part, chunk_ids, gather_parts, shard_entry
+from shardwright.core.recipes import RECIPES, read_recipe
 from shardwright.core.samples.columns import PACKED
 from shardwright.index import planner
 from shardwright.index.amounts import mix_shares, tokens_by_split
@@ -20,11 +19,9 @@ from shardwright.index.layout import REST, Place, Shard
 from shardwright.index.order import Arranger
 from shardwright.index.selection import SPLITS_FILE, SampleIndex
 from shardwright.storage.build import Build
-from shardwright.storage.cache.entries import entry_name
 from shardwright.storage.inputs.bad_files import allow_bad
 from shardwright.storage.stage_files import SCAN, Plan, PlannedShard
 from shardwright.util.errors import BuildError
-from shardwright.util.files import digest
 from shardwright.workflow.convert.warnings import part_warnings
 from shardwright.workflow.schemas import output_of
 
@@ -116,14 +113,8 @@ class Recipes:
     def __init__(self, file: BinaryIO, parts: Sequence[Part], encoding: str) -> None:
         self._file, self._encoding = file, encoding
         self._chunks = [chunk for part in parts for chunk in part.meta.get("chunks", [])]
-        # By content where that is known: an input that was only touched then causes no merge.
-        # Otherwise by the entry and its CRCs, as a user's step may not repeat itself exactly.
-        contents = [
-            int(digest(part.meta.get("content") or [part.entry, chunk], number), 16)
-            for part in parts
-            for number, chunk in enumerate(part.meta.get("chunks", []))
-        ]
-        self._contents = np.array(contents, np.uint64)
+        ids = [one for part in parts for one in chunk_ids(part.entry, part.meta)]
+        self._ids = np.array(ids, np.uint64)
 
     def add(self, split: str, made: Shard) -> tuple[Place, PlannedShard]:
         recipe = made.recipe
@@ -138,9 +129,5 @@ class Recipes:
         if len(recipe) == 1 and samples == chunk["samples"] and chunk["data"]["sha256"]:
             shard["chunk"] = first
         else:
-            content = hashlib.sha256()
-            for piece in in_pieces(recipe):
-                for values in (self._contents[piece["chunk"]], piece["row"], piece["count"]):
-                    content.update(values.tobytes())
-            shard["entry"] = entry_name("shards", split, self._encoding, content.hexdigest())
+            shard["entry"] = shard_entry(split, self._encoding, self._ids, recipe)
         return made.place, shard

@@ -1,20 +1,26 @@
 """A build's parts, as the stages after conversion see them."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypedDict, cast, get_args
 
+import numpy as np
 import pyarrow as pa
 from deflate import crc32
+from numpy.typing import NDArray
 
 from shardwright.core.parts.damage import Inspector
+from shardwright.core.recipes import Recipe, in_pieces
 from shardwright.core.sink import info_of
 from shardwright.storage.build import Build
 from shardwright.storage.cache.data_file import DataFile, FileInfo
+from shardwright.storage.cache.entries import entry_name
 from shardwright.storage.inputs.cached import vectors_entry
 from shardwright.storage.stage_files import PARTS, SCAN, PartFacts
+from shardwright.util.files import digest
 
 TableName = Literal["index", "criteria", "drops", "measures", "examples"]
 SMALL_TABLE = 1 << 16
@@ -72,6 +78,25 @@ class ShardMeta(TypedDict):
 def chunks_of(folder: str | Path, meta: PartMeta, origin: str | None = None) -> list[DataFile]:
     chunks = meta.get("chunks", [])
     return [DataFile.from_info(folder, c["data"], c["samples"], origin) for c in chunks]
+
+
+def chunk_ids(entry: str, meta: PartMeta) -> list[int]:
+    """A 64-bit name for each of a part's chunks.
+
+    It goes by content where that is known: an input that was only touched then causes no merge.
+    Otherwise it goes by the entry and its CRCs, as a user's step may not repeat itself exactly.
+    """
+    chunks = enumerate(meta.get("chunks", []))
+    return [int(digest(meta.get("content") or [entry, one], number), 16) for number, one in chunks]
+
+
+def shard_entry(split: str, encoding: str, ids: NDArray[np.uint64], recipe: Recipe) -> str:
+    """Name a shard by the samples that it holds. `ids` are those of the recipe's chunks."""
+    content = hashlib.sha256()
+    for piece in in_pieces(recipe):
+        for values in (ids[piece["chunk"]], piece["row"], piece["count"]):
+            content.update(values.tobytes())
+    return entry_name("shards", split, encoding, content.hexdigest())
 
 
 @dataclass(frozen=True)

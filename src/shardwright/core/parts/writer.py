@@ -3,15 +3,14 @@
 import hashlib
 import io
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardwright.config.step import IDS
+from shardwright.core.bounds import Bounds
 from shardwright.core.ledger import Ledger
 from shardwright.core.output import ChunkFile, Encoded, Origin, Output
 from shardwright.core.parts.part import ONE_THREAD, ChunkFacts, PartMeta
@@ -120,11 +119,25 @@ class KeyRange:
             self.ends = None
 
 
-@dataclass
-class _OpenChunk:
-    file: ChunkFile
-    samples: int = 0
-    size: int = 0
+class BoundedFile:
+    """A file that takes samples until it reaches the bounds."""
+
+    def __init__(self, file: ChunkFile, bounds: Bounds) -> None:
+        self._file, self._bounds, self._size = file, bounds, 0
+        self.samples, self.full = 0, False
+
+    def take(self, encoded: Encoded, start: int) -> int:
+        """Write the samples from `start` that fit, and return where they stop."""
+        stop = self._bounds.stop(encoded.ends, start, self.samples, self._size)
+        if stop > start:
+            self._file.write(encoded, start, stop)
+            self.samples += stop - start
+            self._size += int(encoded.lengths[start:stop].sum())
+        self.full = stop < len(encoded.lengths) or self._bounds.reached(self.samples, self._size)
+        return stop
+
+    def close(self) -> FileInfo:
+        return self._file.close()
 
 
 class PartWriter:
@@ -146,7 +159,7 @@ class PartWriter:
         self._origin = origin
         self._draft, self._output, self._ledger = draft, output, ledger
         self._chunks: list[ChunkFacts] = []
-        self._open: _OpenChunk | None = None
+        self._open: BoundedFile | None = None
         self._index = TableFile(draft.folder / "index.arrow")
         self._criteria_of = criteria
         self._criteria = TableFile(draft.folder / "criteria.arrow")
@@ -159,8 +172,7 @@ class PartWriter:
         self._hashes_rows = output.dataset.hashes_rows
         self._keys, self._key_lengths, self._values = (hashlib.sha256() for _ in range(3))
 
-    def write(self, batch: pa.RecordBatch) -> None:
-        encoded = self._output.encode(batch, self._ledger)
+    def write(self, encoded: Encoded) -> None:
         if not len(encoded.batch):
             return
         self._add_to_index(encoded)
@@ -168,21 +180,16 @@ class PartWriter:
         if (criteria := self._criteria_of(encoded.batch)) is not None:
             self._criteria.write(criteria)
         self._keys_intact &= encoded.keys_intact
-        bounds, ends, start = self._output.bounds, np.cumsum(encoded.lengths), 0
-        while start < len(ends):
+        start = 0
+        while start < len(encoded.batch):
             chunk = self._open or self._start_chunk(encoded)
-            stop = bounds.stop(ends, start, chunk.samples, chunk.size)
-            if stop > start:
-                chunk.file.write(encoded, start, stop)
-                chunk.samples += stop - start
-                chunk.size += int(encoded.lengths[start:stop].sum())
-            if stop < len(ends) or bounds.reached(chunk.samples, chunk.size):
-                self._close_chunk(chunk, full=True)
-            start = stop
+            start = chunk.take(encoded, start)
+            if chunk.full:
+                self._close_chunk(chunk)
 
     def finish(self) -> None:
         if self._open:
-            self._close_chunk(self._open, full=False)
+            self._close_chunk(self._open)
         drops = self._ledger.drops()
         if self._ledger.read != self._stored + len(drops):
             raise AssertionError(
@@ -234,12 +241,12 @@ class PartWriter:
         self._key_range.add(batch[KEY])
         self._stored += source_samples(batch)
 
-    def _start_chunk(self, encoded: Encoded) -> _OpenChunk:
+    def _start_chunk(self, encoded: Encoded) -> BoundedFile:
         path = self._draft.folder / f"{len(self._chunks):06d}{self._output.suffix}"
         origin = None if self._chunks else self._origin(encoded)
-        self._open = _OpenChunk(self._output.create(path, origin))
+        self._open = BoundedFile(self._output.create(path, origin), self._output.bounds)
         return self._open
 
-    def _close_chunk(self, chunk: _OpenChunk, full: bool) -> None:
-        self._chunks.append(ChunkFacts(data=chunk.file.close(), samples=chunk.samples, full=full))
+    def _close_chunk(self, chunk: BoundedFile) -> None:
+        self._chunks.append(ChunkFacts(data=chunk.close(), samples=chunk.samples, full=chunk.full))
         self._open = None

@@ -125,6 +125,7 @@ class Zip(ArchiveSettings):
 
     code = "shardwright.formats.files.archives:ArchiveSource"
     reads_by_ranges = True
+    has_byte_ranges = True
     version = 4
     format: Literal["zip"]
 

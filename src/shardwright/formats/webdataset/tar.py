@@ -41,7 +41,7 @@ class Tar:
         return offsets, crcs
 
     def _index(self, names: list[bytes], offsets: list[int], sizes: list[int]) -> None:
-        last_key, fields = self._key, []
+        last_key, fields = self._key, list[bytes | int]()
         for name, offset, size in zip(names, offsets, sizes, strict=True):
             key, _, extension = name.partition(b".")
             if key != last_key:

@@ -103,7 +103,7 @@ class Cache:
         try:
             yield draft
             if draft.has_folder or not alone:
-                self._commit(entry, draft)
+                self.commit(entry, draft)
             else:
                 self._journal(_kind(entry)).add(entry, draft.meta)
         except BaseException:
@@ -111,7 +111,7 @@ class Cache:
                 remove(draft.folder)
             raise
 
-    def _commit(self, entry: str, draft: Draft) -> None:
+    def commit(self, entry: str, draft: Draft) -> None:
         """Make the draft's folder the entry, unless there is a sound one."""
         listing = {"meta": draft.meta, "files": stamps(draft.folder)}
         with open(f"{draft.folder}/{LISTING}", "wb") as file:

@@ -17,6 +17,7 @@ from shardwright.storage.inputs.input import Input
 from shardwright.storage.stage_files import CONVERSIONS, SCHEMAS
 from shardwright.util.errors import BuildError
 from shardwright.util.files import input_stamp
+from shardwright.workflow.convert.early_shards import EarlyShards, writes_early
 from shardwright.workflow.convert.input_schemas import cache_input_schema
 from shardwright.workflow.convert.pipeline import Read, open_pipeline
 from shardwright.workflow.gpus import gpu_for_steps
@@ -37,6 +38,7 @@ def run(job: Job) -> None:
                 converter.convert_and_infer(item, task.entry, schema_entry)
             else:
                 converter.convert(item, task.entry)
+        converter.early_shards.discard()
 
 
 class Converter:
@@ -45,11 +47,16 @@ class Converter:
         self._schemas = Schemas.from_json(job.build.load(SCHEMAS))
         self._pipeline = open_pipeline(self._dataset, job.build.cache, job.threads)
         self._output = open_output(self._dataset, self._schemas.final)
+        tasks = job.build.tasks(CONVERSIONS, job.number) if writes_early(job.build) else []
+        missing = (task for task in tasks if job.build.cache.lookup(task.entry) is None)
+        items = (Input.from_json(task.details[0]) for task in missing)
+        self.early_shards = EarlyShards(job.build, self._output, items)
 
     def convert(self, item: Input, entry: str) -> None:
         """Make the input's part."""
         with self._build.cache.create(entry) as draft, reading(item, self._dataset, draft):
             self._write(item, entry, draft, self._pipeline.source.read)
+        self.early_shards.end_part(item, entry)
 
     def convert_and_infer(self, item: Input, entry: str, schema_entry: str) -> None:
         """Cache the input's true schema, and make its part if it fits the guessed one.
@@ -83,7 +90,9 @@ class Converter:
         origin = partial(Origin, item.size, alone, len(head) == 1, places)
         writer = PartWriter(draft, self._output, ledger, origin, criteria)
         for batch in chain(head, batches):
-            writer.write(batch)
+            encoded = self._output.encode(batch, ledger)
+            writer.write(encoded)
+            self.early_shards.write(item, entry, encoded)
             if self._dataset.steps:  # they may leave large cycles, and jobs collect rarely
                 gc.collect(1)
         writer.finish()

@@ -5,6 +5,7 @@ from shardwright.storage.build import Build, Task
 from shardwright.storage.result.guards import check_not_shrinking, samples_read
 from shardwright.storage.result.last_build import read_last_build
 from shardwright.storage.stage_files import MERGES, PLAN
+from shardwright.workflow.convert.early_shards import writes_early
 from shardwright.workflow.job import Job
 from shardwright.workflow.plan_shards import plan_shards
 
@@ -20,6 +21,8 @@ def run(job: Job) -> None:
     build.save(PLAN, plan)
     published = [shard for shards in plan["splits"].values() for shard in shards]
     merges = [Task(s["entry"], s["bytes"], s["recipe"]) for s in published if "entry" in s]
+    if writes_early(build):  # shards of a wrong guess would take the room that the merges need
+        build.cache.sweep({task.entry for task in merges}, ["shards"])
     # A merge takes as long as its bytes say, so fixed shares come out even however few there are.
     jobs = None if build.config.inputs_per_job else build.context["jobs"]
     build.schedule(MERGES, merges, jobs, LEAST_MERGE_BYTES)

@@ -24,12 +24,13 @@ from shardwright.storage.cache.forecast import note_entries
 from shardwright.storage.cache.models import model_entry, model_revision
 from shardwright.storage.cache.step_code import StepCode
 from shardwright.storage.inputs.cached import download_entry, files_to_download, schema_entries
-from shardwright.storage.inputs.input import InputJson
+from shardwright.storage.inputs.input import Input, InputJson
 from shardwright.storage.result import manifest
 from shardwright.storage.result.last_build import read_last_build
 from shardwright.storage.stage_files import CONVERSIONS, SCAN, SCHEMAS, SURVEYS, Scan
 from shardwright.util.errors import BuildError
 from shardwright.util.files import content_of, digest, read_json_object
+from shardwright.workflow.convert.early_shards import leaf_of, writes_early
 from shardwright.workflow.convert.prepare import Prepared
 from shardwright.workflow.convert.renumbering import renumbering_warnings
 from shardwright.workflow.gpus import gpu_for_steps
@@ -128,7 +129,10 @@ def _scan(job: Job, guess: bool) -> None:
     noted = {item.identity: part for item, part in zip(prepared.inputs, parts, strict=True)}
     note_entries(build.cache, "convert", build.context["settings_of"]["convert"], noted)
     jobs, least = build.context["step_gpus"] or None, _least_job_bytes(dataset)
-    build.schedule(CONVERSIONS, converts, jobs, least, again=job.number > 0)
+    early = writes_early(build)
+    if early:
+        converts.sort(key=lambda task: leaf_of(Input.from_json(task.details[0])))
+    build.schedule(CONVERSIONS, converts, jobs, least, again=job.number > 0, in_order=early)
 
 
 def _least_job_bytes(dataset: Dataset) -> float:
