@@ -8,16 +8,19 @@ only if the guess was right, and otherwise schedules the merge.
 import math
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from shardwright.core.output import Encoded, Output
 from shardwright.core.parts.part import PartMeta, ShardMeta, chunk_ids, shard_entry
 from shardwright.core.parts.writer import BoundedFile
 from shardwright.core.recipes import RUN
+from shardwright.core.samples.columns import KEY
 from shardwright.index import layout
 from shardwright.index.planner import selections
+from shardwright.index.selections.repeats import RepeatedKeys
 from shardwright.storage.build import Build
 from shardwright.storage.cache.entries import Draft
 from shardwright.storage.inputs.input import Input
@@ -29,11 +32,12 @@ LEAST_INPUT_BYTES = 32 << 20
 
 
 def writes_early(build: Build) -> bool:
-    """Whether parts refer to their inputs, and their samples go up the hash tree as they are."""
-    dataset, output = build.dataset, build.dataset.output
+    """Whether a merge would cost as much as converting, and the plan can be foreseen."""
+    dataset, source, output = build.dataset, build.dataset.source, build.dataset.output
+    quick = all(step.settings.mb_per_second >= source.mb_per_second for step in dataset.steps)
     in_order = not (dataset.shuffle or output.group_by or output.evenness()[1] == "spread")
-    as_read = not dataset.steps and len(selections(build)) == 1  # the one for repeated keys
-    return dataset.source.has_byte_ranges and output.merges_remainders and in_order and as_read
+    keeps_all = all(isinstance(selection, RepeatedKeys) for selection in selections(build))
+    return source.has_byte_ranges and quick and output.merges_remainders and in_order and keeps_all
 
 
 def leaf_of(item: Input) -> tuple[str, int]:
@@ -43,12 +47,10 @@ def leaf_of(item: Input) -> tuple[str, int]:
 
 class _Shard:
     def __init__(self, draft: Draft, output: Output[Any]) -> None:
-        self.draft = draft
-        self.file = BoundedFile(
-            output.create(draft.folder / f"shard{output.suffix}"), output.bounds
-        )
-        self.runs: dict[str, range] = {}
-        """The rows that it holds of each part."""
+        self.draft, path = draft, draft.folder / f"shard{output.suffix}"
+        self.file = BoundedFile(output.create(path), output.bounds)
+        self.rows: dict[int, range] = {}
+        """Those that it holds of each part, by the part's number in the job."""
 
 
 class EarlyShards:
@@ -63,42 +65,52 @@ class EarlyShards:
         self._open: list[_Shard] = []
         self._full: list[_Shard] = []
         """These wait for the current part, on which their names depend."""
-        self._rows = 0
+        self._keys: list[pa.Array] = []
         """Of the current part, so far."""
+        self._chunk_ids: list[int] = []
+        """Of the parts before it."""
         self._filled, self._read = 0.0, 0
-        """How many shards the parts so far would fill, and the bytes of their inputs."""
+        """How many shards the parts would fill, and the bytes of their inputs."""
 
-    def write(self, item: Input, part: str, encoded: Encoded) -> None:
-        if len(self._sizes) < 2 or not len(encoded.batch):
+    def write(self, item: Input, encoded: Encoded) -> None:
+        batch = encoded.batch
+        if len(self._sizes) < 2 or not len(batch):
             return
-        fill = self._output.bounds.share(len(encoded.batch), int(encoded.lengths.sum()))
-        if not self._rows:
-            per_byte = self._filled / self._read if self._read else fill / encoded.batch.nbytes
-            for _ in range(self._shards_from(item, per_byte)):
+        fill = self._output.bounds.share(len(batch), int(encoded.lengths.sum()))
+        if not self._keys:
+            fill_per_byte = self._filled / self._read if self._read else fill / batch.nbytes
+            for _ in range(self._shards_from(item, fill_per_byte)):
                 self._open.append(_Shard(Draft(self._build.cache.drafts), self._output))
-        start = 0
+        self._fill(encoded, first_row=sum(map(len, self._keys)))
+        self._keys.append(batch[KEY])
+        self._filled += fill
+
+    def _fill(self, encoded: Encoded, first_row: int) -> None:
+        part, start = len(self._chunk_ids), 0
         while self._open and start < len(encoded.batch):
             shard = self._open[-1]
             stop = shard.file.take(encoded, start)
             if stop > start:
-                first = shard.runs[part].start if part in shard.runs else self._rows + start
-                shard.runs[part] = range(first, self._rows + stop)
+                first = shard.rows[part].start if part in shard.rows else first_row + start
+                shard.rows[part] = range(first, first_row + stop)
             if shard.file.full:
-                shard.draft.meta.update(
-                    ShardMeta(data=shard.file.close(), samples=shard.file.samples)
-                )
+                meta = ShardMeta(data=shard.file.close(), samples=shard.file.samples)
+                shard.draft.meta.update(meta)
                 self._full.append(self._open.pop())
             start = stop
-        self._rows += len(encoded.batch)
-        self._filled += fill
 
-    def end_part(self, item: Input, part: str) -> None:
-        """Commit the shards that the part filled, now that it is in the cache."""
-        if not self._rows:
+    def end_part(self, item: Input, entry: str, meta: PartMeta) -> None:
+        """Commit the shards that a part has filled."""
+        if not self._keys:
             return
-        self._rows, self._read = 0, self._read + item.size
-        if len(self._build.cache.meta(part).get("chunks", [])) != 1:  # it was bad, or large
+        keys, self._keys, ids = pa.chunked_array(self._keys), [], chunk_ids(entry, meta)
+        self._read += item.size
+        if len(keys.unique()) < len(keys):  # the plan drops those, and other inputs will have some
+            self._sizes.clear()
+        if not self._sizes or len(ids) != 1:  # a bad input has no chunk, and a large one several
             self.discard()
+            return
+        self._chunk_ids += ids
         while self._full:
             shard = self._full.pop()
             self._build.cache.commit(self._entry(shard, item.split), shard.draft)
@@ -114,9 +126,9 @@ class EarlyShards:
     def _shards_from(self, item: Input, fill_per_byte: float) -> int:
         """Guess how many shards come from nodes that begin with this input, and are all ours."""
         own = leaf_of(item)
-        leaves = [leaf for leaf in self._leaves if leaf[0] == item.split]
         if own not in self._sizes:
             return 0
+        leaves = [leaf for leaf in self._leaves if leaf[0] == item.split]
         fills = [self._sizes.get(leaf, math.nan) * fill_per_byte for leaf in leaves]
         return layout.shards_by_first_leaf([rank for _, rank in leaves], fills)[leaves.index(own)]
 
@@ -128,10 +140,9 @@ class EarlyShards:
         return sorted({leaf for at in ours for leaf in leaves[max(at - 1, 0) : at + 2]})
 
     def _entry(self, shard: _Shard, split: str) -> str:
-        cache, runs = self._build.cache, enumerate(shard.runs.values())
-        ids = [chunk_ids(part, cast(PartMeta, cache.meta(part)))[0] for part in shard.runs]
-        recipe = np.array([(chunk, rows.start, len(rows), 0) for chunk, rows in runs], RUN)
-        return shard_entry(split, self._encoding, np.array(ids, np.uint64), recipe)
+        runs = [(part, rows.start, len(rows), 0) for part, rows in shard.rows.items()]
+        ids = np.array(self._chunk_ids, np.uint64)
+        return shard_entry(split, self._encoding, ids, np.array(runs, RUN))
 
     @cached_property
     def _encoding(self) -> str:

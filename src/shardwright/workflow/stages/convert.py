@@ -4,11 +4,13 @@ import gc
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
+from typing import cast
 
 import pyarrow as pa
 
 from shardwright.core.ledger import Ledger
 from shardwright.core.output import Origin, open_output
+from shardwright.core.parts.part import PartMeta
 from shardwright.core.parts.writer import PartWriter, read_arrow
 from shardwright.storage.build import Build
 from shardwright.storage.cache.entries import Draft, Meta
@@ -56,7 +58,7 @@ class Converter:
         """Make the input's part."""
         with self._build.cache.create(entry) as draft, reading(item, self._dataset, draft):
             self._write(item, entry, draft, self._pipeline.source.read)
-        self.early_shards.end_part(item, entry)
+        self.early_shards.end_part(item, entry, cast(PartMeta, draft.meta))
 
     def convert_and_infer(self, item: Input, entry: str, schema_entry: str) -> None:
         """Cache the input's true schema, and make its part if it fits the guessed one.
@@ -92,7 +94,7 @@ class Converter:
         for batch in chain(head, batches):
             encoded = self._output.encode(batch, ledger)
             writer.write(encoded)
-            self.early_shards.write(item, entry, encoded)
+            self.early_shards.write(item, encoded)
             if self._dataset.steps:  # they may leave large cycles, and jobs collect rarely
                 gc.collect(1)
         writer.finish()
