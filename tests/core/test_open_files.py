@@ -54,3 +54,15 @@ def test_only_ranges_that_follow_each_other_share_a_read(folder, monkeypatch, st
             reader.read(file, 10_000 + number * step, 90)
     sizes = [len(call.args[1][0]) for call in spy.call_args_list]
     assert len(sizes) < 10 if shared else sizes == [90] * 30
+
+
+@pytest.mark.parametrize("size", [500, 1200, 3000, 5500])
+def test_little_is_read_twice_of_members_that_follow_their_headers(folder, monkeypatch, size):
+    monkeypatch.setattr(os, "preadv", spy := mock.Mock(wraps=os.preadv))
+    reader, offsets = RangeReader(), range(0, 20_000 - size, 30 + size)
+    with (folder / "a").open("rb") as file, mock.patch.multiple(open_files, **LIMITS):
+        for offset in offsets:
+            reader.read(file, offset, 30)
+            reader.read(file, offset + 30, size)
+    asked = (min(len(call.args[1][0]), 20_000 - call.args[2]) for call in spy.call_args_list)
+    assert sum(asked) < 1.3 * 20_000

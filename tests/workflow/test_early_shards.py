@@ -3,7 +3,7 @@
 import math
 import random
 import zipfile
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
@@ -15,6 +15,7 @@ from shardwright.core.recipes import RUN
 from shardwright.core.samples import columns
 from shardwright.formats.webdataset import write as webdataset
 from shardwright.index import layout
+from shardwright.storage import build
 from shardwright.util.errors import BadFile
 from shardwright.workflow.convert import early_shards, pipeline
 from support.inputs import image, write_zip
@@ -101,13 +102,15 @@ def test_nothing_is_written_early_for_a_plan_that_cannot_be_foreseen(project, mo
     assert configure(project, **option).build().made["shards"] >= 8
 
 
-def test_a_job_stops_guessing_at_a_repeated_key(project, monkeypatch):
+@pytest.mark.parametrize(("name", "duplicates"), [("again/{}-1", 40), ("everywhere", 39)])
+def test_a_job_stops_guessing_at_a_repeated_key(project, monkeypatch, name, duplicates):
     opened, shard = [], early_shards._Shard
     monkeypatch.setattr(early_shards, "_Shard", lambda *given: opened.append(1) or shard(*given))
     for number in range(40):
-        add_zip(project, number, **{f"again/{number}-1.jpg": PHOTO, f"again/{number}-1.txt": b"x"})
+        stem = name.format(number)
+        add_zip(project, number, **{f"{stem}.jpg": PHOTO, f"{stem}.txt": b"x"})
     configure(project).build()
-    assert project.counts()["duplicate"] == 40
+    assert project.counts()["duplicate"] == duplicates
     assert len(opened) <= 6
     assert_as_merged(project)
 
@@ -127,6 +130,22 @@ def test_no_sample_of_an_input_that_fails_halfway_is_in_a_shard(project, monkeyp
     configure(project, on_bad_file="skip").build()
     assert project.counts() == {"read": 29 * 7, "written": 29 * 7}
     assert_as_merged(project)
+
+
+def test_a_job_takes_its_zips_in_the_order_of_their_leaves_beside_a_large_one(project, monkeypatch):
+    jobs, end_part = defaultdict(list), early_shards.EarlyShards.end_part
+
+    def noting(self, item, *rest):
+        jobs[self].append(early_shards.leaf_of(item))
+        end_part(self, item, *rest)
+
+    monkeypatch.setattr(early_shards.EarlyShards, "end_part", noting)
+    monkeypatch.setattr(build, "TASK_BYTES", 0)
+    for number in range(12):
+        add_zip(project, number, rows=number or 60)
+    configure(project).build()
+    assert sum(map(len, jobs.values())) == 12
+    assert all(leaves == sorted(leaves) for leaves in jobs.values())
 
 
 @pytest.mark.parametrize("seed", range(4))

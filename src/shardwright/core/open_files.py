@@ -40,13 +40,15 @@ class OpenFiles(dict[str, BinaryIO]):
 
 
 class RangeReader:
-    """Reads ahead while ranges follow each other, and further the longer they do."""
+    """Reads ahead while short ranges follow each other, and further the longer they do."""
 
     def __init__(self) -> None:
         self._buffer = memoryview(b"")
         self._file: BinaryIO | None = None
         self._start = self._stop = 0
         """The range of the file that the buffer holds."""
+        self._last_length = 0
+        """Of the range for which it was filled."""
 
     def read(self, file: BinaryIO, offset: int, length: int) -> memoryview:
         """Return a range, as far as the file goes. It is good until the next call."""
@@ -58,7 +60,9 @@ class RangeReader:
     def _fill(self, file: BinaryIO, offset: int, length: int) -> int:
         """Read a range and what may be wanted next. Returns how much of the range there is."""
         follows = file is self._file and self._start <= offset <= self._stop + WIDEST_GAP
-        ahead = min(2 * (self._stop - self._start), MOST_AHEAD) if follows else 0
+        # A range that ends past the buffer is read again, which only pays for short ones.
+        short, self._last_length = max(length, self._last_length) <= MOST_AHEAD // 4, length
+        ahead = min(2 * (self._stop - self._start), MOST_AHEAD) if follows and short else 0
         wanted, filled = max(length, ahead), 0
         if wanted > len(self._buffer):
             self._buffer = memoryview(bytearray(wanted))

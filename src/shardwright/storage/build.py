@@ -145,8 +145,8 @@ class Build:
         """Share out the tasks whose entries are missing among a stage's jobs.
 
         Less work than `least_bytes` is not worth a job of its own. The second round of `scan`
-        schedules `again`: its jobs come after those of the first. Tasks that are `in_order` stay
-        with their neighbours, if the shares still come out even.
+        schedules `again`: its jobs come after those of the first. Tasks that are `in_order` keep
+        it, and stay with their neighbours if the shares still come out even.
         """
         unique = {task.entry: task for task in tasks}.values()
         missing = [task for task in unique if self.cache.lookup(task.entry) is None]
@@ -178,19 +178,13 @@ class Build:
             data = sum(task.bytes + TASK_BYTES // 20 for task in tasks)
             jobs = min(jobs, math.ceil(data / least_bytes))
         jobs = max(jobs, math.ceil(total / JOB_BYTES))
-        groups: list[list[Task[T]]] = [[] for _ in range(min(jobs, len(tasks)))]
-        if in_order and all(FEW * jobs * task.bytes <= total for task in tasks):
-            done = 0
-            for task in tasks:
-                load = task.bytes + TASK_BYTES
-                groups[(done + load // 2) * len(groups) // total].append(task)
-                done += load
-            return [group for group in groups if group]
-        loads = [(0, number) for number in range(len(groups))]
-        for task in sorted(tasks, key=lambda task: -task.bytes):
-            load, lightest = loads[0]
-            groups[lightest].append(task)
-            heapq.heapreplace(loads, (load + task.bytes + TASK_BYTES, lightest))
+        count = min(jobs, len(tasks))
+        if in_order and all(FEW * count * task.bytes <= total for task in tasks):
+            return _in_stretches(tasks, count)
+        groups = _largest_first(tasks, count)
+        if in_order:
+            places = {task.entry: place for place, task in enumerate(tasks)}
+            groups = [sorted(group, key=lambda task: places[task.entry]) for group in groups]
         return groups
 
     def jobs(self, stage: str, again: bool = True) -> list[JobSize]:
@@ -226,6 +220,28 @@ class Build:
         texts = [file.read_text() for file in self.folder.glob(f"progress/{stage}-*")]
         lines = (line for text in texts for line in re.findall(r"(\S+) (\d+)\n", text))
         return {entry: int(size) for entry, size in lines} if texts else None
+
+
+def _largest_first(tasks: Sequence[Task[T]], count: int) -> list[list[Task[T]]]:
+    """Give each task to the group that has least so far."""
+    groups: list[list[Task[T]]] = [[] for _ in range(count)]
+    loads = [(0, number) for number in range(count)]
+    for task in sorted(tasks, key=lambda task: -task.bytes):
+        load, lightest = loads[0]
+        groups[lightest].append(task)
+        heapq.heapreplace(loads, (load + task.bytes + TASK_BYTES, lightest))
+    return groups
+
+
+def _in_stretches(tasks: Sequence[Task[T]], count: int) -> list[list[Task[T]]]:
+    """Cut the tasks into groups of neighbours, with about equal loads."""
+    groups: list[list[Task[T]]] = [[] for _ in range(count)]
+    loads = [task.bytes + TASK_BYTES for task in tasks]
+    total, before = sum(loads), 0
+    for task, load in zip(tasks, loads, strict=True):
+        groups[(before + load // 2) * count // total].append(task)
+        before += load
+    return [group for group in groups if group]
 
 
 def _labels(groups: Sequence[Sequence[Task[Any]]], again: bool) -> Iterator[str]:

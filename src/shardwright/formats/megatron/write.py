@@ -113,13 +113,13 @@ class MegatronOutput(Output[Megatron]):
         )
         reader = RangeReader()
         for number, start, size in runs:
-            file.sink.writelines(
-                reader.pieces(self._open_files[chunks[number].location], start, size)
-            )
-        info = file.close()
-        if info["bytes"] != recipe["length"].sum():
-            raise OSError(errno.EIO, "A cached file was cut short during the build")
-        return info
+            source, copied = chunks[number].location, 0
+            for piece in reader.pieces(self._open_files[source], start, size):
+                file.sink.write(piece)
+                copied += len(piece)
+            if copied < size:
+                raise OSError(errno.EIO, "A cached file was cut short during the build", source)
+        return file.close()
 
     @cached_property
     def _open_files(self) -> OpenFiles:

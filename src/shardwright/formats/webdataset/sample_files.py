@@ -29,6 +29,7 @@ class SampleFiles(NamedTuple):
     def of_cells(
         cls, rows: NDArray[np.int64], names: NDArray[np.bytes_], column: pa.Array
     ) -> "SampleFiles":
+        """Make a file of each cell of a column without nulls."""
         contents = np.fromiter(zip(cells(column)), object, len(rows))
         edges = cell_edges(column)
         return cls(rows, names, np.diff(edges), contents, edges[:-1])

@@ -39,6 +39,7 @@ class Webdataset(OutputSettings):
     code = "shardwright.formats.webdataset.write:WebdatasetOutput"
     version = 6
     merges_remainders = True
+    has_early_shards = True
     outside_parts = (*OutputSettings.outside_parts, "factor", "remainder")
     ignored_files = (f"{trainers.ENERGON_FOLDER}/*", "*.tar.idx.tmp", "*.tar.lock")
     format: Literal["webdataset"]

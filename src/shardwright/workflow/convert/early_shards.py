@@ -37,7 +37,7 @@ def writes_early(build: Build) -> bool:
     quick = all(step.settings.mb_per_second >= source.mb_per_second for step in dataset.steps)
     in_order = not (dataset.shuffle or output.group_by or output.evenness()[1] == "spread")
     keeps_all = all(isinstance(selection, RepeatedKeys) for selection in selections(build))
-    return source.has_byte_ranges and quick and output.merges_remainders and in_order and keeps_all
+    return source.has_byte_ranges and quick and output.has_early_shards and in_order and keeps_all
 
 
 def leaf_of(item: Input) -> tuple[str, int]:
@@ -62,28 +62,32 @@ class EarlyShards:
     def __init__(self, build: Build, output: Output[Any], items: Iterable[Input]) -> None:
         self._build, self._output = build, output
         self._sizes = {leaf_of(item): item.size for item in items if item.size >= LEAST_INPUT_BYTES}
+        self._guessing = len(self._sizes) > 1
         self._open: list[_Shard] = []
         self._full: list[_Shard] = []
         """These wait for the current part, on which their names depend."""
         self._keys: list[pa.Array] = []
         """Of the current part, so far."""
+        self._last_keys: list[pa.Array] = []
+        """Of the part before it."""
         self._chunk_ids: list[int] = []
-        """Of the parts before it."""
-        self._filled, self._read = 0.0, 0
+        """Of all parts before it."""
+        self._shards_seen, self._bytes_seen = 0.0, 0
         """How many shards the parts would fill, and the bytes of their inputs."""
 
     def write(self, item: Input, encoded: Encoded) -> None:
         batch = encoded.batch
-        if len(self._sizes) < 2 or not len(batch):
+        if not self._guessing or not len(batch):
             return
         fill = self._output.bounds.share(len(batch), int(encoded.lengths.sum()))
         if not self._keys:
-            fill_per_byte = self._filled / self._read if self._read else fill / batch.nbytes
+            seen = self._bytes_seen
+            fill_per_byte = self._shards_seen / seen if seen else fill / batch.nbytes
             for _ in range(self._shards_from(item, fill_per_byte)):
                 self._open.append(_Shard(Draft(self._build.cache.drafts), self._output))
         self._fill(encoded, first_row=sum(map(len, self._keys)))
         self._keys.append(batch[KEY])
-        self._filled += fill
+        self._shards_seen += fill
 
     def _fill(self, encoded: Encoded, first_row: int) -> None:
         part, start = len(self._chunk_ids), 0
@@ -103,11 +107,12 @@ class EarlyShards:
         """Commit the shards that a part has filled."""
         if not self._keys:
             return
-        keys, self._keys, ids = pa.chunked_array(self._keys), [], chunk_ids(entry, meta)
-        self._read += item.size
-        if len(keys.unique()) < len(keys):  # the plan drops those, and other inputs will have some
-            self._sizes.clear()
-        if not self._sizes or len(ids) != 1:  # a bad input has no chunk, and a large one several
+        keys, ids = pa.chunked_array(self._last_keys + self._keys), chunk_ids(entry, meta)
+        self._last_keys, self._keys = self._keys, []
+        self._bytes_seen += item.size
+        # The plan drops a repeated key, and other inputs are likely to have some too.
+        self._guessing = len(keys.unique()) == len(keys)
+        if not self._guessing or len(ids) != 1:  # a bad input has no chunk, and a large one several
             self.discard()
             return
         self._chunk_ids += ids

@@ -95,8 +95,7 @@ class Converter:
             encoded = self._output.encode(batch, ledger)
             writer.write(encoded)
             self.early_shards.write(item, encoded)
-            if self._dataset.steps:  # they may leave large cycles, and jobs collect rarely
-                gc.collect(1)
+            gc.collect(1)  # jobs collect rarely, and a user's step may leave large cycles
         writer.finish()
         _check_sidecars(self._build)
 

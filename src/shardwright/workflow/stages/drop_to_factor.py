@@ -21,7 +21,9 @@ def run(job: Job) -> None:
     build.save(PLAN, plan)
     published = [shard for shards in plan["splits"].values() for shard in shards]
     merges = [Task(s["entry"], s["bytes"], s["recipe"]) for s in published if "entry" in s]
-    if writes_early(build):  # shards of a wrong guess would take the room that the merges need
+    if writes_early(build):
+        # Shards of a wrong guess would take the room that the merges need. Those of the last
+        # build that are no longer wanted go with them.
         build.cache.sweep({task.entry for task in merges}, ["shards"])
     # A merge takes as long as its bytes say, so fixed shares come out even however few there are.
     jobs = None if build.config.inputs_per_job else build.context["jobs"]
