@@ -3,7 +3,8 @@
 import math
 import random
 import zipfile
-from collections import Counter, defaultdict
+from collections import Counter
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from shardwright.core.recipes import RUN
 from shardwright.core.samples import columns
 from shardwright.formats.webdataset import write as webdataset
 from shardwright.index import layout
-from shardwright.storage import build
+from shardwright.util.dealing import deal
 from shardwright.util.errors import BadFile
 from shardwright.workflow.convert import early_shards, pipeline
 from support.inputs import image, write_zip
@@ -132,20 +133,20 @@ def test_no_sample_of_an_input_that_fails_halfway_is_in_a_shard(project, monkeyp
     assert_as_merged(project)
 
 
-def test_a_job_takes_its_zips_in_the_order_of_their_leaves_beside_a_large_one(project, monkeypatch):
-    jobs, end_part = defaultdict(list), early_shards.EarlyShards.end_part
+@given(st.lists(st.integers(1, 9) | st.just(40), max_size=60), st.integers(1, 5))
+def test_jobs_get_their_inputs_in_order_and_in_even_shares(loads, jobs):
+    numbers, ranks = range(len(loads)), sorted(layout.rank(str(n)) for n in range(len(loads)))
+    shares, plain = deal(numbers, loads, jobs, ranks), deal(numbers, loads, jobs)
+    assert sorted(chain(*shares)) == sorted(chain(*plain)) == [*numbers]
+    assert all(share == sorted(share) for share in shares)
+    ours, best = ([sum(loads[n] for n in share) for share in one] for one in (shares, plain))
+    assert max(ours, default=0) <= 1.1 * max(best, default=0)
 
-    def noting(self, item, *rest):
-        jobs[self].append(early_shards.leaf_of(item))
-        end_part(self, item, *rest)
 
-    monkeypatch.setattr(early_shards.EarlyShards, "end_part", noting)
-    monkeypatch.setattr(build, "TASK_BYTES", 0)
-    for number in range(12):
-        add_zip(project, number, rows=number or 60)
-    configure(project).build()
-    assert sum(map(len, jobs.values())) == 12
-    assert all(leaves == sorted(leaves) for leaves in jobs.values())
+def test_jobs_get_whole_nodes_of_the_tree():
+    ranks = [number << 124 for number in (0, 1, 2, 4, 5, 8, 9, 10, 12, 13)]
+    assert deal(range(10), [1] * 10, 2, ranks) == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
+    assert deal(range(10), [1] * 10, 4, ranks) == [[0, 1, 2], [5, 6, 7], [3, 4], [8, 9]]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -17,11 +17,11 @@ Splits = Mapping[str, Mapping[str, Any]]
 class OutputSettings(Format):
     version = 2
     outside_parts: ClassVar[tuple[str, ...]] = ("shard_names", "group_by")
-    has_early_shards: ClassVar[bool] = False
-    """Whether it merges remainders, to the very file that `create` gives for the same samples."""
     merges_remainders: ClassVar[bool] = False
     """Whether the short last pieces of several inputs are joined into full shards, in any
     order. Otherwise the samples keep their order, and only small neighbours are gathered."""
+    has_early_shards: ClassVar[bool] = False
+    """Whether merging those gives the very file that `create` does for the same samples."""
     gathers_large: ClassVar[bool] = False
     """Whether large neighbours are gathered too, though that copies them."""
     can_be_read: ClassVar[bool] = True

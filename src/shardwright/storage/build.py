@@ -12,11 +12,10 @@ What may hold an input's URL, and so a password, can be read by its owner alone.
 The id is new each time, so nothing that Snakemake remembers or half wrote is ever trusted.
 """
 
-import heapq
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +27,7 @@ from shardwright.config.top import Config
 from shardwright.storage.cache.entries import Cache, safe_label
 from shardwright.storage.inputs.listing import Listing
 from shardwright.storage.stage_files import LISTING, BuildContext, StageFile, T, Tasks
+from shardwright.util.dealing import deal
 from shardwright.util.files import (
     digest,
     finish_removals,
@@ -140,17 +140,17 @@ class Build:
         jobs: int | None = None,
         least_bytes: float = 0,
         again: bool = False,
-        in_order: bool = False,
+        ranks: Mapping[str, int] | None = None,
     ) -> None:
         """Share out the tasks whose entries are missing among a stage's jobs.
 
         Less work than `least_bytes` is not worth a job of its own. The second round of `scan`
-        schedules `again`: its jobs come after those of the first. Tasks that are `in_order` keep
-        it, and stay with their neighbours if the shares still come out even.
+        schedules `again`: its jobs come after those of the first. Tasks whose entries have `ranks`
+        stay with their neighbours: see `deal`.
         """
         unique = {task.entry: task for task in tasks}.values()
         missing = [task for task in unique if self.cache.lookup(task.entry) is None]
-        groups = self._group(missing, jobs, least_bytes, in_order)
+        groups = self._group(missing, jobs, least_bytes, ranks)
         earlier = self._job_list(kind.stage, again=False) if again else []
         sizes: list[JobSize] = []
         for group, label in zip(groups, _labels(groups, again), strict=True):
@@ -160,7 +160,11 @@ class Build:
         write_json(self._job_file(kind.stage, again), sizes)
 
     def _group(
-        self, tasks: list[Task[T]], jobs: int | None, least_bytes: float, in_order: bool
+        self,
+        tasks: list[Task[T]],
+        jobs: int | None,
+        least_bytes: float,
+        ranks: Mapping[str, int] | None,
     ) -> list[list[Task[T]]]:
         """Deal the tasks out among jobs.
 
@@ -178,14 +182,8 @@ class Build:
             data = sum(task.bytes + TASK_BYTES // 20 for task in tasks)
             jobs = min(jobs, math.ceil(data / least_bytes))
         jobs = max(jobs, math.ceil(total / JOB_BYTES))
-        count = min(jobs, len(tasks))
-        if in_order and all(FEW * count * task.bytes <= total for task in tasks):
-            return _in_stretches(tasks, count)
-        groups = _largest_first(tasks, count)
-        if in_order:
-            places = {task.entry: place for place, task in enumerate(tasks)}
-            groups = [sorted(group, key=lambda task: places[task.entry]) for group in groups]
-        return groups
+        loads = [task.bytes + TASK_BYTES for task in tasks]
+        return deal(tasks, loads, jobs, [ranks[task.entry] for task in tasks] if ranks else ())
 
     def jobs(self, stage: str, again: bool = True) -> list[JobSize]:
         """The stage's jobs that are scheduled so far. A job's number is its place in this list."""
@@ -220,28 +218,6 @@ class Build:
         texts = [file.read_text() for file in self.folder.glob(f"progress/{stage}-*")]
         lines = (line for text in texts for line in re.findall(r"(\S+) (\d+)\n", text))
         return {entry: int(size) for entry, size in lines} if texts else None
-
-
-def _largest_first(tasks: Sequence[Task[T]], count: int) -> list[list[Task[T]]]:
-    """Give each task to the group that has least so far."""
-    groups: list[list[Task[T]]] = [[] for _ in range(count)]
-    loads = [(0, number) for number in range(count)]
-    for task in sorted(tasks, key=lambda task: -task.bytes):
-        load, lightest = loads[0]
-        groups[lightest].append(task)
-        heapq.heapreplace(loads, (load + task.bytes + TASK_BYTES, lightest))
-    return groups
-
-
-def _in_stretches(tasks: Sequence[Task[T]], count: int) -> list[list[Task[T]]]:
-    """Cut the tasks into groups of neighbours, with about equal loads."""
-    groups: list[list[Task[T]]] = [[] for _ in range(count)]
-    loads = [task.bytes + TASK_BYTES for task in tasks]
-    total, before = sum(loads), 0
-    for task, load in zip(tasks, loads, strict=True):
-        groups[(before + load // 2) * count // total].append(task)
-        before += load
-    return [group for group in groups if group]
 
 
 def _labels(groups: Sequence[Sequence[Task[Any]]], again: bool) -> Iterator[str]:

@@ -129,10 +129,12 @@ def _scan(job: Job, guess: bool) -> None:
     noted = {item.identity: part for item, part in zip(prepared.inputs, parts, strict=True)}
     note_entries(build.cache, "convert", build.context["settings_of"]["convert"], noted)
     jobs, least = build.context["step_gpus"] or None, _least_job_bytes(dataset)
-    early = writes_early(build)
-    if early:
-        converts.sort(key=lambda task: leaf_of(Input.from_json(task.details[0])))
-    build.schedule(CONVERSIONS, converts, jobs, least, again=job.number > 0, in_order=early)
+    ranks = None
+    if writes_early(build):
+        leaves = {task.entry: leaf_of(Input.from_json(task.details[0])) for task in converts}
+        converts.sort(key=lambda task: leaves[task.entry])
+        ranks = {entry: rank for entry, (_, rank) in leaves.items()}
+    build.schedule(CONVERSIONS, converts, jobs, least, again=job.number > 0, ranks=ranks)
 
 
 def _least_job_bytes(dataset: Dataset) -> float:
