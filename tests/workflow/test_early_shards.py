@@ -5,6 +5,7 @@ import random
 import zipfile
 from collections import Counter
 from itertools import chain
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shardwright.core.bounds import Bounds
-from shardwright.core.recipes import RUN
+from shardwright.core.recipes import RUN, expand
 from shardwright.core.samples import columns
 from shardwright.formats.webdataset import write as webdataset
 from shardwright.index import layout
@@ -164,30 +165,47 @@ def test_random_histories_of_uneven_zips_end_as_merged_builds(project, seed):
         assert_as_merged(project)
 
 
-@given(st.dictionaries(st.integers(0, 1 << 20), st.integers(1, 9), min_size=1, max_size=40))
-def test_exact_sizes_foresee_the_shards_of_the_tree(sizes):
-    ranks = sorted(sizes)
-    leaves = [(rank, [np.array([(0, 0, 1, 1)] * sizes[rank], RUN)]) for rank in ranks]
-    shards = list(layout.merge_up(leaves, None, Bounds(10, None)))
-    full = sum(shard.place == layout.MERGED for shard in shards)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(layout, "CLOSE_CALL", 0)
-        counts = layout.shards_by_first_leaf(ranks, [sizes[rank] / 10 + 1e-9 for rank in ranks])
-    assert sum(counts) == full
+@given(
+    st.dictionaries(
+        st.integers(0, 1 << 20), st.tuples(st.integers(1, 9), st.integers(0, 9)), min_size=1
+    )
+)
+def test_with_exact_sizes_each_foreseen_shard_is_one_that_the_tree_emits(leaves):
+    """The leaves are played into open shards as a job does. One in ten is another job's."""
+    ranks = sorted(leaves)
+    sizes, luck = np.array([leaves[rank] for rank in ranks]).T
+    runs = [[(leaf, row, 1, 1) for row in range(size)] for leaf, size in enumerate(sizes)]
+    blocks = [(rank, [np.array(own, RUN)]) for rank, own in zip(ranks, runs, strict=True)]
+    shards = layout.merge_up(blocks, None, Bounds(10, None))
+    emitted = [[*zip(*expand(s.recipe), strict=True)] for s in shards if s.place == layout.MERGED]
+    with mock.patch.object(layout, "CLOSE_CALL", 0):
+        counts = layout.shards_by_first_leaf(ranks, sizes / 10 + 1e-9, luck > 0)
+    opened, full = [], []
+    for leaf in np.flatnonzero(luck).tolist():
+        opened += [[] for _ in range(counts[leaf])]
+        for row in range(sizes[leaf]):
+            if opened:
+                opened[-1].append((leaf, row))
+                if len(opened[-1]) == 10:
+                    full.append(opened.pop())
+    assert not opened
+    assert all(shard in emitted for shard in full)
+    assert len(full) == len(emitted) or not luck.all()
 
 
 @pytest.mark.parametrize(
-    ("fills", "counts"),
+    ("fills", "ours", "counts"),
     [
-        ([0.6, 0.6, 0.5, 0.4], [2, 0, 0, 0]),
-        ([0.3, 0.3, 0.6, 0.6], [0, 0, 1, 0]),
-        ([0.6, 0.6, math.nan, 0.9], [1, 0, 0, 0]),
-        ([1.5, 0.6, 0.6, 0.6], [0, 0, 1, 0]),
-        ([0.5, 0.51, 0.9, 0.9], [0, 0, 1, 0]),
+        ([0.6, 0.6, 0.5, 0.4], [1, 1, 1, 1], {0: 2}),
+        ([0.3, 0.3, 0.6, 0.6], [1, 1, 1, 1], {2: 1}),
+        ([0.4, 0.4, 0.4, 0.4], [1, 1, 1, 0], {0: 1}),
+        ([0.4, 0.4, 0.4, 0.7], [1, 1, 1, 0], {}),
+        ([1.5, 0.6, 0.6, 0.6], [1, 1, 1, 1], {2: 1}),
+        ([0.5, 0.51, 0.9, 0.9], [1, 1, 1, 1], {2: 1}),
     ],
 )
-def test_no_shard_is_foreseen_above_a_leaf_or_node_in_doubt(fills, counts):
-    assert layout.shards_by_first_leaf([0, 1, 2, 3], fills) == counts
+def test_no_shard_is_foreseen_that_is_in_doubt_or_needs_another_job(fills, ours, counts):
+    assert layout.shards_by_first_leaf(range(4), np.array(fills), np.array(ours, bool)) == counts
 
 
 @pytest.mark.slow

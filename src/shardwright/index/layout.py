@@ -4,6 +4,7 @@ import hashlib
 import math
 import tempfile
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
 from pathlib import Path
@@ -161,23 +162,32 @@ def _middle(ranks: Sequence[int], low: int, high: int) -> int:
     return bisect_left(ranks, ranks[high - 1] >> bit << bit, low, high)
 
 
-def shards_by_first_leaf(ranks: Sequence[int], fills: Sequence[float]) -> list[int]:
-    """Foresee `merge_up`: for each leaf, how many of the nodes that begin with it emit a shard.
+def shards_by_first_leaf(
+    ranks: Sequence[int], fills: NDArray[np.floating], ours: NDArray[np.bool_]
+) -> Counter[int]:
+    """Foresee the shards that `merge_up` fills from our leaves alone, by their nodes' first leaves.
 
-    `fills` estimate the leaves, in shards. A node is not counted if it holds a leaf that is NaN or
-    fills a shard itself, or a node that is too close to call.
+    `fills` estimate each leaf's samples, in shards. Nothing is foreseen that depends on a leaf
+    that fills a shard itself, or on a node that is too close to call.
     """
-    counts = [0] * len(ranks)
+    counts: Counter[int] = Counter()
 
-    def leftover(low: int, high: int) -> float:
-        if high - low == 1:
-            return fills[low] if fills[low] < 1 - CLOSE_CALL else math.nan
+    def leftover(low: int, high: int) -> tuple[float, float]:
+        """What a node passes up, or NaN if that is in doubt, and how much of its start is ours."""
+        if high - low == 1 or not ours[low:high].any():
+            total = float(fills[low:high].sum())
+            if total > 1 - CLOSE_CALL:
+                return math.nan, 0
+            return total, total if ours[low] else 0
         middle = _middle(ranks, low, high)
-        total = leftover(low, middle) + leftover(middle, high)
-        if total > 1 + CLOSE_CALL:
+        (left, our_left), (right, our_right) = leftover(low, middle), leftover(middle, high)
+        total, own = left + right, our_left + (our_right if our_left == left else 0)
+        if total < 1 - CLOSE_CALL:
+            return total, own
+        if own > 1 + CLOSE_CALL:
             counts[low] += 1
-            return total - 1
-        return total if total < 1 - CLOSE_CALL else math.nan
+            return total - 1, own - 1
+        return math.nan, 0
 
     leftover(0, len(ranks))
     return counts

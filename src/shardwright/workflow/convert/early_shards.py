@@ -5,13 +5,14 @@ inputs' sizes. But a shard's entry is named by the samples that it does hold, so
 only if the guess was right, and otherwise schedules the merge.
 """
 
-import math
+from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from shardwright.core.output import Encoded, Output
 from shardwright.core.parts.part import PartMeta, ShardMeta, chunk_ids, shard_entry
@@ -45,6 +46,14 @@ def leaf_of(item: Input) -> tuple[str, int]:
     return item.split, layout.rank(item.name)
 
 
+class _Tree(NamedTuple):
+    """The leaves of one split."""
+
+    ranks: list[int]
+    sizes: NDArray[np.int64]
+    ours: NDArray[np.bool_]
+
+
 class _Shard:
     def __init__(self, draft: Draft, output: Output[Any]) -> None:
         self.draft, path = draft, draft.folder / f"shard{output.suffix}"
@@ -61,8 +70,10 @@ class EarlyShards:
 
     def __init__(self, build: Build, output: Output[Any], items: Iterable[Input]) -> None:
         self._build, self._output = build, output
-        self._sizes = {leaf_of(item): item.size for item in items if item.size >= LEAST_INPUT_BYTES}
-        self._guessing = len(self._sizes) > 1
+        self._ours = {leaf_of(item) for item in items if item.size >= LEAST_INPUT_BYTES}
+        self._guessing = len(self._ours) > 1
+        self._trees: dict[str, _Tree] = {}
+        """By split."""
         self._open: list[_Shard] = []
         self._full: list[_Shard] = []
         """These wait for the current part, on which their names depend."""
@@ -129,20 +140,18 @@ class EarlyShards:
         self._open, self._full = [], []
 
     def _shards_from(self, item: Input, fill_per_byte: float) -> int:
-        """Guess how many shards come from nodes that begin with this input, and are all ours."""
-        own = leaf_of(item)
-        if own not in self._sizes:
-            return 0
-        leaves = [leaf for leaf in self._leaves if leaf[0] == item.split]
-        fills = [self._sizes.get(leaf, math.nan) * fill_per_byte for leaf in leaves]
-        return layout.shards_by_first_leaf([rank for _, rank in leaves], fills)[leaves.index(own)]
-
-    @cached_property
-    def _leaves(self) -> list[tuple[str, int]]:
-        """Our leaves and those next to them, which tell where other jobs' nodes begin."""
-        leaves = sorted(map(leaf_of, self._build.listing.inputs))
-        ours = [at for at, leaf in enumerate(leaves) if leaf in self._sizes]
-        return sorted({leaf for at in ours for leaf in leaves[max(at - 1, 0) : at + 2]})
+        """Guess how many shards we fill for the nodes that begin with this input."""
+        if item.split not in self._trees:
+            inputs = (one for one in self._build.listing.inputs if one.split == item.split)
+            leaves = sorted((leaf_of(one), one.size) for one in inputs)
+            self._trees[item.split] = _Tree(
+                ranks=[rank for (_, rank), _ in leaves],
+                sizes=np.array([size for _, size in leaves]),
+                ours=np.array([leaf in self._ours for leaf, _ in leaves]),
+            )
+        ranks, sizes, ours = self._trees[item.split]
+        counts = layout.shards_by_first_leaf(ranks, sizes * fill_per_byte, ours)
+        return counts[bisect_left(ranks, layout.rank(item.name))]
 
     def _entry(self, shard: _Shard, split: str) -> str:
         runs = [(part, rows.start, len(rows), 0) for part, rows in shard.rows.items()]
