@@ -24,7 +24,7 @@ from shardwright.storage.cache.data_file import FileInfo
 from shardwright.util.files import READ_BYTES, sync_descriptor
 
 BLOCK_BYTES = 4 << 20
-BLOCKS = 6
+BLOCKS = 12
 """So many may be on their way, since a disk is quick and slow by turns."""
 SYNCED_BYTES = 16 << 20
 DIRECT = getattr(os, "O_DIRECT", 0)
@@ -117,9 +117,12 @@ class Sink:
         hashing = self._hasher.submit(self._checksum.update, block)
         storing = self._storers.submit(self._store, block, offset)
         self._busy.append((self._block, [hashing, storing]))
-        if len(self._busy) == BLOCKS:
+        while len(self._busy) == BLOCKS or self._oldest_is_done():
             self._free_oldest()
         self._block = _empty_block()
+
+    def _oldest_is_done(self) -> bool:
+        return bool(self._busy) and all(future.done() for future in self._busy[0][1])
 
     def _free_oldest(self) -> None:
         """Wait until the oldest busy block is hashed and stored."""
