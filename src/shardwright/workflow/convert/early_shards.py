@@ -77,8 +77,10 @@ class EarlyShards:
         self._open: list[_Shard] = []
         self._full: list[_Shard] = []
         """These wait for the current part, on which their names depend."""
-        self._keys: list[pa.Array] = []
+        self._rows = 0
         """Of the current part, so far."""
+        self._keys: list[pa.Array] = []
+        """Those of its rows that came while a shard was open."""
         self._last_keys: list[pa.Array] = []
         """Of the part before it."""
         self._chunk_ids: list[int] = []
@@ -91,23 +93,25 @@ class EarlyShards:
         if not self._guessing or not len(batch):
             return
         fill = self._output.bounds.share(len(batch), int(encoded.lengths.sum()))
-        if not self._keys:
+        if not self._rows:
             seen = self._bytes_seen
             fill_per_byte = self._shards_seen / seen if seen else fill / batch.nbytes
             for _ in range(self._shards_from(item, fill_per_byte)):
                 self._open.append(_Shard(Draft(self._build.cache.drafts), self._output))
-        self._fill(encoded, first_row=sum(map(len, self._keys)))
-        self._keys.append(batch[KEY])
+        if self._open:
+            self._keys.append(batch[KEY])
+            self._fill(encoded)
+        self._rows += len(batch)
         self._shards_seen += fill
 
-    def _fill(self, encoded: Encoded, first_row: int) -> None:
+    def _fill(self, encoded: Encoded) -> None:
         part, start = len(self._chunk_ids), 0
         while self._open and start < len(encoded.batch):
             shard = self._open[-1]
             stop = shard.file.take(encoded, start)
             if stop > start:
-                first = shard.rows[part].start if part in shard.rows else first_row + start
-                shard.rows[part] = range(first, first_row + stop)
+                first = shard.rows[part].start if part in shard.rows else self._rows + start
+                shard.rows[part] = range(first, self._rows + stop)
             if shard.file.full:
                 meta = ShardMeta(data=shard.file.close(), samples=shard.file.samples)
                 shard.draft.meta.update(meta)
@@ -116,13 +120,14 @@ class EarlyShards:
 
     def end_part(self, item: Input, entry: str, meta: PartMeta) -> None:
         """Commit the shards that a part has filled."""
-        if not self._keys:
+        if not self._rows:
             return
-        keys, ids = pa.chunked_array(self._last_keys + self._keys), chunk_ids(entry, meta)
-        self._last_keys, self._keys = self._keys, []
+        keys = pa.chunked_array(self._last_keys + self._keys, pa.string())
+        self._rows, self._last_keys, self._keys = 0, self._keys, []
         self._bytes_seen += item.size
         # The plan drops a repeated key, and other inputs are likely to have some too.
         self._guessing = len(keys.unique()) == len(keys)
+        ids = chunk_ids(entry, meta)
         if not self._guessing or len(ids) != 1:  # a bad input has no chunk, and a large one several
             self.discard()
             return
