@@ -2,7 +2,7 @@
 
 import os
 import resource
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -11,6 +11,7 @@ MOST_AHEAD = 1 << 19
 """More would not stay in the processor's cache."""
 WIDEST_GAP = 1 << 13
 """So much costs no more to read and pass over than a system call does."""
+MOST_BUFFERS = os.sysconf("SC_IOV_MAX")
 
 
 class OpenFiles(dict[str, BinaryIO]):
@@ -81,3 +82,23 @@ class RangeReader:
         stop = offset + length
         starts = range(offset, stop, MOST_AHEAD)
         return (self.read(file, start, min(MOST_AHEAD, stop - start)) for start in starts)
+
+
+def scatter(file: BinaryIO, offsets: Sequence[int], targets: Sequence[memoryview]) -> None:
+    """Read into each target from its offset, with one system call for a run of neighbours.
+
+    A target may be left unfilled, so check what it holds.
+    """
+    passed_over = memoryview(bytearray(WIDEST_GAP))
+    runs: list[tuple[int, list[memoryview]]] = []
+    run: list[memoryview] = []
+    stop = 0
+    for offset, target in zip(offsets, targets, strict=True):
+        if 0 < len(run) < MOST_BUFFERS - 1 and 0 <= offset - stop <= WIDEST_GAP:
+            run += passed_over[: offset - stop], target
+        else:
+            run = [target]
+            runs.append((offset, run))
+        stop = offset + len(target)
+    for offset, run in runs:
+        os.preadv(file.fileno(), run, offset)

@@ -103,6 +103,10 @@ class Output(ABC, Generic[S]):
     def create(self, path: Path, origin: Origin | None = None) -> ChunkFile:
         """Start one file of a part. Write it through a `Sink`."""
 
+    def create_shard(self, path: Path) -> ChunkFile:
+        """Start a file such as `merge` makes. Only with `has_early_shards`."""
+        raise NotImplementedError
+
     def stored_columns(self, chunk: DataFile, names: Sequence[str]) -> Iterator[pa.Table]:
         """Read columns of one file for `embed`. Only with `stores_vectors`, as are the next two."""
         raise NotImplementedError

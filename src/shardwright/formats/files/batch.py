@@ -1,6 +1,7 @@
 """Reads the files of one batch of samples, kind by kind, and makes columns of them."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -47,27 +48,36 @@ class FileBatch:
                         self._records[at] = sidecars.parse_record(texts[at])
             except BadMember as error:
                 self.reasons[at] = str(error)
-        self.positions = [at for at in self.positions if at not in self.reasons]
+        self._leave_rejected()
 
-    def read_media(self, found: Sequence[int], room: int, byte_ranges: ByteRanges) -> None:
+    def read_media(self, found: Sequence[int], byte_ranges: ByteRanges) -> None:
         """Read them straight into their column's buffer, so after all else that can fail."""
-        members, limit = self._members, self._settings.max_member_bytes
-        buffer, starts, end = pa.allocate_buffer(room), {}, 0
-        view = memoryview(buffer).cast("B")
+        names, sizes = self._members.names, self._members.sizes
+        limit = self._settings.max_member_bytes
         for at in self.positions:
-            size = members.sizes[found[at]]
-            try:
-                if size > limit:
-                    raise BadMember(too_large(members.names[found[at]], size, limit))
-                byte_range = members.read_into(found[at], view[end : end + size])
-            except BadMember as error:
-                self.reasons[at] = str(error)
-                continue
-            if byte_range and size >= SMALLEST_RANGE:
-                byte_ranges[at] = byte_range
-            starts[at], end = end, end + size
-        byte_ranges.note_read(buffer, starts)
-        self.positions, self._media = [*starts], binary_array(buffer, [*starts.values(), end])
+            if sizes[found[at]] > limit:
+                self.reasons[at] = too_large(names[found[at]], sizes[found[at]], limit)
+        positions = self._leave_rejected()
+        members = [found[at] for at in positions]
+        edges = [0, *accumulate(sizes[member] for member in members)]
+        buffer = pa.allocate_buffer(edges[-1])
+        view = memoryview(buffer).cast("B")
+        targets = [view[start:stop] for start, stop in pairwise(edges)]
+        outcomes = self._members.read_all(members, targets)
+        for at, target, outcome in zip(positions, targets, outcomes, strict=True):
+            if isinstance(outcome, BadMember):
+                self.reasons[at] = str(outcome)
+            elif outcome and len(target) >= SMALLEST_RANGE:
+                byte_ranges[at] = outcome
+        byte_ranges.note_read(buffer, dict(zip(positions, edges, strict=False)))
+        self._media = binary_array(buffer, edges)
+        if len(self._leave_rejected()) < len(positions):
+            self._media = self._media.filter([at not in self.reasons for at in positions])
+
+    def _leave_rejected(self) -> Sequence[int]:
+        if self.reasons:
+            self.positions = [at for at in self.positions if at not in self.reasons]
+        return self.positions
 
     def column(self, field: pa.Field, kind: str, from_path: list[dict[str, str]]) -> pa.Array:
         """Make a column from the files of a kind, or else from what each sample's path says."""

@@ -16,7 +16,7 @@ from shardwright.storage.inputs.input import File, Input
 from shardwright.util.opening import open_input
 
 
-class LooseFiles:
+class LooseFiles(Members):
     def __init__(self, files: Sequence[File]) -> None:
         self._files = files
         self.names = [file.name for file in files]

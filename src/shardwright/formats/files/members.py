@@ -1,9 +1,9 @@
 """What archives and folders share: reading named files into columns, and keys from names."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -26,18 +26,33 @@ class BadMember(Exception):
     """The message is the reason for rejecting the sample."""
 
 
-class Members(Protocol):
+Outcome = ByteRange | BadMember | None
+"""What `Members.read_into` returned or raised."""
+
+
+class Members(ABC):
     """Named files, each known by its number."""
 
     names: list[str]
     sizes: list[int]
     warnings: Counter[str]
 
+    @abstractmethod
     def read_into(self, member: int, target: memoryview) -> ByteRange | None:
         """Fill `target`, which has the member's size, or raise `BadMember`.
 
         Returns the member's byte range, if a merge could read it from there.
         """
+
+    def read_all(self, members: list[int], targets: list[memoryview]) -> list[Outcome]:
+        """Fill each member's target, and go on past any that is bad."""
+        return [*map(self._attempt, members, targets)]
+
+    def _attempt(self, member: int, target: memoryview) -> Outcome:
+        try:
+            return self.read_into(member, target)
+        except BadMember as error:
+            return error.with_traceback(None)  # which would keep the target's batch in memory
 
 
 def read_member(members: Members, member: int) -> bytes:

@@ -211,7 +211,7 @@ class SampleFileSource(Source[S, InputSummary]):
                 for kind in sorted(files.keys() - {"media"}):
                     rows.read_texts(kind, files[kind], ledger)
                 if "media" in files:
-                    rows.read_media(paired.samples, int(sizes[start:stop].sum()), self.byte_ranges)
+                    rows.read_media(paired.samples, self.byte_ranges)
                 for position, reason in sorted(rows.reasons.items()):
                     ledger.reject_unread(position, keys[position], reason)
                 arrays = [rows.column(field, self._kind_of_file(field), values) for field in schema]

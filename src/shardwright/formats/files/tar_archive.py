@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import BinaryIO
 
-from shardwright.formats.files.members import BadMember, NameDecoder
+from shardwright.formats.files.members import BadMember, Members, NameDecoder
 from shardwright.formats.files.tar_stream import TarArchive
 from shardwright.util.compression import open_unpacked
 
@@ -18,7 +18,7 @@ def open_tar_files(path: str, encoding: str | None) -> Iterator["TarFiles"]:
         yield TarFiles(path, encoding, files)
 
 
-class TarFiles:
+class TarFiles(Members):
     def __init__(self, path: str, encoding: str | None, files: ExitStack) -> None:
         self._path, self._files = path, files
         decode = NameDecoder(encoding, "utf-8")

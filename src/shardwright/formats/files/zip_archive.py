@@ -8,23 +8,25 @@ import os
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any, BinaryIO
 from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZIP_LZMA, ZIP_STORED
 
 import numpy as np
 from deflate import crc32
 from isal import igzip_lib
+from numpy.typing import NDArray
 
 from shardwright.core.byte_ranges import LARGEST_DEFLATED, ByteRange, inflate
-from shardwright.core.open_files import RangeReader
+from shardwright.core.open_files import RangeReader, scatter
 from shardwright.core.sink import Bytes
-from shardwright.formats.files.members import BadMember, NameDecoder
+from shardwright.formats.files.members import BadMember, Members, NameDecoder, Outcome
 from shardwright.formats.files.zip_directory import extra_fields, read_directory
 from shardwright.util.errors import BadFile
 
 LOCAL_HEADER = struct.Struct("<4s22xHH")
-ENCRYPTED, UTF8_NAME = 0x1, 0x800
+ENCRYPTED, HAS_DESCRIPTOR, UTF8_NAME = 0x1, 0x8, 0x800
+DESCRIPTOR_BYTES = 16
 UNICODE_PATH = 0x7075
 METHODS = (ZIP_STORED, ZIP_DEFLATED, ZIP_BZIP2, ZIP_LZMA)
 WRAP = 1 << 32
@@ -32,7 +34,7 @@ CHUNK = 1 << 20
 LZMA_MEMORY = 1 << 28
 
 
-class ZipArchive:
+class ZipArchive(Members):
     def __init__(self, file: BinaryIO, encoding: str | None = None) -> None:
         names, extras, self._entries = read_directory(file)
         self._file, self._size = file, file.seek(0, os.SEEK_END)
@@ -77,6 +79,30 @@ class ZipArchive:
                 f"its members claim {claimed:,} bytes of its {self._size:,}, so they overlap as in "
                 "a zip bomb, or a part of it is missing"
             )
+
+    def read_all(self, members: list[int], targets: list[memoryview]) -> list[Outcome]:
+        """Read the stored ones together. Any whose CRC then differs is read by itself."""
+        entries, starts = self._entries[members], self._likely_starts[members]
+        stored = (starts > 0).tolist()
+        scatter(self._file, starts[stored].tolist(), [*compress(targets, stored)])
+        rows = zip(members, targets, starts.tolist(), entries["crc"].tolist(), strict=True)
+        return [
+            (start, len(target), crc, 0)
+            if start and crc32(target) == crc
+            else self._attempt(member, target)
+            for member, target, start, crc in rows
+        ]
+
+    @cached_property
+    def _likely_starts(self) -> NDArray[np.int64]:
+        """Where each stored member's bytes start if the next member follows them, or else 0."""
+        entries = self._entries
+        stops = np.append(entries["offset"][1:], 0)
+        stops -= np.where(entries["flags"] & HAS_DESCRIPTOR, DESCRIPTOR_BYTES, 0)
+        starts = stops - entries["size"]
+        stored = (entries["method"] == ZIP_STORED) & (entries["flags"] & ENCRYPTED == 0)
+        within = (entries["offset"] >= 0) & (entries["offset"] < starts) & (stops <= self._size)
+        return np.where(stored & within, starts, 0)
 
     def read_into(self, member: int, target: memoryview) -> ByteRange | None:
         """Fill `target`, which has the member's declared size. Nothing inflates past that."""

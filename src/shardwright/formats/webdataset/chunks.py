@@ -25,6 +25,20 @@ from shardwright.formats.webdataset.tar import Tar
 from shardwright.storage.cache.data_file import FileInfo
 
 
+class TarShard:
+    """Is never merged, and so has no catalogue."""
+
+    def __init__(self, path: Path) -> None:
+        self._tar = Tar(path)
+
+    def write(self, encoded: Encoded, start: int, stop: int) -> None:
+        files: SampleFiles = encoded.payload.of(start, stop)
+        self._tar.write(files.names, files.sizes, files.contents)
+
+    def close(self) -> FileInfo:
+        return self._tar.finish()
+
+
 class TarChunk:
     def __init__(self, path: Path) -> None:
         self._tar, self._catalogue = Tar(path), CatalogueWriter(path)

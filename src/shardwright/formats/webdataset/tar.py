@@ -56,7 +56,7 @@ class Tar:
         info = self._sink.finish()
         assert info["bytes"] == self._size + len(TRAILER)
         # DALI's index has a line a sample. Energon's has where each starts, and the last ends.
-        dali = b"v1.2 %d" % len(self._sample_offsets), memoryview(self._dali_lines), b"\n"
+        dali = b"v1.2 %d" % len(self._sample_offsets), self._dali_lines, b"\n"
         energon = np.array([*self._sample_offsets, self._size], "<u8").tobytes()
         info["beside"] = {
             DALI: write_file(self._path.with_suffix(".idx"), *dali),

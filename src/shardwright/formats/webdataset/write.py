@@ -18,7 +18,7 @@ from shardwright.core.samples.columns import KEY, Wanted
 from shardwright.core.samples.safe_keys import SHORTENED, safe_keys
 from shardwright.formats.webdataset import energon, indexes, restore, ustar
 from shardwright.formats.webdataset.catalogue import CATALOGUE
-from shardwright.formats.webdataset.chunks import BareChunk, TarChunk
+from shardwright.formats.webdataset.chunks import BareChunk, TarChunk, TarShard
 from shardwright.formats.webdataset.encodings import PICKLES
 from shardwright.formats.webdataset.members import resolve_members
 from shardwright.formats.webdataset.merge import merge_tar
@@ -74,6 +74,9 @@ class WebdatasetOutput(Output[Webdataset]):
         if origin is None or not self._falls_short(origin):
             return TarChunk(path)
         return BareChunk(path, origin.places if origin.bytes >= LARGE_INPUT else ByteRanges())
+
+    def create_shard(self, path: Path) -> TarShard:
+        return TarShard(path)
 
     def _falls_short(self, origin: Origin) -> bool:
         """Whether it will likely fill no shard, and be merged. A wrong guess costs a copy."""

@@ -57,7 +57,7 @@ class _Tree(NamedTuple):
 class _Shard:
     def __init__(self, draft: Draft, output: Output[Any]) -> None:
         self.draft, path = draft, draft.folder / f"shard{output.suffix}"
-        self.file = BoundedFile(output.create(path), output.bounds)
+        self.file = BoundedFile(output.create_shard(path), output.bounds)
         self.rows: dict[int, range] = {}
         """Those that it holds of each part, by the part's number in the job."""
 
