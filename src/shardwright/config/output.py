@@ -21,7 +21,7 @@ class OutputSettings(Format):
     """Whether the short last pieces of several inputs are joined into full shards, in any
     order. Otherwise the samples keep their order, and only small neighbours are gathered."""
     has_early_shards: ClassVar[bool] = False
-    """Whether merging those gives the very file that `create` does for the same samples."""
+    """Whether it implements `create_shard`, by which `convert` can spare a merge."""
     gathers_large: ClassVar[bool] = False
     """Whether large neighbours are gathered too, though that copies them."""
     can_be_read: ClassVar[bool] = True

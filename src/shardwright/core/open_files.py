@@ -2,16 +2,21 @@
 
 import os
 import resource
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import pairwise
 from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
 
 MOST_OPEN = 1 << 16
 MOST_AHEAD = 1 << 19
 """More would not stay in the processor's cache."""
 WIDEST_GAP = 1 << 13
 """So much costs no more to read and pass over than a system call does."""
-MOST_BUFFERS = os.sysconf("SC_IOV_MAX")
+MOST_TARGETS = os.sysconf("SC_IOV_MAX") // 2
+"""Of one system call, which also needs a buffer for each gap."""
 
 
 class OpenFiles(dict[str, BinaryIO]):
@@ -84,21 +89,16 @@ class RangeReader:
         return (self.read(file, start, min(MOST_AHEAD, stop - start)) for start in starts)
 
 
-def scatter(file: BinaryIO, offsets: Sequence[int], targets: Sequence[memoryview]) -> None:
-    """Read into each target from its offset, with one system call for a run of neighbours.
+def scatter(file: BinaryIO, offsets: NDArray[np.int64], targets: list[memoryview]) -> None:
+    """Read from each offset into its target, with one system call for a run of neighbours.
 
     A target may be left unfilled, so check what it holds.
     """
+    gaps = np.diff(offsets) - np.fromiter(map(len, targets[:-1]), np.int64)
+    ends_run = (gaps < 0) | (gaps > WIDEST_GAP)
+    ends_run[MOST_TARGETS - 1 :: MOST_TARGETS] = True
     passed_over = memoryview(bytearray(WIDEST_GAP))
-    runs: list[tuple[int, list[memoryview]]] = []
-    run: list[memoryview] = []
-    stop = 0
-    for offset, target in zip(offsets, targets, strict=True):
-        if 0 < len(run) < MOST_BUFFERS - 1 and 0 <= offset - stop <= WIDEST_GAP:
-            run += passed_over[: offset - stop], target
-        else:
-            run = [target]
-            runs.append((offset, run))
-        stop = offset + len(target)
-    for offset, run in runs:
-        os.preadv(file.fileno(), run, offset)
+    buffers = [passed_over] * (2 * len(targets) - 1)
+    buffers[::2], buffers[1::2] = targets, [passed_over[:gap] for gap in gaps.tolist()]
+    for start, stop in pairwise([0, *(np.flatnonzero(ends_run) + 1), len(targets)]):
+        os.preadv(file.fileno(), buffers[2 * start : 2 * stop - 1], offsets[start])

@@ -104,7 +104,7 @@ class Output(ABC, Generic[S]):
         """Start one file of a part. Write it through a `Sink`."""
 
     def create_shard(self, path: Path) -> ChunkFile:
-        """Start a file such as `merge` makes. Only with `has_early_shards`."""
+        """Start the very file that `merge` gives for its samples. Only with `has_early_shards`."""
         raise NotImplementedError
 
     def stored_columns(self, chunk: DataFile, names: Sequence[str]) -> Iterator[pa.Table]:

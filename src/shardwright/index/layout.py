@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from shardwright.core.bounds import Bounds
 from shardwright.core.recipes import RUN, Recipe, coalesce, joined
+from shardwright.util.dealing import RANK_BITS
 
 T = TypeVar("T")
 LARGE_BYTES = 64_000_000
@@ -138,7 +139,8 @@ def gather(
 
 
 def rank(name: str) -> int:
-    return int.from_bytes(hashlib.sha256(name.encode(errors="surrogateescape")).digest()[:16])
+    hashed = hashlib.sha256(name.encode(errors="surrogateescape")).digest()
+    return int.from_bytes(hashed[: RANK_BITS // 8])
 
 
 def windows(ranks: Sequence[int], size: int) -> list[int]:

@@ -1,6 +1,8 @@
 """The `zip` source: the archive itself. What it shares with `folder` is in test_sample_files."""
 
 import io
+import os
+import random
 import resource
 import struct
 import subprocess
@@ -14,7 +16,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright.formats.files.members import BadMember
+from shardwright.formats.files.members import BadMember, Members
 from shardwright.formats.files.zip_archive import METHODS, ZipArchive
 from shardwright.formats.files.zip_directory import read_directory
 from shardwright.util.errors import BadFile, BuildError
@@ -24,6 +26,13 @@ from support.inputs import image, write, write_tsv, write_zip
 
 PHOTOS = {f"{number}.jpg": image(number) for number in range(3)}
 DIRECTORY_ENTRY = b"PK\1\2"
+
+
+class Pipe(io.BytesIO):
+    """A zip that is written to one has a data descriptor after each member."""
+
+    def tell(self):
+        raise OSError
 
 
 def built(project, **source):
@@ -43,8 +52,9 @@ def read_all(path):
         archive = ZipArchive(file)
         archive.check(lambda name: name.endswith(("jpg", "png", "txt", "json")))
         contents = [bytearray(min(size, 1 << 23)) for size in archive.sizes]
-        for member, content in enumerate(contents):
-            archive.read_into(member, memoryview(content))
+        for outcome in archive.read_all([*range(len(contents))], [*map(memoryview, contents)]):
+            if isinstance(outcome, BadMember):
+                raise outcome
     return contents
 
 
@@ -65,10 +75,6 @@ def test_zip64(project, monkeypatch):
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
 def test_data_descriptors_as_written_to_a_pipe(project, method):
-    class Pipe(io.BytesIO):
-        def tell(self):
-            raise OSError
-
     with zipfile.ZipFile(pipe := Pipe(), "w", method) as archive:
         for name, data in PHOTOS.items():
             archive.writestr(name, data)
@@ -164,6 +170,13 @@ class Wrapping:
         return struct.pack(layout, *(v % 2**32 if isinstance(v, int) else v for v in values))
 
 
+@pytest.mark.parametrize("stated", [1, 0xFFFF])
+def test_a_count_of_members_that_overflowed_is_no_damage(tmp_path, stated):
+    data = bytearray(write_zip(tmp_path / "a.zip", PHOTOS).read_bytes())
+    struct.pack_into("<HH", data, data.rindex(b"PK\5\6") + 8, stated, stated)
+    assert read_all(write(tmp_path / "a.zip", data)) == [*PHOTOS.values()]
+
+
 def encrypted(path):
     patch_directory(write_zip(path, PHOTOS), 8, "<H", 1)
 
@@ -172,7 +185,15 @@ def overlapping(path):
     patch_directory(write_zip(path, PHOTOS), 20, "<I", path.stat().st_size - 100)
 
 
+def last_entry_taken_for_a_comment(path):
+    data = bytearray(write_zip(path, PHOTOS).read_bytes())
+    last = data.rindex(DIRECTORY_ENTRY)
+    data[data.rindex(DIRECTORY_ENTRY, 0, last) + 32] = data.rindex(b"PK\5\6") - last
+    path.write_bytes(data)
+
+
 BAD_ZIPS = {
+    "its directory lists 2 of 3 members": last_entry_taken_for_a_comment,
     "'2.jpg' is encrypted; zip it again without a password": encrypted,
     "compression method 9": lambda path: patch_directory(write_zip(path, PHOTOS), 10, "<H", 9),
     "overlap as in a zip bomb": overlapping,
@@ -248,6 +269,57 @@ def test_members_equal_what_was_zipped(tmp_path_factory, contents, method):
 
 
 @given(
+    st.lists(st.tuples(st.integers(0, 9000), st.sampled_from(METHODS[:2]), st.booleans())),
+    st.sampled_from([io.BytesIO, Pipe]),
+    st.randoms(use_true_random=False),
+)
+def test_any_members_read_together_as_they_do_alone(tmp_path_factory, members, kind, rng):
+    contents = [random.Random(size).randbytes(size) for size, _, _ in members]
+    with zipfile.ZipFile(made := kind(), "w") as archive:
+        for number, (_, method, zip64) in enumerate(members):
+            archive.compression = method
+            with archive.open(str(number), "w", force_zip64=zip64) as member:
+                member.write(contents[number])
+        if rng.random() < 0.3:
+            rng.shuffle(archive.filelist)
+    path = write(tmp_path_factory.getbasetemp() / "a.zip", b"a program" + made.getvalue())
+    with path.open("rb") as file:
+        archive = ZipArchive(file)
+        chosen = [number for number in range(len(members)) if rng.random() < 0.8]
+        targets = [memoryview(bytearray(archive.sizes[number])) for number in chosen]
+        ranges = archive.read_all(chosen, targets)
+        assert targets == [contents[int(archive.names[number])] for number in chosen]
+        assert ranges == [*map(archive.read_into, chosen, targets)]
+
+
+@pytest.mark.parametrize("kind", [io.BytesIO, Pipe])
+@pytest.mark.parametrize("zip64", [False, True])
+def test_stored_members_take_few_system_calls(tmp_path, kind, zip64):
+    contents = [b"%05d" % number * 200 for number in range(1500)]
+    with zipfile.ZipFile(made := kind(), "w") as archive:
+        for number, content in enumerate(contents):
+            with archive.open(str(number), "w", force_zip64=zip64) as member:
+                member.write(content)
+    with mock.patch.object(os, "preadv", wraps=os.preadv) as preadv:
+        assert read_all(write(tmp_path / "a.zip", made.getvalue())) == contents
+    assert preadv.call_count < 10
+
+
+def test_damage_has_the_same_effect_on_members_read_together_or_alone(tmp_path):
+    whole = write_zip(tmp_path / "a.zip", {"a": b"one", "b": bytes(9), "c": b""}).read_bytes()
+    found = set()
+    for at in range(whole.index(DIRECTORY_ENTRY)):
+        path = write(tmp_path / "a.zip", whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        with path.open("rb") as file:
+            archive = ZipArchive(file)
+            targets = [memoryview(bytearray(size)) for size in archive.sizes]
+            together = [*map(str, archive.read_all([0, 1, 2], targets))]
+            assert together == [*map(str, Members.read_all(archive, [0, 1, 2], targets))]
+        found |= {result.partition(":")[0] for result in together}
+    assert {"bad CRC", "damaged member"} <= found
+
+
+@given(
     st.lists(st.tuples(st.text(min_size=1, max_size=9), st.binary(max_size=30)), max_size=4),
     st.binary(max_size=40),
     st.sampled_from([b"", b"a comment", b"x" * 0xFFFF]),
@@ -278,12 +350,12 @@ def test_the_directory_is_what_zipfile_finds(members, program, comment, zip64_li
 def test_no_damaged_byte_is_misread(tmp_path, monkeypatch, method, zip64_limit):
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", zip64_limit)
     content = b"the quick brown fox " * 3
-    whole = write_zip(tmp_path / "a.zip", {"a": content}, method).read_bytes()
+    whole = write_zip(tmp_path / "a.zip", {"a": content, "b": content[4:]}, method).read_bytes()
     refused = 0
     for at in range(len(whole)):
         write(tmp_path / "a.zip", whole[:at] + bytes([whole[at] ^ 0x41]) + whole[at + 1 :])
         try:
-            assert read_all(tmp_path / "a.zip") == [content]
+            assert read_all(tmp_path / "a.zip") == [content, content[4:]]
         except (BadFile, BadMember):
             refused += 1
     assert refused > 30

@@ -48,7 +48,7 @@ class FileBatch:
                         self._records[at] = sidecars.parse_record(texts[at])
             except BadMember as error:
                 self.reasons[at] = str(error)
-        self._leave_rejected()
+        self._drop_rejected()
 
     def read_media(self, found: Sequence[int], byte_ranges: ByteRanges) -> None:
         """Read them straight into their column's buffer, so after all else that can fail."""
@@ -57,27 +57,27 @@ class FileBatch:
         for at in self.positions:
             if sizes[found[at]] > limit:
                 self.reasons[at] = too_large(names[found[at]], sizes[found[at]], limit)
-        positions = self._leave_rejected()
+        self._drop_rejected()
+        positions = self.positions
         members = [found[at] for at in positions]
         edges = [0, *accumulate(sizes[member] for member in members)]
         buffer = pa.allocate_buffer(edges[-1])
         view = memoryview(buffer).cast("B")
         targets = [view[start:stop] for start, stop in pairwise(edges)]
-        outcomes = self._members.read_all(members, targets)
-        for at, target, outcome in zip(positions, targets, outcomes, strict=True):
-            if isinstance(outcome, BadMember):
-                self.reasons[at] = str(outcome)
-            elif outcome and len(target) >= SMALLEST_RANGE:
-                byte_ranges[at] = outcome
-        byte_ranges.note_read(buffer, dict(zip(positions, edges, strict=False)))
+        results = self._members.read_all(members, targets)
+        for at, target, result in zip(positions, targets, results, strict=True):
+            if isinstance(result, BadMember):
+                self.reasons[at] = str(result)
+            elif result and len(target) >= SMALLEST_RANGE:
+                byte_ranges[at] = result
+        byte_ranges.note_read(buffer, dict(zip(positions, edges[:-1], strict=True)))
+        self._drop_rejected()
         self._media = binary_array(buffer, edges)
-        if len(self._leave_rejected()) < len(positions):
+        if len(self.positions) < len(positions):  # the cell of a bad member holds any bytes
             self._media = self._media.filter([at not in self.reasons for at in positions])
 
-    def _leave_rejected(self) -> Sequence[int]:
-        if self.reasons:
-            self.positions = [at for at in self.positions if at not in self.reasons]
-        return self.positions
+    def _drop_rejected(self) -> None:
+        self.positions = [at for at in self.positions if at not in self.reasons]
 
     def column(self, field: pa.Field, kind: str, from_path: list[dict[str, str]]) -> pa.Array:
         """Make a column from the files of a kind, or else from what each sample's path says."""

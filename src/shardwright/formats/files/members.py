@@ -26,7 +26,7 @@ class BadMember(Exception):
     """The message is the reason for rejecting the sample."""
 
 
-Outcome = ByteRange | BadMember | None
+ReadResult = ByteRange | BadMember | None
 """What `Members.read_into` returned or raised."""
 
 
@@ -44,11 +44,11 @@ class Members(ABC):
         Returns the member's byte range, if a merge could read it from there.
         """
 
-    def read_all(self, members: list[int], targets: list[memoryview]) -> list[Outcome]:
+    def read_all(self, members: list[int], targets: list[memoryview]) -> list[ReadResult]:
         """Fill each member's target, and go on past any that is bad."""
         return [*map(self._attempt, members, targets)]
 
-    def _attempt(self, member: int, target: memoryview) -> Outcome:
+    def _attempt(self, member: int, target: memoryview) -> ReadResult:
         try:
             return self.read_into(member, target)
         except BadMember as error:

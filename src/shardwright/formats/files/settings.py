@@ -126,7 +126,7 @@ class Zip(ArchiveSettings):
     code = "shardwright.formats.files.archives:ArchiveSource"
     reads_by_ranges = True
     has_byte_ranges = True
-    version = 4
+    version = 5
     format: Literal["zip"]
 
 

@@ -15,18 +15,19 @@ from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZIP_LZMA, ZIP_STORED
 import numpy as np
 from deflate import crc32
 from isal import igzip_lib
-from numpy.typing import NDArray
 
 from shardwright.core.byte_ranges import LARGEST_DEFLATED, ByteRange, inflate
 from shardwright.core.open_files import RangeReader, scatter
 from shardwright.core.sink import Bytes
-from shardwright.formats.files.members import BadMember, Members, NameDecoder, Outcome
+from shardwright.formats.files.members import BadMember, Members, NameDecoder, ReadResult
 from shardwright.formats.files.zip_directory import extra_fields, read_directory
 from shardwright.util.errors import BadFile
 
-LOCAL_HEADER = struct.Struct("<4s22xHH")
-ENCRYPTED, HAS_DESCRIPTOR, UTF8_NAME = 0x1, 0x8, 0x800
-DESCRIPTOR_BYTES = 16
+LOCAL_HEADER, LOCAL_MAGIC = struct.Struct("<4s22xHH"), b"PK\3\4"
+LOCAL_HEADERS = np.dtype(
+    [("magic", "S4"), ("", "V22"), ("name_length", "<u2"), ("extra_length", "<u2")]
+)
+ENCRYPTED, UTF8_NAME = 0x1, 0x800
 UNICODE_PATH = 0x7075
 METHODS = (ZIP_STORED, ZIP_DEFLATED, ZIP_BZIP2, ZIP_LZMA)
 WRAP = 1 << 32
@@ -45,6 +46,7 @@ class ZipArchive(Members):
         flags = self._entries["flags"].tolist()
         self.names = [*map(_name, names, extras, flags, repeat(decode))]
         self.warnings = decode.warnings
+        self._name_lengths = np.array([*map(len, names)], np.int64)
         self.sizes: list[int] = self._entries["size"].tolist()
 
     @cached_property
@@ -57,7 +59,7 @@ class ZipArchive(Members):
         floor, offsets = 0, self._entries["offset"]
         for member, offset in enumerate(offsets.tolist()):
             places = range(floor + (offset - floor) % WRAP, self._size, WRAP)
-            found = (at for at in places if os.pread(self._descriptor, 4, at) == b"PK\3\4")
+            found = (at for at in places if os.pread(self._descriptor, 4, at) == LOCAL_MAGIC)
             offsets[member] = next(found, offset)
             floor = int(offsets[member]) + 1
 
@@ -80,29 +82,43 @@ class ZipArchive(Members):
                 "a zip bomb, or a part of it is missing"
             )
 
-    def read_all(self, members: list[int], targets: list[memoryview]) -> list[Outcome]:
-        """Read the stored ones together. Any whose CRC then differs is read by itself."""
-        entries, starts = self._entries[members], self._likely_starts[members]
-        stored = (starts > 0).tolist()
-        scatter(self._file, starts[stored].tolist(), [*compress(targets, stored)])
-        rows = zip(members, targets, starts.tolist(), entries["crc"].tolist(), strict=True)
+    def read_all(self, members: list[int], targets: list[memoryview]) -> list[ReadResult]:
+        """Read the stored members together, and then each of the rest by itself."""
+        entries = self._entries[members]
+        room = self._size - LOCAL_HEADER.size - entries["packed_size"]
+        stored = (entries["method"] == ZIP_STORED) & ((entries["flags"] & ENCRYPTED) == 0)
+        chosen = (stored & (entries["offset"] >= 0) & (entries["offset"] <= room)).tolist()
+        ranges = self._read_stored([*compress(members, chosen)], [*compress(targets, chosen)])
         return [
-            (start, len(target), crc, 0)
-            if start and crc32(target) == crc
-            else self._attempt(member, target)
-            for member, target, start, crc in rows
+            ranges.get(member) or self._attempt(member, target)
+            for member, target in zip(members, targets, strict=True)
         ]
 
-    @cached_property
-    def _likely_starts(self) -> NDArray[np.int64]:
-        """Where each stored member's bytes start if the next member follows them, or else 0."""
-        entries = self._entries
-        stops = np.append(entries["offset"][1:], 0)
-        stops -= np.where(entries["flags"] & HAS_DESCRIPTOR, DESCRIPTOR_BYTES, 0)
-        starts = stops - entries["size"]
-        stored = (entries["method"] == ZIP_STORED) & (entries["flags"] & ENCRYPTED == 0)
-        within = (entries["offset"] >= 0) & (entries["offset"] < starts) & (stops <= self._size)
-        return np.where(stored & within, starts, 0)
+    def _read_stored(self, members: list[int], targets: list[memoryview]) -> dict[int, ByteRange]:
+        """Read members as if all headers had extra fields as long as the first one's.
+
+        Returns the ranges of those whose header and CRC bear that out.
+        """
+        if not members:
+            return {}
+        entries, length = self._entries[members], LOCAL_HEADER.size
+        offsets, crcs = entries["offset"], entries["crc"]
+        *_, extra_length = LOCAL_HEADER.unpack(self._reader.read(self._file, offsets[0], length))
+        starts = offsets + length + self._name_lengths[members] + extra_length
+        headers = bytearray(length * len(members))
+        view, buffers = memoryview(headers), targets * 2
+        buffers[::2] = [view[at : at + length] for at in range(0, len(headers), length)]
+        buffers[1::2] = targets
+        scatter(self._file, np.column_stack([offsets, starts]).ravel(), buffers)
+        found = np.frombuffer(headers, LOCAL_HEADERS)
+        right = (
+            (found["magic"] == LOCAL_MAGIC)
+            & (found["name_length"] == self._name_lengths[members])
+            & (found["extra_length"] == extra_length)
+            & (crcs == [*map(crc32, targets)])
+        )
+        ranges = zip(starts.tolist(), map(len, targets), crcs.tolist(), repeat(0))
+        return dict(compress(zip(members, ranges, strict=True), right.tolist()))
 
     def read_into(self, member: int, target: memoryview) -> ByteRange | None:
         """Fill `target`, which has the member's declared size. Nothing inflates past that."""
@@ -113,7 +129,7 @@ class ZipArchive(Members):
             raise BadMember("damaged member: it lies outside the archive")
         header = self._reader.read(self._file, offset, LOCAL_HEADER.size)
         magic, name_length, extra_length = LOCAL_HEADER.unpack(header)
-        if magic != b"PK\3\4":
+        if magic != LOCAL_MAGIC:
             raise BadMember(f"damaged member: no header at byte {offset}")
         start = offset + LOCAL_HEADER.size + name_length + extra_length
         pieces: Iterable[Bytes]

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from shardwright.util.errors import BadFile
 
-END, END_MAGIC = struct.Struct("<12xII2x"), b"PK\5\6"
-"""The record that ends a zip, but for a comment. It has the directory's size and offset."""
-END_64, LOCATOR_BYTES = struct.Struct("<4s36xQQ"), 20
+END, END_MAGIC = struct.Struct("<10xHII2x"), b"PK\5\6"
+"""The record that ends a zip, but for a comment. It has the directory's count, size and offset."""
+END_64, LOCATOR_BYTES = struct.Struct("<4s28xQQQ"), 20
 """A Zip64 has these two before it."""
 LONGEST_COMMENT = 0xFFFF
 ENTRY_BYTES, ENTRY_MAGIC = 46, b"PK\1\2"
@@ -31,7 +31,7 @@ AS_STORED = np.dtype(
 )
 ENTRY = np.dtype([(name, np.int64) for name in FIELDS])
 EXTRA_FIELD, ZIP64 = struct.Struct("<HH"), 1
-SEE_ZIP64 = 0xFFFFFFFF
+SEE_ZIP64, UNCOUNTED = 0xFFFFFFFF, 0xFFFF
 
 
 class Directory(NamedTuple):
@@ -43,32 +43,37 @@ class Directory(NamedTuple):
 
 def read_directory(file: BinaryIO) -> Directory:
     try:
-        stop, size, stated_start = _find(file)
+        stop, count, size, stated_start = _find(file)
         file.seek(stop - size)
         directory = _parse(file.read(size))
         directory.entries["offset"] += stop - size - stated_start  # a program may precede it
     except (ValueError, OverflowError, struct.error) as error:
         raise BadFile(f"not a zip archive, or one that is cut short ({error})") from None
+    listed = len(directory.names)
+    if listed < count:  # it may list more, as some programs let the count overflow
+        raise BadFile(f"its directory lists {listed:,} of {count:,} members, so it is damaged")
     return directory
 
 
-def _find(file: BinaryIO) -> tuple[int, int, int]:
-    """Return where the directory ends, its size, and where it is said to start."""
+def _find(file: BinaryIO) -> tuple[int, int, int, int]:
+    """Return where the directory ends, its count, its size, and where it is said to start."""
     longest = END_64.size + LOCATOR_BYTES + END.size + LONGEST_COMMENT
     start = file.seek(max(0, file.seek(0, os.SEEK_END) - longest))
     tail = file.read()
     at = tail.rfind(END_MAGIC, 0, len(tail) - END.size + len(END_MAGIC))
     if at < 0:
         raise ValueError("its directory is missing")
-    size, offset = END.unpack_from(tail, at)
+    count, size, offset = END.unpack_from(tail, at)
+    if count == UNCOUNTED:
+        count = 0
     if at >= END_64.size + LOCATOR_BYTES and tail.startswith(b"PK\6\7", at - LOCATOR_BYTES):
         at -= END_64.size + LOCATOR_BYTES
-        magic, size, offset = END_64.unpack_from(tail, at)
+        magic, count, size, offset = END_64.unpack_from(tail, at)
         if magic != b"PK\6\6":
             raise ValueError("the end of its directory is damaged")
     if size > start + at:
         raise ValueError("the start of its directory is missing")
-    return start + at, size, offset
+    return start + at, count, size, offset
 
 
 def _parse(data: bytes) -> Directory:

@@ -26,7 +26,7 @@ from shardwright.storage.cache.data_file import FileInfo
 
 
 class TarShard:
-    """Is never merged, and so has no catalogue."""
+    """Writes an early shard. That is never merged, so it has no catalogue."""
 
     def __init__(self, path: Path) -> None:
         self._tar = Tar(path)
