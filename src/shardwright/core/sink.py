@@ -23,8 +23,8 @@ from xxhash import xxh3_128
 from shardwright.storage.cache.data_file import FileInfo
 from shardwright.util.files import READ_BYTES, sync_descriptor
 
-BLOCK_BYTES = 4 << 20
-BLOCKS = 12
+BLOCK_BYTES = 8 << 20
+BLOCKS = 6
 """So many may be on their way, since a disk is quick and slow by turns."""
 SYNCED_BYTES = 16 << 20
 DIRECT = getattr(os, "O_DIRECT", 0)

@@ -270,4 +270,5 @@ class SampleFileSource(Source[S, InputSummary]):
 
     @staticmethod
     def _batches(sizes: NDArray[np.int64]) -> Iterator[tuple[int, int]]:
-        return Bounds(MOST_ROWS, columns.BATCH_BYTES).ranges(sizes)
+        """Twice the usual size, as the bytes of files cost little beside the batch itself."""
+        return Bounds(MOST_ROWS, 2 * columns.BATCH_BYTES).ranges(sizes)
