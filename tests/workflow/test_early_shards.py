@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from shardwright.core.bounds import Bounds
 from shardwright.core.recipes import RUN, expand
-from shardwright.core.samples import columns
+from shardwright.formats.files import read
 from shardwright.formats.webdataset import write as webdataset
 from shardwright.index import layout
 from shardwright.util.dealing import deal
@@ -31,7 +31,7 @@ BOUNDS = {"samples": {"samples_per_shard": 16}, "bytes": {"bytes_per_shard": 18 
 def small_is_large(monkeypatch):
     monkeypatch.setattr(early_shards, "LEAST_INPUT_BYTES", 0)
     monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
-    monkeypatch.setattr(columns, "BATCH_BYTES", 3 * len(PHOTO))
+    monkeypatch.setattr(read, "BATCH_BYTES", 3 * len(PHOTO))
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -61,7 +62,7 @@ class FileBatch:
         positions = self.positions
         members = [found[at] for at in positions]
         edges = [0, *accumulate(sizes[member] for member in members)]
-        buffer = pa.allocate_buffer(edges[-1])
+        buffer = pa.py_buffer(np.empty(edges[-1], np.uint8))  # Arrow's pool would hold 40 MB more
         view = memoryview(buffer).cast("B")
         targets = [view[start:stop] for start, stop in pairwise(edges)]
         results = self._members.read_all(members, targets)

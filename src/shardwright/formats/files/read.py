@@ -39,6 +39,9 @@ from shardwright.util.media import image_format, other_media
 from shardwright.util.naming import mixed_splits
 from shardwright.util.pairing import Pairing, pair
 
+BATCH_BYTES = 30 << 20
+"""More than for other sources, as whole files need no parsing. From 32 MiB, glibc would take fresh
+memory for each batch."""
 S = TypeVar("S", bound=SampleFileSettings)
 Files = dict[str, Found]
 """For `media`, `text`, `caption` or `json`: the member of each sample."""
@@ -270,5 +273,4 @@ class SampleFileSource(Source[S, InputSummary]):
 
     @staticmethod
     def _batches(sizes: NDArray[np.int64]) -> Iterator[tuple[int, int]]:
-        """Twice the usual size, as the bytes of files cost little beside the batch itself."""
-        return Bounds(MOST_ROWS, 2 * columns.BATCH_BYTES).ranges(sizes)
+        return Bounds(MOST_ROWS, BATCH_BYTES).ranges(sizes)
