@@ -4,19 +4,13 @@ import os
 import resource
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import pairwise
 from typing import BinaryIO
-
-import numpy as np
-from numpy.typing import NDArray
 
 MOST_OPEN = 1 << 16
 MOST_AHEAD = 1 << 19
 """More would not stay in the processor's cache."""
 WIDEST_GAP = 1 << 13
 """So much costs no more to read and pass over than a system call does."""
-MOST_TARGETS = os.sysconf("SC_IOV_MAX") // 2
-"""Of one system call, which also needs a buffer for each gap."""
 
 
 class OpenFiles(dict[str, BinaryIO]):
@@ -69,14 +63,10 @@ class RangeReader:
         # A range that ends past the buffer is read again, which only pays for short ones.
         short, self._last_length = max(length, self._last_length) <= MOST_AHEAD // 4, length
         ahead = min(2 * (self._stop - self._start), MOST_AHEAD) if follows and short else 0
-        wanted, filled = max(length, ahead), 0
+        wanted = max(length, ahead)
         if wanted > len(self._buffer):
             self._buffer = memoryview(bytearray(wanted))
-        while filled < length:  # a network file system may give less than was asked for
-            count = os.preadv(file.fileno(), [self._buffer[filled:wanted]], offset + filled)
-            if not count:
-                break
-            filled += count
+        filled = read_at(file.fileno(), offset, self._buffer[:wanted])
         self._file, self._start, self._stop = file, offset, offset + filled
         return min(length, filled)
 
@@ -89,16 +79,12 @@ class RangeReader:
         return (self.read(file, start, min(MOST_AHEAD, stop - start)) for start in starts)
 
 
-def scatter(file: BinaryIO, offsets: NDArray[np.int64], targets: list[memoryview]) -> None:
-    """Read from each offset into its target, with one system call for a run of neighbours.
-
-    A target may be left unfilled, so check what it holds.
-    """
-    gaps = np.diff(offsets) - np.fromiter(map(len, targets[:-1]), np.int64)
-    ends_run = (gaps < 0) | (gaps > WIDEST_GAP)
-    ends_run[MOST_TARGETS - 1 :: MOST_TARGETS] = True
-    passed_over = memoryview(bytearray(WIDEST_GAP))
-    buffers = [passed_over] * (2 * len(targets) - 1)
-    buffers[::2], buffers[1::2] = targets, [passed_over[:gap] for gap in gaps.tolist()]
-    for start, stop in pairwise([0, *(np.flatnonzero(ends_run) + 1), len(targets)]):
-        os.preadv(file.fileno(), buffers[2 * start : 2 * stop - 1], offsets[start])
+def read_at(descriptor: int, offset: int, target: memoryview) -> int:
+    """Fill `target` from a place in a file, as far as the file goes. Returns the bytes read."""
+    filled = 0
+    while filled < len(target):  # a network file system may give less than was asked for
+        count = os.preadv(descriptor, [target[filled:]], offset + filled)
+        if not count:
+            break
+        filled += count
+    return filled

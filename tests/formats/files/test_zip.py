@@ -16,7 +16,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwright.formats.files.members import BadMember, Members
+from shardwright.formats.files.members import BadMember
 from shardwright.formats.files.zip_archive import METHODS, ZipArchive
 from shardwright.formats.files.zip_directory import read_directory
 from shardwright.util.errors import BadFile, BuildError
@@ -52,9 +52,8 @@ def read_all(path):
         archive = ZipArchive(file)
         archive.check(lambda name: name.endswith(("jpg", "png", "txt", "json")))
         contents = [bytearray(min(size, 1 << 23)) for size in archive.sizes]
-        for outcome in archive.read_all([*range(len(contents))], [*map(memoryview, contents)]):
-            if isinstance(outcome, BadMember):
-                raise outcome
+        for member, content in enumerate(contents):
+            archive.read_into(member, memoryview(content))
     return contents
 
 
@@ -273,7 +272,7 @@ def test_members_equal_what_was_zipped(tmp_path_factory, contents, method):
     st.sampled_from([io.BytesIO, Pipe]),
     st.randoms(use_true_random=False),
 )
-def test_any_members_read_together_as_they_do_alone(tmp_path_factory, members, kind, rng):
+def test_a_byte_range_holds_its_member_whatever_the_headers(tmp_path_factory, members, kind, rng):
     contents = [random.Random(size).randbytes(size) for size, _, _ in members]
     with zipfile.ZipFile(made := kind(), "w") as archive:
         for number, (_, method, zip64) in enumerate(members):
@@ -285,38 +284,21 @@ def test_any_members_read_together_as_they_do_alone(tmp_path_factory, members, k
     path = write(tmp_path_factory.getbasetemp() / "a.zip", b"a program" + made.getvalue())
     with path.open("rb") as file:
         archive = ZipArchive(file)
-        chosen = [number for number in range(len(members)) if rng.random() < 0.8]
-        targets = [memoryview(bytearray(archive.sizes[number])) for number in chosen]
-        ranges = archive.read_all(chosen, targets)
-        assert targets == [contents[int(archive.names[number])] for number in chosen]
-        assert ranges == [*map(archive.read_into, chosen, targets)]
+        for member, name in enumerate(archive.names):
+            target = memoryview(bytearray(archive.sizes[member]))
+            byte_range = archive.read_into(member, target)
+            assert target == contents[int(name)]
+            if len(target):
+                offset, size, crc, deflated_length = byte_range
+                held = os.pread(file.fileno(), deflated_length or size, offset)
+                assert (zlib.decompress(held, -15) if deflated_length else held) == target
+                assert crc == zlib.crc32(target)
 
 
-@pytest.mark.parametrize("kind", [io.BytesIO, Pipe])
-@pytest.mark.parametrize("zip64", [False, True])
-def test_stored_members_take_few_system_calls(tmp_path, kind, zip64):
-    contents = [b"%05d" % number * 200 for number in range(1500)]
-    with zipfile.ZipFile(made := kind(), "w") as archive:
-        for number, content in enumerate(contents):
-            with archive.open(str(number), "w", force_zip64=zip64) as member:
-                member.write(content)
-    with mock.patch.object(os, "preadv", wraps=os.preadv) as preadv:
-        assert read_all(write(tmp_path / "a.zip", made.getvalue())) == contents
-    assert preadv.call_count < 10
-
-
-def test_damage_has_the_same_effect_on_members_read_together_or_alone(tmp_path):
-    whole = write_zip(tmp_path / "a.zip", {"a": b"one", "b": bytes(9), "c": b""}).read_bytes()
-    found = set()
-    for at in range(whole.index(DIRECTORY_ENTRY)):
-        path = write(tmp_path / "a.zip", whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
-        with path.open("rb") as file:
-            archive = ZipArchive(file)
-            targets = [memoryview(bytearray(size)) for size in archive.sizes]
-            together = [*map(str, archive.read_all([0, 1, 2], targets))]
-            assert together == [*map(str, Members.read_all(archive, [0, 1, 2], targets))]
-        found |= {result.partition(":")[0] for result in together}
-    assert {"bad CRC", "damaged member"} <= found
+def test_a_short_read_is_made_good(tmp_path, monkeypatch):
+    read = os.preadv
+    monkeypatch.setattr(os, "preadv", lambda file, spaces, at: read(file, [spaces[0][:7]], at))
+    assert read_all(write_zip(tmp_path / "a.zip", PHOTOS)) == [*PHOTOS.values()]
 
 
 @given(

@@ -1,12 +1,13 @@
 """Reads the files of one batch of samples, kind by kind, and makes columns of them."""
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from shardwright.core.byte_ranges import SMALLEST_RANGE, ByteRanges
 from shardwright.core.ledger import Ledger
@@ -53,24 +54,19 @@ class FileBatch:
 
     def read_media(self, found: Sequence[int], byte_ranges: ByteRanges) -> None:
         """Read them straight into their column's buffer, so after all else that can fail."""
-        names, sizes = self._members.names, self._members.sizes
-        limit = self._settings.max_member_bytes
-        for at in self.positions:
-            if sizes[found[at]] > limit:
-                self.reasons[at] = too_large(names[found[at]], sizes[found[at]], limit)
-        self._drop_rejected()
-        positions = self.positions
-        members = [found[at] for at in positions]
-        edges = [0, *accumulate(sizes[member] for member in members)]
+        members, positions = self._members, self.positions
+        sizes = memory_for(members, [found[at] for at in positions], self._settings)
+        edges = [0, *sizes.cumsum().tolist()]
         buffer = pa.py_buffer(np.empty(edges[-1], np.uint8))  # Arrow's pool would hold 40 MB more
         view = memoryview(buffer).cast("B")
-        targets = [view[start:stop] for start, stop in pairwise(edges)]
-        results = self._members.read_all(members, targets)
-        for at, target, result in zip(positions, targets, results, strict=True):
-            if isinstance(result, BadMember):
-                self.reasons[at] = str(result)
-            elif result and len(target) >= SMALLEST_RANGE:
-                byte_ranges[at] = result
+        for at, (start, stop) in zip(positions, pairwise(edges), strict=True):
+            try:
+                _check_size(members, found[at], self._settings)
+                byte_range = members.read_into(found[at], view[start:stop])
+                if byte_range and stop - start >= SMALLEST_RANGE:
+                    byte_ranges[at] = byte_range
+            except BadMember as error:
+                self.reasons[at] = str(error)
         byte_ranges.note_read(buffer, dict(zip(positions, edges[:-1], strict=True)))
         self._drop_rejected()
         self._media = binary_array(buffer, edges)
@@ -95,10 +91,21 @@ class FileBatch:
 
 
 def read_text(members: Members, member: int, settings: SampleFileSettings, ledger: Ledger) -> str:
-    name, size = members.names[member], members.sizes[member]
-    if size > settings.max_member_bytes:
-        raise BadMember(too_large(name, size, settings.max_member_bytes))
+    _check_size(members, member, settings)
     try:
         return sidecars.decode_text(read_member(members, member), settings.encoding, ledger)
     except BadMember as error:
-        raise BadMember(f"{error} ('{name}')") from None
+        raise BadMember(f"{error} ('{members.names[member]}')") from None
+
+
+def memory_for(members: Members, found: Found, settings: SampleFileSettings) -> NDArray[np.int64]:
+    """The bytes that reading each file takes: none for one that is absent or will be refused."""
+    limit = settings.max_member_bytes
+    sizes = (0 if member is None else members.sizes[member] for member in found)
+    return np.array([size if size <= limit else 0 for size in sizes], np.int64)
+
+
+def _check_size(members: Members, member: int, settings: SampleFileSettings) -> None:
+    size, limit = members.sizes[member], settings.max_member_bytes
+    if size > limit:
+        raise BadMember(too_large(members.names[member], size, limit))

@@ -26,10 +26,6 @@ class BadMember(Exception):
     """The message is the reason for rejecting the sample."""
 
 
-ReadResult = ByteRange | BadMember | None
-"""What `Members.read_into` returned or raised."""
-
-
 class Members(ABC):
     """Named files, each known by its number."""
 
@@ -43,16 +39,6 @@ class Members(ABC):
 
         Returns the member's byte range, if a merge could read it from there.
         """
-
-    def read_all(self, members: list[int], targets: list[memoryview]) -> list[ReadResult]:
-        """Fill each member's target, and go on past any that is bad."""
-        return [*map(self._attempt, members, targets)]
-
-    def _attempt(self, member: int, target: memoryview) -> ReadResult:
-        try:
-            return self.read_into(member, target)
-        except BadMember as error:
-            return error.with_traceback(None)  # which would keep the target's batch in memory
 
 
 def read_member(members: Members, member: int) -> bytes:

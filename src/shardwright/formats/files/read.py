@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from shardwright.core.bounds import Bounds
 from shardwright.core.ledger import Ledger
@@ -17,7 +16,7 @@ from shardwright.core.samples import columns
 from shardwright.core.samples.notes import Notes
 from shardwright.core.source import InputSchema, Source
 from shardwright.formats.files import sidecars
-from shardwright.formats.files.batch import FileBatch, Found, read_text
+from shardwright.formats.files.batch import FileBatch, Found, memory_for, read_text
 from shardwright.formats.files.labels import (
     InputSummary,
     Labels,
@@ -39,9 +38,9 @@ from shardwright.util.media import image_format, other_media
 from shardwright.util.naming import mixed_splits
 from shardwright.util.pairing import Pairing, pair
 
-BATCH_BYTES = 30 << 20
-"""More than for other sources, as whole files need no parsing. From 32 MiB, glibc would take fresh
-memory for each batch."""
+BATCH = Bounds(MOST_ROWS, 30 << 20)
+"""More bytes than for other sources, as whole files need no parsing. From 32 MiB, glibc would take
+fresh memory for each batch."""
 S = TypeVar("S", bound=SampleFileSettings)
 Files = dict[str, Found]
 """For `media`, `text`, `caption` or `json`: the member of each sample."""
@@ -112,7 +111,7 @@ class SampleFileSource(Source[S, InputSummary]):
     def _infer_records(self, members: Members, found: list[int | None]) -> list[Any]:
         types = sidecars.SidecarTypes()
         files = sorted({member for member in found if member is not None})
-        for start, stop in self._batches(self._sizes(members, files)):
+        for start, stop in BATCH.ranges(memory_for(members, files, self.settings)):
             records = {}
             for member in files[start:stop]:
                 with suppress(BadMember):  # `read` rejects its sample
@@ -208,8 +207,8 @@ class SampleFileSource(Source[S, InputSummary]):
             files = self._files(paired, schema, ledger)
             sizes = np.zeros(len(names), np.int64)
             for found in files.values():
-                sizes += self._sizes(members, found)
-            for start, stop in self._batches(sizes):
+                sizes += memory_for(members, found, self.settings)
+            for start, stop in BATCH.ranges(sizes):
                 rows = FileBatch(members, range(start, stop), self.settings)
                 for kind in sorted(files.keys() - {"media"}):
                     rows.read_texts(kind, files[kind], ledger)
@@ -264,13 +263,3 @@ class SampleFileSource(Source[S, InputSummary]):
             ledger.warn(
                 "{n} <key does|keys do> not match `from_path`.", max(nulls.values(), default=0)
             )
-
-    def _sizes(self, members: Members, found: Found) -> NDArray[np.int64]:
-        """The memory that each needs: none for a file that is absent or will be refused."""
-        limit = self.settings.max_member_bytes
-        sizes = (0 if member is None else members.sizes[member] for member in found)
-        return np.array([size if size <= limit else 0 for size in sizes], np.int64)
-
-    @staticmethod
-    def _batches(sizes: NDArray[np.int64]) -> Iterator[tuple[int, int]]:
-        return Bounds(MOST_ROWS, BATCH_BYTES).ranges(sizes)
