@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import os
 import resource
+import threading
 import zlib
 from unittest import mock
 
@@ -82,3 +83,37 @@ def test_a_write_that_the_system_refuses_is_told_in_plain_words(tmp_path, writer
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert f"File too large: '{path}'. Put that right" in explain(caught.value)
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(sink, "BLOCK_BYTES", 4096)
+    monkeypatch.setattr(sink, "SYNCED_BYTES", 8192)
+
+
+def test_a_slow_sync_holds_up_no_write_and_the_last_one_covers_all(
+    tmp_path, monkeypatch, small_blocks
+):
+    started, written, sizes = threading.Event(), threading.Event(), []
+
+    def slow_sync(descriptor):
+        started.set()
+        assert written.wait(60)
+        sizes.append(os.fstat(descriptor).st_size)
+
+    monkeypatch.setattr(sink, "sync_descriptor", slow_sync)
+    file = sink.Sink(tmp_path / "a")
+    file.write(DATA)
+    assert started.wait(60)
+    written.set()
+    assert_true(file.finish(), tmp_path / "a", DATA)
+    assert len(sizes) == 2
+    assert sizes[-1] == len(DATA)
+
+
+@pytest.mark.parametrize("size", [9000, 13_000, len(DATA)])
+def test_a_sync_that_fails_once_fails_the_file(tmp_path, monkeypatch, small_blocks, size):
+    failure = OSError(errno.EIO, "Input/output error")
+    monkeypatch.setattr(sink, "sync_descriptor", mock.Mock(side_effect=[failure, *[None] * 9]))
+    with pytest.raises(OSError, match=f"Input/output error: '{tmp_path}/a'"):
+        sink.write_file(tmp_path / "a", DATA[:size])

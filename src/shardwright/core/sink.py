@@ -11,9 +11,9 @@ import mmap
 import os
 import weakref
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from deflate import crc32
@@ -27,6 +27,7 @@ BLOCK_BYTES = 8 << 20
 BLOCKS = 6
 """So many may be on their way, since a disk is quick and slow by turns."""
 SYNCED_BYTES = 16 << 20
+"""A larger file is synced, and again after so many more bytes if the last sync has ended."""
 DIRECT = getattr(os, "O_DIRECT", 0)
 
 Bytes = bytes | bytearray | memoryview
@@ -48,6 +49,8 @@ class Sink:
         self._publishable = sha256
         self._checksum = hashlib.sha256() if sha256 else xxh3_128()
         self._crc32 = self._bytes = 0
+        self._syncing: Future[None] | None = None
+        self._synced_bytes = 0
 
     def write(self, data: Bytes) -> None:
         self._crc32 = crc32(data, self._crc32)
@@ -87,8 +90,12 @@ class Sink:
             self._hasher.shutdown()
             self._storers.shutdown()
             self._set_direct(False)  # the last block is short
+        if self._syncing:
+            self._syncing.result()
         self._checksum.update(rest)
-        self._store(rest, offset, sync=self._bytes > SYNCED_BYTES)
+        self._store(rest, offset)
+        if self._bytes > SYNCED_BYTES:
+            self._sync()
         self._close()
         _spare_blocks(len(self._block)).append(self._block)
         del self._block
@@ -111,15 +118,28 @@ class Sink:
         block, offset = self._take_block()
         if offset == 0:  # most small files never come here
             self._hasher = ThreadPoolExecutor(1)
-            # With two, the next write waits in the kernel, and not for the interpreter's lock.
-            self._storers = ThreadPoolExecutor(2)
+            # One may sync. With two more, the next write does not wait for the interpreter's lock.
+            self._storers = ThreadPoolExecutor(3)
             self._set_direct(True)
         hashing = self._hasher.submit(self._checksum.update, block)
         storing = self._storers.submit(self._store, block, offset)
         self._busy.append((self._block, [hashing, storing]))
+        self._sync_meanwhile()
         while len(self._busy) == BLOCKS or self._oldest_is_done():
             self._free_oldest()
         self._block = _empty_block()
+
+    def _sync_meanwhile(self) -> None:
+        """Have the disk catch up while the file is being made, so that `finish` waits little.
+
+        Even direct writes may lie in a cache until a sync, as those of a virtual machine do.
+        """
+        running = self._syncing is not None and not self._syncing.done()
+        if running or self._bytes - self._synced_bytes <= SYNCED_BYTES:
+            return
+        if self._syncing:
+            self._syncing.result()  # the system reports a failure only once
+        self._syncing, self._synced_bytes = self._storers.submit(self._sync), self._bytes
 
     def _oldest_is_done(self) -> bool:
         return bool(self._busy) and all(future.done() for future in self._busy[0][1])
@@ -131,13 +151,20 @@ class Sink:
             future.result()
         _spare_blocks(len(block)).append(block)
 
-    def _store(self, data: memoryview, offset: int, sync: bool = False) -> None:
-        try:
+    def _store(self, data: memoryview, offset: int) -> None:
+        with self._naming_errors():
             while data:
                 written = self._write_some(data, offset)
                 data, offset = data[written:], offset + written
-            if sync:
-                sync_descriptor(self._descriptor)
+
+    def _sync(self) -> None:
+        with self._naming_errors():
+            sync_descriptor(self._descriptor)
+
+    @contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self._path)) from None
 
