@@ -11,6 +11,7 @@ import tarfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,10 @@ def one_pass() -> None:
     Path("out").mkdir()
 
     def copy(share: int) -> None:
-        buffer, checksum = memoryview(mmap.mmap(-1, BLOCK)), hashlib.sha256()
+        memory = mmap.mmap(-1, BLOCK, mmap.MAP_PRIVATE)
+        with suppress(OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)  # a disk takes those faster
+        buffer, checksum = memoryview(memory), hashlib.sha256()
         target = os.open(f"out/{share}", os.O_WRONLY | os.O_CREAT | os.O_DIRECT)
         for path, start in blocks[share :: 2 * CORES]:
             with path.open("rb", buffering=0) as file:
