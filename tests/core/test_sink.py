@@ -4,6 +4,7 @@ import errno
 import fcntl
 import hashlib
 import os
+import re
 import resource
 import threading
 import zlib
@@ -115,5 +116,5 @@ def test_a_slow_sync_holds_up_no_write_and_the_last_one_covers_all(
 def test_a_sync_that_fails_once_fails_the_file(tmp_path, monkeypatch, small_blocks, size):
     failure = OSError(errno.EIO, "Input/output error")
     monkeypatch.setattr(sink, "sync_descriptor", mock.Mock(side_effect=[failure, *[None] * 9]))
-    with pytest.raises(OSError, match=f"Input/output error: '{tmp_path}/a'"):
+    with pytest.raises(OSError, match=re.escape(f"Input/output error: '{tmp_path}/a'")):
         sink.write_file(tmp_path / "a", DATA[:size])

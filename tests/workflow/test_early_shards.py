@@ -31,7 +31,7 @@ BOUNDS = {"samples": {"samples_per_shard": 16}, "bytes": {"bytes_per_shard": 18 
 def small_is_large(monkeypatch):
     monkeypatch.setattr(early_shards, "LEAST_INPUT_BYTES", 0)
     monkeypatch.setattr(webdataset, "LARGE_INPUT", 0)
-    monkeypatch.setattr(read, "BATCH_BYTES", 3 * len(PHOTO))
+    monkeypatch.setattr(read, "BATCH", Bounds(read.MOST_ROWS, 3 * len(PHOTO)))
 
 
 @pytest.fixture

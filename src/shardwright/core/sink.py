@@ -27,7 +27,7 @@ BLOCK_BYTES = 8 << 20
 BLOCKS = 6
 """So many may be on their way, since a disk is quick and slow by turns."""
 SYNCED_BYTES = 16 << 20
-"""A larger file is synced, and again after so many more bytes if the last sync has ended."""
+"""A larger file is synced at its end, and on the way whenever it has grown by more than this."""
 DIRECT = getattr(os, "O_DIRECT", 0)
 
 Bytes = bytes | bytearray | memoryview
@@ -90,8 +90,7 @@ class Sink:
             self._hasher.shutdown()
             self._storers.shutdown()
             self._set_direct(False)  # the last block is short
-        if self._syncing:
-            self._syncing.result()
+        self._check_last_sync()
         self._checksum.update(rest)
         self._store(rest, offset)
         if self._bytes > SYNCED_BYTES:
@@ -118,7 +117,7 @@ class Sink:
         block, offset = self._take_block()
         if offset == 0:  # most small files never come here
             self._hasher = ThreadPoolExecutor(1)
-            # One may sync. With two more, the next write does not wait for the interpreter's lock.
+            # One syncs. Two write, so the next write waits in the kernel and not for Python's lock.
             self._storers = ThreadPoolExecutor(3)
             self._set_direct(True)
         hashing = self._hasher.submit(self._checksum.update, block)
@@ -135,11 +134,14 @@ class Sink:
         Even direct writes may lie in a cache until a sync, as those of a virtual machine do.
         """
         running = self._syncing is not None and not self._syncing.done()
-        if running or self._bytes - self._synced_bytes <= SYNCED_BYTES:
-            return
+        if not running and self._bytes - self._synced_bytes > SYNCED_BYTES:
+            self._check_last_sync()
+            self._syncing, self._synced_bytes = self._storers.submit(self._sync), self._bytes
+
+    def _check_last_sync(self) -> None:
+        """Raise if it failed. The system reports that only once, so no later sync would."""
         if self._syncing:
-            self._syncing.result()  # the system reports a failure only once
-        self._syncing, self._synced_bytes = self._storers.submit(self._sync), self._bytes
+            self._syncing.result()
 
     def _oldest_is_done(self) -> bool:
         return bool(self._busy) and all(future.done() for future in self._busy[0][1])

@@ -295,10 +295,12 @@ def test_a_byte_range_holds_its_member_whatever_the_headers(tmp_path_factory, me
                 assert crc == zlib.crc32(target)
 
 
-def test_a_short_read_is_made_good(tmp_path, monkeypatch):
-    read = os.preadv
+@pytest.mark.parametrize("method", METHODS)
+def test_a_short_read_is_made_good(tmp_path, monkeypatch, method):
+    read, pread = os.preadv, os.pread
+    monkeypatch.setattr(os, "pread", lambda file, length, at: pread(file, min(length, 7), at))
     monkeypatch.setattr(os, "preadv", lambda file, spaces, at: read(file, [spaces[0][:7]], at))
-    assert read_all(write_zip(tmp_path / "a.zip", PHOTOS)) == [*PHOTOS.values()]
+    assert read_all(write_zip(tmp_path / "a.zip", PHOTOS, method)) == [*PHOTOS.values()]
 
 
 @given(

@@ -1,7 +1,7 @@
 """Reads the files of one batch of samples, kind by kind, and makes columns of them."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -54,14 +54,17 @@ class FileBatch:
 
     def read_media(self, found: Sequence[int], byte_ranges: ByteRanges) -> None:
         """Read them straight into their column's buffer, so after all else that can fail."""
-        members, positions = self._members, self.positions
-        sizes = memory_for(members, [found[at] for at in positions], self._settings)
-        edges = [0, *sizes.cumsum().tolist()]
+        members, limit = self._members, self._settings.max_member_bytes
+        for at in self.positions:
+            if (size := members.sizes[found[at]]) > limit:
+                self.reasons[at] = too_large(members.names[found[at]], size, limit)
+        self._drop_rejected()
+        positions = self.positions
+        edges = [0, *accumulate(members.sizes[found[at]] for at in positions)]
         buffer = pa.py_buffer(np.empty(edges[-1], np.uint8))  # Arrow's pool would hold 40 MB more
         view = memoryview(buffer).cast("B")
         for at, (start, stop) in zip(positions, pairwise(edges), strict=True):
             try:
-                _check_size(members, found[at], self._settings)
                 byte_range = members.read_into(found[at], view[start:stop])
                 if byte_range and stop - start >= SMALLEST_RANGE:
                     byte_ranges[at] = byte_range
@@ -91,11 +94,13 @@ class FileBatch:
 
 
 def read_text(members: Members, member: int, settings: SampleFileSettings, ledger: Ledger) -> str:
-    _check_size(members, member, settings)
+    name, size = members.names[member], members.sizes[member]
+    if size > settings.max_member_bytes:
+        raise BadMember(too_large(name, size, settings.max_member_bytes))
     try:
         return sidecars.decode_text(read_member(members, member), settings.encoding, ledger)
     except BadMember as error:
-        raise BadMember(f"{error} ('{members.names[member]}')") from None
+        raise BadMember(f"{error} ('{name}')") from None
 
 
 def memory_for(members: Members, found: Found, settings: SampleFileSettings) -> NDArray[np.int64]:
@@ -103,9 +108,3 @@ def memory_for(members: Members, found: Found, settings: SampleFileSettings) -> 
     limit = settings.max_member_bytes
     sizes = (0 if member is None else members.sizes[member] for member in found)
     return np.array([size if size <= limit else 0 for size in sizes], np.int64)
-
-
-def _check_size(members: Members, member: int, settings: SampleFileSettings) -> None:
-    size, limit = members.sizes[member], settings.max_member_bytes
-    if size > limit:
-        raise BadMember(too_large(members.names[member], size, limit))

@@ -84,7 +84,7 @@ class ZipArchive(Members):
             raise BadMember("unreadable member: it is encrypted, or packed in an unknown way")
         if not 0 <= offset <= self._size - LOCAL_HEADER.size - packed_size:
             raise BadMember("damaged member: it lies outside the archive")
-        header = os.pread(self._descriptor, LOCAL_HEADER.size, offset)
+        header = self._read(offset, LOCAL_HEADER.size)
         magic, name_length, extra_length = LOCAL_HEADER.unpack(header)
         if magic != LOCAL_MAGIC:
             raise BadMember(f"damaged member: no header at byte {offset}")
@@ -106,11 +106,15 @@ class ZipArchive(Members):
             raise BadMember("bad CRC: the member's bytes differ from those that were zipped")
         return byte_range
 
+    def _read(self, offset: int, length: int) -> memoryview:
+        data = memoryview(bytearray(length))
+        return data[: read_at(self._descriptor, offset, data)]
+
     def _inflate(self, start: int, packed_size: int, size: int) -> Bytes:
         """Inflate a member in one piece, as a merge can. Empty if it is large or damaged."""
         if not size or size > LARGEST_DEFLATED or packed_size > LARGEST_DEFLATED:
             return b""
-        return inflate(os.pread(self._descriptor, packed_size, start), size)
+        return inflate(self._read(start, packed_size), size)
 
     def _stream(self, method: int, start: int, stop: int, room: int) -> Iterator[bytes]:
         """Decompress a member piece by piece, to at most `room` bytes."""
