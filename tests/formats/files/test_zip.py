@@ -295,6 +295,14 @@ def test_a_byte_range_holds_its_member_whatever_the_headers(tmp_path_factory, me
                 assert crc == zlib.crc32(target)
 
 
+def test_damage_to_a_header_and_to_content_have_their_own_reasons(tmp_path):
+    whole = write_zip(tmp_path / "a.zip", {"a": b"one", "b": bytes(9), "c": b""}).read_bytes()
+    for at, reason in (0, "damaged member: no header at byte 0"), (whole.index(b"one"), "bad CRC"):
+        path = write(tmp_path / "a.zip", whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        with pytest.raises(BadMember, match=reason):
+            read_all(path)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_short_read_is_made_good(tmp_path, monkeypatch, method):
     read, pread = os.preadv, os.pread
