@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import hashlib
+import mmap
 import os
 import re
 import resource
@@ -66,6 +67,26 @@ def test_a_file_system_without_direct_writes_gets_the_same_file(tmp_path, monkey
     monkeypatch.setattr(fcntl, "fcntl", set_flags)
     monkeypatch.setattr(os, "pwrite", write_some)
     assert_true(sink.write_file(tmp_path / "a", DATA), tmp_path / "a", DATA)
+
+
+@pytest.mark.parametrize("rest", [0, 5, mmap.PAGESIZE, 2 * mmap.PAGESIZE + 5])
+def test_less_than_a_page_of_a_large_file_goes_through_the_cache(tmp_path, monkeypatch, rest):
+    write, flags, cached = os.pwrite, {}, []
+
+    def write_some(descriptor, data, offset):
+        if flags[descriptor]:
+            assert len(data) % mmap.PAGESIZE == offset % mmap.PAGESIZE == 0
+        else:
+            cached.append(len(data))
+        return write(descriptor, data, offset)
+
+    monkeypatch.setattr(sink, "BLOCK_BYTES", 4 * mmap.PAGESIZE)
+    monkeypatch.setattr(sink, "DIRECT", 1)
+    monkeypatch.setattr(fcntl, "fcntl", lambda file, _, value: flags.update({file: value}))
+    monkeypatch.setattr(os, "pwrite", write_some)
+    data = os.urandom(2 * sink.BLOCK_BYTES + rest)
+    assert_true(sink.write_file(tmp_path / "a", data), tmp_path / "a", data)
+    assert sum(cached) == rest % mmap.PAGESIZE
 
 
 @pytest.mark.parametrize("writer", ["sink", "arrow", "lance"])

@@ -86,12 +86,15 @@ class Sink:
         rest, offset = self._take_block()
         while self._busy:
             self._free_oldest()
+        self._checksum.update(rest)
         if offset:
             self._hasher.shutdown()
             self._storers.shutdown()
-            self._set_direct(False)  # the last block is short
-        self._check_last_sync()
-        self._checksum.update(rest)
+            self._check_last_sync()
+            direct = len(rest) - len(rest) % mmap.PAGESIZE  # only whole pages can go that way
+            self._store(rest[:direct], offset)
+            self._set_direct(False)
+            rest, offset = rest[direct:], offset + direct
         self._store(rest, offset)
         if self._bytes > SYNCED_BYTES:
             self._sync()
