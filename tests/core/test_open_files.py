@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shardwright.core import open_files
-from shardwright.core.open_files import OpenFiles, RangeReader
+from shardwright.core.open_files import OpenFiles, RangeReader, bytes_at
 
 DATA = {"a": random.Random(0).randbytes(20_000), "b": random.Random(1).randbytes(5000), "c": b""}
 LIMITS = {"WIDEST_GAP": 100, "MOST_AHEAD": 5000}
@@ -38,11 +38,14 @@ def test_any_ranges_in_any_order_have_the_files_bytes(folder, steps):
             offset += length
 
 
-def test_a_short_read_is_made_good(folder, monkeypatch):
-    read = os.preadv
+@pytest.mark.parametrize(("offset", "length"), [(10, 90), (19_990, 90), (30_000, 5), (10, 0)])
+def test_a_short_read_is_made_good(folder, monkeypatch, offset, length):
+    read, pread, expected = os.preadv, os.pread, DATA["a"][offset:][:length]
+    monkeypatch.setattr(os, "pread", lambda file, length, at: pread(file, min(length, 7), at))
     monkeypatch.setattr(os, "preadv", lambda file, spaces, at: read(file, [spaces[0][:7]], at))
     with (folder / "a").open("rb") as file:
-        assert RangeReader().read(file, 10, 90) == DATA["a"][10:100]
+        assert RangeReader().read(file, offset, length) == expected
+        assert bytes_at(file.fileno(), offset, length) == expected
 
 
 @pytest.mark.parametrize(("step", "shared"), [(100, True), (300, False), (-100, False)])

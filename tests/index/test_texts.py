@@ -78,12 +78,12 @@ def test_minhash_drops_what_a_plain_loop_does_and_a_new_threshold_signs_nothing(
 
 
 def test_boilerplate_and_repeats_cost_a_bounded_number_of_comparisons(project, monkeypatch):
-    chance, reads, pread = random.Random(0), Counter(), minhash.os.pread
+    chance, reads, read = random.Random(0), Counter(), minhash.bytes_at
     shared = " ".join(f"w{number}" for number in range(100))
     pages = [f"{shared} " + " ".join(f"x{chance.random()}" for _ in range(15)) for _ in range(600)]
     write_texts(project, "raw", [*pages, *["again"] * 3000])
     monkeypatch.setattr(minhash, "MOST_KEPT", 2)
-    monkeypatch.setattr(minhash.os, "pread", lambda *a: reads.update([a[1]]) or pread(*a))
+    monkeypatch.setattr(minhash, "bytes_at", lambda *a: reads.update([a[2]]) or read(*a))
     dedup = {"column": "text", "minhash": 0.8}
     project.configure(source=source("raw"), dedup=dedup, output=PARQUET).build()
     assert project.counts()["duplicate"] == 2999

@@ -88,3 +88,11 @@ def read_at(descriptor: int, offset: int, target: memoryview) -> int:
             break
         filled += count
     return filled
+
+
+def bytes_at(descriptor: int, offset: int, length: int) -> bytes:
+    """As `read_at`, but returns the range."""
+    data = b""
+    while length > 0 and (piece := os.pread(descriptor, length, offset)):
+        data, offset, length = data + piece, offset + len(piece), length - len(piece)
+    return data

@@ -306,8 +306,8 @@ def test_damage_to_a_header_and_to_content_have_their_own_reasons(tmp_path):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_short_read_is_made_good(tmp_path, monkeypatch, method):
     read, pread = os.preadv, os.pread
-    monkeypatch.setattr(os, "pread", lambda file, length, at: pread(file, min(length, 7), at))
-    monkeypatch.setattr(os, "preadv", lambda file, spaces, at: read(file, [spaces[0][:7]], at))
+    monkeypatch.setattr(os, "pread", lambda file, length, at: pread(file, min(length, 3), at))
+    monkeypatch.setattr(os, "preadv", lambda file, spaces, at: read(file, [spaces[0][:3]], at))
     assert read_all(write_zip(tmp_path / "a.zip", PHOTOS, method)) == [*PHOTOS.values()]
 
 

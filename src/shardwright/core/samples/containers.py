@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from shardwright.core.open_files import bytes_at
 from shardwright.util.magic import kind_of, what_it_is
 
 NAME = re.compile(rb"[ -~]{4}")
@@ -46,7 +47,7 @@ class FileBytes:
 
     def __getitem__(self, part: slice) -> bytes:
         start, stop, _ = part.indices(self._size)
-        return os.pread(self._descriptor, max(stop - start, 0), start)
+        return bytes_at(self._descriptor, start, stop - start)
 
 
 Data = bytes | memoryview | FileBytes

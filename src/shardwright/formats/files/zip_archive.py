@@ -17,7 +17,7 @@ from deflate import crc32
 from isal import igzip_lib
 
 from shardwright.core.byte_ranges import LARGEST_DEFLATED, ByteRange, inflate
-from shardwright.core.open_files import read_at
+from shardwright.core.open_files import bytes_at, read_at
 from shardwright.core.sink import Bytes
 from shardwright.formats.files.members import BadMember, Members, NameDecoder
 from shardwright.formats.files.zip_directory import extra_fields, read_directory
@@ -54,7 +54,7 @@ class ZipArchive(Members):
         floor, offsets = 0, self._entries["offset"]
         for member, offset in enumerate(offsets.tolist()):
             places = range(floor + (offset - floor) % WRAP, self._size, WRAP)
-            found = (at for at in places if os.pread(self._descriptor, 4, at) == LOCAL_MAGIC)
+            found = (at for at in places if bytes_at(self._descriptor, at, 4) == LOCAL_MAGIC)
             offsets[member] = next(found, offset)
             floor = int(offsets[member]) + 1
 
@@ -84,7 +84,7 @@ class ZipArchive(Members):
             raise BadMember("unreadable member: it is encrypted, or packed in an unknown way")
         if not 0 <= offset <= self._size - LOCAL_HEADER.size - packed_size:
             raise BadMember("damaged member: it lies outside the archive")
-        header = self._read(offset, LOCAL_HEADER.size)
+        header = bytes_at(self._descriptor, offset, LOCAL_HEADER.size)
         magic, name_length, extra_length = LOCAL_HEADER.unpack(header)
         if magic != LOCAL_MAGIC:
             raise BadMember(f"damaged member: no header at byte {offset}")
@@ -106,15 +106,11 @@ class ZipArchive(Members):
             raise BadMember("bad CRC: the member's bytes differ from those that were zipped")
         return byte_range
 
-    def _read(self, offset: int, length: int) -> memoryview:
-        data = memoryview(bytearray(length))
-        return data[: read_at(self._descriptor, offset, data)]
-
     def _inflate(self, start: int, packed_size: int, size: int) -> Bytes:
         """Inflate a member in one piece, as a merge can. Empty if it is large or damaged."""
         if not size or size > LARGEST_DEFLATED or packed_size > LARGEST_DEFLATED:
             return b""
-        return inflate(self._read(start, packed_size), size)
+        return inflate(bytes_at(self._descriptor, start, packed_size), size)
 
     def _stream(self, method: int, start: int, stop: int, room: int) -> Iterator[bytes]:
         """Decompress a member piece by piece, to at most `room` bytes."""
@@ -123,7 +119,7 @@ class ZipArchive(Members):
             while room and not codec.eof:
                 packed = b""
                 if codec.needs_input:
-                    packed = os.pread(self._descriptor, max(0, min(CHUNK, stop - start)), start)
+                    packed = bytes_at(self._descriptor, start, min(CHUNK, stop - start))
                     start += len(packed)
                 data = codec.decompress(packed, min(CHUNK, room))
                 if not data and not packed:
@@ -147,7 +143,7 @@ class ZipArchive(Members):
 
         # After a version and a length come the 5 bytes that start an .lzma file; its size follows.
         codec = lzma.LZMADecompressor(lzma.FORMAT_ALONE, LZMA_MEMORY)
-        codec.decompress(os.pread(self._descriptor, 5, start + 4) + b"\xff" * 8)
+        codec.decompress(bytes_at(self._descriptor, start + 4, 5) + b"\xff" * 8)
         return codec, start + 9
 
 

@@ -1,6 +1,5 @@
 """The source `google_tn`."""
 
-import os
 import random
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from shardwright.core.bounds import Bounds
 from shardwright.core.ledger import Ledger
+from shardwright.core.open_files import bytes_at
 from shardwright.core.samples import columns
 from shardwright.core.samples.notes import Notes
 from shardwright.core.source import Source
@@ -84,7 +84,7 @@ class GoogleTnSource(Source[GoogleTn, None]):
 
         def loaded(block: NDArray[np.int64]) -> list[Sentence]:
             file, rows = text.fileno(), block.tolist()
-            return [Sentence(os.pread(file, size, at), line, seed) for at, size, line, seed in rows]
+            return [Sentence(bytes_at(file, at, size), line, seed) for at, size, line, seed in rows]
 
         ranges = Bounds(BLOCK_SENTENCES, columns.BATCH_BYTES).ranges(sentences[:, 1])
         blocks = [sentences[start:stop] for start, stop in ranges]

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 from collections.abc import Iterator, Sequence
 from itertools import count, takewhile
 from pathlib import Path
@@ -12,6 +11,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
+from shardwright.core.open_files import bytes_at
 from shardwright.core.samples.columns import BATCH_BYTES, KEY, tensor_shape
 from shardwright.core.samples.free_json import json_text
 from shardwright.core.samples.nested import from_plain, is_file, recast
@@ -48,11 +48,11 @@ def _blocks(path: Path, members: list[Member]) -> Iterator[tuple[list[str], dict
     size = 0
     with path.open("rb") as tar:
         for key, entries in ustar.by_key(ustar.walk(path)):
-            places = {name[len(key) + 1 :]: (length, offset) for name, offset, length in entries}
+            places = {name[len(key) + 1 :]: (offset, length) for name, offset, length in entries}
             keys.append(unquote(key))
             for member in members:
                 files[member.extension].append(_read(member, places, tar.fileno()))
-            size += sum(length + ustar.BLOCK for length, _ in places.values())
+            size += sum(length + ustar.BLOCK for _, length in places.values())
             if size >= BATCH_BYTES:
                 yield keys, files
                 keys, files, size = [], {extension: [] for extension in extensions}, 0
@@ -65,9 +65,9 @@ def _read(member: Member, places: dict[str, tuple[int, int]], tar: int) -> Any:
     where the member is optional."""
     if not member.is_series:
         place = places.get(member.extension)
-        return os.pread(tar, *place) if place else None
+        return bytes_at(tar, *place) if place else None
     names = takewhile(places.__contains__, (f"{number}.{member.extension}" for number in count()))
-    files = [os.pread(tar, *places[name]) for name in names]
+    files = [bytes_at(tar, *places[name]) for name in names]
     return None if member.optional and not files else files
 
 

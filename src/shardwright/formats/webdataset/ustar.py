@@ -3,7 +3,6 @@
 Every header is the same but for the name and size: mode 0444, owner 0, time 0.
 """
 
-import os
 import struct
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -11,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+
+from shardwright.core.open_files import bytes_at
 
 BLOCK = 512
 NAME_BYTES = 100
@@ -64,7 +65,7 @@ def walk(path: Path) -> Iterator[Entry]:
     with path.open("rb", buffering=0) as file:
         offset = 0
         while True:
-            name, digits = NAME_AND_SIZE.unpack_from(os.pread(file.fileno(), BLOCK, offset))
+            name, digits = NAME_AND_SIZE.unpack_from(bytes_at(file.fileno(), offset, BLOCK))
             if not name[0]:  # the trailer
                 return
             size = int(digits, 8)

@@ -4,7 +4,6 @@ A signature is cut into bands, and samples with an equal band share a bucket. Qu
 buckets. Then each sample in one is compared, in order of priority, with the kept ones in its own.
 """
 
-import os
 import tempfile
 from array import array
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from numpy.typing import NDArray
 
 from shardwright.config.curation import Criterion, DedupColumn
 from shardwright.core.database import Database
+from shardwright.core.open_files import bytes_at
 from shardwright.core.recipes import Samples
 from shardwright.core.samples.columns import KEY, as_mask
 from shardwright.core.samples.signatures import FACTORS, PLACES, as_signatures
@@ -134,7 +134,7 @@ def _twins(
                 gaps.append(slot)
         samples = [sample_of[each] for each in (rank, *sorted(kept))]
         if kept:
-            data = b"".join([os.pread(file, SIZE, SIZE * sample) for sample in samples])
+            data = b"".join([bytes_at(file, SIZE * sample, SIZE) for sample in samples])
             signatures = np.frombuffer(data, np.uint16).reshape(-1, PLACES)
             equal = (signatures[1:] == signatures[0]).sum(axis=1).tolist()
             if max(equal) >= least * PLACES:

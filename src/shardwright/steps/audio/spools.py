@@ -3,7 +3,6 @@
 A seek in MP3, AAC, Opus or Vorbis is not exact to the sample.
 """
 
-import os
 import shutil
 import tempfile
 import threading
@@ -12,6 +11,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 
 import numpy as np
 
+from shardwright.core.open_files import bytes_at
 from shardwright.core.samples.containers import BadMedia
 from shardwright.steps.audio.decode import BLOCK_SAMPLES, Block
 
@@ -55,7 +55,7 @@ class Spool:
         stop, width = min(self.length if stop is None else stop, self.length), 4 * self._channels
         for first in range(start, stop, BLOCK_SAMPLES):
             count = min(BLOCK_SAMPLES, stop - first)
-            data = os.pread(self._file.fileno(), count * width, first * width)
+            data = bytes_at(self._file.fileno(), first * width, count * width)
             yield np.frombuffer(data, np.float32).reshape(-1, self._channels)
 
 
