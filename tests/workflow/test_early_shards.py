@@ -1,5 +1,6 @@
 """Shards that `convert` writes are those that a merge would, and a wrong guess changes no byte."""
 
+import errno
 import math
 import random
 import zipfile
@@ -132,6 +133,21 @@ def test_no_sample_of_an_input_that_fails_halfway_is_in_a_shard(project, monkeyp
     configure(project, on_bad_file="skip").build()
     assert project.counts() == {"read": 29 * 7, "written": 29 * 7}
     assert_as_merged(project)
+
+
+def test_a_job_that_fails_leaves_no_unfinished_shard(project, monkeypatch):
+    fill = early_shards.EarlyShards._fill
+
+    def failing(shards, encoded):
+        fill(shards, encoded)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(early_shards.EarlyShards, "_fill", failing)
+    for number in range(40):
+        add_zip(project, number)
+    with pytest.raises(OSError, match="No space left"):
+        configure(project).build()
+    assert not list(project.cache().rglob("shard.tar"))
 
 
 @given(st.lists(st.integers(1, 9) | st.just(40), max_size=60), st.integers(1, 5))

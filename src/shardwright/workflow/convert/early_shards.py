@@ -7,6 +7,7 @@ only if the guess was right, and otherwise schedules the merge.
 
 from bisect import bisect_left
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -139,7 +140,8 @@ class EarlyShards:
     def discard(self) -> None:
         """Remove the shards that are not in the cache."""
         for shard in self._open:
-            shard.file.close()
+            with suppress(Exception):  # a failed write may have left it in any state
+                shard.file.close()  # NFS cannot remove the folder of an open file
         for shard in self._open + self._full:
             remove(shard.draft.folder)
         self._open, self._full = [], []

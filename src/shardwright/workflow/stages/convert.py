@@ -33,14 +33,16 @@ SMALL_INPUT = 1 << 20
 def run(job: Job) -> None:
     with gpu_for_steps(job):
         converter = Converter(job)
-        for task in job.tasks(CONVERSIONS):
-            details, schema_entry = task.details
-            item = Input.from_json(details)
-            if schema_entry:
-                converter.convert_and_infer(item, task.entry, schema_entry)
-            else:
-                converter.convert(item, task.entry)
-        converter.early_shards.discard()
+        try:
+            for task in job.tasks(CONVERSIONS):
+                details, schema_entry = task.details
+                item = Input.from_json(details)
+                if schema_entry:
+                    converter.convert_and_infer(item, task.entry, schema_entry)
+                else:
+                    converter.convert(item, task.entry)
+        finally:
+            converter.early_shards.discard()
 
 
 class Converter:
