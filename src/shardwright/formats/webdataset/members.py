@@ -171,12 +171,12 @@ class Member:
                 )
 
     def _values(self, field: pa.Field, column: pa.Array) -> list[Any]:
-        if Notes.of(field).free_json:
+        notes = Notes.of(field)
+        if notes.free_json:
             return json_values(column)
-        if columns.tensor_shape(field) is not None:
-            return values.tensor_values(field, column)
-        if (shape := Notes.of(field).shape) is not None:
-            return values.varying_values(column, shape)
+        if notes.shape is not None:
+            to_arrays = values.varying_values if -1 in notes.shape else values.tensor_values
+            return to_arrays(column, notes.shape)
         if self.encoding in ARRAYS:
             return [values.array_of(column[row : row + 1]) for row in range(len(column))]
         return plain_values(column)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardwright.core.samples.casting import misfits
-from shardwright.core.samples.columns import is_list, tensor_shape
+from shardwright.core.samples.columns import is_list
 from shardwright.core.samples.nested import leaves, with_leaves
 
 
@@ -31,10 +31,10 @@ def holds_bytes(kind: pa.DataType) -> bool:
     return kind == pa.binary() or any(map(holds_bytes, children))
 
 
-def tensor_values(field: pa.Field, column: pa.Array) -> list[Any]:
+def tensor_values(column: pa.Array, shape: list[int]) -> list[Any]:
     """A tensor column as one array a row, which share its memory. Nulls are None."""
     flat = column.flatten().to_numpy(zero_copy_only=False)
-    arrays = iter(flat.reshape(len(column) - column.null_count, *(tensor_shape(field) or ())))
+    arrays = iter(flat.reshape(len(column) - column.null_count, *shape))
     return [np.asarray(next(arrays)) if valid else None for valid in column.is_valid().to_pylist()]
 
 

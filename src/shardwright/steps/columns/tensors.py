@@ -1,6 +1,7 @@
 """The step `tensors`."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -27,14 +28,23 @@ class TensorsStep(Step[Tensors]):
 
     def apply(self, batch: pa.RecordBatch, ledger: Ledger) -> pa.RecordBatch:
         for name, tensor in self.settings.columns.items():
-            batch = to_tensors(batch, name, tensor, ledger)
+            batch, column = _to_tensors(batch, name, tensor, ledger)
+            batch = columns.replace_column(batch, self._fields[name], column)
         return batch
 
+    @cached_property
+    def _fields(self) -> dict[str, pa.Field]:
+        return {
+            name: columns.tensor_field(name, pa.type_for_alias(tensor.dtype), tensor.shape)
+            for name, tensor in self.settings.columns.items()
+        }
 
-def to_tensors(batch: pa.RecordBatch, name: str, tensor: Tensor, ledger: Ledger) -> pa.RecordBatch:
-    """Turn one column of raw bytes or lists into arrays, rejecting the cells that do not fit."""
+
+def _to_tensors(
+    batch: pa.RecordBatch, name: str, tensor: Tensor, ledger: Ledger
+) -> tuple[pa.RecordBatch, pa.Array]:
+    """Reject the cells of raw bytes or lists that do not fit, and give the rest as arrays too."""
     source = columns.field_of(batch.schema, name)
-    target = columns.tensor_field(name, pa.type_for_alias(tensor.dtype), tensor.shape)
     batch = ledger.reject_nulls(batch, name)
     if source.type in (pa.binary(), pa.null()):
         batch, values, shapes = _from_bytes(batch, name, tensor, ledger)
@@ -42,7 +52,7 @@ def to_tensors(batch: pa.RecordBatch, name: str, tensor: Tensor, ledger: Ledger)
         batch, values, shapes = _from_lists(batch, name, tensor, ledger)
     else:
         raise BuildError(f"'{name}' is {columns.describe(source)}, not raw bytes or a list.")
-    return columns.replace_column(batch, target, arrays.from_flat(values, tensor.shape, shapes))
+    return batch, arrays.from_flat(values, tensor.shape, shapes)
 
 
 def _from_bytes(
