@@ -6,6 +6,7 @@ import functools
 import glob
 import hashlib
 import json
+import mmap
 import os
 import shutil
 import stat
@@ -35,6 +36,11 @@ def sha256_file(path: str | Path) -> str:
         while block := file.read(READ_BYTES):
             checksum.update(block)
     return checksum.hexdigest()
+
+
+def map_file(descriptor: int) -> mmap.mmap:
+    """Map a whole file for reading. Privately, since FUSE with `direct_io` refuses to share."""
+    return mmap.mmap(descriptor, 0, mmap.MAP_PRIVATE, mmap.PROT_READ)
 
 
 def content_of(path: str) -> str | None:

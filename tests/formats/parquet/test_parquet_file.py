@@ -27,9 +27,19 @@ def path(project):
 
 def test_every_row_is_read_through_the_mapping(path):
     with open_parquet(str(path)) as file, open("/proc/self/maps") as maps:
-        assert str(path) in maps.read()
+        modes = [line.split()[1] for line in maps if str(path) in line]
+        assert modes == ["r--p"]  # private, which FUSE allows on every mount
         cells = (c.as_py() for batch in file.iter_batches(64) for c in batch["cell"])
         assert [value == cell(number) for number, value in enumerate(cells)] == [True] * ROWS
+
+
+@pytest.mark.parametrize(("rows", "mapped"), [(0, False), (7, False), (8, True)])
+def test_a_few_rows_are_mapped_if_they_make_a_huge_page(tmp_path, rows, mapped):
+    cells = [bytes([number]) * (HUGE_PAGE // 8) for number in range(rows)]
+    pq.write_table(pa.table({"cell": pa.array(cells, pa.binary())}), path := tmp_path / "a")
+    with open_parquet(str(path)) as file, open("/proc/self/maps") as maps:
+        assert (str(path) in maps.read()) == mapped
+        assert file.read()["cell"].to_pylist() == cells
 
 
 def test_a_file_that_shrinks_under_the_job_is_named(project, path):

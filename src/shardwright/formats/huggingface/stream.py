@@ -13,6 +13,7 @@ from shardwright.core.output import Encoded
 from shardwright.core.sink import Sink
 from shardwright.formats.huggingface.features import without_extensions
 from shardwright.storage.cache.data_file import DataFile, FileInfo
+from shardwright.util.files import map_file
 
 BATCH_BYTES = 4 << 20
 OPTIONS = pa.ipc.IpcWriteOptions(use_threads=False)
@@ -73,7 +74,7 @@ def _arrays(kind: pa.DataType) -> int:
 def pick(schema: pa.Schema, file: DataFile, rows: NDArray[np.int64]) -> Iterator[pa.RecordBatch]:
     """Copy the ascending `rows`. Only the pages that hold them are read."""
     with file.path.open("rb") as opened:
-        mapped = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
+        mapped = map_file(opened.fileno())
     start = 0
     for batch in pa.ipc.open_stream(pa.py_buffer(mapped)):
         low, high = np.searchsorted(rows, [start, start + len(batch)])

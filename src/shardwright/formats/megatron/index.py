@@ -1,6 +1,5 @@
 """Megatron's `.idx`, with one sequence a document. The `.bin` beside it is just the ids."""
 
-import mmap
 import struct
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from shardwright.core.sink import write_file
 from shardwright.storage.cache.data_file import FileInfo
+from shardwright.util.files import map_file
 
 HEADER = struct.Struct("<9sQBQQ")
 """Magic, version, type of the ids, sequences, and documents plus one."""
@@ -34,7 +34,7 @@ def write_index(path: Path, dtype: np.dtype[Any], lengths: NDArray[Any]) -> File
 
 
 def map_index(descriptor: int) -> TokenIndex:
-    data = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+    data = map_file(descriptor)
     magic, version, code, count, _ = HEADER.unpack_from(data)
     if (magic, version) != (MAGIC, 1):
         raise ValueError("not a Megatron index")

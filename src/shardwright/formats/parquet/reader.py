@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from shardwright.formats import MOST_COLUMNS
 from shardwright.util.errors import BadFile
+from shardwright.util.files import map_file
 from shardwright.util.opening import STREAM_BUFFER, StreamedPath, open_input
 
 BUFFER = 1 << 20
@@ -19,7 +20,7 @@ STREAM_BUFFERS = 256 << 20
 PAGE_ROWS = 1024
 """Arrow's writer, and so pandas', looks at the size of a page only after this many rows."""
 HUGE_PAGE = 128 << 20
-RELEASE_SECONDS = 0.02
+RELEASE_SECONDS = 0.005
 SIGNATURE_BYTES = 28
 """They follow the plain footer of a file with encrypted columns."""
 
@@ -28,8 +29,8 @@ SIGNATURE_BYTES = 28
 def open_parquet(path: str) -> Iterator[pq.ParquetFile]:
     """Open the file, memory-mapped if its pages are huge.
 
-    Going from one page to the next, Arrow holds four pages with plain reads and two with a
-    mapping. But a mapped file that shrinks kills the process, so others are not mapped.
+    A mapping saves a copy of each page, and going from one page to the next, Arrow holds two
+    instead of four. But a mapped file that shrinks kills the process, so others are not mapped.
     """
     streamed = isinstance(path, StreamedPath)
     try:
@@ -111,16 +112,15 @@ def _int96_unit(file: pa.NativeFile, coarse: pq.ParquetFile) -> str:
 def _has_huge_pages(footer: pq.FileMetaData) -> bool:
     groups = map(footer.row_group, range(footer.num_row_groups))
     return any(
-        group.total_byte_size * PAGE_ROWS // group.num_rows >= HUGE_PAGE
+        group.total_byte_size * PAGE_ROWS // max(group.num_rows, PAGE_ROWS) >= HUGE_PAGE
         for group in groups
-        if group.num_rows > PAGE_ROWS
     )
 
 
 @contextmanager
 def _mapped(descriptor: int) -> Iterator[pa.Buffer]:
     """Map a file. What has been read is released meanwhile, or all would count as our memory."""
-    mapping = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+    mapping = map_file(descriptor)
     done = threading.Event()
 
     def release() -> None:

@@ -186,7 +186,7 @@ def _from_items(path: Path, column: str, items: Iterable[object]) -> pa.Array:
 
 
 def _from_npy(path: Path, column: str) -> Iterator[pa.Array]:
-    array = np.lib.format.open_memmap(path, "r").reshape(-1)
+    array = np.lib.format.open_memmap(path, "c").reshape(-1)  # privately, as `map_file` does
     for start in range(0, len(array), ROWS_AT_ONCE):
         values = array[start : start + ROWS_AT_ONCE]
         if [values.dtype[name].str[1:] for name in values.dtype.names or ()] == ["u8", "u8"]:

@@ -1,6 +1,5 @@
 """A chunk's catalogue, which says where each file of its samples lies."""
 
-import mmap
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from shardwright.core.sink import Sink
 from shardwright.formats.webdataset.sample_files import SampleFiles
 from shardwright.formats.webdataset.ustar import NAME_BYTES
 from shardwright.storage.cache.data_file import FileInfo
+from shardwright.util.files import map_file
 
 CATALOGUE = "catalogue"
 RECORD = np.dtype(
@@ -52,7 +52,7 @@ class CatalogueWriter:
 
 def look_up(descriptor: int, rows: NDArray[np.int64]) -> tuple[Records, NDArray[np.int64]]:
     """Read the records of these rows from an open catalogue, and say how many each row has."""
-    records = np.frombuffer(mmap.mmap(descriptor, 0, prot=mmap.PROT_READ), RECORD)
+    records = np.frombuffer(map_file(descriptor), RECORD)
     wanted = rows.astype(RECORD["row"])  # or NumPy would widen the whole column
     starts = records["row"].searchsorted(wanted)
     counts = records["row"].searchsorted(wanted, "right") - starts

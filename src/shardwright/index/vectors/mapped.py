@@ -14,6 +14,7 @@ from shardwright.core.samples.columns import KEY
 from shardwright.index.columns import Columns
 from shardwright.index.vectors.cosines import Vectors, unit_rows
 from shardwright.util.errors import BuildError
+from shardwright.util.files import map_file
 
 AT_ONCE = 4096
 
@@ -50,7 +51,7 @@ def map_vectors(
         if not size:
             return np.zeros((start, 0), np.float32), usable
         file.truncate(start * size * 4)
-        return np.asarray(np.memmap(file, np.float32, "r", shape=(start, size))), usable
+        return np.frombuffer(map_file(file.fileno()), np.float32).reshape(start, size), usable
 
 
 def _in_pieces(columns: Columns, criterion: Criterion) -> Iterator[pa.Array]:
