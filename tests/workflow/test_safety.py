@@ -311,3 +311,23 @@ def test_files_that_a_user_left_in_the_result_are_set_aside(scenario):
     (aside,) = (project / "results").glob("data~yours-*")
     kept = {str(path.relative_to(aside)) for path in aside.rglob("*") if path.is_file()}
     assert kept == {"README.md", ".git/HEAD", "train/notes.txt"}
+
+
+def test_a_scratch_folder_that_is_still_busy_is_removed_at_the_end(project, monkeypatch):
+    """FUSE and NFS keep a deleted file under a hidden name until it is closed."""
+    busy, rmdir = set(), os.rmdir
+
+    def busy_at_first(path, **keywords):
+        if "/scratch/tmp" in str(path) and path not in busy:
+            busy.add(path)
+            raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY), path)
+        rmdir(path, **keywords)
+
+    (project / "a.jsonl").write_text('{"text": "one"}\n')
+    project.configure(
+        source={"format": "jsonl", "files": "a.jsonl"}, output={"format": "webdataset"}
+    )
+    monkeypatch.setattr(os, "rmdir", busy_at_first)
+    project.build()
+    assert busy
+    assert not any(map(os.path.exists, busy))

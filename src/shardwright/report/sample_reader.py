@@ -1,6 +1,5 @@
 """Reads any of a build's stored samples, written or not, by its number in input order."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -20,6 +19,7 @@ from shardwright.index.columns import OwnColumns
 from shardwright.index.selection import SPLITS_FILE
 from shardwright.storage.build import Build
 from shardwright.storage.result.manifest import ShardEntry
+from shardwright.util.files import scratch_folder
 
 MAX_SAMPLE_BYTES = 64 << 20
 """A larger sample is not fetched."""
@@ -73,7 +73,7 @@ class SampleReader:
         recipe = self._locator.runs(samples, rows["length"].to_numpy())
         sources = [self._chunks[number] for number in np.unique(recipe["chunk"])]
         self._inspector.check_shown(map(self.output.checked_before_merge, sources))
-        with tempfile.TemporaryDirectory(dir=self.build.scratch) as scratch:
+        with scratch_folder(self.build.scratch) as scratch:
             try:
                 path, start = Path(scratch, f"drawn{self.output.suffix}"), 0
                 written = self.output.merge(recipe, self._chunks, path)

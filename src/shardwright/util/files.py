@@ -10,6 +10,7 @@ import mmap
 import os
 import shutil
 import stat
+import tempfile
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -166,6 +167,14 @@ def make_writable(folder: Path) -> None:
         mode = os.stat(path).st_mode
         if not mode & stat.S_IWUSR:
             os.chmod(path, mode | stat.S_IWUSR)
+
+
+def scratch_folder(parent: Path | None) -> tempfile.TemporaryDirectory[str]:
+    """Make a temporary folder within a build's scratch space, which the build removes at its end.
+
+    So it may stay until then: FUSE and NFS cannot remove a folder while a file in it is open.
+    """
+    return tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)
 
 
 def remove(folder: Path) -> None:

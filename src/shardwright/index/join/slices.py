@@ -33,7 +33,7 @@ from shardwright.index.join.findings import Findings, Joining
 from shardwright.index.join.match import RowNumbers, Values, match_rows, rooted, tidy
 from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BuildError, suggest
-from shardwright.util.files import digest
+from shardwright.util.files import digest, scratch_folder
 
 KEYS = "(SELECT row - {low} AS row, name, written FROM rows WHERE row >= {low} AND row < {high})"
 TAKEN = """
@@ -61,7 +61,7 @@ class SlicedTable:
         self._rows: dict[int, RowNumbers] = {}
         """For each input that has a table, the row of each sample, or -1."""
         self._repeats = [np.empty((2, 0), np.int64)]
-        with tempfile.TemporaryDirectory(dir=database.scratch) as scratch:
+        with scratch_folder(database.scratch) as scratch:
             reader = TableReader(
                 self._settings, self._needed(wanted), Path(scratch), joining.setting
             )

@@ -3,7 +3,6 @@
 import errno
 import io
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -14,6 +13,7 @@ from typing import Any, BinaryIO
 from shardwright.storage.inputs.input import File, Input
 from shardwright.storage.inputs.remote import check_unchanged, download, read_range
 from shardwright.util.errors import BadFile
+from shardwright.util.files import scratch_folder
 from shardwright.util.opening import StreamedPath
 
 
@@ -53,7 +53,7 @@ class _RemoteObject:
     @cached_property
     def copy(self) -> str:
         """The path of a download that lasts as long as the input is being read."""
-        folder = self._stack.enter_context(tempfile.TemporaryDirectory(dir=self._scratch))
+        folder = self._stack.enter_context(scratch_folder(self._scratch))
         self._noting_failure(download, Path(folder))
         self._has_copy = True
         return os.path.join(folder, os.path.basename(self.file.path))
