@@ -13,7 +13,8 @@ from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
 from shardwright.core.samples.values import tick_type
 from shardwright.report.display import brief
-from shardwright.steps.columns.tensors import to_tensors
+from shardwright.steps.columns.settings import Tensors
+from shardwright.steps.columns.tensors import TensorsStep
 from shardwright.steps.python.inference import guess_field
 from shardwright.steps.python.values import to_arrow, to_python
 from support.inputs import image, write, write_parquet
@@ -90,7 +91,8 @@ def test_arrays_that_vary_keep_their_dtype(shapes):
 def test_tensors_takes_an_axis_that_varies(cells):
     column = pa.array(cells)
     batch = columns.make_batch(pa.schema({"x": column.type}), [column], list("abc"), range(3))
-    batch = to_tensors(batch, "x", Tensor(dtype="uint8", shape=[-1, 2]), Ledger())
+    settings = Tensors(columns={"x": Tensor(dtype="uint8", shape=[-1, 2])})
+    batch = TensorsStep(settings, context=None).apply(batch, Ledger())
     assert columns.describe(batch.schema.field("x")) == "uint8[-1, 2]"
     assert batch["x"].to_pylist() == [[[1, 2], [3, 4]], [[5, 6]]]
 
