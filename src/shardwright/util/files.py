@@ -170,9 +170,10 @@ def make_writable(folder: Path) -> None:
 
 
 def scratch_folder(parent: Path | None) -> tempfile.TemporaryDirectory[str]:
-    """Make a temporary folder within a build's scratch space, which the build removes at its end.
+    """Make a temporary folder in a build's scratch space, or without a `parent` in the system's.
 
-    So it may stay until then: FUSE and NFS cannot remove a folder while a file in it is open.
+    FUSE and NFS cannot remove a folder while a file in it is open. It then stays, and the build
+    removes it with the rest of its scratch space.
     """
     return tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)
 

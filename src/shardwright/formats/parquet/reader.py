@@ -51,7 +51,7 @@ def open_parquet(path: str) -> Iterator[pq.ParquetFile]:
                 yield plain
                 return
             with _mapped(file.fileno()) as content:
-                yield _parquet(pa.BufferReader(content), 0, unit)
+                yield _parquet(pa.BufferReader(content), 0, unit, plain.metadata)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         if getattr(error, "errno", None) or isinstance(error, MemoryError):
             raise
