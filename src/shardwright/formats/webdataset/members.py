@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from shardwright.config.base import listed
 from shardwright.core.ledger import Ledger
 from shardwright.core.recipes import spans
-from shardwright.core.samples import columns
+from shardwright.core.samples import arrays, columns
 from shardwright.core.samples.casting import exact_cast, reject_misfits
 from shardwright.core.samples.free_json import json_values
 from shardwright.core.samples.images import SIGNATURES, reject_broken
@@ -175,8 +175,7 @@ class Member:
         if notes.free_json:
             return json_values(column)
         if notes.shape is not None:
-            to_arrays = values.varying_values if -1 in notes.shape else values.tensor_values
-            return to_arrays(column, notes.shape)
+            return arrays.to_numpy(column, notes.shape)
         if self.encoding in ARRAYS:
             return [values.array_of(column[row : row + 1]) for row in range(len(column))]
         return plain_values(column)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from shardwright.core.samples.casting import misfits
@@ -29,24 +28,6 @@ def _is_dated(kind: pa.DataType) -> bool:
 def holds_bytes(kind: pa.DataType) -> bool:
     children = (kind.field(number).type for number in range(kind.num_fields))
     return kind == pa.binary() or any(map(holds_bytes, children))
-
-
-def tensor_values(column: pa.Array, shape: list[int]) -> list[Any]:
-    """A tensor column as one array a row, which share its memory. Nulls are None."""
-    flat = column.flatten().to_numpy(zero_copy_only=False)
-    arrays = iter(flat.reshape(len(column) - column.null_count, *shape))
-    return [np.asarray(next(arrays)) if valid else None for valid in column.is_valid().to_pylist()]
-
-
-def varying_values(column: pa.Array, shape: list[int]) -> list[Any]:
-    """A column of arrays whose `shape` has a -1, as one array a row. Nulls are None."""
-
-    def whole(array: Any) -> Any:  # an empty axis hides those below it
-        sizes = zip(shape, array.shape, strict=True)
-        return array.reshape([found if size < 0 else size for size, found in sizes])
-
-    cells = (column[row : row + 1] for row in range(len(column)))
-    return [None if cell.null_count else whole(array_of(cell)) for cell in cells]
 
 
 def array_of(cell: pa.Array) -> Any:

@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
+from shardwright.core.samples.arrays import offsets
 from shardwright.core.samples.columns import BATCH_BYTES, KEY
 from shardwright.core.samples.families import member_keys
 from shardwright.core.samples.free_json import json_text, json_values
 from shardwright.core.samples.images import reject_broken
 from shardwright.core.samples.notes import Notes
 from shardwright.core.step import Step
-from shardwright.steps.arrays import offsets
 from shardwright.steps.columns.settings import Explode
 from shardwright.util.errors import BuildError
 

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from shardwright.config.step import Tensor
 from shardwright.core.ledger import Ledger
-from shardwright.core.samples import columns
+from shardwright.core.samples import arrays, columns
 from shardwright.core.samples.casting import exact_cast, misfits
 from shardwright.core.step import Step
-from shardwright.steps import arrays
 from shardwright.steps.columns.settings import Tensors
 from shardwright.util.errors import BuildError
 from shardwright.util.words import plural

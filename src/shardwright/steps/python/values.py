@@ -15,12 +15,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardwright.core.samples import columns
+from shardwright.core.samples import arrays, columns
 from shardwright.core.samples.casting import exact_cast
 from shardwright.core.samples.free_json import json_text, json_values
 from shardwright.core.samples.notes import Notes
 from shardwright.core.samples.values import numpy_time_type, tick_type, to_values
-from shardwright.steps import arrays
 
 SEQUENCES = (list, tuple, np.ndarray)
 PYTHON_TYPES: dict[Callable[[pa.DataType], bool], tuple[type, ...]] = {
@@ -48,9 +47,12 @@ class Misfit(Exception):
 
 
 def to_python(field: pa.Field, column: pa.Array) -> list[Any]:
-    if Notes.of(field).free_json:
+    notes = Notes.of(field)
+    if notes.free_json:
         return json_values(column)
-    return to_values(column) if Notes.of(field).shape is None else arrays.to_numpy(field, column)
+    if notes.shape is not None:
+        return arrays.to_numpy(column, notes.shape, writable=True)
+    return to_values(column)
 
 
 def to_arrow(field: pa.Field, values: list[Any]) -> pa.Array:

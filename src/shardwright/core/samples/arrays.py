@@ -8,26 +8,26 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shardwright.core.samples.notes import Notes
 
-
-def to_numpy(field: pa.Field, column: pa.Array) -> list[Any]:
-    """Return one writable array a row. Nulls are None."""
-    shape, valid = Notes.of(field).shape or [], column.is_valid().to_pylist()
+def to_numpy(column: pa.Array, shape: Sequence[int], writable: bool = False) -> list[Any]:
+    """Return one array a row. Nulls are None. Unless `writable`, they share the column's memory."""
+    valid = column.is_valid().to_pylist()
     if -1 in shape:
-        return [_one(column.slice(row, 1), shape) if ok else None for row, ok in enumerate(valid)]
-    flat = column.flatten().to_numpy(zero_copy_only=False, writable=True)
-    arrays = iter(flat.reshape(len(column) - column.null_count, *shape))
-    return [np.asarray(next(arrays)) if ok else None for ok in valid]
+        cells = (column.slice(row, 1) for row in range(len(column)) if valid[row])
+        arrays = (_varying(cell, shape, writable) for cell in cells)
+    else:
+        flat = column.flatten().to_numpy(zero_copy_only=False, writable=writable)
+        arrays = (np.asarray(one) for one in flat.reshape(sum(valid), *shape))
+    return [next(arrays) if ok else None for ok in valid]
 
 
-def _one(cell: pa.Array, shape: list[int]) -> NDArray[Any]:
+def _varying(cell: pa.Array, shape: Sequence[int], writable: bool) -> NDArray[Any]:
     sizes = []
     for size in shape:
         items = cell.flatten()
         sizes.append(len(items) // max(1, len(cell)) if size == -1 else size)
         cell = items
-    return cell.to_numpy(zero_copy_only=False, writable=True).reshape(sizes)
+    return cell.to_numpy(zero_copy_only=False, writable=writable).reshape(sizes)
 
 
 def has_shape(array: NDArray[Any], shape: Sequence[int]) -> bool:
