@@ -294,6 +294,53 @@ def test_tensors_are_arrays(project):
     assert (sample["v"].tolist(), sample["sums"].tolist()) == ([[2, 4], [6, 8]], [8, 12])
 
 
+REUSED = {
+    "array": ("np.zeros(1, 'i8')", "OUT[0] = n", "OUT"),
+    "view": ("np.zeros((2, 1), 'i8')", "OUT[1] = n", "OUT[1]"),
+    "list": ("[0]", "OUT[0] = n", "OUT"),
+    "dict": ("{}", "OUT['n'] = n", "OUT"),
+    "nested": ("[0]", "OUT[0] = n", "{'inner': (OUT,)}"),
+    "objects": ("np.array([{}])", "OUT[0]['n'] = n", "OUT"),
+    "bytearray": ("bytearray(1)", "OUT[0] = n", "OUT"),
+    "memoryview": ("bytearray(1)", "OUT[0] = n", "memoryview(OUT)"),
+}
+CALLED = {
+    "plainly": ("n = sample['n']; {fill}\nreturn {{'x': {value}}}", {}),
+    "in batches": ("n = sample[0]['n']; {fill}\nreturn [{{'x': {value}}}]", {"batch_size": 1}),
+    "as a generator": (
+        "for n in 2 * sample['n'], 2 * sample['n'] + 1:\n    {fill}\n    yield {{'x': {value}}}",
+        {},
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("reused", "called"),
+    [*((kind, "plainly") for kind in REUSED), ("array", "in batches"), ("array", "as a generator")],
+)
+def test_a_function_may_fill_the_same_memory_again(project, reused, called):
+    (empty, fill, value), (body, step) = REUSED[reused], CALLED[called]
+    head, body = f"import numpy as np; OUT = {empty}", body.format(fill=fill, value=value)
+    configure(project, body, head, members={"pickle": ["x"]}, **step).build()
+
+    def number(stored):
+        if isinstance(stored, dict):
+            return number(*stored.values())
+        return stored if np.isscalar(stored) and not isinstance(stored, bytes) else number(*stored)
+
+    numbers = [number(pickle.loads(sample["pickle"])) for sample in project.samples()]
+    assert numbers == list(range(8 if called == "as a generator" else 4))
+
+
+@pytest.mark.parametrize("step", [{}, {"types": {"x": {"dtype": "float64", "shape": [2]}}}])
+def test_an_array_does_not_lose_its_mask(project, step):
+    body = "return sample | {'x': np.ma.array([1.0, 2.0], mask=[False, sample['n'] == 2])}"
+    with pytest.raises(BuildError, match=r"position 2.*masked.*filled"):
+        configure(project, body, "import numpy as np", **step).build()
+    configure(project, body[:-1] + ".filled(-1)}", "import numpy as np", **step).build()
+    assert [row["x"][1] for row in stored(project)] == [2, 2, -1, 2]
+
+
 def test_images_that_it_returns_are_checked_and_name_their_member(project):
     body = """
         file = io.BytesIO()

@@ -16,6 +16,7 @@ from shardwright.core.samples.columns import KEY
 from shardwright.steps.drop_reasons import NO_SAMPLE, with_safe_kind
 from shardwright.steps.python.settings import Python
 from shardwright.steps.python.user_code import UserCode
+from shardwright.steps.python.values import snapshot
 from shardwright.util.drop import Drop
 from shardwright.util.errors import BuildError
 
@@ -141,15 +142,14 @@ class Caller:
             yield from answers
 
     def _answer(self, argument: Any, place: object) -> Any:
+        """Call the function, and copy what it gives: it may fill the same memory again."""
         try:
             answer = self._function(argument)
-            if inspect.isgenerator(answer):  # it may fill one dict again and again
-                return [dict(each) if isinstance(each, dict) else each for each in answer]
+            return [*map(snapshot, answer)] if inspect.isgenerator(answer) else snapshot(answer)
         except Drop as drop:
             return drop
         except (Exception, SystemExit) as error:
             raise self.error(place, *self.code.describe("raised", error)) from None
-        return answer
 
     def _results(
         self, row: int, place: SampleOrigin, given: Sample, answer: Any
@@ -170,16 +170,15 @@ class Caller:
                 f"returned {reprlib.repr(answer)}. Return the sample, a list of samples, or to "
                 'leave it out, shardwright.Drop("the reason").',
             )
-        sample = dict(answer)  # the function may fill the same dict again
-        if sample.pop(KEY, place.key) != place.key:
+        if answer.pop(KEY, place.key) != place.key:
             raise self.error(
                 place,
                 f"changed `{KEY}`. Leave it alone: `source.key_column` chooses keys, and the "
                 "samples of a list are numbered.",
             )
-        for name in sample:
+        for name in answer:
             if not isinstance(name, str) or not name or name.startswith("__"):
                 raise self.error(
                     place, f"returned a column {name!r}. Names are text, not starting with '__'."
                 )
-        return sample
+        return answer

@@ -27,7 +27,7 @@ class Python(StepSettings):
     list of dicts, or `shardwright.Drop("reason")`."""
 
     code = "shardwright.steps.python.step:PythonStep"
-    version = 3
+    version = 4
     seeded = True
     runs_user_code = True
     tries_samples = True

@@ -32,6 +32,7 @@ ROWS_AT_ONCE, BLOCK_ROWS = 1024, 256
 # Types are inferred from the first samples: until there are so many results, calls or bytes.
 ENOUGH_RESULTS, ENOUGH_CALLS, ENOUGH_BYTES = 256, 20_000, 256 << 20
 DECLARE = "Give the type of each column that it adds under the step's `types`"
+FILL = "Return `array.filled(value)`, and if you need it, the mask as another column."
 HINTS = {
     "PIL": "Return its encoded bytes: `image.save(file := io.BytesIO(), 'PNG')`, then "
     "`file.getvalue()`.",
@@ -221,6 +222,8 @@ class PythonStep(Step[Python]):
             row = python_values.first_misfit(field, values)
         value, place = values[row], results[row].place
         problem = f"returned {_shown(value)} for '{field.name}'"
+        if np.ma.is_masked(value):
+            raise self._caller.error(place, f"{problem}, with masked values. {FILL}")
         item = value[0] if isinstance(value, list) and value else value
         if hint := HINTS.get(type(item).__module__.partition(".")[0]):
             raise self._caller.error(place, f"{problem}. {hint}")

@@ -7,6 +7,7 @@ Here a value either fits its column as it is, or is a `Misfit`.
 import datetime
 import decimal
 from collections.abc import Callable
+from copy import deepcopy
 from itertools import chain
 from types import NoneType
 from typing import Any
@@ -22,6 +23,7 @@ from shardwright.core.samples.notes import Notes
 from shardwright.core.samples.values import numpy_time_type, tick_type, to_values
 
 SEQUENCES = (list, tuple, np.ndarray)
+CONTAINERS = (dict, *SEQUENCES, bytearray, memoryview)
 PYTHON_TYPES: dict[Callable[[pa.DataType], bool], tuple[type, ...]] = {
     pa.types.is_boolean: (bool, np.bool_),
     pa.types.is_integer: (int, np.integer),
@@ -53,6 +55,22 @@ def to_python(field: pa.Field, column: pa.Array) -> list[Any]:
     if notes.shape is not None:
         return arrays.to_numpy(column, notes.shape, writable=True)
     return to_values(column)
+
+
+def snapshot(value: Any) -> Any:
+    """Copy all that can change in a value. `deepcopy` fails on a `memoryview` and some tensors."""
+    if not isinstance(value, CONTAINERS):
+        return value
+    if isinstance(value, dict):
+        return {key: snapshot(item) for key, item in value.items()}
+    if isinstance(value, list):
+        plain = set(map(type, value)) <= {int, float, str}  # as ids are; they copy 8 times as fast
+        return list(value) if plain else [snapshot(item) for item in value]
+    if isinstance(value, tuple):
+        return tuple(snapshot(item) for item in value)
+    if isinstance(value, np.ndarray):
+        return deepcopy(value)
+    return bytes(value)
 
 
 def to_arrow(field: pa.Field, values: list[Any]) -> pa.Array:
@@ -167,7 +185,7 @@ def _tensors(item: pa.DataType, shape: list[int], values: list[Any]) -> pa.Array
     for value in filled:
         if not (isinstance(value, np.ndarray) and arrays.has_shape(value, shape)):
             raise Misfit
-        if value.dtype.newbyteorder("=") != dtype:
+        if value.dtype.newbyteorder("=") != dtype or np.ma.is_masked(value):
             raise Misfit
     flat = np.concatenate([blank.ravel()[:0], *(value.ravel() for value in filled)], dtype=dtype)
     nulls = _nulls(values) if any(value is None for value in values) else None
