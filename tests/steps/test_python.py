@@ -9,6 +9,7 @@ from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
@@ -282,6 +283,20 @@ def test_a_column_that_is_left_alone_keeps_what_python_cannot_hold(project):
     write_parquet(project / "raw/a.parquet", {"at": pa.array([1_001], pa.time64("ns"))})
     configure(project, "return sample").build()
     assert stored(project) == [{"at": "00:00:00.000001001"}]
+
+
+def test_json_is_edited_in_place_or_else_keeps_its_text(project):
+    exact = '{"a": 0.12345678901234567890123, "b": 1e400}'
+    texts = [exact, '{"a": 1}', None, '{"a": 1}', exact]
+    write_parquet(project / "raw/a.parquet", {"n": range(5), "m": pa.array(texts, pa.json_())})
+    body = """
+        if sample["n"] == 1:
+            sample["m"]["a"] = True
+        return Drop("three") if sample["n"] == 3 else sample
+    """
+    configure(project, body).configure(output={"format": "parquet"}).build()
+    table = pq.read_table(project.result() / "train")
+    assert table["m"].to_pylist() == [exact, '{"a":true}', None, exact]
 
 
 def test_tensors_are_arrays(project):

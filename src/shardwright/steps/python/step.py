@@ -4,7 +4,7 @@ import os
 import reprlib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import groupby
+from itertools import compress, groupby
 from operator import itemgetter
 
 import numpy as np
@@ -16,6 +16,7 @@ from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
 from shardwright.core.samples.columns import KEY, POSITION, Wanted
 from shardwright.core.samples.families import member_keys
+from shardwright.core.samples.free_json import json_values
 from shardwright.core.samples.images import reject_broken, sniff
 from shardwright.core.samples.notes import Notes
 from shardwright.core.step import Step
@@ -111,12 +112,11 @@ class PythonStep(Step[Python]):
             results = self._call(batch, ledger.input_name, self._check)
             bookkeeping = _account(batch, results, self._caller, ledger)
             kept = [result for result in results if not result.drop]
-            rows = [result.row for result in kept]
-            if rows != list(range(len(batch))):
-                untouched = [field.name for field in fields if _is_untouched(field, batch, kept)]
-                batch = batch.select([*untouched, KEY]).take(pa.array(rows, pa.int64()))
             changed = {f.name: f for f in fields if not _is_untouched(f, batch, kept)}
-            arrays = [self._column(f, kept) if f.name in changed else batch[f.name] for f in fields]
+            arrays = [
+                self._changed(f, batch, kept) if f.name in changed else _given(f, batch, kept)
+                for f in fields
+            ]
             batch = pa.record_batch([*arrays, *bookkeeping.columns], schema=self.schema)
             for field in filter(columns.holds_images, changed.values()):
                 batch = reject_broken(batch, field.name, ledger)
@@ -214,6 +214,21 @@ class PythonStep(Step[Python]):
                     "Declare it as `image` under the step's `types`.",
                 )
 
+    def _changed(
+        self, field: pa.Field, batch: pa.RecordBatch, results: list[CallResult]
+    ) -> pa.Array:
+        """Make a column of the results. A JSON value that was left alone keeps its text."""
+        if not (Notes.of(field).free_json and _comes_in(field, batch)):
+            return self._column(field, results)
+        given = _given(field, batch, results)
+        # To `==`, 1 is 1.0 and True.
+        edited = [
+            repr(value) != repr(result.returned.get(field.name))
+            for value, result in zip(json_values(given), results, strict=True)
+        ]
+        made = self._column(field, list(compress(results, edited)))
+        return pc.replace_with_mask(given, pa.array(edited, pa.bool_()), made)
+
     def _column(self, field: pa.Field, results: list[CallResult]) -> pa.Array:
         values = [result.returned.get(field.name) for result in results]
         try:
@@ -258,15 +273,22 @@ def _account(
     return drop_each(made, drops, ledger)
 
 
+def _comes_in(field: pa.Field, batch: pa.RecordBatch) -> bool:
+    index = batch.schema.get_field_index(field.name)
+    return index >= 0 and batch.schema.field(index).equals(field, check_metadata=True)
+
+
 def _is_untouched(field: pa.Field, batch: pa.RecordBatch, results: list[CallResult]) -> bool:
-    """Tell whether a column can be passed on as it is. Lists may have been changed in place."""
-    name = field.name
-    return (
-        batch.schema.get_field_index(name) >= 0
-        and batch.schema.field(name).equals(field, check_metadata=True)
-        and not pa.types.is_nested(field.type)
-        and all(result.returned.get(name) is result.given[name] for result in results)
+    """Tell whether a column can be passed on as it is. Results hold copies of lists and dicts."""
+    return _comes_in(field, batch) and all(
+        result.returned.get(field.name) is result.given[field.name] for result in results
     )
+
+
+def _given(field: pa.Field, batch: pa.RecordBatch, results: list[CallResult]) -> pa.Array:
+    """Return the cell that each result was made from."""
+    column, rows = batch[field.name], [result.row for result in results]
+    return column if rows == list(range(len(batch))) else column.take(pa.array(rows, pa.int64()))
 
 
 def _declared(name: str, declared: str | list[str] | Tensor) -> pa.Field:
