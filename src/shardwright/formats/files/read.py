@@ -38,7 +38,9 @@ from shardwright.util.media import image_format, other_media
 from shardwright.util.naming import mixed_splits
 from shardwright.util.pairing import Pairing, pair
 
-BATCH = Bounds(MOST_ROWS, columns.BATCH_BYTES)
+BATCH = Bounds(MOST_ROWS, 30 << 20)
+"""More bytes than for other sources, as whole files need no parsing. From 32 MiB, glibc would take
+fresh memory for each batch."""
 S = TypeVar("S", bound=SampleFileSettings)
 Files = dict[str, Found]
 """For `media`, `text`, `caption` or `json`: the member of each sample."""
