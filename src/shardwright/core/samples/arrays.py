@@ -16,7 +16,8 @@ def to_numpy(column: pa.Array, shape: Sequence[int], writable: bool = False) -> 
         cells = (column.slice(row, 1) for row in range(len(column)) if valid[row])
         arrays = (_varying(cell, shape, writable) for cell in cells)
     else:
-        flat = column.flatten().to_numpy(zero_copy_only=False, writable=writable)
+        numbers = column.flatten() if pa.types.is_nested(column.type) else column.drop_null()
+        flat = numbers.to_numpy(zero_copy_only=False, writable=writable)
         arrays = (np.asarray(one) for one in flat.reshape(sum(valid), *shape))
     return [next(arrays) if ok else None for ok in valid]
 
@@ -28,6 +29,27 @@ def _varying(cell: pa.Array, shape: Sequence[int], writable: bool) -> NDArray[An
         sizes.append(len(items) // max(1, len(cell)) if size == -1 else size)
         cell = items
     return cell.to_numpy(zero_copy_only=False, writable=writable).reshape(sizes)
+
+
+def misshapen(name: str, column: pa.Array, sizes: Sequence[int]) -> dict[int, str]:
+    """Return the reason for each row whose nested lists are no array. A size of -1 is any."""
+    rows, cells = np.flatnonzero(column.is_valid().to_pylist()), column.drop_null()
+    faults: list[tuple[NDArray[np.int64], str]] = []
+    for size in sizes:
+        lengths = cells.value_lengths().fill_null(0).to_numpy()
+        uneven = (rows[1:] == rows[:-1]) & (lengths[1:] != lengths[:-1])
+        faults.append((rows[1:][uneven], "its lists differ in length"))
+        if size != -1:
+            faults.append((rows[lengths != size], f"a list does not have {size} items"))
+        cells = cells.flatten()
+        if cells.null_count or pa.types.is_nested(cells.type):
+            rows = rows.repeat(lengths)
+            faults.append((rows[cells.is_null().to_numpy(zero_copy_only=False)], "it holds a null"))
+    return {
+        row: f"'{name}' is not an array: {fault}"
+        for found, fault in reversed(faults)  # so that a row keeps its first
+        for row in np.unique(found).tolist()
+    }
 
 
 def has_shape(array: NDArray[Any], shape: Sequence[int]) -> bool:

@@ -54,10 +54,14 @@ def list_field(item: pa.Field) -> pa.Field:
 
 def tensor_field(name: str, dtype: pa.DataType, shape: Sequence[int]) -> pa.Field:
     """Make a field of arrays: each flattened in C order, or nested lists if an axis is -1."""
-    sizes = shape if -1 in shape else [math.prod(shape)]
-    for size in reversed(sizes):
+    for size in reversed(list_sizes(shape)):
         dtype = pa.list_(dtype, size)
     return Notes(shape=list(shape)).field(name, dtype)
+
+
+def list_sizes(shape: Sequence[int]) -> Sequence[int]:
+    """Return the lengths of the lists that hold such an array, the outermost first."""
+    return shape if -1 in shape else [math.prod(shape)]
 
 
 def label_field(name: str, names: Sequence[str]) -> pa.Field:

@@ -1,7 +1,6 @@
 """Makes one schema out of those of many typed files, and fits their batches to it."""
 
 import json
-import re
 import reprlib
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,16 +8,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardwright.core.samples.columns import (
     KEY,
     Wanted,
-    as_mask,
     class_names,
     describe,
-    holds_images,
     image_field,
     is_list,
     is_number,
@@ -30,7 +26,7 @@ from shardwright.core.samples.columns import (
 )
 from shardwright.core.samples.free_json import json_text
 from shardwright.core.samples.names import respell
-from shardwright.core.samples.nested import is_file, noted, reach, recast
+from shardwright.core.samples.nested import is_file, recast
 from shardwright.core.samples.notes import Notes
 from shardwright.util.errors import BadFile, BuildError
 
@@ -68,7 +64,7 @@ def plain_field(field: pa.Field, feature: Any = None) -> pa.Field:
 
     `feature` is what a file from the Hugging Face hub declares for the column.
     """
-    if isinstance(field.type, pa.JsonType) or _is_json_list(field.type):
+    if isinstance(field.type, pa.JsonType) or is_json_list(field.type):
         return Notes(free_json=True).field(field.name, pa.string())
     kind = item = plain_type(field.type)
     inner = feature
@@ -103,7 +99,7 @@ def _declared_within(kind: pa.StructType, feature: Any) -> dict[str, pa.Field]:
     return {child.name: child for child in children if child.metadata}
 
 
-def _is_json_list(kind: pa.DataType) -> bool:
+def is_json_list(kind: pa.DataType) -> bool:
     """Tell whether it is a list of JSON values, as `datasets` stores the messages of a chat."""
     return pa.types.is_list(kind) and isinstance(kind.value_type, pa.JsonType)
 
@@ -246,7 +242,7 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> list[pa.Array]:
     arrays, own = [], dict(zip(batch.schema.names, batch.columns, strict=True))
     for field in schema:
         column = own.get(field.name, pa.nulls(len(batch)))
-        if _is_json_list(column.type):
+        if is_json_list(column.type):
             rows = (
                 None if row is None else [json.loads(text or "null") for text in row]
                 for row in column.to_pylist()
@@ -262,23 +258,3 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> list[pa.Array]:
                 f"files need ({error})"
             ) from None
     return arrays
-
-
-def linked_images(batch: pa.RecordBatch, schema: pa.Schema) -> dict[int, str]:
-    """Return the reason for rejecting each row with an image that is only a path."""
-    reasons, present = {}, set(batch.schema.names)
-    for field in schema:
-        if field.name not in present:
-            continue
-        for place, inner in noted(field):
-            if not holds_images(inner):
-                continue
-            files, rows = reach(batch[field.name], place)
-            if not is_file(files.type):
-                continue
-            name, paths = ".".join([field.name, *place]), pc.struct_field(files, "path")
-            linked = as_mask(pc.and_(pc.struct_field(files, "bytes").is_null(), paths.is_valid()))
-            for row, path in zip(rows[linked].tolist(), paths.filter(linked), strict=True):
-                file_name = re.split(r"[/\\]", path.as_py())[-1]
-                reasons[row] = f"image not in the file: '{name}' has only a path, to '{file_name}'"
-    return reasons

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 import pyarrow as pa
 
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
 from shardwright.core.samples.schemas import (
-    conform,
     hub_features,
-    linked_images,
     plain_field,
     unify,
 )
+from shardwright.core.samples.typed_rows import typed_rows
 from shardwright.core.source import InputSchema, Source
 from shardwright.formats.datasets import csv_text
 from shardwright.formats.datasets.settings import Datasets
@@ -58,13 +56,8 @@ class LoaderSource(Source[Datasets, list[str]]):
         for table in self._tables(item, {f.name for f in schema if f.type == pa.string()}):
             fitting = columns.BATCH_BYTES * len(table) // max(table.nbytes, 1)
             for batch in table.to_batches(max(1, fitting)):
-                positions = np.arange(start, start + len(batch))
+                yield typed_rows(batch, schema, item.name, start, ledger)
                 start += len(batch)
-                keys = columns.row_keys(item.name, positions)
-                rows = columns.make_batch(schema, conform(batch, schema), keys, positions)
-                linked = linked_images(batch, schema)
-                ledger.read += len(linked)  # the pipeline counts only the rows that it is given
-                yield ledger.drop_rows(rows, linked, "rejected")
 
 
 def _plain_schema(schema: pa.Schema) -> pa.Schema:

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import lance
-import numpy as np
 import pyarrow as pa
 
 from shardwright.core.ledger import Ledger
@@ -14,13 +13,12 @@ from shardwright.core.samples import columns
 from shardwright.core.samples.images import sniff
 from shardwright.core.samples.notes import Notes
 from shardwright.core.samples.schemas import (
-    conform,
     hub_features,
-    numbered_batch,
     plain_field,
     unify,
     with_own_keys,
 )
+from shardwright.core.samples.typed_rows import typed_rows
 from shardwright.core.source import InputSchema, Source
 from shardwright.formats.lance.settings import LanceTables
 from shardwright.storage.inputs.input import Input
@@ -52,9 +50,8 @@ class LanceSource(Source[LanceTables, str]):
                 ledger.warn(f"{{n}} <input has|inputs have> no column '{name}', so it is null.")
             names = set(needed.names)
             for batch in _batches(table, [n for n in table.schema.names if n in names]):
-                positions = np.arange(start, start + len(batch))
+                yield typed_rows(batch, schema, item.name, start, ledger, self.settings.key_column)
                 start += len(batch)
-                yield numbered_batch(schema, conform(batch, needed), item.name, positions)
 
 
 @contextmanager

@@ -12,13 +12,11 @@ from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
 from shardwright.core.samples.names import agree, configured, fold, respell
 from shardwright.core.samples.schemas import (
-    conform,
-    linked_images,
-    numbered_batch,
     respelt,
     unify,
     with_own_keys,
 )
+from shardwright.core.samples.typed_rows import typed_rows
 from shardwright.core.source import InputSchema, Source
 from shardwright.formats.parquet.reader import open_parquet
 from shardwright.formats.parquet.schema import counted_index, parquet_schema
@@ -74,7 +72,6 @@ class ParquetSource(Source[ParquetFiles, str]):
             for batch in _batches(file, present):
                 batch.validate(full=True)  # Arrow takes any bytes for text
                 positions = np.arange(start, start + len(batch))
-                start += len(batch)
                 for name, values in index.items():
                     batch = batch.append_column(
                         name, pa.array(values.start + values.step * positions)
@@ -83,10 +80,8 @@ class ParquetSource(Source[ParquetFiles, str]):
                     repeated = pa.repeat(pa.scalar(value, pa.string()), len(batch))
                     batch = batch.append_column(name, repeated)
                 batch = batch.rename_columns([spelt[name] for name in batch.schema.names])
-                rows = numbered_batch(schema, conform(batch, needed), item.name, positions)
-                linked = linked_images(batch, schema)
-                ledger.read += len(linked)  # the pipeline counts only the rows that it is given
-                yield ledger.drop_rows(rows, linked, "rejected")
+                yield typed_rows(batch, schema, item.name, start, ledger, self.settings.key_column)
+                start += len(batch)
             if start != file.metadata.num_rows:
                 raise BadFile(
                     f"its footer counts {file.metadata.num_rows} rows, but it has {start}"

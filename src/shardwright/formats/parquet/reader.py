@@ -55,7 +55,7 @@ def open_parquet(path: str) -> Iterator[pq.ParquetFile]:
     except (pa.ArrowException, OSError, UnicodeError) as error:
         if getattr(error, "errno", None) or isinstance(error, MemoryError):
             raise
-        raise BadFile(f"not a readable Parquet file ({str(error).strip()})") from None
+        raise BadFile(f"not a readable Parquet file ({' '.join(str(error).split())})") from None
 
 
 def _parquet(

@@ -18,6 +18,7 @@ from shardwright.core.samples.fields import all_possible_columns, schema_with_fi
 from shardwright.core.samples.names import agree, configured, fold, respell
 from shardwright.core.samples.notes import Notes
 from shardwright.core.samples.schemas import conform, unify
+from shardwright.core.samples.typed_rows import broken_json
 from shardwright.core.text_stream import TextStream
 from shardwright.formats.csv.file import DelimitedFile, holds_json
 from shardwright.formats.csv.template import open_delimited
@@ -115,7 +116,8 @@ class TableReader:
         from shardwright.formats.parquet.reader import open_parquet
         from shardwright.formats.parquet.schema import counted_index, parquet_schema
 
-        def batches(file: Input, names: list[str]) -> Iterator[pa.RecordBatch]:
+        def batches(file: Input, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+            names = list(filter(self._needs, schema.names))
             with _reading(file), open_parquet(file.path) as parquet:
                 index = {n: v for n, v in counted_index(parquet).items() if n in names}
                 stored, start = [name for name in names if name not in index], 0
@@ -123,13 +125,22 @@ class TableReader:
                     for name, values in index.items():
                         own = pa.array(values[start : start + len(batch)], pa.int64())
                         batch = batch.append_column(name, own)
+                    yield self._readable(file, batch, schema, start)
                     start += len(batch)
-                    yield batch
 
         for file in files:
             with _reading(file), open_parquet(file.path) as parquet:
                 schema = parquet_schema(parquet)
-            yield file.origin, schema, batches(file, list(filter(self._needs, schema.names)))
+            yield file.origin, schema, batches(file, schema)
+
+    def _readable(
+        self, file: Input, batch: pa.RecordBatch, schema: pa.Schema, start: int
+    ) -> pa.RecordBatch:
+        """Return the batch, which begins at the row `start`, without its rows of broken JSON."""
+        if not (bad := broken_json(batch, schema)):
+            return batch
+        self._skip(file, {start + n: f"{bad[n]} in row {start + n + 1:,}" for n in sorted(bad)})
+        return batch.filter([row not in bad for row in range(len(batch))])
 
     def _jsonl(self, files: list[Input], settings: Table | None = None) -> Iterator[Loaded]:
         opened = [JsonlFile(f.path, f.name, settings or self.settings, self.key) for f in files]
@@ -186,19 +197,18 @@ class TableReader:
     def _good(self, file: Input, stream: Iterable[Rows]) -> Iterator[Rows]:
         for rows in stream:
             if rows.bad:
-                reason = next(iter(rows.bad.values()))
-                if self.settings.on_bad_row == "fail":
-                    raise BadFile(
-                        f"{reason}. Mend the line, or set `on_bad_row: skip` for the table"
-                    )
-                kind = reason.partition(": ")[0]  # the rest quotes the row
-                first = f"{file.name} at {next(iter(rows.bad))}: {kind}"
-                self._first_skipped = self._first_skipped or first
-                message = (
-                    f"{{n}} bad <row was|rows were> skipped, the first in {self._first_skipped}"
-                )
-                self._warnings[message] += len(rows.bad)
+                self._skip(file, rows.bad)
             yield rows
+
+    def _skip(self, file: Input, bad: dict[int, str]) -> None:
+        """Count the rows that cannot be read, given by position, or raise if none may be."""
+        position, reason = next(iter(bad.items()))
+        if self.settings.on_bad_row == "fail":
+            raise BadFile(f"{reason}. Mend the row, or set `on_bad_row: skip` for the table")
+        kind = reason.partition(": ")[0]  # the rest quotes the row
+        self._first_skipped = self._first_skipped or f"{file.name} at {position}: {kind}"
+        message = f"{{n}} bad <row was|rows were> skipped, the first in {self._first_skipped}"
+        self._warnings[message] += len(bad)
 
     def _with_key(self, path: str, own: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Loaded:
         """Give the key a column, if it is a nested field."""

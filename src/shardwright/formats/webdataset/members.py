@@ -99,8 +99,9 @@ class Member:
             elif self.encoding in INTEGERS:
                 complaint = "is not an integer (`map_values` can number classes)"
                 batch = reject_misfits(batch, field.name, pa.int64(), complaint, ledger)
-            elif self.encoding in ARRAYS and columns.tensor_shape(field) is None:
-                batch = ledger.drop_rows(batch, _shapeless(field.name, batch), "rejected")
+            elif self.encoding in ARRAYS and Notes.of(field).shape is None:
+                reasons = arrays.misshapen(field.name, batch[field.name], _any_shape(field.type))
+                batch = ledger.drop_rows(batch, reasons, "rejected")
         return batch
 
     def files(self, batch: pa.RecordBatch, keys: NDArray[np.bytes_], ledger: Ledger) -> SampleFiles:
@@ -177,7 +178,7 @@ class Member:
         if notes.shape is not None:
             return arrays.to_numpy(column, notes.shape)
         if self.encoding in ARRAYS:
-            return [values.array_of(column[row : row + 1]) for row in range(len(column))]
+            return arrays.to_numpy(column, _any_shape(field.type))
         return plain_values(column)
 
 
@@ -199,14 +200,9 @@ def _unfit_files(name: str, batch: pa.RecordBatch) -> dict[int, str]:
     return reasons | dict.fromkeys(crowded, f"'{name}' has over {MOST_FILES:,} files")
 
 
-def _shapeless(name: str, batch: pa.RecordBatch) -> dict[int, str]:
-    reasons = {}
-    for row in np.flatnonzero(columns.as_mask(batch[name].is_valid())).tolist():
-        try:
-            values.array_of(batch[name][row : row + 1])
-        except ValueError as error:
-            reasons[row] = f"'{name}' is not an array: {error}"
-    return reasons
+def _any_shape(kind: pa.DataType) -> list[int]:
+    """The shape of arrays with an axis for each depth of the type's lists."""
+    return [-1, *_any_shape(kind.value_type)] if columns.is_list(kind) else []
 
 
 def resolve_members(

@@ -27,7 +27,7 @@ from shardwright.util.files import (
 )
 
 # Raise this when a change to shared code alters what any entry holds.
-CACHE_VERSION = 9
+CACHE_VERSION = 10
 LISTING = "entry.json"
 ENTRY_NAME = re.compile(r"-[0-9a-f]{16}$")
 
