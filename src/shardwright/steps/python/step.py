@@ -34,6 +34,7 @@ ROWS_AT_ONCE, BLOCK_ROWS = 1024, 256
 ENOUGH_RESULTS, ENOUGH_CALLS, ENOUGH_BYTES = 256, 20_000, 256 << 20
 DECLARE = "Give the type of each column that it adds under the step's `types`"
 FILL = "Return `array.filled(value)`, and if you need it, the mask as another column."
+REPLACE = "UTF-8 has no lone surrogates. Return `text.encode(errors='replace').decode()`."
 HINTS = {
     "PIL": "Return its encoded bytes: `image.save(file := io.BytesIO(), 'PNG')`, then "
     "`file.getvalue()`.",
@@ -239,6 +240,8 @@ class PythonStep(Step[Python]):
         problem = f"returned {_shown(value)} for '{field.name}'"
         if np.ma.is_masked(value):
             raise self._caller.error(place, f"{problem}, with masked values. {FILL}")
+        if python_values.has_surrogate(value):
+            raise self._caller.error(place, f"{problem}, with half of a character. {REPLACE}")
         item = value[0] if isinstance(value, list) and value else value
         if hint := HINTS.get(type(item).__module__.partition(".")[0]):
             raise self._caller.error(place, f"{problem}. {hint}")

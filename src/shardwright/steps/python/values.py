@@ -6,6 +6,7 @@ Here a value either fits its column as it is, or is a `Misfit`.
 
 import datetime
 import decimal
+import re
 from collections.abc import Callable
 from copy import deepcopy
 from itertools import chain
@@ -100,6 +101,13 @@ def fits(field: pa.Field, values: list[Any]) -> bool:
 
 def first_misfit(field: pa.Field, values: list[Any]) -> int:
     return next(row for row, value in enumerate(values) if not fits(field, [value]))
+
+
+def has_surrogate(value: Any) -> bool:
+    """Tell whether any text in it has half of a UTF-16 pair, as a cut emoji in JSON gives."""
+    if isinstance(value, dict | list | tuple):
+        return any(map(has_surrogate, value.items() if isinstance(value, dict) else value))
+    return isinstance(value, str) and bool(re.search("[\ud800-\udfff]", value))
 
 
 def _column(kind: pa.DataType, values: list[Any]) -> pa.Array:
