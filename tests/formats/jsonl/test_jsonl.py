@@ -6,6 +6,7 @@ import re
 from unittest import mock
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -88,10 +89,18 @@ def test_a_map_with_endless_names_is_json_text():
 def test_a_conflict_names_both_files_and_lines():
     files = lines({"m": None}, {"m": {"v": [1]}}), "\n\n" + lines({"m": "x", "k": 1})
     message = r"'m' is an object in line 2 of .*0.jsonl but text in line 3 of .*1.jsonl"
-    with pytest.raises(BuildError, match=message + r".*text_columns: \[m\]"):
+    with pytest.raises(BuildError, match=message + r'.*text_columns: \["m"\]'):
         read_jsonl(*files)
     assert read_jsonl(*files, text_columns="m").column("m") == [None, '{"v":[1]}', "x"]
     assert read_jsonl(*files, wanted={"k"}).column("k") == [None, None, 1]
+
+
+def test_one_cure_ends_all_conflicts():
+    rows = {"no": 1, "fine": 1, "a, b": [1]}, {"no": "x", "fine": 2, "a, b": True}
+    with pytest.raises(BuildError, match="Other fields are mixed too") as error:
+        read_jsonl(lines(*rows))
+    read = read_jsonl(lines(*rows), **yaml.safe_load(re.search("`(.+)`", str(error.value))[1]))
+    assert [*map(read.column, rows[0])] == [["1", "x"], [1, 2], ["[1]", "true"]]
 
 
 CALLS = [

@@ -68,16 +68,15 @@ def record_fields(
             raise BuildError(
                 f"The .json files have over {shapes.MOST_FIELDS:,} different fields.{AS_TEXT}"
             )
-    fields = []
+    renamed: dict[str, shapes.Column] = {}
     for name, seen in whole.items():
         column = name
-        while column in (*taken, *BOOKKEEPING) or (column != name and column in whole):
+        while column in (*taken, *BOOKKEEPING, *renamed) or (column != name and column in whole):
             column = CLASH_PREFIX + column
         if wanted is not None and column not in wanted:
-            field = pa.field(column, pa.null())
+            seen = {}
         elif name in text or column in text:
-            field = pa.field(column, pa.string())
-        else:
-            field = shapes.unified_field(column, seen, AS_TEXT)
-        fields.append(replace(Notes.of(field), json_field=name).on(field))
-    return fields
+            seen = {"text": (None, "text")}
+        renamed[column] = seen
+    fields = zip(whole, shapes.unified_schema(renamed, AS_TEXT), strict=True)
+    return [replace(Notes.of(field), json_field=name).on(field) for name, field in fields]

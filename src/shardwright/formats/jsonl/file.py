@@ -118,10 +118,8 @@ class JsonlFile(TextFile[FieldTypes]):
                     for family, (line, shape) in column.items()
                 }
                 shapes.merge(columns.setdefault(spelt[name], {}), located)
-        return pa.schema(
-            shapes.unified_field(name, column if wanted is None or name in wanted else {})
-            for name, column in columns.items()
-        )
+        unwanted = () if wanted is None else columns.keys() - wanted
+        return shapes.unified_schema(columns | {name: {} for name in unwanted})
 
     def _parse_blocks(self, schema: pa.Schema) -> Iterator[ParsedLines]:
         if WHOLE_DOCUMENT.match(self.stream.head()):

@@ -4,7 +4,8 @@ A column whose objects differ in their fields, or in the kinds of their values, 
 Arrow type would give it back as it was written, so each of its cells is kept as JSON text.
 """
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from itertools import chain
 from typing import Any
@@ -54,14 +55,19 @@ def merge(column: Column, later: Column) -> None:
         column[family] = first, _join(known, shape)
 
 
-def unified_field(name: str, column: Column, hint: str = "") -> pa.Field:
-    """Make the column's field, or raise for a conflict. Its places are worded for that error."""
-    if len(column) > 1:
-        one, other, *_ = (f"{family} in {place}" for family, (place, _) in column.items())
+def unified_schema(columns: Mapping[str, Column], hint: str = "") -> pa.Schema:
+    """Make the columns' fields, or raise for all conflicts. Places are worded for that error."""
+    if mixed := [name for name, column in columns.items() if len(column) > 1]:
+        one, other, *_ = (f"{family} in {at}" for family, (at, _) in columns[mixed[0]].items())
+        more = " Other fields are mixed too." if mixed[1:] else ""
         raise BuildError(
-            f"The field '{name}' is {one} but {other}. Mend one of them, or keep the column as "
-            f"text with `text_columns: [{name}]`.{hint}"
+            f"The field '{mixed[0]}' is {one} but {other}.{more} Mend the values, or keep them as "
+            f"text with `text_columns: {json.dumps(mixed, ensure_ascii=False)}`.{hint}"
         )
+    return pa.schema(_field(name, column) for name, column in columns.items())
+
+
+def _field(name: str, column: Column) -> pa.Field:
     shape = next((shape for _, shape in column.values()), None)
     return Notes(free_json=shape == FREE).field(name, _arrow_type(shape))
 
