@@ -8,10 +8,11 @@ from typing import BinaryIO, cast
 from xopen import xopen
 
 from shardwright.util.errors import BadFile
+from shardwright.util.joined_streams import open_streams
 from shardwright.util.magic import COMPRESSIONS, kind_of
 from shardwright.util.opening import open_input
 
-CODEC_ERRORS = ("EOFError", "BadGzipFile", "OSError", "IsalError", "LZMAError", "ZstdError")
+CODEC_ERRORS = ("EOFError", "BadGzipFile", "OSError", "IsalError", "ZstdError")
 """By name, as the modules differ with the version of Python."""
 
 
@@ -25,6 +26,9 @@ def open_unpacked(path: str) -> Iterator[BinaryIO]:
         kind = kind_of(cast(BufferedReader, raw).peek(16))
         if kind not in COMPRESSIONS:
             yield raw
+            return
+        if kind in ("xz", "bz2"):
+            yield open_streams(raw, kind)
             return
         try:
             with xopen(raw, "rb", format=kind, threads=0) as unpacked:

@@ -1,6 +1,5 @@
 """Cuts a TFRecord file into blocks of records, and checks both checksums of each."""
 
-import io
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,11 +7,11 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from google_crc32c import value as crc32c
-from isal import isal_zlib
 
 from shardwright.formats.tfrecord.spans import Numbers
 from shardwright.util.compression import open_unpacked
 from shardwright.util.errors import BadFile
+from shardwright.util.joined_streams import open_streams
 from shardwright.util.magic import COMPRESSIONS, kind_of, what_it_is
 from shardwright.util.opening import open_input
 
@@ -63,7 +62,7 @@ def read_blocks(path: str) -> Iterator[Block]:
         if _is_header(head) or not (is_zlib or kind_of(head) in COMPRESSIONS):
             yield from _Framer(file, size).blocks()
         elif is_zlib:
-            yield from _Framer(io.BufferedReader(_Inflater(file)), None).blocks()
+            yield from _Framer(open_streams(file, "zlib"), None).blocks()
         else:
             with open_unpacked(path) as unpacked:
                 yield from _Framer(unpacked, None).blocks()
@@ -145,34 +144,3 @@ class _Framer:
         known = what_it_is(data)
         what = f"is {known}" if known else f"starts with {data[:16]!r}"
         return BadFile(f"not a TFRecord file: the length of {place}, fails its checksum. It {what}")
-
-
-class _Inflater(io.RawIOBase):
-    """Unpacks bare zlib, which TensorFlow writes and `xopen` cannot read. `cat` joins streams."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._stream = isal_zlib.decompressobj()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while True:
-            stream = self._stream
-            packed = stream.unused_data if stream.eof else stream.unconsumed_tail
-            packed = packed or self._file.read(1 << 16)
-            if stream.eof:
-                if not packed:
-                    return 0
-                stream = self._stream = isal_zlib.decompressobj()
-            try:
-                data = stream.decompress(packed, min(len(buffer), 1 << 18))
-            except isal_zlib.error:  # type: ignore[misc]
-                place = f"before byte {self._file.tell()}"
-                raise BadFile(f"its zlib stream is damaged {place}") from None
-            if data:
-                buffer[: len(data)] = data
-                return len(data)
-            if not packed and not stream.eof:
-                raise BadFile(f"its zlib stream is cut short at byte {self._file.tell()}")
