@@ -130,6 +130,17 @@ def test_a_conflict_in_a_mix_names_both_datasets(project):
         project.build()
 
 
+@pytest.mark.parametrize("shape", [[3, 2], [2, 4], [-1, 3], None])
+def test_tensors_in_a_mix_have_one_shape(project, shape):
+    for name, own in (("a", [2, 3]), ("b", shape)):
+        rows_dataset(project, name, x=[list(range(8 if own == [2, 4] else 6))])
+        steps = [{"tensors": {"x": {"dtype": "int32", "shape": own}}}] if own else []
+        project.configure(name, steps=steps)
+    project.configure(source={"mix": {"a": 1, "b": 1}}, output=LANCE)
+    with pytest.raises(BuildError, match=r"int32\[2, 3\] in the dataset 'a' but .* dataset 'b'"):
+        project.build()
+
+
 @pytest.mark.parametrize(
     ("sources", "message"),
     [

@@ -6,17 +6,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardwright.core.ledger import Ledger
+from shardwright.core.samples.leaf_casts import TICKS, cast_leaf
 
 CALENDAR = (-62_135_596_800, 253_402_300_799)
 """The seconds of the years 1 to 9999, outside which a time has no text and no `datetime`."""
-TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def exact_cast(values: pa.Array, target: pa.DataType) -> pa.Array:
     """Cast, or raise `pa.ArrowInvalid` if a value would change by more than a float's rounding."""
     if pa.types.is_floating(target) and values.type != target:
         return _to_float(values, target)
-    result = values if values.type == target else values.cast(target)
+    result = values if values.type == target else cast_leaf(values, target)
     numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
     if numeric and pa.types.is_boolean(target) and not result.cast(values.type).equals(values):
         raise pa.ArrowInvalid("neither 0 nor 1")

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardwright.core.samples.columns import as_mask, is_list, item_type
+from shardwright.core.samples.leaf_casts import cast_leaf
 from shardwright.core.samples.notes import Notes
 
 
@@ -58,26 +59,20 @@ def recast(column: pa.Array, target: pa.DataType) -> pa.Array:
         return column
     if column.null_count == len(column):
         return pa.nulls(len(column), target)
-    if isinstance(kind, pa.BaseExtensionType):
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return recast(_in_c_order(column), target)
+    if isinstance(kind, pa.BaseExtensionType) and not isinstance(kind, pa.UuidType):
         return recast(column.storage, target)
     if is_file(kind) and target == pa.binary():
         return recast(pc.struct_field(column, "bytes"), target)
     if kind == pa.binary() and is_file(target):
         return recast(struct_of(["bytes"], [column], column), target)
-    if kind == pa.string() and pa.types.is_time(target):  # Arrow spells these, but cannot read them
-        return (
-            pc.binary_join_element_wise("1970-01-01", column, " ")
-            .cast(pa.timestamp("ns"))
-            .cast(target)
-        )
-    if kind == pa.string() and pa.types.is_duration(target):
-        return column.cast(pa.int64()).cast(target)
     if pa.types.is_struct(kind) and pa.types.is_struct(target):
         found = dict(zip(kind.names, column.flatten(), strict=True))
         children = [recast(found.get(f.name, pa.nulls(len(column))), f.type) for f in target]
         return pa.StructArray.from_arrays(children, fields=list(target), mask=nulls_of(column))
     if pa.types.is_struct(kind) or not pa.types.is_nested(kind) or pa.types.is_union(kind):
-        return column.cast(target)
+        return cast_leaf(column, target)
     lengths, items = items_of(column)
     if pa.types.is_map(target):
         keys, values = map(recast, items.flatten(), (target.key_type, target.item_type))
@@ -104,6 +99,18 @@ def recast(column: pa.Array, target: pa.DataType) -> pa.Array:
             return pa.FixedSizeListArray.from_arrays(items, type=target, mask=nulls_of(column))
         return recast(column, pa.list_(target.value_type)).cast(target)
     return column.cast(target)
+
+
+def _in_c_order(tensors: pa.Array) -> pa.Array:
+    """Flatten each of Arrow's own tensors, whose axes may be stored in another order."""
+    kind, lists = tensors.type, tensors.storage
+    if not kind.permutation or kind.permutation == sorted(kind.permutation):
+        return lists
+    size = lists.type.list_size
+    order = np.arange(size).reshape(kind.shape).transpose(kind.permutation).ravel()
+    starts = (lists.offset + np.arange(len(lists))) * size
+    items = lists.values.take(np.add.outer(starts, order).ravel())
+    return pa.FixedSizeListArray.from_arrays(items, size, mask=nulls_of(lists))
 
 
 def with_leaves(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:

@@ -22,6 +22,7 @@ from shardwright.core.samples.columns import (
     media_field,
     medium,
     row_keys,
+    tensor_field,
     user_fields,
 )
 from shardwright.core.samples.free_json import json_text
@@ -36,6 +37,8 @@ FILE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 def plain_type(kind: pa.DataType) -> pa.DataType:
     """Strip from a type what is only a matter of storage: dictionaries, offsets, item names."""
     types = pa.types
+    if isinstance(kind, pa.UuidType):
+        return pa.string()
     if isinstance(kind, pa.BaseExtensionType):
         return plain_type(kind.storage_type)
     if types.is_dictionary(kind):
@@ -50,7 +53,7 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
         return pa.binary()
     if types.is_fixed_size_list(kind):
         return pa.list_(plain_type(kind.value_type), kind.list_size)
-    if types.is_list(kind) or types.is_large_list(kind):
+    if isinstance(kind, pa.ListType | pa.LargeListType | pa.ListViewType | pa.LargeListViewType):
         return pa.list_(plain_type(kind.value_type))
     if types.is_struct(kind):
         return pa.struct([(field.name, plain_type(field.type)) for field in kind])
@@ -66,6 +69,10 @@ def plain_field(field: pa.Field, feature: Any = None) -> pa.Field:
     """
     if isinstance(field.type, pa.JsonType) or is_json_list(field.type):
         return Notes(free_json=True).field(field.name, pa.string())
+    if isinstance(field.type, pa.FixedShapeTensorType) and is_number(field.type.value_type):
+        stored = field.type.shape
+        shape = [stored[axis] for axis in field.type.permutation or range(len(stored))]
+        return tensor_field(field.name, field.type.value_type, shape)
     kind = item = plain_type(field.type)
     inner = feature
     while is_list(item):
@@ -207,6 +214,8 @@ def _widen(one: pa.Field, other: pa.Field) -> pa.Field | None:
     tokenizers = [Notes.of(field).tokenizer for field in (one, other)]
     if len({tokenizer["vocabulary"] for tokenizer in tokenizers if tokenizer}) > 1:
         return None
+    if Notes.of(one).shape != Notes.of(other).shape:
+        return None
     within = Notes.of(one).within
     if within and Notes.of(other).within not in (None, within):
         return None
@@ -249,7 +258,7 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> list[pa.Array]:
             )
             column = json_text(rows)
         elif pa.types.is_nested(column.type) and Notes.of(field).free_json:
-            column = json_text(column.to_pylist())
+            column = json_text(recast(column, plain_type(column.type)).to_pylist())
         try:
             arrays.append(recast(column, field.type))
         except pa.ArrowException as error:

@@ -25,19 +25,34 @@ def typed_rows(
     key_column: str | None = None,
 ) -> pa.RecordBatch:
     """Fit a batch, which begins at the row `start` of its input, to the dataset's `schema`."""
-    reasons = broken_json(batch, schema)
+    reasons = broken_cells(batch, schema)
     numbers = np.arange(len(batch))
     if reasons:
         batch = _without_json(batch, schema, np.isin(numbers, list(reasons)))
     arrays = conform(batch, with_own_keys(schema, key_column))
     rows = numbered_batch(schema, arrays, input_name, start + numbers)
-    reasons = _linked_images(batch, schema) | _broken_tensors(rows) | reasons
+    reasons = _linked_images(batch, schema) | reasons
     ledger.read += len(reasons)  # the pipeline counts only the rows that it is given
     return ledger.drop_rows(rows, reasons, "rejected")
 
 
-def broken_json(batch: pa.RecordBatch, schema: pa.Schema) -> dict[int, str]:
-    """Return the reason for each row whose JSON cannot be read. Arrow's writers take any text."""
+def broken_cells(batch: pa.RecordBatch, schema: pa.Schema) -> dict[int, str]:
+    """Return the reason for each row whose JSON or tensor is none. Arrow's writers take any."""
+    return _broken_tensors(batch, schema) | _broken_json(batch, schema)
+
+
+def _broken_tensors(batch: pa.RecordBatch, schema: pa.Schema) -> dict[int, str]:
+    reasons: dict[int, str] = {}
+    for field in schema:
+        shape = Notes.of(field).shape
+        if shape is not None and field.name in batch.schema.names:
+            cells = getattr(batch[field.name], "storage", batch[field.name])
+            if is_list(cells.type):
+                reasons |= misshapen(field.name, cells, list_sizes(shape))
+    return reasons
+
+
+def _broken_json(batch: pa.RecordBatch, schema: pa.Schema) -> dict[int, str]:
     reasons = {}
     for name in _json_texts(batch, schema):
         [(texts, rows)] = leaves(batch[name])
@@ -64,16 +79,6 @@ def _without_json(
     for name in _json_texts(batch, schema):
         batch = batch.set_column(batch.schema.names.index(name), name, batch[name].take(others))
     return batch
-
-
-def _broken_tensors(batch: pa.RecordBatch) -> dict[int, str]:
-    """Return the reason for each row whose tensor is no array. Others may add to a Lance result."""
-    reasons: dict[int, str] = {}
-    for field in batch.schema:
-        shape = Notes.of(field).shape
-        if shape is not None and is_list(field.type):
-            reasons |= misshapen(field.name, batch[field.name], list_sizes(shape))
-    return reasons
 
 
 def _linked_images(batch: pa.RecordBatch, schema: pa.Schema) -> dict[int, str]:

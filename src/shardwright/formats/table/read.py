@@ -18,7 +18,7 @@ from shardwright.core.samples.fields import all_possible_columns, schema_with_fi
 from shardwright.core.samples.names import agree, configured, fold, respell
 from shardwright.core.samples.notes import Notes
 from shardwright.core.samples.schemas import conform, unify
-from shardwright.core.samples.typed_rows import broken_json
+from shardwright.core.samples.typed_rows import broken_cells
 from shardwright.core.text_stream import TextStream
 from shardwright.formats.csv.file import DelimitedFile, holds_json
 from shardwright.formats.csv.template import open_delimited
@@ -136,8 +136,8 @@ class TableReader:
     def _readable(
         self, file: Input, batch: pa.RecordBatch, schema: pa.Schema, start: int
     ) -> pa.RecordBatch:
-        """Return the batch, which begins at the row `start`, without its rows of broken JSON."""
-        if not (bad := broken_json(batch, schema)):
+        """Return the batch, which begins at the row `start`, without its broken rows."""
+        if not (bad := broken_cells(batch, schema)):
             return batch
         self._skip(file, {start + n: f"{bad[n]} in row {start + n + 1:,}" for n in sorted(bad)})
         return batch.filter([row not in bad for row in range(len(batch))])

@@ -14,6 +14,7 @@ from pyarrow.compute import match_substring_regex
 from shardwright.core.samples.columns import KEY, as_mask, class_names, describe
 from shardwright.core.samples.hashing import hash_column
 from shardwright.core.samples.names import fold
+from shardwright.core.samples.nested import recast
 from shardwright.core.samples.safe_keys import SHORT_ENDING, short_endings, spellings
 from shardwright.core.samples.schemas import plain_type
 from shardwright.core.text_stream import TextStream
@@ -205,7 +206,7 @@ def _from_parquet(path: Path, column: str) -> Iterator[pa.Array]:
         if not name and len(names) != 1:
             raise _unnamed(path, column)
         for batch in table.iter_batches(ROWS_AT_ONCE, columns=[name] if name else names):
-            yield batch[0].cast(plain_type(batch[0].type))
+            yield recast(batch[0], plain_type(batch[0].type))
 
 
 READERS = {
