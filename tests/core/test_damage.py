@@ -141,3 +141,23 @@ def test_a_sound_index_does_not_vouch_for_its_damaged_twin(project, monkeypatch)
     write(project / "raw/b.csv", "text\nanother\n")
     with pytest.raises(BuildError, match=r"\.tar\.idx is damaged"):
         project.build()
+
+
+@pytest.mark.parametrize(
+    ("files", "after"),
+    [
+        ("shards/*/entry.json", b'"samples": '),
+        ("parts/*/entry.json", b'"read": '),
+        ("parts/*/entry.json", b'"file'),
+    ],
+)
+def test_an_entry_whose_record_is_damaged_is_made_again(project, files, after):
+    scenario = Scenario(project, KINDS["zip_webdataset"])
+    project.build()
+    path = min(project.cache().glob(files))
+    corrupt(path, at=path.read_bytes().index(after) + len(after))
+    shutil.rmtree(project.result())
+    damaged = path.read_bytes()
+    project.build()
+    assert path.read_bytes() != damaged
+    scenario.assert_as_clean()

@@ -50,3 +50,14 @@ def test_a_sweep_leaves_one_file_or_none_and_spares_the_users(tmp_path):
     assert len([*(tmp_path / "schemas").iterdir()]) == 2
     cache(tmp_path).sweep(set())
     assert [file.name for file in (tmp_path / "schemas").iterdir()] == ["notes.txt"]
+
+
+@pytest.mark.parametrize("alone", [True, False], ids=["line", "folder"])
+def test_no_flipped_bit_changes_an_entry(tmp_path, alone):
+    with cache(tmp_path).create(A, alone) as draft:
+        draft.meta.update(samples=20, name="score")
+    (file,) = (path for path in tmp_path.rglob("*") if path.is_file())
+    whole = file.read_bytes()
+    for at in range(len(whole)):
+        file.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        assert cache(tmp_path).lookup(A) is None

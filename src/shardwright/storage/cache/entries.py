@@ -6,25 +6,18 @@ that disagrees with its list counts as missing, which is how damage done through
 hard link is noticed. One without files may be a line of a journal instead.
 """
 
-import json
 import os
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from shardwright.storage.cache.journal import Journal
-from shardwright.util.files import (
-    digest,
-    finish_removals,
-    read_json_object,
-    remove,
-    stamp,
-    stamps,
-)
+from shardwright.storage.cache.sealed import seal, unseal
+from shardwright.util.files import digest, finish_removals, remove, stamp, stamps
 
 # Raise this when a change to shared code alters what any entry holds.
 CACHE_VERSION = 10
@@ -80,7 +73,9 @@ class Cache:
         if (meta := self._journal(_kind(entry)).entries.get(entry)) is not None:
             return meta
         folder = f"{self.root}/{entry}"  # a Path costs more than the read
-        listing = read_json_object(f"{folder}/{LISTING}")
+        listing = None
+        with suppress(OSError), open(f"{folder}/{LISTING}", "rb") as file:
+            listing = unseal(file.read())
         if listing is None:
             return None
         intact = all(stamp(f"{folder}/{name}") == was for name, was in listing["files"].items())
@@ -115,7 +110,7 @@ class Cache:
         """Make the draft's folder the entry, unless there is a sound one."""
         listing = {"meta": draft.meta, "files": stamps(draft.folder)}
         with open(f"{draft.folder}/{LISTING}", "wb") as file:
-            file.write(json.dumps(listing).encode() + b"\n")
+            file.write(seal(listing))
         try:
             os.rename(draft.folder, f"{self.root}/{entry}")
         except OSError:  # it is the first of its kind, or the entry is there

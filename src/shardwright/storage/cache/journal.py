@@ -3,12 +3,13 @@
 A folder for each of thousands of schemas would take longer than finding them does.
 """
 
-import json
 from collections.abc import Set
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from shardwright.storage.cache.sealed import seal, unseal
 
 FILE = "entries.shardwright"
 
@@ -24,11 +25,10 @@ class Journal:
 
     @cached_property
     def entries(self) -> dict[str, Any]:
-        found = {}
+        found: dict[str, Any] = {}
         with suppress(FileNotFoundError), self._file.open("rb") as file:
             for line in file:
-                with suppress(ValueError, TypeError):  # as after a kill: that entry is missing
-                    found.update(json.loads(line))
+                found.update(unseal(line.rstrip()) or {})  # a torn line's entry is missing
         return found
 
     def add(self, entry: str, meta: Any) -> None:
@@ -37,7 +37,7 @@ class Journal:
             self._file.parent.mkdir(exist_ok=True)
         with open(self._file, "ab") as file:
             file.write(line)
-        self.entries.update(json.loads(line))
+        self.entries.update(unseal(line.lstrip()))
 
     def sweep(self, keep: Set[str]) -> None:
         """Keep only these entries. One that a kill loses meanwhile is made again."""
@@ -51,4 +51,4 @@ class Journal:
 
 def _line(entry: str, meta: Any) -> bytes:
     """The line break comes first, so that no line continues a torn one."""
-    return b"\n" + json.dumps({entry: meta}).encode()
+    return b"\n" + seal({entry: meta})
