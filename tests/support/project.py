@@ -80,18 +80,23 @@ class Project:
     def kill(self, rule, target, *arguments):
         """Run the real `snakemake`, and kill all of it as a job of the rule is about to make
         a file whose path matches `target`."""
+        done = self.signal(signal.SIGKILL, rule, target, self.command(*arguments))
+        assert done.returncode == -signal.SIGKILL, done.stderr
+        assert "killed in" in done.stderr
+
+    def signal(self, number, rule, target, command):
+        """Run a command, and send all of it the signal at the moment that `kill` names."""
         paths = filter(None, [str(ROOT / "tests/support/killer"), os.environ.get("PYTHONPATH")])
-        added = {"PYTHONPATH": os.pathsep.join(paths), "KILL": json.dumps([rule, target])}
-        done = subprocess.run(
-            self.command(*arguments),
+        added = {"PYTHONPATH": os.pathsep.join(paths), "KILL": json.dumps([rule, target, number])}
+        return subprocess.run(
+            command,
             cwd=self.folder,
             env=os.environ | added,
             capture_output=True,
             text=True,
             start_new_session=True,
+            timeout=300,
         )
-        assert done.returncode == -signal.SIGKILL, done.stderr
-        assert "killed in" in done.stderr
 
     def build(self, name="data", threads=1, gpus=0):
         """Run the driver and its jobs in this process: the same result without the start-up costs.

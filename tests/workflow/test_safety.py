@@ -22,7 +22,7 @@ from shardwright.storage.result.manifest import version_of
 from shardwright.util.errors import BuildError
 from shardwright.workflow.driver import goals, install
 from support.inputs import write, write_parquet
-from support.project import Project
+from support.project import BIN, Project
 from support.scenario import Scenario, entries
 
 KINDS = all_kinds()
@@ -331,3 +331,14 @@ def test_a_scratch_folder_that_is_still_busy_is_removed_at_the_end(project, monk
     project.build()
     assert busy
     assert not any(map(os.path.exists, busy))
+
+
+def test_sigterm_while_the_result_is_swapped_in_ends_the_build(project):
+    scenario = Scenario(project, all_kinds()["zip_webdataset"])
+    project.save()
+    done = project.signal(
+        signal.SIGTERM, "driver", r"/receipt\.json$", [BIN / "shardwright", "build"]
+    )
+    assert done.returncode == 128 + signal.SIGTERM
+    assert "Stopped. The same command goes on" in done.stderr
+    scenario.assert_as_clean()

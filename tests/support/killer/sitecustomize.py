@@ -1,17 +1,16 @@
 """Kills a whole build from within one of its jobs, just before that job makes a certain file.
 
 Python runs this at start-up if its folder is on PYTHONPATH. The variable KILL holds, as JSON, the
-rule (or `driver`) and a pattern for the file's path.
+rule (or `driver`), a pattern for the file's path, and the signal.
 """
 
 import json
 import os
 import re
-import signal
 import sys
 import traceback
 
-RULE, PATTERN = json.loads(os.environ["KILL"])
+RULE, PATTERN, SIGNAL = json.loads(os.environ["KILL"])
 FUNCTION = "driver.install.install" if RULE == "driver" else f"stages.{RULE}.run"
 
 
@@ -27,7 +26,7 @@ def kill_at(event, arguments):
         calls = [f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}" for frame, _ in stack]
         if f"shardwright.workflow.{FUNCTION}" in calls:
             print("killed in", *calls, file=sys.stderr, flush=True)
-            os.killpg(os.getsid(0), signal.SIGKILL)  # the test gave the build a session of its own
+            os.killpg(os.getsid(0), SIGNAL)  # the test gave the build a session of its own
 
 
 sys.addaudithook(kill_at)

@@ -30,17 +30,23 @@ def run_with_progress(command: Sequence[str]) -> int:
     console = _Console(stderr=True)
     display = ProgressDisplay(console)
     with BuildProcess(command) as process:
-        # Ctrl-C reaches Snakemake by itself, which then needs time to cancel its jobs.
-        signal.signal(signal.SIGINT, lambda *_: display.interrupt())
-        signal.signal(signal.SIGTERM, lambda *_: process.snakemake.terminate())
+
+        def stop(number: int, _: object) -> None:
+            """Snakemake needs time to end its jobs. Ctrl-C reaches it by itself."""
+            display.interrupt(number)
+            if number == signal.SIGTERM:
+                process.snakemake.terminate()
+
+        signal.signal(signal.SIGINT, stop)
+        signal.signal(signal.SIGTERM, stop)
         with display.bars:
             for text in process.messages():
                 display.update(list(process.activities()))
                 if text:
                     console.out(text, end="", highlight=False)
-        if display.interrupted:
+        if display.stopped_by:
             console.out("Stopped. The same command goes on from here.", highlight=False)
-            return 130
+            return 128 + display.stopped_by
         code = process.snakemake.returncode
         if code and not process.causes():
             console.out(process.end_of_log(), highlight=False)
@@ -58,7 +64,8 @@ class ProgressDisplay:
             transient=True,
             disable=not console.is_terminal,
         )
-        self.interrupted = False
+        self.stopped_by = 0
+        """The number of the signal."""
         self._rows: dict[str, TaskID] = {}
         self._began: dict[str, float] = {}
         self._last_line: dict[str, tuple[float, int]] = {}
@@ -66,8 +73,8 @@ class ProgressDisplay:
         self._overall = self.bars.add_task("working", total=None, status="")
         self._start = time.monotonic()
 
-    def interrupt(self) -> None:
-        self.interrupted = True
+    def interrupt(self, signal_number: int) -> None:
+        self.stopped_by = signal_number
         self.bars.update(self._overall, description="stopping")
 
     def update(self, activities: Sequence[Activity]) -> None:

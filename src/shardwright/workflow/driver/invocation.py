@@ -1,8 +1,11 @@
 """What Snakemake was asked to do. Nothing else in the package reads its `workflow` object."""
 
 import functools
+import inspect
 import os
+import signal
 import sys
+import threading
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +27,18 @@ BUILD_VARIABLE = "SHARDWRIGHT_BUILD"
 def _new_build_id() -> str:
     """Make one id for the process, which may use the workflow as several modules."""
     return uuid.uuid4().hex[:8]
+
+
+def handle_sigterm_aside() -> None:
+    """Move Snakemake's handler, once it has one, to a thread.
+
+    It waits for the scheduler's lock, which the main thread holds while it calls input functions.
+    """
+    handler = signal.getsignal(signal.SIGTERM)
+    if inspect.ismethod(handler) and threading.current_thread() is threading.main_thread():
+        signal.signal(
+            signal.SIGTERM, lambda *given: threading.Thread(None, handler, args=given).start()
+        )
 
 
 class Invocation:
