@@ -3,7 +3,8 @@
 Listing a folder needs this too, so it uses the standard library only.
 """
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 from unicodedata import normalize
@@ -31,6 +32,8 @@ class Pairing:
     """Each sample's name without its extension."""
     extensions: set[str]
     """Those that samples have."""
+    repeated: int
+    """How many sidecars no sample takes, since an archive holds their names more than once."""
 
 
 def pair(names: Sequence[str], roles: Roles) -> Pairing:
@@ -40,6 +43,7 @@ def pair(names: Sequence[str], roles: Roles) -> Pairing:
     """
     samples, others, stems, extensions = [], [], [], set()
     candidates: dict[str, dict[str, int]] = {extension: {} for extension in roles.sidecars}
+    copies: dict[int, list[int]] = {}  # of each sidecar whose name recurs, by its first
     for number, name in enumerate(names):
         if is_junk(name):
             continue
@@ -49,7 +53,10 @@ def pair(names: Sequence[str], roles: Roles) -> Pairing:
             stems.append(stem)
             extensions.add(extension)
         elif extension in candidates:
-            if candidates[extension].setdefault(normalize("NFC", stem), number) != number:
+            first = candidates[extension].setdefault(normalize("NFC", stem), number)
+            if first != number and names[first] == name:
+                copies.setdefault(first, [first]).append(number)
+            elif first != number:
                 others.append(number)
         elif extension not in roles.ignored:
             others.append(number)
@@ -60,7 +67,30 @@ def pair(names: Sequence[str], roles: Roles) -> Pairing:
             whole_names = (normalize("NFC", names[sample]) for sample in samples)
             found = [by_stem.get(n, by_stem.get(n.rpartition(".")[0])) for n in whole_names]
             unused = set(by_stem.values()).difference(found)
-            others += unused
+            others += (copy for first in unused for copy in copies.get(first, [first]))
             if len(unused) < len(by_stem):
                 sidecars[extension] = found
-    return Pairing(samples, sidecars, sorted(others), stems, extensions)
+    spare = {copy for own in copies.values() for copy in own}.difference(others)
+    for found in sidecars.values() if copies else ():
+        found[:] = list(_own_copies([names[sample] for sample in samples], found, copies))
+        spare.difference_update(found)
+    return Pairing(samples, sidecars, sorted(others), stems, extensions, len(spare))
+
+
+def _own_copies(
+    samples: list[str], firsts: list[int | None], copies: dict[int, list[int]]
+) -> Iterator[int | None]:
+    """Choose for each sample among the sidecars of one name.
+
+    As many of each pair up in order. A lone sample takes the last, which unpacking would leave.
+    Otherwise nothing tells whose each is.
+    """
+    total, seen = Counter(samples), Counter[str]()
+    for name, first in zip(samples, firsts, strict=True):
+        if first is None or first not in copies:
+            yield first
+        elif total[name] == len(copies[first]):
+            yield copies[first][seen[name]]
+        else:
+            yield copies[first][-1] if total[name] == 1 else None
+        seen[name] += 1

@@ -348,6 +348,24 @@ def test_no_damaged_byte_is_misread(tmp_path, monkeypatch, method, zip64_limit):
         write(tmp_path / "a.zip", whole[:at] + bytes([whole[at] ^ 0x41]) + whole[at + 1 :])
         try:
             assert read_all(tmp_path / "a.zip") == [content, content[4:]]
+            with open(tmp_path / "a.zip", "rb") as file:
+                assert ZipArchive(file).names == ["a", "b"]
         except (BadFile, BadMember):
             refused += 1
     assert refused > 30
+
+
+def test_a_name_may_be_spelt_otherwise_in_its_own_header(tmp_path):
+    whole = write_zip(tmp_path / "a.zip", {"d/é.jpg": b"one"}).read_bytes()
+    other = whole.replace("d/é".encode(), b"d\\\x82\x82", 1)
+    assert other != whole
+    assert read_all(write(tmp_path / "a.zip", other)) == [b"one"]
+
+
+def test_a_zip_is_not_taken_for_one_within_or_after_it(tmp_path):
+    inner = write_zip(tmp_path / "a.docx", {"a.xml": b"text"}).read_bytes()
+    outer = write_zip(tmp_path / "a.zip", PHOTOS | {"a.docx": inner}).read_bytes()
+    assert read_all(tmp_path / "a.zip")[-1] == inner
+    for content in outer[:-30], outer + inner:
+        with pytest.raises(BadFile, match="cut short, or several zips were joined"):
+            read_all(write(tmp_path / "a.zip", content))

@@ -41,6 +41,7 @@ from shardwright.util.pairing import Pairing, pair
 BATCH = Bounds(MOST_ROWS, 30 << 20)
 """More bytes than for other sources, as whole files need no parsing. From 32 MiB, glibc would take
 fresh memory for each batch."""
+REPEATED = "{n} <file was|files were> passed over: the archive repeats <its name|their names>."
 S = TypeVar("S", bound=SampleFileSettings)
 Files = dict[str, Found]
 """For `media`, `text`, `caption` or `json`: the member of each sample."""
@@ -199,6 +200,7 @@ class SampleFileSource(Source[S, InputSummary]):
             paired = self._pair(item, members)
             ledger.warnings += members.warnings
             warn_of_others((members.names[other] for other in paired.others), self.settings, ledger)
+            ledger.warn(REPEATED, paired.repeated)
             names = [members.names[sample] for sample in paired.samples]
             keys, values = self._keys(item, names, paired), self._path_values(item, names)
             if "label" in schema.names and not self._labels.from_path:

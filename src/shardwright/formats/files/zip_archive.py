@@ -20,14 +20,13 @@ from shardwright.core.byte_ranges import LARGEST_DEFLATED, ByteRange, inflate
 from shardwright.core.open_files import bytes_at, read_at
 from shardwright.core.sink import Bytes
 from shardwright.formats.files.members import BadMember, Members, NameDecoder
-from shardwright.formats.files.zip_directory import extra_fields, read_directory
+from shardwright.formats.files.zip_directory import LOCAL_MAGIC, WRAP, extra_fields, read_directory
 from shardwright.util.errors import BadFile
 
-LOCAL_HEADER, LOCAL_MAGIC = struct.Struct("<4s22xHH"), b"PK\3\4"
+LOCAL_HEADER = struct.Struct("<4s22xHH")
 ENCRYPTED, UTF8_NAME = 0x1, 0x800
 UNICODE_PATH = 0x7075
 METHODS = (ZIP_STORED, ZIP_DEFLATED, ZIP_BZIP2, ZIP_LZMA)
-WRAP = 1 << 32
 CHUNK = 1 << 20
 LZMA_MEMORY = 1 << 28
 
@@ -35,6 +34,7 @@ LZMA_MEMORY = 1 << 28
 class ZipArchive(Members):
     def __init__(self, file: BinaryIO, encoding: str | None = None) -> None:
         names, extras, self._entries = read_directory(file)
+        self._raw_names = names
         self._file, self._size = file, file.seek(0, os.SEEK_END)
         if names and self._entries["offset"].min() >= WRAP:
             self._unwrap_offsets()
@@ -84,11 +84,7 @@ class ZipArchive(Members):
             raise BadMember("unreadable member: it is encrypted, or packed in an unknown way")
         if not 0 <= offset <= self._size - LOCAL_HEADER.size - packed_size:
             raise BadMember("damaged member: it lies outside the archive")
-        header = bytes_at(self._descriptor, offset, LOCAL_HEADER.size)
-        magic, name_length, extra_length = LOCAL_HEADER.unpack(header)
-        if magic != LOCAL_MAGIC:
-            raise BadMember(f"damaged member: no header at byte {offset}")
-        start = offset + LOCAL_HEADER.size + name_length + extra_length
+        start = self._after_header(offset, self._raw_names[member])
         byte_range: ByteRange | None
         if method == ZIP_STORED:
             length, byte_range = read_at(self._descriptor, start, target), (start, size, crc, 0)
@@ -105,6 +101,19 @@ class ZipArchive(Members):
         if crc32(target) != crc:
             raise BadMember("bad CRC: the member's bytes differ from those that were zipped")
         return byte_range
+
+    def _after_header(self, offset: int, name: bytes) -> int:
+        """Check a member's own header, and return where its data starts. No CRC covers a name."""
+        header = bytes_at(self._descriptor, offset, LOCAL_HEADER.size + len(name))
+        magic, name_length, extra_length = LOCAL_HEADER.unpack_from(header)
+        if magic != LOCAL_MAGIC:
+            raise BadMember(f"damaged member: no header at byte {offset}")
+        start = offset + LOCAL_HEADER.size
+        if name_length != len(name) or not header.endswith(name):
+            own = bytes_at(self._descriptor, start, name_length)
+            if _plain_part(own) != _plain_part(name):
+                raise BadMember(f"damaged member: its own header names it {own[:80]!r}")
+        return int(start + name_length + extra_length)
 
     def _inflate(self, start: int, packed_size: int, size: int) -> Bytes:
         """Inflate a member in one piece, as a merge can. Empty if it is large or damaged."""
@@ -153,6 +162,11 @@ def _name(raw: bytes, extra: bytes, flags: int, decode: NameDecoder) -> str:
     in_utf8 = raw if raw.isascii() or flags & UTF8_NAME else _unicode_path(extra, raw)
     name = decode(raw) if in_utf8 is None else in_utf8.decode(errors="backslashreplace")
     return name.replace("\\", "/").removeprefix("./")
+
+
+def _plain_part(name: bytes) -> str:
+    """What a name's two copies share. Some tools write them with other code pages or slashes."""
+    return name.decode("ascii", "ignore").replace("\\", "/")
 
 
 def _unicode_path(extra: bytes, raw_name: bytes) -> bytes | None:

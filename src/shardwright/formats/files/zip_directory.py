@@ -32,6 +32,10 @@ AS_STORED = np.dtype(
 ENTRY = np.dtype([(name, np.int64) for name in FIELDS])
 EXTRA_FIELD, ZIP64 = struct.Struct("<HH"), 1
 SEE_ZIP64, UNCOUNTED = 0xFFFFFFFF, 0xFFFF
+LOCAL_MAGIC = b"PK\3\4"
+"""It starts a member's own header."""
+WRAP = 1 << 32
+"""The macOS Finder lets offsets start again at 0 here."""
 
 
 class Directory(NamedTuple):
@@ -46,13 +50,24 @@ def read_directory(file: BinaryIO) -> Directory:
         stop, count, size, stated_start = _find(file)
         file.seek(stop - size)
         directory = _parse(file.read(size))
-        directory.entries["offset"] += stop - size - stated_start  # a program may precede it
+        before = stop - size - stated_start  # a program may precede it
+        directory.entries["offset"] += before
     except (ValueError, OverflowError, struct.error) as error:
         raise BadFile(f"not a zip archive, or one that is cut short ({error})") from None
+    if before > 0 and before % WRAP and _starts_as_zip(file):
+        raise BadFile(
+            f"its directory is that of another zip, which starts at byte {before:,}. So it is cut "
+            "short, or several zips were joined"
+        )
     listed = len(directory.names)
     if listed < count:  # it may list more, as some programs let the count overflow
         raise BadFile(f"its directory lists {listed:,} of {count:,} members, so it is damaged")
     return directory
+
+
+def _starts_as_zip(file: BinaryIO) -> bool:
+    file.seek(0)
+    return file.read(len(LOCAL_MAGIC)) == LOCAL_MAGIC
 
 
 def _find(file: BinaryIO) -> tuple[int, int, int, int]:
