@@ -15,7 +15,7 @@ from shardwright.storage.result.summary import summarise
 from shardwright.util.errors import BuildError
 from shardwright.util.locations import say, stop
 from shardwright.workflow.driver.goals import Goals, InputFunction
-from shardwright.workflow.driver.invocation import BUILD_VARIABLE, Invocation
+from shardwright.workflow.driver.invocation import BUILD_VARIABLE, Invocation, handle_sigterm_aside
 from shardwright.workflow.driver.jobs import Jobs
 from shardwright.workflow.driver.paths import Paths
 
@@ -45,6 +45,7 @@ class Driver:
         self.goals = Goals(raw, self.config, invocation, self.paths, checkpoints)
         self.jobs = Jobs(self.config, invocation, self.paths, self.goals, checkpoints)
         if invocation.leads:
+            handle_sigterm_aside()
             for registry in REGISTRIES:
                 for clash in registry.clashes():
                     say(f"warning: {clash}")

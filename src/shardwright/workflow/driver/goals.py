@@ -24,7 +24,7 @@ from shardwright.util.locations import say, stop
 from shardwright.workflow import fork_server
 from shardwright.workflow.driver import lock
 from shardwright.workflow.driver.install import install
-from shardwright.workflow.driver.invocation import Invocation, handle_sigterm_aside
+from shardwright.workflow.driver.invocation import Invocation
 from shardwright.workflow.driver.paths import MARKERS, Paths, local
 from shardwright.workflow.driver.target import Target
 
@@ -89,7 +89,6 @@ class Goals:
 
     def _finish(self, name: str, lineage: list[str]) -> list[str]:
         """Ask for the dataset and its published version. Returns the jobs that must fail."""
-        handle_sigterm_aside()
         self._wanted.update(lineage)
         failing = self._complete(name)
         if failing and self._lacks_plugin:  # a failed job ends the build, so that one comes last

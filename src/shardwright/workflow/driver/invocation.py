@@ -1,17 +1,16 @@
 """What Snakemake was asked to do. Nothing else in the package reads its `workflow` object."""
 
 import functools
-import inspect
 import os
-import signal
 import sys
-import threading
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from snakemake.exceptions import WorkflowError
+from snakemake.scheduling.job_scheduler import JobScheduler
 from snakemake.settings.types import DeploymentMethod
 
 from shardwright.config.files import embedded_config, merged_config
@@ -29,16 +28,14 @@ def _new_build_id() -> str:
     return uuid.uuid4().hex[:8]
 
 
+@functools.cache
 def handle_sigterm_aside() -> None:
-    """Move Snakemake's handler, once it has one, to a thread.
+    """Have Snakemake's handler run in a thread.
 
-    It waits for the scheduler's lock, which the main thread holds while it calls input functions.
+    It waits for the scheduler's lock, which the main thread may hold, and so would wait for ever.
     """
-    handler = signal.getsignal(signal.SIGTERM)
-    if inspect.ismethod(handler) and threading.current_thread() is threading.main_thread():
-        signal.signal(
-            signal.SIGTERM, lambda *given: threading.Thread(None, handler, args=given).start()
-        )
+    handler = JobScheduler.exit_gracefully
+    JobScheduler.exit_gracefully = lambda *given: Thread(target=handler, args=given).start()
 
 
 class Invocation:
