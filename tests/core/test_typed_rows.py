@@ -54,6 +54,17 @@ def test_broken_json_in_a_table_is_a_bad_row(project, listed):
     assert any("3 bad rows were skipped" in line for line in project.manifest()["warnings"])
 
 
+def test_broken_json_in_string_views(project):
+    cells = pa.array(TEXTS, pa.string_view())
+    table = {"n": range(6), "m": pa.ExtensionArray.from_storage(pa.json_(cells.type), cells)}
+    write_parquet(project / "raw/a.parquet", table)
+    write_parquet(project / "table.parquet", {"n": table["n"], "more": table["m"]})
+    side = {"files": "table.parquet", "key": "n", "on_bad_row": "skip"}
+    source = {"format": "parquet", "files": "raw/*", "table": side}
+    project.configure(source=source, output={"format": "lance"}, max_rejected=1).build()
+    assert [(row["m"], row["more"]) for row in project.rows()] == [(TEXTS[n],) * 2 for n in GOOD]
+
+
 def test_rows_added_to_a_lance_result_must_be_tensors_too(project):
     cells = [[[1, 2], [3, 4]], [[1], [2, 3, 4]], [[1, None]], [None], [[5], [6]]]
     kind = pa.list_(pa.list_(pa.int8()))

@@ -86,4 +86,5 @@ class _JoinedStreams(io.RawIOBase):
         return packed
 
     def _bad(self, fault: str) -> BadFile:
-        return BadFile(f"its {self._codec} stream is {fault} byte {self._file.tell()}")
+        place = f"{fault} byte {self._file.tell()}"
+        return BadFile(f"its {self._codec} stream is {place}, or other bytes follow its end")

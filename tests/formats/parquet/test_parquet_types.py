@@ -84,6 +84,17 @@ def test_decimals_take_in_integers(project):
     assert stored(project) == ["1.5", f"{10**17}.0"]
 
 
+@pytest.mark.parametrize("integer", [35 * 10**17, -(10**18)])
+def test_an_integer_that_is_too_long_for_the_decimals_is_refused(project, integer):
+    with pytest.raises(BuildError, match=r"1\.parquet.*too many digits"):
+        build(project, pa.array([Decimal("1.5")], pa.decimal128(38, 20)), [integer])
+
+
+def test_a_decimal_is_cast_to_the_nearest_float(project):
+    build(project, [Decimal("19.99")], steps=[{"cast": {"x": "float64"}}])
+    assert stored(project) == [19.99]
+
+
 def test_decimals_become_floats_only_with_all_their_digits(project):
     decimals = pa.array([Decimal("1234567.89"), Decimal("0.1"), None], pa.decimal128(38, 18))
     with pytest.raises(BuildError, match=r"0\.parquet.*float32.*rounded"):

@@ -26,6 +26,8 @@ def exact_cast(values: pa.Array, target: pa.DataType) -> pa.Array:
 
 
 def _to_float(values: pa.Array, target: pa.DataType) -> pa.Array:
+    if pa.types.is_decimal(values.type):  # Arrow's own cast makes 19.990000000000002 of 19.99
+        values = values.cast(pa.string())
     wide = values.cast(pa.float64(), safe=False)
     result = wide.cast(target)
     if values.type == pa.string():

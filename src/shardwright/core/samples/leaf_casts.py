@@ -22,8 +22,8 @@ def cast_leaf(column: pa.Array, target: pa.DataType) -> pa.Array:
         return column.cast(pa.int64()).cast(target)
     if types.is_timestamp(kind) and kind.tz not in (None, "UTC") and target == pa.string():
         return _zoned_text(column)
-    if types.is_integer(kind) and types.is_decimal(target):  # by its values, and not by its type
-        return column.cast(ANY_INTEGER).cast(target)
+    if types.is_integer(kind) and types.is_decimal(target):
+        return _whole_decimals(column, target)
     if types.is_decimal(kind) and types.is_floating(target):
         return _same_digits(column, target)
     return column.cast(target)
@@ -37,6 +37,14 @@ def _zoned_text(times: pa.Array) -> pa.Array:
     if not odd.any():
         return text
     return pc.if_else(odd, times.view(pa.timestamp(times.type.unit, "UTC")).cast(pa.string()), text)
+
+
+def _whole_decimals(integers: pa.Array, target: pa.DataType) -> pa.Array:
+    """Cast integers that fit. Arrow asks whether their type does, and between decimals it wraps."""
+    largest = max(abs(end or 0) for end in pc.min_max(integers).as_py().values())
+    if largest >= 10 ** (target.precision - target.scale):
+        raise pa.ArrowInvalid(f"{largest} has too many digits")
+    return integers.cast(ANY_INTEGER).cast(target)
 
 
 def _same_digits(decimals: pa.Array, target: pa.DataType) -> pa.Array:

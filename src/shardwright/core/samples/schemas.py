@@ -3,12 +3,14 @@
 import json
 import reprlib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from pydantic_core import from_json
 
 from shardwright.core.samples.columns import (
     KEY,
@@ -252,11 +254,7 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> list[pa.Array]:
     for field in schema:
         column = own.get(field.name, pa.nulls(len(batch)))
         if is_json_list(column.type):
-            rows = (
-                None if row is None else [json.loads(text or "null") for text in row]
-                for row in column.to_pylist()
-            )
-            column = json_text(rows)
+            column = json_text(map(_json_items, column.to_pylist()))
         elif pa.types.is_nested(column.type) and Notes.of(field).free_json:
             column = json_text(recast(column, plain_type(column.type)).to_pylist())
         try:
@@ -267,3 +265,10 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> list[pa.Array]:
                 f"files need ({error})"
             ) from None
     return arrays
+
+
+def _json_items(texts: list[str | None] | None) -> list[Any] | None:
+    """Parse a list of JSON values. A broken one gives None, and `typed_rows` rejects its row."""
+    with suppress(ValueError):
+        return None if texts is None else [from_json(text or "null") for text in texts]
+    return None

@@ -1,16 +1,22 @@
 """Makes samples of the rows of a typed file, and rejects those that belie their columns."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from pydantic_core import from_json
 
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples.arrays import misshapen
-from shardwright.core.samples.columns import as_mask, holds_images, is_list, list_sizes
+from shardwright.core.samples.columns import (
+    as_mask,
+    holds_images,
+    is_list,
+    list_sizes,
+    replace_column,
+)
 from shardwright.core.samples.nested import is_file, leaves, noted, reach, recast
 from shardwright.core.samples.notes import Notes
 from shardwright.core.samples.schemas import conform, is_json_list, numbered_batch, with_own_keys
@@ -25,19 +31,17 @@ def typed_rows(
     key_column: str | None = None,
 ) -> pa.RecordBatch:
     """Fit a batch, which begins at the row `start` of its input, to the dataset's `schema`."""
-    reasons = broken_cells(batch, schema)
-    numbers = np.arange(len(batch))
-    if reasons:
-        batch = _without_json(batch, schema, np.isin(numbers, list(reasons)))
     arrays = conform(batch, with_own_keys(schema, key_column))
-    rows = numbered_batch(schema, arrays, input_name, start + numbers)
-    reasons = _linked_images(batch, schema) | reasons
+    rows = numbered_batch(schema, arrays, input_name, np.arange(start, start + len(batch)))
+    if broken := broken_cells(batch, schema):
+        rows = _without_json(rows, broken)
+    reasons = _linked_images(batch, schema) | broken
     ledger.read += len(reasons)  # the pipeline counts only the rows that it is given
     return ledger.drop_rows(rows, reasons, "rejected")
 
 
 def broken_cells(batch: pa.RecordBatch, schema: pa.Schema) -> dict[int, str]:
-    """Return the reason for each row whose JSON or tensor is none. Arrow's writers take any."""
+    """Return the reason for each row whose JSON or tensor is broken. Arrow checks neither."""
     return _broken_tensors(batch, schema) | _broken_json(batch, schema)
 
 
@@ -71,13 +75,12 @@ def _json_texts(batch: pa.RecordBatch, schema: pa.Schema) -> list[str]:
     return [f.name for f in own if is_json_list(f.type) or not pa.types.is_nested(f.type)]
 
 
-def _without_json(
-    batch: pa.RecordBatch, schema: pa.Schema, mask: NDArray[np.bool_]
-) -> pa.RecordBatch:
-    """Make the JSON of some rows null, so that nothing tries to parse it."""
-    others = pa.array(np.arange(len(batch)), mask=mask)
-    for name in _json_texts(batch, schema):
-        batch = batch.set_column(batch.schema.names.index(name), name, batch[name].take(others))
+def _without_json(batch: pa.RecordBatch, rows: Collection[int]) -> pa.RecordBatch:
+    """Make the JSON of some rows null, so that the report does not try to parse it."""
+    others = pa.array([None if row in rows else row for row in range(len(batch))], pa.int64())
+    for field in batch.schema:
+        if Notes.of(field).free_json:
+            batch = replace_column(batch, field, batch[field.name].take(others))
     return batch
 
 

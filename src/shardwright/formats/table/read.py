@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import pyarrow as pa
@@ -140,7 +141,8 @@ class TableReader:
         if not (bad := broken_cells(batch, schema)):
             return batch
         self._skip(file, {start + n: f"{bad[n]} in row {start + n + 1:,}" for n in sorted(bad)})
-        return batch.filter([row not in bad for row in range(len(batch))])
+        gaps = pairwise([-1, *sorted(bad), len(batch)])  # Arrow cannot filter its string views
+        return pa.concat_batches([batch[last + 1 : row] for last, row in gaps])
 
     def _jsonl(self, files: list[Input], settings: Table | None = None) -> Iterator[Loaded]:
         opened = [JsonlFile(f.path, f.name, settings or self.settings, self.key) for f in files]
