@@ -89,7 +89,7 @@ BAD_TARS = {
     "a header is damaged, in or after 'a.txt'": flipped(tar_bytes({"a.txt": "", "b.txt": ""}), 512),
     "compressed data is cut short": gzip.compress(tar_bytes(SHARD))[:-5],
     "compressed data is cut short or damaged": flipped(gzip.compress(tar_bytes(SHARD)), -6),
-    "data is cut short or damaged": lzma.compress(tar_bytes(SHARD))[:-20],
+    "xz stream is cut short at byte": lzma.compress(tar_bytes(SHARD))[:-20],
     "not a tar archive: it starts b'<body>": b"<body>" * 200,
     "it is empty": b"",
     "no WebDataset shard": tar_bytes({f"shot.{number}.png": b"" for number in range(300)}),
