@@ -10,7 +10,6 @@ from threading import Thread
 from typing import Any
 
 from snakemake.exceptions import WorkflowError
-from snakemake.scheduling.job_scheduler import JobScheduler
 from snakemake.settings.types import DeploymentMethod
 
 from shardwright.config.files import embedded_config, merged_config
@@ -34,6 +33,8 @@ def handle_sigterm_aside() -> None:
 
     It waits for the scheduler's lock, which the main thread may hold, and so would wait for ever.
     """
+    from snakemake.scheduling.job_scheduler import JobScheduler  # it loads every executor
+
     handler = JobScheduler.exit_gracefully
     JobScheduler.exit_gracefully = lambda *given: Thread(target=handler, args=given).start()
 
