@@ -71,9 +71,10 @@ def pair(names: Sequence[str], roles: Roles) -> Pairing:
             if len(unused) < len(by_stem):
                 sidecars[extension] = found
     spare = {copy for own in copies.values() for copy in own}.difference(others)
-    for found in sidecars.values() if copies else ():
-        found[:] = list(_own_copies([names[sample] for sample in samples], found, copies))
-        spare.difference_update(found)
+    if copies:
+        named = [names[sample] for sample in samples]
+        sidecars = {kind: [*_own_copies(named, found, copies)] for kind, found in sidecars.items()}
+        spare.difference_update(*sidecars.values())
     return Pairing(samples, sidecars, sorted(others), stems, extensions, len(spare))
 
 

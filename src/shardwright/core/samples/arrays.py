@@ -8,6 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from shardwright.core.samples.columns import as_mask
+from shardwright.core.samples.nested import items_of
+
 
 def to_numpy(column: pa.Array, shape: Sequence[int], writable: bool = False) -> list[Any]:
     """Return one array a row. Nulls are None. Unless `writable`, they share the column's memory."""
@@ -33,18 +36,17 @@ def _varying(cell: pa.Array, shape: Sequence[int], writable: bool) -> NDArray[An
 
 def misshapen(name: str, column: pa.Array, sizes: Sequence[int]) -> dict[int, str]:
     """Return the reason for each row whose nested lists are no array. A size of -1 is any."""
-    rows, cells = np.flatnonzero(column.is_valid().to_pylist()), column.drop_null()
+    rows, cells = np.flatnonzero(as_mask(column.is_valid())), column.drop_null()
     faults: list[tuple[NDArray[np.int64], str]] = []
     for size in sizes:
-        lengths = cells.value_lengths().fill_null(0).to_numpy()
+        lengths, cells = items_of(cells)
         uneven = (rows[1:] == rows[:-1]) & (lengths[1:] != lengths[:-1])
         faults.append((rows[1:][uneven], "its lists differ in length"))
         if size != -1:
             faults.append((rows[lengths != size], f"a list does not have {size} items"))
-        cells = cells.flatten()
         if cells.null_count or pa.types.is_nested(cells.type):
             rows = rows.repeat(lengths)
-            faults.append((rows[cells.is_null().to_numpy(zero_copy_only=False)], "it holds a null"))
+            faults.append((rows[as_mask(cells.is_null())], "it holds a null"))
     return {
         row: f"'{name}' is not an array: {fault}"
         for found, fault in reversed(faults)  # so that a row keeps its first
