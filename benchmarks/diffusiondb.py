@@ -20,15 +20,19 @@ DISTINCT = 60
 EXAMPLE = yaml.safe_load((ROOT / "config/examples/diffusiondb.yaml").read_text())
 
 
-def make_inputs(scale: float) -> float:
+def save_model() -> None:
     import transformers
-
-    from shardwright.cli.demo.diffusiondb import write_parts
-    from shardwright.cli.demo.photos import crops, encoded
 
     transformers.set_seed(0)
     transformers.CLIPModel(transformers.CLIPConfig()).save_pretrained(MODEL)
     transformers.CLIPImageProcessorPil().save_pretrained(MODEL)
+
+
+def make_inputs(scale: float) -> float:
+    from shardwright.cli.demo.diffusiondb import write_parts
+    from shardwright.cli.demo.photos import crops, encoded
+
+    save_model()
     photos = [(text, encoded(photo, "PNG")) for text, photo in crops(DISTINCT // 10, SIDE)]
     images = [photos[number % len(photos)] for number in range(round(2048 * scale))]
     write_parts(Path("raw/diffusiondb"), images, PER_ZIP, SIDE)
