@@ -157,3 +157,25 @@ def test_no_repeat_of_a_key_takes_a_removed_samples_place(tmp_path):
     samples = [{"__key__": key, "user": user} for key, user in zip("aab", [1, 2, 2], strict=True)]
     listed = {"file": str(write(tmp_path / "out.txt", "1\n")), "column": "user"}
     assert list(plan({"a": samples}, remove=listed).sides) == [2]
+
+
+@pytest.mark.parametrize(
+    "dedup", [{"column": "vector", "near": 0.95}, {"column": "text", "minhash": 0.75}]
+)
+@pytest.mark.parametrize("order", ["abc", "bac"])
+def test_a_removed_sample_that_fails_where_still_takes_its_near_copy(project, dedup, order):
+    words = [f"w{n}" for n in range(200)]
+    texts = {"a": " ".join(words), "b": " ".join([*words, *"abcdefgh"]), "c": "other"}
+    vectors = {"a": [1, 0.0], "b": [1, 0.1], "c": [0, 1.0]}
+    columns = {"text": [texts[key] for key in order], "vector": [vectors[key] for key in order]}
+    write_parquet(project / "a.parquet", {"id": list(order), **columns})
+    write(project / "out.txt", "a")
+    project.configure(
+        source={"format": "parquet", "files": "a.parquet", "key_column": "id"},
+        remove="out.txt",
+        where="id != 'a'",
+        dedup=dedup,
+        output={"format": "parquet"},
+    ).build()
+    assert [row["id"] for row in project.rows()] == ["c"]
+    assert sorted(row["key"] for row in project.dropped()) == ["a", "b"]

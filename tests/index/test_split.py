@@ -98,3 +98,10 @@ def test_a_mix_divides_groups_anew_and_keeps_copies_together(project):
         )
         assert 0.15 < len(validation) / len(train | validation) < 0.35
         assert not train & validation
+
+
+def test_small_strata_do_not_all_round_the_same_way():
+    rows = [{"label": n // 5} for n in range(2000)]
+    split = {"shares": {"validation": 0.1, "test": 0.1}, "stratify": "label"}
+    sizes = Counter(planned(rows, split=split))
+    assert 170 < sizes["validation"] < 230 and sizes["validation"] + sizes["test"] == 400

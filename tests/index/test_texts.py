@@ -44,7 +44,7 @@ def greedy(texts, order, threshold):
     """Compare each text with every kept one that shares a band, and return the duplicates."""
     signed, width = signatures(pa.array(texts)), minhash.band_width(threshold)
     count, kept, twins = minhash.BANDED // width, [], {}
-    for number in (number for number in order if texts[number] is not None):
+    for number in (number for number in order if texts[number]):
         same = signed[kept] == signed[number]
         bands = same[:, : count * width].reshape(len(kept), count, width)
         equal = same.sum(axis=1) * bands.all(axis=2).any(axis=1)

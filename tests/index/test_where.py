@@ -231,3 +231,23 @@ def test_fields_in_json_text_are_scores_and_name_files_and_a_misspelt_one_is_war
     ).build()
     assert project.rows() == [{"json": cell, "note": "note"} for cell in cells[1::2]]
     assert project.manifest()["warnings"] == ["dedup.column: no sample has a value for 'json.ulr'."]
+
+
+@pytest.mark.parametrize("sign", ["=", "!=", "<", ">="])
+def test_json_numbers_compare_exactly_with_long_ids(sign):
+    big = 1_234_567_890_123_456_789
+    pairs = [
+        (big + 1, big),
+        (big, big),
+        (-big - 1, -big),
+        (2.5, 2),
+        (2.5, 3),
+        (1e-30, 0),
+        (1e300, big),
+    ]
+    texts = [json.dumps({"parent": parent, "id": own}) for parent, own in pairs]
+    batch = pa.record_batch({"json": texts, "id": [own for _, own in pairs]})
+    test = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, ">=": operator.ge}[sign]
+    for other in ("id", "json.id"):
+        holds = Condition(f"json.parent {sign} {other}").holds(batch)
+        assert holds.tolist() == [test(*pair) for pair in pairs]

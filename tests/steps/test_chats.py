@@ -256,3 +256,15 @@ def test_what_tables_and_older_formats_do_to_a_chat_is_not_learnt(project):
     assert tokenizer.decode(project.rows()[0]["input_ids"]) == (
         f"<|im_start|>user\nQ{END}<|im_start|>assistant\n{CALL}{END}"
     )
+
+
+@pytest.mark.parametrize("replies", [["2", "2.5", "0.00001"], ["true", "false"]])
+def test_replies_that_have_lost_their_spelling_are_refused(project, replies):
+    write(project / "a.csv", "prompt,completion\n" + "".join(f"Why?,{one}\n" for one in replies))
+    source = {"format": "csv", "files": "a.csv"}
+    configured(project, [], "prompt").configure(source=source)
+    with pytest.raises(BuildError, match=r"source.text_columns: \[completion\]"):
+        project.build()
+    project.configure(source=source | {"text_columns": ["completion"]}).build()
+    learnt = ([label for label in row["labels"] if label >= 0] for row in project.rows())
+    assert [auto(project).decode(ids).partition("<")[0] for ids in learnt] == replies

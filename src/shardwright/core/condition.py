@@ -14,6 +14,7 @@ from shardwright.config.expression import ARITHMETIC, Node, Reference, reference
 from shardwright.core.database import for_duckdb
 from shardwright.core.samples import fields
 from shardwright.core.samples.columns import as_mask, class_names, is_number, user_fields
+from shardwright.core.samples.equality import canonical_json
 from shardwright.util.errors import BuildError, suggest
 from shardwright.util.sql import cause_of, connect, pointer
 
@@ -24,8 +25,16 @@ OPENING = "CREATE OR REPLACE TABLE answer AS SELECT ("
 ORDERINGS = ("COMPARE_LESSTHAN", "COMPARE_GREATERTHAN", "COMPARE_BETWEEN")
 LOGIC = (None, "OPERATOR_NOT", "CONJUNCTION_AND", "CONJUNCTION_OR")
 AS_NUMBER = "nullif(TRY_CAST({0} AS DOUBLE), 'nan'::DOUBLE)"
-AS_NUMBER_OR_TEXT = f"if({{0}} != 'NaN', ({AS_NUMBER}, if({AS_NUMBER} IS NULL, {{0}}, '')), NULL)"
-"""A pair that orders numbers as numbers, and others, such as dates, as text."""
+AS_NUMBER_OR_TEXT = f"""if({{0}} != 'NaN', (
+    {AS_NUMBER}, coalesce(TRY_CAST({{0}} AS HUGEINT), 0), if({AS_NUMBER} IS NULL, {{0}}, '')
+), NULL)"""
+"""A row that orders numbers as numbers, long ids too, and others, such as dates, as text."""
+AS_INTEGER_OR_HALF = f"""TRY_CAST(CASE
+    WHEN abs({AS_NUMBER}) > 1e20 THEN (sign({AS_NUMBER}) * 1e20)::VARCHAR
+    WHEN {AS_NUMBER} = floor({AS_NUMBER}) THEN {{0}}
+    ELSE (floor({AS_NUMBER}) + 0.5)::VARCHAR
+END AS DECIMAL(38, 1))"""
+"""Compares with a 64-bit integer as the number itself does. A double has too few digits."""
 
 
 class Evaluator:
@@ -84,7 +93,7 @@ class Condition:
 
     def _find(self, batch: pa.RecordBatch, reference: Reference) -> fields.NestedValues:
         try:
-            return fields.find(batch, reference.name)
+            return fields.find(batch, reference.name, parse=canonical_json)
         except BuildError as error:
             names = ", ".join(field.name for field in user_fields(batch.schema)[:100])
             raise BuildError(
@@ -156,6 +165,10 @@ def _reading(reference: Reference, found: Mapping[str, fields.NestedValues]) -> 
     all_json = all(name in found and from_json(name) for name in names)
     if all_json and reference.parent["type"].startswith(ORDERINGS):
         return AS_NUMBER_OR_TEXT
+    others = {*names} - {reference.name}
+    integers = {name for name in found if found[name].field.type in (pa.int64(), pa.uint64())}
+    if others and others <= integers and reference.parent["type"].startswith("COMPARE_"):
+        return AS_INTEGER_OR_HALF
     numeric = (
         reference.in_arithmetic
         or _literals(reference.peers, "INTEGER", "NUMERIC")

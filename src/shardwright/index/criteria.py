@@ -12,6 +12,7 @@ from shardwright.config.dataset import Dataset
 from shardwright.config.output import SIMILARITY
 from shardwright.core.samples import fields
 from shardwright.core.samples.columns import describe, empty_batch, is_list, is_number
+from shardwright.core.samples.equality import blanks_as_nulls, canonical_json, comparable, composed
 from shardwright.core.samples.hashing import as_array, hash_rows
 from shardwright.core.samples.notes import Notes
 from shardwright.core.samples.signatures import signature_column
@@ -47,10 +48,10 @@ def to_store(batch: pa.RecordBatch, criteria: Sequence[Criterion]) -> pa.RecordB
     stored = batch.select([])
     for criterion in dict.fromkeys(each.stored for each in criteria):
         if criterion.kind in STORED_AS:
-            values = fields.with_fields(batch, [criterion.column])[criterion.column]
+            values = comparable(batch, criterion.column)
             stored = stored.append_column(str(criterion), STORED_AS[criterion.kind](values))
         else:
-            field, values, _ = fields.find(batch, criterion.column)
+            field, values, _ = fields.find(batch, criterion.column, parse=canonical_json)
             stored = stored.append_column(field.with_name(str(criterion)), values)
     return stored
 
@@ -61,7 +62,8 @@ def as_read(criterion: Criterion, field: pa.Field, values: pa.Array) -> tuple[pa
     A score is an integer or a float, and null if it is no number. A category is text.
     """
     if criterion.kind == "category":
-        values = fields.as_text(field, values)
+        known = blanks_as_nulls(values) if pa.types.is_floating(field.type) else values
+        values = composed(fields.as_text(field, known))
     elif criterion.kind == "score" and not pa.types.is_integer(field.type):
         if field.type == pa.string():  # from JSON
             numbers = pc.if_else(pc.match_substring_regex(values, NUMBER), values, None)

@@ -1,7 +1,7 @@
 """Finds the values that a dotted name such as `metadata.language` means."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -49,7 +49,12 @@ def schema_with_fields(schema: pa.Schema, names: Iterable[str]) -> pa.Schema:
     return with_fields(empty_batch(schema), names).schema
 
 
-def find(batch: pa.RecordBatch, name: str, expected: pa.DataType | None = TEXT) -> NestedValues:
+def find(
+    batch: pa.RecordBatch,
+    name: str,
+    expected: pa.DataType | None = TEXT,
+    parse: Callable[[Any], Any] = json.loads,
+) -> NestedValues:
     """Return the values that a dotted name means. A field that a sample lacks is null.
 
     JSON has no types to go by, so there the caller says which of `SCALARS` it expects. With None,
@@ -64,7 +69,7 @@ def find(batch: pa.RecordBatch, name: str, expected: pa.DataType | None = TEXT) 
         if field.type in (pa.string(), pa.binary()) and Notes.of(field).image is None:
             break
         field, values = _child(field, values, path)
-    return _in_json(name, values, path, expected)
+    return _in_json(name, values, path, expected, parse)
 
 
 def with_fields(batch: pa.RecordBatch, names: Iterable[str]) -> pa.RecordBatch:
@@ -105,13 +110,17 @@ def _child(field: pa.Field, values: pa.Array, path: list[str]) -> tuple[pa.Field
 
 
 def _in_json(
-    name: str, texts: pa.Array, path: list[str], expected: pa.DataType | None
+    name: str,
+    texts: pa.Array,
+    path: list[str],
+    expected: pa.DataType | None,
+    parse: Callable[[Any], Any],
 ) -> NestedValues:
     values: list[Any] = []
     faults = {}
     for row, text in enumerate(texts.to_pylist()):
         try:
-            value = None if text is None else json.loads(text)
+            value = None if text is None else parse(text)
         except (ValueError, RecursionError):
             value, faults[row] = None, f"'{name}' cannot be read: its text is not JSON"
         for key in path:

@@ -3,9 +3,7 @@
 import hashlib
 import re
 import string
-import unicodedata
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -44,23 +42,15 @@ def safe_key(key: bytes, room: int) -> bytes:
 
 
 def spellings(listed: pa.Array) -> Iterator[pa.Array]:
-    """Yield what listed keys may stand for: themselves, what a shard spells so, and their other
-    Unicode forms, as macOS names files.
+    """Yield what listed keys may stand for: themselves, and what a shard spells so.
 
     A key that was cut short gives the ending that `short_endings` makes. Each array is as long as
     `listed`, with nulls where there is no such reading.
     """
     yield listed
-    foreign = pc.invert(pc.string_is_ascii(listed))
-    readings: list[tuple[pa.Array, Callable[[str], str]]] = [
-        (pc.match_substring(listed, "%"), unquote),
-        (foreign, partial(unicodedata.normalize, "NFC")),
-        (foreign, partial(unicodedata.normalize, "NFD")),
-    ]
-    for chosen, respell in readings:
-        if chosen.true_count:
-            keys = pa.array(map(respell, listed.filter(chosen).to_pylist()), listed.type)
-            yield pc.replace_with_mask(pa.nulls(len(listed), listed.type), chosen, keys)
+    if (escaped := pc.match_substring(listed, "%")).true_count:
+        keys = pa.array(map(unquote, listed.filter(escaped).to_pylist()), listed.type)
+        yield pc.replace_with_mask(pa.nulls(len(listed), listed.type), escaped, keys)
     endings = pc.struct_field(pc.extract_regex(listed, SHORT_ENDING), "ending")
     if endings.null_count < len(endings):
         yield endings

@@ -1,7 +1,6 @@
 """Finds each sample's table row, for all inputs at once."""
 
 import tempfile
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from shardwright.core.database import Database, in_bulk
 from shardwright.core.samples.columns import joined_bytes
+from shardwright.core.samples.equality import composed
 from shardwright.util.media import MEDIA_EXTENSIONS
 
 RowNumbers = NDArray[np.int64]
@@ -150,11 +150,7 @@ def rooted(keys: pa.Array, strip: str | None, folder: str) -> pa.Array:
 
 def tidy(names: pa.Array) -> pa.Array:
     """In one Unicode normal form, and without spaces around. A null is empty."""
-    names = pc.ascii_trim_whitespace(names.cast(pa.string()).fill_null(""))
-    if (foreign := pc.invert(pc.string_is_ascii(names))).true_count:
-        composed = [unicodedata.normalize("NFC", s) for s in names.filter(foreign).to_pylist()]
-        names = pc.replace_with_mask(names, foreign, pa.array(composed, names.type))
-    return names
+    return composed(pc.ascii_trim_whitespace(names.cast(pa.string()).fill_null("")))
 
 
 def as_paths(names: pa.Array) -> pa.Array:

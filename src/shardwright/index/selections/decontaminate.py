@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from shardwright.config.curation import Decontaminate
 from shardwright.core.errors import about
-from shardwright.core.samples.columns import KEY, describe, with_bookkeeping
+from shardwright.core.samples.columns import KEY, describe, empty_batch, with_bookkeeping
+from shardwright.core.samples.equality import comparable
 from shardwright.index.columns import TestSet
 from shardwright.index.criteria import check_criterion, with_embedded
 from shardwright.index.selection import SampleIndex, Selection
@@ -40,7 +41,8 @@ class Contamination(Selection):
         return [TestSet(self.build, name) for name in self.settings.against]
 
     def check(self, schema: pa.Schema) -> None:
-        ours = check_criterion(with_embedded(self.dataset, schema), self.settings.compared)
+        schema, compared = with_embedded(self.dataset, schema), self.settings.compared
+        ours = check_criterion(schema, compared)
         for test in self.tests:
             with about(f"decontaminate.column, in the dataset '{test.name}'"):
                 if "." not in ours.name and ours.name not in (KEY, *test.schema.names):
@@ -48,13 +50,14 @@ class Contamination(Selection):
                         f"there is no column '{ours.name}', but {', '.join(test.schema.names)}. "
                         f"Give one that name there, with the step `rename: {{OLD: {ours.name}}}`."
                     )
-                theirs = check_criterion(with_bookkeeping(test.schema), self.settings.compared)
-                exact = self.settings.compared.kind == "hash" and ours.name in schema.names
-                if exact and ours.type != theirs.type:
+                both = schema, with_bookkeeping(test.schema)
+                theirs = check_criterion(both[1], compared)
+                types = {comparable(empty_batch(each), ours.name).type for each in both}
+                if compared.kind == "hash" and len(types) > 1:
                     raise BuildError(
                         f"'{ours.name}' is {describe(theirs)}, but {describe(ours)} in "
                         f"'{self.build.name}', so no values would be equal. Give both one type "
-                        "with the step `cast`."
+                        "with the step `cast` or `python`."
                     )
 
     @staticmethod

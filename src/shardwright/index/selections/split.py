@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from shardwright.core.recipes import Samples
 from shardwright.core.samples.columns import KEY
+from shardwright.core.samples.equality import blanks_as_nulls
 from shardwright.core.samples.families import family_keys
-from shardwright.core.samples.hashing import Hashes, below_one, hash_texts, seeded
+from shardwright.core.samples.hashing import Hashes, below_one, hash_texts, seeded, uniform
 from shardwright.index.columns import LOADED, Column
 from shardwright.index.selection import SampleIndex, Selection
 
@@ -23,15 +24,15 @@ SHARING = """
     SELECT sample, min(sample) OVER (PARTITION BY file) AS first
     FROM (SELECT sample, unnest(files) AS file FROM samples) QUALIFY sample != first
 """
-# A group counts for the stratum of most of its samples. Its place is its middle, in a line-up of
-# that stratum's groups.
+# A group counts for the stratum of most of its samples. Its place is a point within it, in a
+# line-up of that stratum's groups. Each stratum draws that point, or all would round the same way.
 STRATIFIED = """
-    WITH cells AS (SELECT draw, stratum, count(*) AS size FROM drawn GROUP BY ALL),
+    WITH cells AS (SELECT draw, stratum, point, count(*) AS size FROM drawn GROUP BY ALL),
     groups AS (
-        SELECT draw, stratum, sum(size) OVER (PARTITION BY draw) AS size FROM cells
+        SELECT draw, stratum, point, sum(size) OVER (PARTITION BY draw) AS size FROM cells
         QUALIFY row_number() OVER (PARTITION BY draw ORDER BY cells.size DESC, stratum) = 1
     ), places AS (
-        SELECT draw, (sum(size) OVER (PARTITION BY stratum ORDER BY draw) - size / 2)
+        SELECT draw, (sum(size) OVER (PARTITION BY stratum ORDER BY draw) - size * (1 - point))
             / sum(size) OVER (PARTITION BY stratum) AS place
         FROM groups
     )
@@ -62,7 +63,7 @@ class Split(Selection):
         index.database.run("DROP TABLE drawn")
 
     def _draws(self, index: SampleIndex, leaders: "_Leaders") -> Iterator[pa.RecordBatch]:
-        """Yield `sample`, `draw` and any `stratum`. A dropped sample may still lead others."""
+        """Yield `sample`, `draw`, and any `stratum` and `point`. Dropped samples still lead."""
         assert self.dataset.split
         wanted: dict[str, Column] = {"key": KEY, **dict(self.dataset.split.criteria())}
         by_group = self.dataset.split.group not in (None, KEY)
@@ -72,11 +73,12 @@ class Split(Selection):
         for batch in index.columns.scan(wanted):
             samples, names = batch["sample"].to_numpy(), family_keys(batch["key"])
             if by_group:
-                names = pc.coalesce(batch["group"], names)
+                names = pc.coalesce(blanks_as_nulls(batch["group"]), names)
             draws = leaders.share(samples, seeded(hash_texts(names), seed, purpose))
             drawn = {"sample": samples, "draw": draws}
             if "stratify" in wanted:
                 drawn["stratum"] = batch["stratify"]
+                drawn["point"] = uniform(hash_texts(batch["stratify"]), seed, f"{purpose} strata")
             yield pa.record_batch(drawn).filter(index.split_of[samples] == index.number_of("train"))
 
     def _leaders(self, index: SampleIndex) -> "_Leaders":

@@ -73,6 +73,7 @@ class ChatColumns:
         if row[last] is None:
             raise BadChat(f"null in column '{last}'")
         if asking:
+            _refuse_respelt({name: row[name] for name in self._names})
             prompt = _prompt([row[name] for name in asking])
             turns = [*_history(row.get("history")), *prompt, *_turns(row[last], "assistant")]
         else:
@@ -87,6 +88,16 @@ class ChatColumns:
             if message["role"] == "assistant" and id(turn) not in given and turn.get("weight") != 0
         }
         return Chat(messages, _tools(row) or None, trained)
+
+
+def _refuse_respelt(cells: dict[str, Any]) -> None:
+    """A fraction or a truth value has lost its spelling: `2` would be trained as `2.0`."""
+    for name, value in cells.items():
+        if isinstance(value, float | bool):
+            raise BuildError(
+                f"'{name}' holds values such as {value!r}, and not their text. For CSV or JSON, "
+                f"set `source.text_columns: [{name}]`. Otherwise `cast` it to string."
+            )
 
 
 def _values(batch: pa.RecordBatch, name: str) -> list[Any]:
