@@ -6,6 +6,7 @@ import csv
 import datetime
 import io
 import json
+import lzma
 import os
 import subprocess
 
@@ -16,6 +17,7 @@ import pytest
 from pyarrow.parquet import encryption
 
 from shardwright.cli.scaffold.sources import find_sources
+from shardwright.util.errors import BuildError
 from support.archives import by_key
 from support.inputs import image, write, write_zip
 from support.project import BIN, Project
@@ -157,3 +159,27 @@ def test_init_knows_compressed_files_and_any_name(project):
             "caf": {"format": "folder", "files": "raw/caf?/**"},
             "chat": {"format": "jsonl", "files": "raw/chat/*.jsonl.zst"},
         }
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("b.jsonl.gz", b"", "it has 0 bytes"),
+        ("b.jsonl.lz4", pa.compress(b"{}\n", "lz4", asbytes=True), "with lz4. Unpack it"),
+        ("b.jsonl.lzma", lzma.compress(b"{}\n", lzma.FORMAT_ALONE), "with lzma. Unpack it"),
+    ],
+)
+def test_a_packed_file_that_cannot_be_read_is_named_for_what_it_is(project, name, content, message):
+    write(project / "raw/a.jsonl", '{"n": 1}\n')
+    write(project / "raw" / name, content)
+    project.configure(source={"format": "jsonl", "files": "raw/*"}, output={"format": "parquet"})
+    with pytest.raises(BuildError, match=message):
+        project.build()
+
+
+def test_an_empty_input_is_warned_of(project):
+    write(project / "raw/a.jsonl", '{"n": 1}\n')
+    write(project / "raw/b.jsonl", "")
+    project.configure(source={"format": "jsonl", "files": "raw/*"}, output={"format": "parquet"})
+    project.build()
+    assert project.manifest()["warnings"] == ["1 input has 0 bytes, like b.jsonl."]

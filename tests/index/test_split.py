@@ -105,3 +105,14 @@ def test_small_strata_do_not_all_round_the_same_way():
     split = {"shares": {"validation": 0.1, "test": 0.1}, "stratify": "label"}
     sizes = Counter(planned(rows, split=split))
     assert 170 < sizes["validation"] < 230 and sizes["validation"] + sizes["test"] == 400
+
+
+def test_a_second_glob_that_moves_samples_is_warned_of(project, capfd):
+    for name in ("2023/a", "2023/b", "2024/c"):
+        write_parquet(project / f"{name}.parquet", {"n": [1, 2, 3]})
+    project.configure(split=SHARES, output={"format": "parquet"})
+    for files in ("2023/a.parquet", "2023/*.parquet"):
+        project.configure(source={"format": "parquet", "files": files}).build()
+    assert "is now named" not in capfd.readouterr().err
+    project.configure(source={"format": "parquet", "files": ["2023/*", "2024/*"]}).build()
+    assert "a.parquet is now named 2023/a.parquet" in capfd.readouterr().err

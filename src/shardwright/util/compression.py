@@ -23,7 +23,10 @@ def open_unpacked(path: str) -> Iterator[BinaryIO]:
     The content decides and not the name, as browsers unpack a `.gz` and keep its name.
     """
     with open_input(path) as raw:
-        kind = kind_of(cast(BufferedReader, raw).peek(16))
+        head = cast(BufferedReader, raw).peek(16)
+        if not head and unpacked_name(path) != path:
+            raise BadFile("it has 0 bytes, which no complete compressed file has")
+        kind = kind_of(head)
         if kind not in COMPRESSIONS:
             yield raw
             return

@@ -7,6 +7,8 @@ KINDS = {
     "zst": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", "compressed with zstd. Unpack it"),
     "xz": (rb"\xfd7zXZ\0", "compressed with xz. Unpack it"),
     "bz2": (rb"BZh\d(1AY&SY|\x17rE8P\x90)", "compressed with bzip2. Unpack it"),
+    "lz4": (rb"\x04\x22\x4d\x18", "compressed with lz4. Unpack it"),
+    "lzma": (rb"\x5d\0\0..\xff{8}", "compressed with lzma. Unpack it"),
     "zip": (rb"PK\x03\x04", "a zip archive or an Excel workbook. Unpack it, or save it as CSV"),
     "xls": (rb"\xd0\xcf\x11\xe0", "an Excel workbook. Save it as CSV"),
     "parquet": (rb"PAR1\x15", "a Parquet file. Set `format: parquet`"),

@@ -74,7 +74,7 @@ def test_a_tar_cut_anywhere_is_bad(tmp_path, kind, skim):
     whole = tar_bytes(members, kind)
     end = len(whole.rstrip(b"\0")) + 511
     for length in [*range(0, end + 1, 128), end + 511]:
-        path = write(tmp_path / "a.tar", whole[:length])
+        path = str(write(tmp_path / "a.tar", whole[:length]))
         with pytest.raises(BadFile, match=r"cut short|empty|not a tar"), open_tar(path) as archive:
             for member in archive.members():
                 skim or archive.read(member)

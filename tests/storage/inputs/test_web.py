@@ -165,6 +165,45 @@ def test_a_token_or_password_reaches_no_message_or_shared_file(project, server, 
     assert not leaks()
 
 
+def test_a_login_is_no_part_of_the_names_of_several_urls(project, server, tmp_path):
+    host = server.url.removeprefix("http://")
+    for name in "ab":
+        write(tmp_path / f"served/{name}.jsonl", '{"n": 1}\n')
+    files = [f"http://me:SECRET@{host}/{name}.jsonl" for name in "ab"]
+    project.configure(source={"format": "jsonl", "files": files}, output={"format": "webdataset"})
+    project.build()
+    assert [item["path"] for item in project.manifest()["inputs"]] == [
+        f"{host}/a.jsonl",
+        f"{host}/b.jsonl",
+    ]
+    assert not any(b"SECRET" in p.read_bytes() for p in project.result().rglob("*") if p.is_file())
+    assert not list(project.folder.rglob("*SECRET*"))
+
+
+def test_urls_that_differ_only_in_their_query_are_two_inputs(project, server):
+    files = [f"{server.url}/raw/0.jsonl?part={part}" for part in (1, 2, 1)]
+    project.configure(source={"format": "jsonl", "files": files}, output={"format": "parquet"})
+    project.build()
+    assert project.counts() == {"read": 2, "written": 2}
+
+
+def test_a_listing_as_apache_writes_it_loses_no_file(server, tmp_path):
+    links = {
+        "10:00.jsonl": "./10:00.jsonl",
+        "Q&A.jsonl": "Q&amp;A.jsonl",
+        "d'or.jsonl": "d'or.jsonl",
+        "far é.jsonl": f"{server.url}/odd/far%20%c3%a9.jsonl",
+        "http.jsonl": "http.jsonl",
+        "root.jsonl": "/odd/root.jsonl",
+    }
+    for name in links:
+        write(tmp_path / "served/odd" / name, "{}")
+    others = ["?C=N;O=D", "/", "../", "#top", "/raw/0.jsonl", "mailto:a@b.c", "x%2Fy.jsonl"]
+    page = "".join(f'<A HREF="{link}">x</A>' for link in [*links.values(), *others])
+    write(tmp_path / "served/odd/index.html", page)
+    assert names(f"{server.url}/odd/") == list(links)
+
+
 @pytest.mark.parametrize("password", ["SEC/RET", "SEC RET", "SEC#RET", "S?E*CRET", "SEC@RET"])
 def test_an_odd_password_is_not_shown(server, password):
     with pytest.raises(BuildError, match=r"private\.jsonl") as error:

@@ -28,9 +28,10 @@ def check_embed(embed: Embed, schema: pa.Schema) -> None:
         except BuildError as error:
             raise BuildError(f"for `embed.{setting}`, {error}") from None
         if field.type != kind:
+            without = ", or set `embed.image: null`" if setting == "image" and embed.text else ""
             raise BuildError(
                 f"`embed.{setting}` needs a column of {setting}, but '{name}' is "
-                f"{describe(field)}. Name another column."
+                f"{describe(field)}. Name another column{without}."
             )
     for name in vector_schema(embed, 1).names:
         if name in schema.names:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
@@ -86,18 +87,32 @@ def absolute_address(file: File) -> str:
 
 
 def _joined(matches: list[tuple[str, list[File]]]) -> list[File]:
-    """Merge the files of several globs. One that several match keeps its first name."""
+    """Merge the files of several globs. One that several match keeps its first name.
+
+    URLs that differ only in their query are numbered, from the second on.
+    """
     labels = _labels([prefix for prefix, _ in matches])
     found: dict[str, File] = {}
+    uses: Counter[str] = Counter()
     for prefix, files in matches:
         for file in files:
-            found.setdefault(absolute_address(file), File(labels[prefix] + file.name, *file[1:]))
+            address, name = absolute_address(file), labels[prefix] + file.name
+            if address not in found:
+                uses[name] += 1
+                name = name if uses[name] == 1 else f"{labels[prefix]}~{uses[name]}/{file.name}"
+                found[address] = file._replace(name=name)
     return list(found.values())
 
 
 def _labels(prefixes: list[str]) -> dict[str, str]:
-    """Each prefix's last folder, or as many last folders as tell it from the others."""
-    folders = {prefix: PurePosixPath(prefix).parts for prefix in prefixes}
+    """Each prefix's last folder, or as many last folders as tell it from the others.
+
+    A host counts as a folder. Its login does not, as a label is in the samples' keys.
+    """
+    folders = {
+        prefix: PurePosixPath(public_url(prefix).replace("://***@", "://")).parts
+        for prefix in prefixes
+    }
     labels = {}
     for prefix, own in folders.items():
         others = {parts for parts in folders.values() if parts != own}

@@ -162,6 +162,7 @@ def _version(url: str, info: Info) -> str:
     if version is None or info["size"] is None:
         raise BuildError(
             f"{public_url(url)}: the server does not give both its size and a version or date, "
-            "so a change would go unnoticed. Download the file, and name the copy."
+            "or compresses it on the way, so a change would go unnoticed. Download the file, "
+            "and name the copy."
         )
     return str(version).strip('"')

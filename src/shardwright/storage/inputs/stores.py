@@ -10,6 +10,7 @@ from typing import Any, cast
 from urllib.parse import unquote
 
 from shardwright.storage.inputs.input import File
+from shardwright.storage.inputs.links import links_below
 
 Info = dict[str, Any]
 """What fsspec knows of a file, with its `url`."""
@@ -130,14 +131,14 @@ class Web(Store):
 
     def folder(self, url: str) -> FolderListing:
         folders, files = [], {}
-        for link in sorted(self._files.ls(f"{url}/", detail=False)):
-            relative = link.removeprefix(f"{url}/").removeprefix("./")
-            if re.fullmatch(r"[^/?#:]+/?", relative):
-                name = unquote(relative.rstrip("/"))
-                if relative.endswith("/"):
-                    folders.append(name)
-                elif "/" not in name:
-                    files[name] = {"url": f"{url}/{relative}"}
+        # fsspec's `ls` loses names that hold a quote or `&`, or that start with `http`.
+        page = self._files.cat_file(f"{url}/").decode(errors="replace")
+        for link in sorted(links_below(f"{url}/", page)):
+            name = unquote(link.rstrip("/"))
+            if link.endswith("/"):
+                folders.append(name)
+            else:
+                files[name] = {"url": f"{url}/{link}"}
         return folders, files
 
     def complete(self, info: Info) -> Info:

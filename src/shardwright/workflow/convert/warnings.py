@@ -17,7 +17,8 @@ AFTER_THE_FAULT = re.compile(r"[:.;] | \(|, as in | named '")
 
 
 def input_warnings(dataset: Dataset, inputs: Sequence[Input]) -> Iterator[str]:
-    """Warn of splits that seem mixed up and of stray files, from the inputs' names alone."""
+    """Warn of splits that seem mixed up and of stray files, from the inputs' names and sizes."""
+    yield from _empty(inputs)
     listed = any(
         table.unmatched in ("filter", "rest") and EVERY_SPLIT not in table.files_by_split
         for table in dataset.source.tables
@@ -36,18 +37,25 @@ def input_warnings(dataset: Dataset, inputs: Sequence[Input]) -> Iterator[str]:
 
 
 def _shared(inputs: Sequence[Input]) -> Iterator[str]:
-    splits: dict[tuple[str, str], str] = {}
+    splits: dict[tuple[str, int, str], str] = {}
     shared = [
         file.name
         for item in inputs
         for file in item.files
-        if splits.setdefault((file.origin, str(item.detail.get("inside"))), item.split)
+        if splits.setdefault((file.origin, file.size, str(item.detail.get("inside"))), item.split)
         != item.split
     ]
     if shared:
         yield counted(
             f"{{n}} <file is|files are> in more than one split, like {shared[0]}.", len(shared)
         )
+
+
+def _empty(inputs: Sequence[Input]) -> Iterator[str]:
+    """An empty file is a valid one in many formats, and also what a failed download leaves."""
+    empty = [item.name for item in inputs if not item.size and not item.loose]
+    if empty:
+        yield counted(f"{{n}} <input has|inputs have> 0 bytes, like {empty[0]}.", len(empty))
 
 
 def fault_of(message: str) -> str:

@@ -169,6 +169,7 @@ class Goals:
             self._upstream[name] |= others
             return False
         say(target.changes())
+        target.warn_of_renaming()
         if not target.up_to_date or target.unpublished:
             if not (self._invocation.uses_conda or self._invocation.host.cluster):
                 for component in target.dataset.converters:  # its jobs have this very Python

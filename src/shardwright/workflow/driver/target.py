@@ -1,5 +1,6 @@
 """One requested dataset, as it is found before any of its jobs runs."""
 
+import os
 import shutil
 from collections import Counter
 from collections.abc import Sequence
@@ -111,6 +112,26 @@ class Target:
         if not self._last:
             return line
         return "; ".join([line, *self._causes(inputs_differ=bool(new or changed or gone))])
+
+    def warn_of_renaming(self) -> None:
+        """A second glob renames the inputs of the first, which few would expect to move samples."""
+        if not self.dataset.split or self.dataset.split.group:
+            return
+        before, now = (
+            self._last.get("inputs", {}).keys(),
+            last_build.identities(self.listing).keys(),
+        )
+        new = {os.path.basename(name): name for name in sorted(now - before)}
+        moved = [name for name in sorted(before - now) if os.path.basename(name) in new]
+        if moved:
+            old, renamed = (
+                n.partition("/")[2] for n in (moved[0], new[os.path.basename(moved[0])])
+            )
+            say(
+                f"{self.name}: warning: the input {one_line(old)} is now named "
+                f"{one_line(renamed)}. If keys hold that name, `split` gives its rows new sides. "
+                "`source.key_column`, `source.key: stem` or `split.group` prevents that."
+            )
 
     def _causes(self, inputs_differ: bool) -> list[str]:
         before = self._last.get("made_from")
