@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from benchmarks import diffusiondb
 from benchmarks.diffusiondb import DISTINCT, MODEL
 from benchmarks.harness import OURS, ROOT, call, snakemake
-from benchmarks.photos import photographs
+from benchmarks.photos import write_jpegs
 
 CORES = len(os.sched_getaffinity(0))
 BATCH, JPEGS_A_ZIP = 256, 4096
@@ -24,13 +24,7 @@ BATCH, JPEGS_A_ZIP = 256, 4096
 
 def make_jpegs(scale: float) -> int:
     diffusiondb.save_model()
-    photos, zips = photographs("JPEG", (500, 375)), max(1, round(24 * scale))
-    Path("raw").mkdir()
-    for number in range(zips):
-        with zipfile.ZipFile(f"raw/{number}.zip", "w") as archive:
-            for place in range(JPEGS_A_ZIP):
-                archive.writestr(f"{number}-{place}.jpg", photos[place % len(photos)])
-    return zips * JPEGS_A_ZIP
+    return write_jpegs((500, 375), max(1, round(24 * scale)), JPEGS_A_ZIP)
 
 
 class Workload(NamedTuple):

@@ -29,13 +29,18 @@ def photographs(kind: str, size: tuple[int, int]) -> list[bytes]:
 
 
 def make_inputs(scale: float) -> float:
-    photos, count = photographs("JPEG", SIZE), max(1, round(600 * scale))
+    return write_jpegs(SIZE, ZIPS, max(1, round(600 * scale)))
+
+
+def write_jpegs(size: tuple[int, int], zips: int, count: int) -> int:
+    """Write zips of `count` photographs each to `raw/`, and return the total."""
+    photos = photographs("JPEG", size)
     Path("raw").mkdir()
-    for number in range(ZIPS):
+    for number in range(zips):
         with zipfile.ZipFile(f"raw/{number}.zip", "w") as archive:
             for place in range(count):
                 archive.writestr(f"{number}-{place}.jpg", photos[place % len(photos)])
-    return ZIPS * count
+    return zips * count
 
 
 def shrink(path: Path) -> None:

@@ -95,7 +95,7 @@ def _typed_values(path: Path, field: pa.Field) -> Iterator[pa.Array]:
         except pa.ArrowException as error:
             raise BuildError(
                 f"'{field.name}' is {describe(field)}, which a value in {path} is not "
-                f"({error}). The file holds values only, without a header."
+                f"({error}). Mend that value or, if it is a header, remove it."
             ) from None
 
 
