@@ -56,6 +56,13 @@ def test_a_nested_id_is_found_in_a_test_set_of_any_type(project, exam):
     assert left(project) == [0, 2]
 
 
+def test_a_chat_is_not_compared_with_plain_text(project):
+    jsonl(project, "exam", "chat", ["Hi"]).build("exam")
+    jsonl(project, "data", "chat", [CHAT], decontaminate={"against": "exam", "column": "chat"})
+    with pytest.raises(BuildError, match="no values would be equal"):
+        project.build()
+
+
 def test_nested_values_that_can_never_be_equal_are_refused(project):
     write_parquet(project / "a.parquet", {"meta": [{"id": b"1"}]})
     jsonl(project, "exam", "meta", [{"id": 1}]).build("exam")
@@ -102,8 +109,10 @@ def test_a_missing_value_equals_nothing(blank, known):
 @pytest.mark.parametrize(
     ("users", "listed"), [([1, 2, None], "2"), ([1, 2, None], "2.0"), (["1", "2", ""], "2")]
 )
-def test_a_blank_cell_in_a_list_removes_nobody(tmp_path, users, listed):
-    file = write(tmp_path / "out.csv", f"user,why\n{listed},asked\n,unknown\n")
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+def test_a_blank_cell_in_a_list_removes_nobody(tmp_path, users, listed, name):
+    texts = {"out.csv": f"user,why\n{listed},asked\n,unknown\n", "out.jsonl": f'{listed}\n""\n'}
+    file = write(tmp_path / name, texts[name])
     samples = [{"__key__": f"k{n}", "user": one} for n, one in enumerate(users)]
     made = plan({"a": samples}, remove={"file": str(file), "column": "user"})
     assert (list(made.drops), made.warnings) == ([1], [])

@@ -179,3 +179,13 @@ def test_a_removed_sample_that_fails_where_still_takes_its_near_copy(project, de
     ).build()
     assert [row["id"] for row in project.rows()] == ["c"]
     assert sorted(row["key"] for row in project.dropped()) == ["a", "b"]
+
+
+@pytest.mark.parametrize(("listed", "kept"), [("", [1]), ("k0", []), ("k0\nk3\nk4", [])])
+def test_a_removed_sample_that_fails_where_lets_no_duplicate_in(tmp_path, listed, kept):
+    angles = [0, 15, 30, 90, 91]
+    vectors = [[math.cos(math.radians(one)), math.sin(math.radians(one))] for one in angles]
+    samples = [{"__key__": f"k{n}", "v": v, "ok": n in (1, 2)} for n, v in enumerate(vectors)]
+    remove = str(write(tmp_path / "out.txt", listed))
+    made = plan({"a": samples}, remove=remove, where="ok", dedup={"column": "v", "near": 0.95})
+    assert list(made.sides) == kept

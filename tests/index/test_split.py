@@ -107,12 +107,21 @@ def test_small_strata_do_not_all_round_the_same_way():
     assert 170 < sizes["validation"] < 230 and sizes["validation"] + sizes["test"] == 400
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_stratum_of_one_sample_and_a_large_group_stay_in_train(seed):
+    rows = [{"lang": "en", "site": f"en{max(n, 89)}"} for n in range(100)]
+    rows += [{"lang": f"rare{n}", "site": f"rare{n}"} for n in range(20)]
+    split = {"shares": {"validation": 0.1}, "group": "site", "stratify": "lang"}
+    sides = planned(rows, split=split, seed=seed)
+    assert {*sides[:90], *sides[100:]} == {"train"}
+
+
 def test_a_second_glob_that_moves_samples_is_warned_of(project, capfd):
     for name in ("2023/a", "2023/b", "2024/c"):
         write_parquet(project / f"{name}.parquet", {"n": [1, 2, 3]})
     project.configure(split=SHARES, output={"format": "parquet"})
     for files in ("2023/a.parquet", "2023/*.parquet"):
         project.configure(source={"format": "parquet", "files": files}).build()
-    assert "is now named" not in capfd.readouterr().err
+    assert "new name" not in capfd.readouterr().err
     project.configure(source={"format": "parquet", "files": ["2023/*", "2024/*"]}).build()
-    assert "a.parquet is now named 2023/a.parquet" in capfd.readouterr().err
+    assert "2023/a.parquet seems to be an earlier input" in capfd.readouterr().err

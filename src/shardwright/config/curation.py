@@ -18,7 +18,9 @@ class Criterion(NamedTuple):
     """A column or nested field that a selection goes by, and what it takes the values for."""
 
     column: str
-    kind: Literal["hash", "value", "category", "score", "vector", "signature", "words"]
+    kind: Literal[
+        "hash", "shared_hash", "value", "category", "score", "vector", "signature", "words"
+    ]
 
     @property
     def stored(self) -> "Criterion":
@@ -153,7 +155,7 @@ class Decontaminate(Settings):
     def compared(self) -> Criterion:
         if self.ngram:
             return Criterion(self.column, "words")
-        return Criterion(self.column, "vector" if self.near else "hash")
+        return Criterion(self.column, "vector" if self.near else "shared_hash")
 
     def criteria(self) -> Criteria:
         return [("column", self.compared)]

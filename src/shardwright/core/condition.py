@@ -14,7 +14,6 @@ from shardwright.config.expression import ARITHMETIC, Node, Reference, reference
 from shardwright.core.database import for_duckdb
 from shardwright.core.samples import fields
 from shardwright.core.samples.columns import as_mask, class_names, is_number, user_fields
-from shardwright.core.samples.equality import canonical_json
 from shardwright.util.errors import BuildError, suggest
 from shardwright.util.sql import cause_of, connect, pointer
 
@@ -93,7 +92,7 @@ class Condition:
 
     def _find(self, batch: pa.RecordBatch, reference: Reference) -> fields.NestedValues:
         try:
-            return fields.find(batch, reference.name, parse=canonical_json)
+            return fields.find(batch, reference.name)
         except BuildError as error:
             names = ", ".join(field.name for field in user_fields(batch.schema)[:100])
             raise BuildError(

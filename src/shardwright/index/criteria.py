@@ -12,7 +12,7 @@ from shardwright.config.dataset import Dataset
 from shardwright.config.output import SIMILARITY
 from shardwright.core.samples import fields
 from shardwright.core.samples.columns import describe, empty_batch, is_list, is_number
-from shardwright.core.samples.equality import blanks_as_nulls, canonical_json, comparable, composed
+from shardwright.core.samples.equality import blanks_as_nulls, comparable, comparable_across
 from shardwright.core.samples.hashing import as_array, hash_rows
 from shardwright.core.samples.notes import Notes
 from shardwright.core.samples.signatures import signature_column
@@ -31,6 +31,7 @@ def _hashes(values: pa.Array) -> pa.Array:
 
 STORED_AS: dict[str, Callable[[pa.Array], pa.Array]] = {
     "hash": _hashes,
+    "shared_hash": _hashes,
     "signature": signature_column,
     "words": word_lists,
 }
@@ -48,10 +49,11 @@ def to_store(batch: pa.RecordBatch, criteria: Sequence[Criterion]) -> pa.RecordB
     stored = batch.select([])
     for criterion in dict.fromkeys(each.stored for each in criteria):
         if criterion.kind in STORED_AS:
-            values = comparable(batch, criterion.column)
+            form = comparable_across if criterion.kind == "shared_hash" else comparable
+            values = form(batch, criterion.column)
             stored = stored.append_column(str(criterion), STORED_AS[criterion.kind](values))
         else:
-            field, values, _ = fields.find(batch, criterion.column, parse=canonical_json)
+            field, values, _ = fields.find(batch, criterion.column)
             stored = stored.append_column(field.with_name(str(criterion)), values)
     return stored
 
@@ -63,7 +65,7 @@ def as_read(criterion: Criterion, field: pa.Field, values: pa.Array) -> tuple[pa
     """
     if criterion.kind == "category":
         known = blanks_as_nulls(values) if pa.types.is_floating(field.type) else values
-        values = composed(fields.as_text(field, known))
+        values = fields.as_text(field, known)
     elif criterion.kind == "score" and not pa.types.is_integer(field.type):
         if field.type == pa.string():  # from JSON
             numbers = pc.if_else(pc.match_substring_regex(values, NUMBER), values, None)

@@ -14,7 +14,7 @@ from shardwright.index.selections.decontaminate import EqualToTests, NearToTests
 from shardwright.index.selections.minhash import SimilarTexts
 from shardwright.index.selections.near import NearDuplicates
 from shardwright.index.selections.ngrams import SharesWordsWithTests
-from shardwright.index.selections.remove import FinishRemoval, RecallRemoved, Remove
+from shardwright.index.selections.remove import FinishRemoval, Remove
 from shardwright.index.selections.repeats import ExactDuplicates, RepeatedKeys, exactly_compared
 from shardwright.index.selections.split import Split
 from shardwright.index.selections.top import Top
@@ -31,11 +31,10 @@ def selections(build: Build) -> list[Selection]:
         (Where, dataset.where),
         (Split, dataset.split),
         (RepeatedKeys, True),
-        (EqualToTests, tests and tests.compared.kind == "hash"),
+        (EqualToTests, tests and tests.compared.kind == "shared_hash"),
         (NearToTests, tests and tests.near),
         (SharesWordsWithTests, tests and tests.ngram),
         (ExactDuplicates, exactly_compared(dataset)),
-        (RecallRemoved, dataset.remove),
         (NearDuplicates, isinstance(dedup, DedupColumn) and dedup.near),
         (SimilarTexts, isinstance(dedup, DedupColumn) and dedup.minhash),
         (FinishRemoval, dataset.remove),

@@ -120,10 +120,11 @@ class SampleIndex:
     def match_details(self, matches: ArrayLike, keys: pa.Array) -> Mapping[str, Any]:
         """Make the `details` of samples that are dropped for being like these kept ones."""
         numbers = np.asarray(matches, np.int64)
+        splits = self.split_of[numbers]
         return {
             "match": numbers,
             "match_dataset": self.build.name,
-            "match_split": pa.array(self.splits).take(self.split_of[numbers]),
+            "match_split": pa.array(self.splits).take(pa.array(splits, mask=splits == DROPPED)),
             "match_key": keys,
         }
 

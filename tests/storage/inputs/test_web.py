@@ -199,9 +199,18 @@ def test_a_listing_as_apache_writes_it_loses_no_file(server, tmp_path):
     for name in links:
         write(tmp_path / "served/odd" / name, "{}")
     others = ["?C=N;O=D", "/", "../", "#top", "/raw/0.jsonl", "mailto:a@b.c", "x%2Fy.jsonl"]
+    others += ["http://[your-mirror]/x", "//127.0.0.1/odd/other-port.jsonl"]
     page = "".join(f'<A HREF="{link}">x</A>' for link in [*links.values(), *others])
     write(tmp_path / "served/odd/index.html", page)
     assert names(f"{server.url}/odd/") == list(links)
+
+
+def test_folders_with_signs_in_their_names_are_listed(server, tmp_path):
+    paths = ["C#/f.jsonl", "C/f.jsonl", "a%20b/f.jsonl", "why?/f.jsonl"]
+    for path in paths:
+        write(tmp_path / "served/top" / path, "{}")
+    for top in ("top", "./top"):
+        assert sorted(names(f"{server.url}/{top}/**")) == paths
 
 
 @pytest.mark.parametrize("password", ["SEC/RET", "SEC RET", "SEC#RET", "S?E*CRET", "SEC@RET"])

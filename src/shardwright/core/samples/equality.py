@@ -9,29 +9,32 @@ import pyarrow.compute as pc
 
 from shardwright.core.samples.columns import is_list
 from shardwright.core.samples.fields import find
-from shardwright.core.samples.free_json import json_text
-
-
-def canonical_json(text: str | bytes) -> Any:
-    """Parse JSON to what a typed column would hold.
-
-    7.0 is then 7, NaN is null, a null field is absent, and the fields have one order.
-    """
-    return json.loads(text, object_hook=_object, parse_float=_number, parse_constant=_constant)
 
 
 def comparable(batch: pa.RecordBatch, name: str) -> pa.Array:
-    """Return a column or nested field in the form that `dedup` and `decontaminate` compare.
+    """Return a column or nested field in the form in which one dataset's values are compared."""
+    return blanks_as_nulls(find(batch, name, parse=_canonical_json).values)
 
-    One odd row turns a column of structs into free JSON. So structs, and the fields within a
-    column, are compared as the text that they would then have.
+
+def comparable_across(batch: pa.RecordBatch, name: str) -> pa.Array:
+    """As `comparable`, for values of two datasets.
+
+    One odd row turns a column of structs into free JSON, perhaps in one dataset only. So structs,
+    and the fields within a column, become the text that they would then have.
     """
-    field, values, _ = find(batch, name, parse=canonical_json)
-    within = name not in batch.schema.names and field.type != pa.string()
-    if (within or _has_struct(field.type)) and _is_like_json(field.type):
-        texts = pa.record_batch({"row": json_text({"value": one} for one in values.to_pylist())})
-        values = find(texts, "row.value", parse=canonical_json).values
-    return blanks_as_nulls(values)
+    values, within = comparable(batch, name), name not in batch.schema.names
+    if not (within or _has_struct(values.type)) or not _is_like_json(values.type):
+        return values
+    if pa.types.is_nested(values.type) or pa.types.is_floating(values.type):
+        parsed = (_canonical_json(json.dumps(value)) for value in values.to_pylist())
+        texts = (None if one is None else json.dumps(one, ensure_ascii=False) for one in parsed)
+        return pa.array(texts, pa.string())
+    return values.cast(pa.string())
+
+
+def without_point(texts: pa.Array) -> pa.Array:
+    """Turn `7.0` into `7`, as pandas writes integers beside gaps. Longer ones may be rounded."""
+    return pc.replace_substring_regex(texts, r"^(-?\d{1,15})\.0$", r"\1")
 
 
 def blanks_as_nulls(values: pa.Array) -> pa.Array:
@@ -52,6 +55,14 @@ def composed(values: pa.Array) -> pa.Array:
         return values
     texts = [unicodedata.normalize("NFC", text) for text in values.filter(foreign).to_pylist()]
     return pc.replace_with_mask(values, foreign, pa.array(texts, pa.string()))
+
+
+def _canonical_json(text: str | bytes) -> Any:
+    """Parse JSON to what a typed column would hold.
+
+    7.0 is then 7, NaN is null, a null field is absent, and the fields have one order.
+    """
+    return json.loads(text, object_hook=_object, parse_float=_number, parse_constant=_constant)
 
 
 def _object(fields: dict[str, Any]) -> dict[str, Any]:

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyarrow.compute import match_substring_regex, replace_substring_regex
+from pyarrow.compute import match_substring_regex
 
 from shardwright.core.samples.columns import KEY, as_mask, class_names, describe
-from shardwright.core.samples.equality import blanks_as_nulls, composed
-from shardwright.core.samples.fields import FROM_JSON
-from shardwright.core.samples.hashing import hash_column
+from shardwright.core.samples.equality import blanks_as_nulls, composed, without_point
+from shardwright.core.samples.fields import FROM_JSON, as_text
+from shardwright.core.samples.hashing import Hashes, hash_column
 from shardwright.core.samples.names import fold
 from shardwright.core.samples.nested import recast
 from shardwright.core.samples.safe_keys import SHORT_ENDING, short_endings, spellings
@@ -37,10 +37,11 @@ class ValueSet:
 
     def __init__(self, path: Path, field: pa.Field) -> None:
         self._has_short_keys, self.count = False, 0
+        self._from_json = field.metadata == FROM_JSON
         hashes, lines = [np.zeros((0, 2), np.uint64)], [np.zeros(0, np.int32)]
         for values in _typed_values(path, field):
-            for spelt in _readings(field, values):
-                hashes.append(hash_column(composed(spelt.drop_null())))
+            for spelt in spellings(values) if field.name == KEY else [values]:
+                hashes.append(self._hashes(spelt.drop_null()))
                 lines.append(
                     self.count + np.flatnonzero(as_mask(spelt.is_valid())).astype(np.int32)
                 )
@@ -64,8 +65,11 @@ class ValueSet:
         matched = np.isin(self._first, self._first[self._found])  # a value may be listed twice
         return self.count - len(np.unique(self._lines[matched]))
 
+    def _hashes(self, values: pa.Array) -> Hashes:
+        return hash_column(composed(without_point(values) if self._from_json else values))
+
     def _holds(self, values: pa.Array) -> NDArray[np.bool_]:
-        hashes, found = hash_column(composed(values)), np.zeros(len(values), bool)
+        hashes, found = self._hashes(values), np.zeros(len(values), bool)
         if len(self._first):  # from both sides, should two values share the first word
             search = self._first.searchsorted
             for places in (search(hashes[:, 0]), search(hashes[:, 0], "right") - 1):
@@ -76,22 +80,10 @@ class ValueSet:
         return found
 
 
-def _readings(field: pa.Field, listed: pa.Array) -> Iterable[pa.Array]:
-    """Return what the listed values may stand for. In JSON, 7.0 may be the text or the number 7."""
-    if field.metadata == FROM_JSON:
-        return listed, _as_integers(listed)
-    return spellings(listed) if field.name == KEY else [listed]
-
-
-def _as_integers(texts: pa.Array) -> pa.Array:
-    """Undo how pandas writes integers beside gaps. With more digits, it may have rounded them."""
-    return replace_substring_regex(texts, r"^(-?\d{1,15})\.0$", r"\1")
-
-
 def _typed_values(path: Path, field: pa.Field) -> Iterator[pa.Array]:
     for values in read_values(path, field.name):
         try:
-            yield _in_type_of(field, values.drop_null())
+            yield _in_type_of(field, blanks_as_nulls(values).drop_null())
         except pa.ArrowException as error:
             raise BuildError(
                 f"'{field.name}' is {describe(field)}, which a value in {path} is not "
@@ -107,7 +99,9 @@ def _in_type_of(field: pa.Field, values: pa.Array) -> pa.Array:
         numbers = {name: str(number) for number, name in enumerate(names)}
         values = pa.array([numbers.get(text, text) for text in values.to_pylist()], pa.string())
     if values.type == pa.string() and pa.types.is_integer(field.type):
-        values = _as_integers(values)
+        values = without_point(values)
+    if values.type == pa.float64() and field.type == pa.string():
+        return as_text(field.with_type(values.type), values)
     return values.cast(field.type)
 
 
@@ -154,7 +148,7 @@ def _from_csv(path: Path, column: str) -> Iterator[pa.Array]:
     is_table = any(_have_cells(head, delimiter) for delimiter in ",;\t")
     top = ",".join(head[: TITLE_LINES if is_table else 1])
     if name := _named(column, re.split(r'[,;|\t"]', top)):
-        yield from map(blanks_as_nulls, read_column(path, name))
+        yield from read_column(path, name)
     elif is_table:
         raise _unnamed(path, column)
     else:

@@ -1,6 +1,6 @@
 """`decontaminate`: filters the samples of `train` that match a sample of a test set."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from shardwright.config.curation import Decontaminate
 from shardwright.core.errors import about
 from shardwright.core.samples.columns import KEY, describe, empty_batch, with_bookkeeping
-from shardwright.core.samples.equality import comparable
+from shardwright.core.samples.equality import comparable_across
+from shardwright.core.samples.fields import FROM_JSON, find
 from shardwright.index.columns import TestSet
 from shardwright.index.criteria import check_criterion, with_embedded
 from shardwright.index.selection import SampleIndex, Selection
@@ -52,8 +53,7 @@ class Contamination(Selection):
                     )
                 both = schema, with_bookkeeping(test.schema)
                 theirs = check_criterion(both[1], compared)
-                types = {comparable(empty_batch(each), ours.name).type for each in both}
-                if compared.kind == "hash" and len(types) > 1:
+                if compared.kind == "shared_hash" and not _can_be_equal(ours.name, both):
                     raise BuildError(
                         f"'{ours.name}' is {describe(theirs)}, but {describe(ours)} in "
                         f"'{self.build.name}', so no values would be equal. Give both one type "
@@ -108,3 +108,11 @@ class NearToTests(Contamination):
                 index.drop(
                     samples, "filtered", *reason, f" of {test.name}", cosine=cosines, **details
                 )
+
+
+def _can_be_equal(name: str, schemas: Iterable[pa.Schema]) -> bool:
+    """Whether a column's types allow it. JSON may hold anything, but a struct is no plain text."""
+    batches = [empty_batch(schema) for schema in schemas]
+    found = [find(batch, name).field for batch in batches]
+    nested = {pa.types.is_nested(field.type) for field in found if field.metadata != FROM_JSON}
+    return len(nested) <= 1 and len({comparable_across(one, name).type for one in batches}) == 1

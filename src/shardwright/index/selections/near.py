@@ -5,7 +5,7 @@ import numpy as np
 from shardwright.config.curation import DedupColumn
 from shardwright.core.recipes import Samples
 from shardwright.core.samples.columns import KEY
-from shardwright.index.selection import SampleIndex, Selection
+from shardwright.index.selection import DROPPED, SampleIndex, Selection
 from shardwright.index.selections.remove import remove_matches
 from shardwright.index.selections.repeats import preferred, priority
 from shardwright.index.vectors.cosines import rounded_down
@@ -33,8 +33,13 @@ class NearDuplicates(Selection):
 
 
 def by_priority(index: SampleIndex) -> Samples:
-    """Return the samples that are left, in the order in which `dedup` keeps them."""
+    """Return the samples that are left, in the order in which `dedup` keeps them.
+
+    Removed samples that were dropped for another reason too come last. There they displace none,
+    but their near-copies are still found.
+    """
     prefer = preferred(index.build.dataset)
     query = f"SELECT sample FROM kept ORDER BY {priority(index, prefer)}, sample"
     batches = index.database.stream(query, kept=index.kept(**prefer))
-    return np.concatenate([np.empty(0, np.int64), *(batch[0].to_numpy() for batch in batches)])
+    gone = index.removed[index.split_of[index.removed] == DROPPED]
+    return np.concatenate([*(batch[0].to_numpy() for batch in batches), gone])

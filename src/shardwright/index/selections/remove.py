@@ -1,8 +1,7 @@
 """`remove`: takes the samples that a file lists out of the dataset, and their copies too.
 
 They get their reason first, but keep their places until `dedup` is done. So it decides as it would
-without `remove`, and no duplicate takes a removed sample's place. Those that another selection
-drops meanwhile come back for the search of near-duplicates, or their near-copies would stay.
+without `remove`, and no duplicate takes a removed sample's place.
 """
 
 from pathlib import Path
@@ -71,13 +70,6 @@ class Remove(Selection):
 def remove_matches(index: SampleIndex, duplicates: Samples, matches: Samples) -> None:
     """Remove each sample that `dedup` kept in place of a removed one."""
     index.drop(np.unique(matches[np.isin(duplicates, index.removed)]), "filtered", COPY)
-
-
-class RecallRemoved(Selection):
-    def apply(self, index: SampleIndex) -> None:
-        gone = index.removed[index.split_of[index.removed] == DROPPED]
-        splits = np.array([index.number_of(part.split) for part in index.parts])
-        index.split_of[gone] = splits[index.columns.owners(gone)]
 
 
 class FinishRemoval(Selection):

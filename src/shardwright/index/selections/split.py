@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from shardwright.core.recipes import Samples
 from shardwright.core.samples.columns import KEY
-from shardwright.core.samples.equality import blanks_as_nulls
+from shardwright.core.samples.equality import blanks_as_nulls, composed, without_point
 from shardwright.core.samples.families import family_keys
 from shardwright.core.samples.hashing import Hashes, below_one, hash_texts, seeded, uniform
 from shardwright.index.columns import LOADED, Column
@@ -24,16 +24,18 @@ SHARING = """
     SELECT sample, min(sample) OVER (PARTITION BY file) AS first
     FROM (SELECT sample, unnest(files) AS file FROM samples) QUALIFY sample != first
 """
-# A group counts for the stratum of most of its samples. Its place is a point within it, in a
-# line-up of that stratum's groups. Each stratum draws that point, or all would round the same way.
+# A group counts for the stratum of most of its samples. Its place is its middle, in a line-up of
+# that stratum's groups. Each stratum draws a `shift` of up to half a sample, or all would round the
+# same way. A stratum of one sample has none, so that `train` has its class.
 STRATIFIED = """
-    WITH cells AS (SELECT draw, stratum, point, count(*) AS size FROM drawn GROUP BY ALL),
+    WITH cells AS (SELECT draw, stratum, shift, count(*) AS size FROM drawn GROUP BY ALL),
     groups AS (
-        SELECT draw, stratum, point, sum(size) OVER (PARTITION BY draw) AS size FROM cells
+        SELECT draw, stratum, shift, sum(size) OVER (PARTITION BY draw) AS size FROM cells
         QUALIFY row_number() OVER (PARTITION BY draw ORDER BY cells.size DESC, stratum) = 1
     ), places AS (
-        SELECT draw, (sum(size) OVER (PARTITION BY stratum ORDER BY draw) - size * (1 - point))
-            / sum(size) OVER (PARTITION BY stratum) AS place
+        SELECT draw, sum(size) OVER (PARTITION BY stratum) AS total,
+            (sum(size) OVER (PARTITION BY stratum ORDER BY draw) - size / 2
+                + if(total > 1, shift, 0)) / total AS place
         FROM groups
     )
     SELECT sample, place FROM drawn JOIN places USING (draw)
@@ -63,7 +65,7 @@ class Split(Selection):
         index.database.run("DROP TABLE drawn")
 
     def _draws(self, index: SampleIndex, leaders: "_Leaders") -> Iterator[pa.RecordBatch]:
-        """Yield `sample`, `draw`, and any `stratum` and `point`. Dropped samples still lead."""
+        """Yield `sample`, `draw`, and any `stratum` and `shift`. Dropped samples still lead."""
         assert self.dataset.split
         wanted: dict[str, Column] = {"key": KEY, **dict(self.dataset.split.criteria())}
         by_group = self.dataset.split.group not in (None, KEY)
@@ -73,12 +75,12 @@ class Split(Selection):
         for batch in index.columns.scan(wanted):
             samples, names = batch["sample"].to_numpy(), family_keys(batch["key"])
             if by_group:
-                names = pc.coalesce(blanks_as_nulls(batch["group"]), names)
+                names = pc.coalesce(blanks_as_nulls(composed(without_point(batch["group"]))), names)
             draws = leaders.share(samples, seeded(hash_texts(names), seed, purpose))
             drawn = {"sample": samples, "draw": draws}
             if "stratify" in wanted:
                 drawn["stratum"] = batch["stratify"]
-                drawn["point"] = uniform(hash_texts(batch["stratify"]), seed, f"{purpose} strata")
+                drawn["shift"] = uniform(hash_texts(batch["stratify"]), seed, "strata") - 0.5
             yield pa.record_batch(drawn).filter(index.split_of[samples] == index.number_of("train"))
 
     def _leaders(self, index: SampleIndex) -> "_Leaders":

@@ -1,23 +1,24 @@
 """Reads the page by which a web server lists a folder."""
 
+from contextlib import suppress
 from html.parser import HTMLParser
 from urllib.parse import unquote, urljoin, urlsplit
 
 
 def links_below(url: str, page: str) -> set[str]:
     """Return the page's links to what lies right in the folder `url`, relative to that."""
-    parser, folder = _Links(), urlsplit(url)
+    parser, found = _Links(), set()
     parser.feed(page)
-    links = set()
-    for target in (urlsplit(urljoin(url, link)) for link in parser.links):
-        parent, _, name = target.path.removesuffix("/").rpartition("/")
-        is_within = (target.hostname, unquote(f"{parent}/")) == (
-            folder.hostname,
-            unquote(folder.path),
-        )
-        if is_within and name and "/" not in unquote(name) and not target.query:
-            links.add(target.path.removeprefix(f"{parent}/"))
-    return links
+    folder = urlsplit(urljoin(url, "./"))
+    for link in parser.links:
+        with suppress(ValueError):  # it is no URL
+            target = urlsplit(urljoin(url, link))
+            parent, _, name = target.path.removesuffix("/").rpartition("/")
+            same_host = (target.hostname, target.port) == (folder.hostname, folder.port)
+            is_within = same_host and unquote(f"{parent}/") == unquote(folder.path)
+            if is_within and name and "/" not in unquote(name) and not target.query:
+                found.add(target.path.removeprefix(f"{parent}/"))
+    return found
 
 
 class _Links(HTMLParser):

@@ -6,11 +6,12 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import quote
 
 from shardwright.storage.cache.entries import LISTING, entry_name
 from shardwright.storage.inputs.input import File
 from shardwright.storage.inputs.patterns import matching
-from shardwright.storage.inputs.stores import Info, open_store
+from shardwright.storage.inputs.stores import Info, Web, open_store
 from shardwright.util.errors import BuildError, public_url
 from shardwright.util.remote_calls import explained, http_response, with_retries
 
@@ -31,7 +32,8 @@ def expand_remote(pattern: str, cache: Path, with_sidecars: bool) -> tuple[str, 
     infos: dict[str, Info] = {}
 
     def list_folder(folder: str) -> tuple[list[str], list[str]]:
-        folders, files = _ask(store.folder, f"{prefix}/{folder}".rstrip("/"))
+        below = quote(folder) if isinstance(store, Web) else folder
+        folders, files = _ask(store.folder, f"{prefix}/{below}".rstrip("/"))
         infos.update((folder + name, info) for name, info in files.items())
         return folders, list(files)
 

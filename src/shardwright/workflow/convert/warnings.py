@@ -37,14 +37,13 @@ def input_warnings(dataset: Dataset, inputs: Sequence[Input]) -> Iterator[str]:
 
 
 def _shared(inputs: Sequence[Input]) -> Iterator[str]:
-    splits: dict[tuple[str, int, str], str] = {}
-    shared = [
-        file.name
-        for item in inputs
-        for file in item.files
-        if splits.setdefault((file.origin, file.size, str(item.detail.get("inside"))), item.split)
-        != item.split
-    ]
+    splits: dict[tuple[object, ...], str] = {}
+    shared = []
+    for item in inputs:
+        for file in item.files:  # its origin lacks the query, which may choose the file
+            place = file.origin, file.size, file.version, str(item.detail.get("inside"))
+            if splits.setdefault(place, item.split) != item.split:
+                shared.append(file.name)
     if shared:
         yield counted(
             f"{{n}} <file is|files are> in more than one split, like {shared[0]}.", len(shared)

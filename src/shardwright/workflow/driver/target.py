@@ -9,6 +9,7 @@ from pathlib import Path
 
 from shardwright.config.base import Component
 from shardwright.config.load import Raw
+from shardwright.config.source import FileSource
 from shardwright.config.stages import STAGES
 from shardwright.config.top import Config
 from shardwright.storage.build import Build, Task, remove_builds
@@ -115,23 +116,22 @@ class Target:
 
     def warn_of_renaming(self) -> None:
         """A second glob renames the inputs of the first, which few would expect to move samples."""
-        if not self.dataset.split or self.dataset.split.group:
+        split, source = self.dataset.split, self.dataset.source
+        if not split or split.group or not isinstance(source, FileSource):
             return
-        before, now = (
-            self._last.get("inputs", {}).keys(),
-            last_build.identities(self.listing).keys(),
-        )
-        new = {os.path.basename(name): name for name in sorted(now - before)}
-        moved = [name for name in sorted(before - now) if os.path.basename(name) in new]
-        if moved:
-            old, renamed = (
-                n.partition("/")[2] for n in (moved[0], new[os.path.basename(moved[0])])
-            )
-            say(
-                f"{self.name}: warning: the input {one_line(old)} is now named "
-                f"{one_line(renamed)}. If keys hold that name, `split` gives its rows new sides. "
-                "`source.key_column`, `source.key: stem` or `split.group` prevents that."
-            )
+        if source.key_column or source.key == "stem":
+            return
+        gone = self._last.get("inputs", {}).keys() - last_build.identities(self.listing).keys()
+        file_names = set(map(os.path.basename, gone))
+        for item in self.listing.inputs if gone else ():
+            is_new = f"{item.split}/{item.name}" not in self._last["inputs"]
+            if is_new and os.path.basename(item.name) in file_names:
+                say(
+                    f"{self.name}: warning: {one_line(item.name)} seems to be an earlier input "
+                    "under a new name, so `split` gives its samples new sides. "
+                    "`source.key_column`, `source.key: stem` or `split.group` prevents that."
+                )
+                return
 
     def _causes(self, inputs_differ: bool) -> list[str]:
         before = self._last.get("made_from")
