@@ -106,8 +106,8 @@ def explain(error: BaseException) -> str | None:
             )
     if isinstance(error, MemoryError):
         return (
-            "A job ran out of memory. Use fewer `--cores`, or on a cluster raise the rule's "
-            "`mem_mb`, and run the same command again; finished work is kept."
+            "A job ran out of memory. Use fewer `--cores`, or raise the rule's `mem_mb`, and run "
+            "the same command again; finished work is kept."
         )
     if isinstance(error, OSError) and error.errno is not None:
         return f"{error}. Put that right and run the same command again; finished work is kept."

@@ -107,6 +107,8 @@ def main() -> None:
         sys.exit(130)
     except Exception as error:
         message = f"{job.build.cache.root.name}: {explain(error) or traceback.format_exc()}"
+        if isinstance(error, MemoryError):  # queries keep within `mem_mb`, also on one machine
+            message += f" For example: `--set-resources {stage}:mem_mb={4 * job.memory_mb}`."
         message = inert(without_secrets(message))
         log.error("%s", message)
         try:

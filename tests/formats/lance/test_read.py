@@ -1,9 +1,12 @@
 """The source `lance`, on tables that Lance itself wrote."""
 
+import random
+
 import lance
 import pyarrow as pa
 import pytest
 
+from shardwright.formats.lance import read
 from shardwright.util.errors import BuildError
 from support.inputs import image
 
@@ -50,3 +53,13 @@ def test_branches_are_not_more_tables(project, files):
     assert [row["n"] for row in project.rows()] == [0, 1, 2]
     table.create_branch("later")
     assert not project.build().jobs
+
+
+def test_few_large_rows_are_decoded_at_once(tmp_path):
+    lance.write_dataset(pa.table({"v": [b"short"] * 100}), tmp_path)
+    assert read._rows_at_once(lance.dataset(tmp_path)) == read.ROWS_AT_ONCE
+    large = [random.Random(n).randbytes(3 << 20) for n in range(2)]
+    assert (
+        read._rows_at_once(lance.write_dataset(pa.table({"v": large}), tmp_path, mode="append"))
+        == 10
+    )

@@ -5,6 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from shardwright.core.samples.schemas import conform, plain_field
+from shardwright.formats.parquet import batches
 from shardwright.formats.parquet.reader import HUGE_PAGE, PAGE_ROWS, open_parquet
 from shardwright.formats.parquet.schema import parquet_schema
 from shardwright.util.errors import BadFile
@@ -114,3 +115,15 @@ def test_small_row_groups_whose_dictionaries_do_not_fit_together(project):
     project.build()
     found = pq.read_table(project.shards()[0])["word"].to_pylist()
     assert found == [word for own in words for word in own]
+
+
+def test_a_batch_ends_where_far_longer_rows_begin(tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_BYTES", 1 << 20)
+    cells = [{"bytes": b"%d" % n * (1 if n < 5000 else 25_000)} for n in range(5300)]
+    table = pa.table({"n": range(len(cells)), "file": cells})
+    pq.write_table(table, tmp_path / "a.parquet", row_group_size=100)
+    file = pq.ParquetFile(tmp_path / "a.parquet")
+    read = list(batches.read_batches(file, ["n", "file"]))
+    assert pa.Table.from_batches(read).equals(table)
+    assert max(batch.nbytes for batch in read) < 2 << 20
+    assert len(list(batches.read_batches(file, ["n"]))) <= 3

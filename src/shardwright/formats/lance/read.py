@@ -67,7 +67,7 @@ def _batches(table: Any, names: list[str] | None, **options: Any) -> Iterator[pa
     """Scan a table. By default Lance would read gigabytes ahead, and leave blobs unread."""
     scanner = table.scanner(
         columns=names,
-        batch_size=ROWS_AT_ONCE,
+        batch_size=_rows_at_once(table),
         batch_size_bytes=columns.BATCH_BYTES,
         batch_readahead=1,
         fragment_readahead=1,
@@ -77,6 +77,15 @@ def _batches(table: Any, names: list[str] | None, **options: Any) -> Iterator[pa
         **options,
     )
     return iter(scanner.to_batches())
+
+
+def _rows_at_once(table: Any) -> int:
+    """Go by the fragment with the largest rows: Lance decodes first, and then cuts by bytes."""
+    widest = 1
+    for fragment in table.get_fragments():
+        size = sum(file.file_size_bytes or 0 for file in fragment.data_files())
+        widest = max(widest, size // max(1, fragment.physical_rows))
+    return max(1, min(ROWS_AT_ONCE, 2 * columns.BATCH_BYTES // widest))
 
 
 def _field(stored: pa.Field, feature: Any, first: pa.RecordBatch | None) -> pa.Field:

@@ -6,7 +6,6 @@ from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from shardwright.core.ledger import Ledger
 from shardwright.core.samples import columns
@@ -18,6 +17,7 @@ from shardwright.core.samples.schemas import (
 )
 from shardwright.core.samples.typed_rows import typed_rows
 from shardwright.core.source import InputSchema, Source
+from shardwright.formats.parquet.batches import read_batches
 from shardwright.formats.parquet.reader import open_parquet
 from shardwright.formats.parquet.schema import counted_index, parquet_schema
 from shardwright.formats.parquet.settings import ParquetFiles
@@ -27,9 +27,6 @@ from shardwright.util.errors import BadFile, BuildError, suggest
 PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-FIRST_ROWS = 8
-MOST_ROWS = 16_384
-SMALL_BATCH = 1 << 16
 
 
 class ParquetSource(Source[ParquetFiles, str]):
@@ -69,7 +66,7 @@ class ParquetSource(Source[ParquetFiles, str]):
                     f"{{n}} <input has|inputs have> no column '{name}', so it is null there."
                 )
             start = 0
-            for batch in _batches(file, present):
+            for batch in read_batches(file, present):
                 batch.validate(full=True)  # Arrow takes any bytes for text
                 positions = np.arange(start, start + len(batch))
                 for name, values in index.items():
@@ -118,28 +115,3 @@ def _distinct_schemas(inferred: Sequence[tuple[Input, str]]) -> list[tuple[str, 
         added = [(name, pa.string() if fold(name) in texts else pa.int64()) for name in names]
         schemas.append((path, pa.schema([*parsed[text], *added])))
     return schemas
-
-
-def _batches(file: pq.ParquetFile, names: list[str]) -> Iterator[pa.RecordBatch]:
-    """Read batches that grow to the usual size, and join the small ones that come first."""
-    small: list[pa.RecordBatch] = []
-    for batch in file.iter_batches(FIRST_ROWS, columns=names, use_threads=False):
-        # Sizes in the footer are those of encoded pages, so go by the rows just read.
-        size = batch.nbytes
-        fitting = columns.BATCH_BYTES * len(batch) // max(size, 1)
-        file.reader.set_batch_size(max(1, min(fitting, 8 * len(batch), MOST_ROWS)))
-        if size < SMALL_BATCH and len(small) < 4 and names:
-            batch.validate(full=True)  # joining trusts the offsets
-            small.append(batch)
-            continue
-        yield from _joined(small)
-        yield batch
-        small = []
-    yield from _joined(small)
-
-
-def _joined(batches: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
-    try:
-        return [pa.concat_batches(batches)] if len(batches) > 1 else batches
-    except pa.ArrowException:  # together, their dictionaries may exceed the type of the indices
-        return batches

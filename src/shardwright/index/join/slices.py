@@ -35,6 +35,9 @@ from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BuildError, suggest
 from shardwright.util.files import digest, scratch_folder
 
+ROWS_AT_ONCE = 1 << 14
+TOO_LONG = re.compile("offset overflow|maximum total string size")
+"""How Arrow and DuckDB say that an array would pass 2 GiB."""
 KEYS = "(SELECT row - {low} AS row, name, written FROM rows WHERE row >= {low} AND row < {high})"
 TAKEN = """
     SELECT input, position, {columns} FROM rows JOIN (
@@ -201,7 +204,7 @@ class SlicedTable:
         rows, firsts = np.concatenate(self._repeats, axis=1)
         batches = self._database.stream(
             TAKEN.format(columns=", ".join(f"c{place}" for place in range(len(self._carried)))),
-            1 << 14,
+            ROWS_AT_ONCE,
             matches=in_bulk(matches()),
             again=in_bulk(matches()),
             repeats=[pa.record_batch({"row": rows, "first": firsts})],
@@ -211,8 +214,17 @@ class SlicedTable:
             for batch in batches
             for number, own in groups(batch["input"].to_numpy())
         )
-        for _, own in groupby(pieces, lambda piece: piece[0]):
-            yield pa.concat_batches([batch for _, batch in own])
+        try:
+            for _, own in groupby(pieces, lambda piece: piece[0]):
+                yield pa.concat_batches([batch for _, batch in own])
+        except (OSError, pa.ArrowInvalid) as error:
+            if not TOO_LONG.search(str(error)):
+                raise
+            raise BuildError(
+                f"{self._joining.setting}: a column gives 2 GiB or more to one input, or to "
+                f"{ROWS_AT_ONCE:,} samples in a row. Keep such values in files, and name those "
+                "under `source.load`."
+            ) from None
 
     def _saved(self, slices: Iterator[pa.RecordBatch]) -> pa.ipc.RecordBatchFileReader:
         """Keep the slices in a file that has no name, and so goes with this object."""
