@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shardwright.core.samples.columns import BATCH_BYTES
-from shardwright.core.samples.fields import possible_columns
 
 FIRST_ROWS = 8
 MOST_ROWS = 16_384
+MOST_BYTES = 4 * BATCH_BYTES
 SMALL_BATCH = 1 << 16
 
 
@@ -20,7 +20,7 @@ def read_batches(file: pq.ParquetFile, names: list[str]) -> Iterator[pa.RecordBa
     The rows just read say how far values expand from their encoding, and the footer says where
     longer rows begin. The smaller count holds.
     """
-    footer, start = _FooterSizes(file.metadata, names), 0
+    footer, start = _FooterSizes(file.metadata), 0
     small: list[pa.RecordBatch] = []
     first = min(FIRST_ROWS, footer.rows_that_fit(0))
     for batch in file.iter_batches(first, columns=names, use_threads=False):
@@ -38,21 +38,19 @@ def read_batches(file: pq.ParquetFile, names: list[str]) -> Iterator[pa.RecordBa
 
 
 class _FooterSizes:
-    """The encoded size of some columns, taken as even within each row group."""
+    """The encoded size of the rows, taken as even within each row group.
 
-    def __init__(self, footer: pq.FileMetaData, names: list[str]) -> None:
-        wanted, paths = set(names), (column.path for column in footer.schema)
-        leaves = [
-            at for at, path in enumerate(paths) if wanted.intersection(possible_columns(path))
-        ]
+    It counts all columns, as Arrow aborts the process when asked about one of a damaged footer.
+    """
+
+    def __init__(self, footer: pq.FileMetaData) -> None:
         groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
-        sizes = [sum(group.column(at).total_uncompressed_size for at in leaves) for group in groups]
         self._rows = np.cumsum([0, *(group.num_rows for group in groups)], dtype=float)
-        self._bytes = np.cumsum([0, *sizes], dtype=float)
+        self._bytes = np.cumsum([0, *(group.total_byte_size for group in groups)], dtype=float)
 
     def rows_that_fit(self, start: int) -> int:
-        """How many rows from `start` on make a batch. It is at least one."""
-        end = np.interp(start, self._rows, self._bytes) + BATCH_BYTES
+        """How many rows from `start` on have `MOST_BYTES`. It is at least one."""
+        end = np.interp(start, self._rows, self._bytes) + MOST_BYTES
         return max(1, int(np.interp(end, self._bytes, self._rows)) - start)
 
 
