@@ -21,6 +21,7 @@ class Criterion(NamedTuple):
     kind: Literal[
         "hash", "shared_hash", "value", "category", "score", "vector", "signature", "words"
     ]
+    """A `shared_hash` also compares with that of another dataset, whose type may differ."""
 
     @property
     def stored(self) -> "Criterion":
