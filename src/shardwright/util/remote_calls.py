@@ -23,6 +23,8 @@ HINTS = {
     "(FSSPEC_S3_ANON=true for a public bucket, AWS_ENDPOINT_URL for a store other than Amazon's).",
     "hf": "Check the URL, and for a private or gated dataset set HF_TOKEN.",
 }
+BROKE_OFF = re.compile(r"^ConnectionError|Closed|Disconnected|Incomplete|Payload|RemoteProtocol")
+"""How the stores' libraries, which share no base class, name a transfer that was cut off."""
 
 
 def is_url(address: str) -> bool:
@@ -107,7 +109,12 @@ def explained(verb: str, url: str) -> Iterator[None]:
         first = (error.__cause__ or error) if url.startswith("http") else error
         missing = status or isinstance(first, FileNotFoundError)
         cause = "it was not found" if missing else str(first) or type(first).__name__
-        hint = HINTS.get(protocol, "Check the URL and your credentials.")
+        if BROKE_OFF.search(type(error).__name__):
+            hint = "The connection broke off. Run the same command again; finished work is kept."
+        elif "storage class" in cause:
+            hint = "It is archived. Restore it, as with `aws s3api restore-object`."
+        else:
+            hint = HINTS.get(protocol, "Check the URL and your credentials.")
         raise BuildError(
             f"Cannot {verb} {url}: {cause.replace(given, url).rstrip('.')}. {hint}"
         ) from None

@@ -131,6 +131,12 @@ def test_missing_credentials(bucket, monkeypatch):
         found(f"{bucket.url}/*.zip")
 
 
+def test_an_archived_object_is_not_blamed_on_credentials(bucket, tmp_path):
+    bucket.client.put_object(Bucket=bucket.name, Key="a.zip", Body=b"x", StorageClass="GLACIER")
+    with pytest.raises(BuildError, match=r"a\.zip: .*It is archived\. Restore it"):
+        download(*found(f"{bucket.url}/*.zip"), tmp_path)
+
+
 def test_missing_s3fs(bucket, monkeypatch):
     monkeypatch.setitem(sys.modules, "s3fs", None)
     monkeypatch.delitem(sys.modules["fsspec.registry"]._registry, "s3", raising=False)

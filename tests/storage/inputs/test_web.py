@@ -333,7 +333,7 @@ def test_a_fault_midway_is_no_bad_file_and_leaves_no_part(
         return body if fault == "changed" else body[:-1]
 
     server.tamper = tamper
-    message = "was changed or removed" if fault == "changed" else "Cannot read http"
+    message = "was changed or removed" if fault == "changed" else "Cannot read http.*broke off"
     with pytest.raises(BuildError, match=message):
         project.build()
     assert not list(project.folder.glob("work/data/parts/*"))
