@@ -31,7 +31,7 @@ datasets:
       samples_per_shard: 100000
 
   normalization: # the Google text-normalization corpus (made up here), for NeMo's duplex decoder
-    source: {format: google_tn, files: "raw/tn/output-0000[0-3]-of-00100", mode: tn, lang: en}
+    source: {format: google_tn, files: "raw/tn/output-*-of-00100", mode: tn, lang: en}
     steps:
       - tokenize: {model: google-t5/t5-small, max_length: 80, batch_size: 16}
     output:

@@ -60,7 +60,7 @@ def find_files(
         return prefix, files
 
     matches = list(map(expand, patterns))
-    found = without_excluded(exclude, _joined(matches) if len(matches) > 1 else matches[0][1])
+    found = _without(exclude, _joined(matches) if len(matches) > 1 else matches[0][1])
     if not found:
         raise BuildError(f"{setting}: `exclude` leaves no file. Narrow it.")
     if broken := [file.path for file in found if file.size < 0]:
@@ -123,7 +123,7 @@ def _labels(prefixes: list[str]) -> dict[str, str]:
     return labels
 
 
-def without_excluded(exclude: Sequence[str], files: list[File]) -> list[File]:
+def _without(exclude: Sequence[str], files: list[File]) -> list[File]:
     """Apply `exclude`. A pattern matches anywhere in a name, or from the start of a path."""
     for pattern in exclude:
         pattern = os.path.expanduser(pattern).removeprefix("./").rstrip("/")

@@ -21,7 +21,6 @@ from shardwright.storage.inputs.cached import download_entry, files_to_download
 from shardwright.storage.inputs.input import Input
 from shardwright.storage.inputs.listing import Listing, list_inputs
 from shardwright.storage.inputs.remote import download
-from shardwright.storage.inputs.series import gap_warnings
 from shardwright.util.errors import BadFile
 from shardwright.util.words import counted
 from shardwright.workflow.convert.models import make_model
@@ -57,7 +56,6 @@ def preview(config: Config, name: str, count: int) -> Preview:
         for w in prepared.warnings
         if not (partial and w in getattr(prepared.extra, "warnings", ()))
     ]
-    warnings += gap_warnings(dataset.source, listing.inputs)
     warnings += [counted(message, number) for message, number in sorted(noted.items())]
     return Preview(rows, drops, len(listing.inputs), len(few.inputs), warnings)
 

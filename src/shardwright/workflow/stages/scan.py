@@ -25,7 +25,6 @@ from shardwright.storage.cache.models import model_entry, model_revision
 from shardwright.storage.cache.step_code import StepCode
 from shardwright.storage.inputs.cached import download_entry, files_to_download, schema_entries
 from shardwright.storage.inputs.input import Input, InputJson
-from shardwright.storage.inputs.series import gap_warnings
 from shardwright.storage.result import manifest
 from shardwright.storage.result.last_build import read_last_build
 from shardwright.storage.stage_files import CONVERSIONS, SCAN, SCHEMAS, SURVEYS, Scan
@@ -119,7 +118,7 @@ def _scan(job: Job, guess: bool) -> None:
             embedding=embedding,
             encoding=digest(conversion, embedding),
             types=types,
-            warnings=[*prepared.warnings, *gap_warnings(dataset.source, prepared.inputs)],
+            warnings=prepared.warnings,
             other_entries=[
                 *prepared.entries,
                 *map(model_entry, dataset.models()),
