@@ -108,10 +108,11 @@ def build(folder: Path, dataset: dict[str, Any], root: Path) -> tuple[float, flo
     dataset = dataset | {"embed": {"model": MODEL, "device": "cuda"}}
     whole = snakemake(folder, dataset, "--cores", str(CORES), "--resources", "gpu=1", root=root)
     (log,) = folder.glob("work/bench/build-*/logs/embed/*.log")
-    embedding = sum(map(float, re.findall(r"Made \S+ in (\S+) s", log.read_text())))
+    seconds = re.findall(r"Made \S+ in (\S+) s", log.read_text())
+    assert len(seconds) == len(list(folder.glob("raw/**/*.zip"))), "some inputs share vectors"
     for made in ("work", "results", ".snakemake"):
         shutil.rmtree(folder / made, ignore_errors=True)
-    return embedding, whole.seconds, whole.peak_bytes
+    return sum(map(float, seconds)), whole.seconds, whole.peak_bytes
 
 
 def race(name: str, folder: Path, scale: float, roots: dict[str, Path], runs: int) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 import yaml
 
 from benchmarks.harness import CORES, ROOT, Benchmark
+from benchmarks.photos import repeated
 
 MODEL = "clip-vit-b32"
 SIDE = 512
@@ -34,7 +35,7 @@ def make_inputs(scale: float) -> float:
 
     save_model()
     photos = [(text, encoded(photo, "PNG")) for text, photo in crops(DISTINCT // 10, SIDE)]
-    images = [photos[number % len(photos)] for number in range(round(2048 * scale))]
+    images = repeated(photos, round(2048 * scale), seed=0)
     write_parts(Path("raw/diffusiondb"), images, PER_ZIP, SIDE)
     return len(images)
 

@@ -1,12 +1,17 @@
 """2,400 JPEGs of 2048 x 1536 in 4 zips, shrunk to a shorter side of 256, to WebDataset."""
 
 import io
+import random
 import tarfile
 import zipfile
 from concurrent.futures import ProcessPoolExecutor
+from itertools import cycle, islice
 from pathlib import Path
+from typing import TypeVar
 
 from benchmarks.harness import CORES, Benchmark
+
+T = TypeVar("T")
 
 SIZE, SIDE, QUALITY, ZIPS = (2048, 1536), 256, 95, 4
 
@@ -28,6 +33,11 @@ def photographs(kind: str, size: tuple[int, int]) -> list[bytes]:
     return found
 
 
+def repeated(photos: list[T], count: int, seed: int) -> list[T]:
+    """Repeat photographs in a shuffled order: inputs with the same images are embedded once."""
+    return random.Random(seed).sample(list(islice(cycle(photos), count)), count)
+
+
 def make_inputs(scale: float) -> float:
     return write_jpegs(SIZE, ZIPS, max(1, round(600 * scale)))
 
@@ -38,8 +48,8 @@ def write_jpegs(size: tuple[int, int], zips: int, count: int) -> int:
     Path("raw").mkdir()
     for number in range(zips):
         with zipfile.ZipFile(f"raw/{number}.zip", "w") as archive:
-            for place in range(count):
-                archive.writestr(f"{number}-{place}.jpg", photos[place % len(photos)])
+            for place, photo in enumerate(repeated(photos, count, seed=number)):
+                archive.writestr(f"{number}-{place}.jpg", photo)
     return zips * count
 
 
