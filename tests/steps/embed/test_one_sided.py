@@ -128,6 +128,25 @@ def test_prompts_and_truncation_are_those_of_sentence_transformers(
     np.testing.assert_allclose([scores[text] for text in TEXTS], own, atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["document", "passage", "corpus"])
+@pytest.mark.parametrize("default", [None, "query"])
+def test_stored_texts_get_the_prompt_of_documents(project, name, default):
+    save_bert(project / "model")
+    expected = build(project, {"text": [f"p {text}" for text in TEXTS]}, text="text")["vector"]
+    prompts = {"prompts": {"query": "q ", name: "p "}, "default_prompt_name": default}
+    write(project / "model/config_sentence_transformers.json", json.dumps(prompts))
+    assert build(project, {"text": TEXTS}, text="text")["vector"].equals(expected)
+
+
+def test_a_tokenizer_that_pads_on_the_left_gives_each_text_its_own_vector(project):
+    model, tokenizer = save_bert(project / "model")
+    file = project / "model/tokenizer_config.json"
+    write(file, json.dumps(json.loads(file.read_text()) | {"padding_side": "left"}))
+    table = build(project, {"text": TEXTS}, text="text", normalize=False)
+    alone = model(**tokenizer(TEXTS[1], return_tensors="pt")).last_hidden_state[0].mean(0)
+    np.testing.assert_allclose(table["vector"][1].as_py(), alone.tolist(), atol=1e-4)
+
+
 def test_a_table_of_whole_vectors_is_searched_by_a_model_that_cuts_them(project):
     save_bert(project / "model")
     build(project, {"text": TEXTS}, text="text")

@@ -62,7 +62,8 @@ class Pretrained:
         """
         if self.family in IMAGE_MODELS:
             raise BuildError(f"The model '{self._name}' takes images, and no text.")
-        tokenizer = self._load("tokenizer", transformers.AutoTokenizer)
+        # Padding on the left would move a text's positions by the length of others in its batch.
+        tokenizer = self._load("tokenizer", transformers.AutoTokenizer, padding_side="right")
         if len(tokenizer) <= 2 * len(tokenizer.all_special_tokens):  # what no files load as
             raise self._error("has no tokenizer files")
         config = self._config.text_config if self.two_towers else self._config

@@ -13,6 +13,8 @@ POOLINGS = {
     "lasttoken": "lasttoken",
 }
 """By the name of the flag that chose it, before there was one setting for all."""
+DOCUMENT_PROMPTS = ("document", "passage", "corpus")
+"""What models call the prompt of the texts that are searched."""
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,17 @@ class Sentences:
         default = model.get("default_prompt_name")
         if default is not None and default not in prompts:
             raise ValueError(f"its default prompt '{default}' is not among its prompts")
-        prompt = prompts.get(default) or ""
+
+        def prompt(*names: str) -> str:
+            return next(filter(None, map(prompts.get, [*names, default])), "")
+
         return cls(
             pooling=mode,
             normalize="Normalize" in kinds,
             max_length=own.get("max_seq_length"),
             lower_case=bool(own.get("do_lower_case")),
-            prompt=prompt,
-            query_prompt=prompts["query"] or prompt,
+            prompt=prompt(*DOCUMENT_PROMPTS),
+            query_prompt=prompt("query"),
             include_prompt=pooling.get("include_prompt", True),
             truncate_dim=model.get("truncate_dim"),
         )
@@ -70,7 +75,7 @@ class Sentences:
             pooled = (states * real).sum(1) / real.sum(1).clamp(min=1)
         elif self.pooling == "max":
             pooled = states.masked_fill(real == 0, -1e9).amax(1)
-        else:  # padding may be on either side
+        else:
             places = mask.argmax(1) if self.pooling == "cls" else mask.cumsum(1).argmax(1)
             pooled = states[range(len(states)), places]
         if self.normalize:

@@ -12,7 +12,7 @@ from shardwright.config.base import Component, Count, Local, ModelName, ModelRef
 class Embed(Component):
     """Adds a vector of each sample's image or text to a Lance table."""
 
-    version = 4
+    version = 5
     libraries = ("pillow", "transformers")
 
     model: ModelName = "openai/clip-vit-base-patch32"
