@@ -121,10 +121,14 @@ def test_bad_chats_are_rejected_and_those_without_a_reply_filtered(project):
     assert project.counts() == {"read": 8, "written": 1, "filtered": 2, "rejected": 5}
 
 
-def turns(template, messages=TALK):
+def rendered(template, messages):
     finder = TurnFinder(template, {"eos_token": "</s>"}, ["</s>", "<|im_end|>", "<|user|>"])
-    replies = {number for number, turn in enumerate(messages) if turn["role"] == "assistant"}
-    text = finder.text(Chat(messages, None, replies))
+    replies = {n for n, m in enumerate(messages) if m["role"] == "assistant" and m.get("weight", 1)}
+    return finder.text(Chat(messages, None, replies))
+
+
+def turns(template, messages=TALK):
+    text = rendered(template, messages)
     return [text.text[start:end] for start, end in text.trained]
 
 
@@ -136,6 +140,10 @@ TEMPLATES = {
     "{{ m.content }}</s>{% endfor %}{{ messages | length }}",
     "no loop to watch": "{% for n in range(messages | length) %}{{ messages[n].role }}:"
     "{{ messages[n].content }}</s>{% endfor %}{{ 'assistant:' if add_generation_prompt }}",
+    "only parts": "{% for m in messages %}{{ m.role }}:{% for part in m.content %}{{ part.text }}"
+    "{% endfor %}</s>{% endfor %}{{ 'assistant:' if add_generation_prompt }}",
+    "only the first part": "{% for m in messages %}{{ m.role }}:{{ m.content[0].text }}</s>"
+    "{% endfor %}{{ 'assistant:' if add_generation_prompt }}",
     "tags without the end": "{% for m in messages %}{% if m.role == 'user' %}{{ m.content }}"
     "{% else %}{% generation %}{{ m.content }}{% endgeneration %}</s>{% endif %}{% endfor %}",
 }
@@ -144,6 +152,40 @@ TEMPLATES = {
 @pytest.mark.parametrize("name", TEMPLATES)
 def test_turns_are_found_with_their_end_token(name):
     assert turns(TEMPLATES[name]) == ["A1</s>", "A2 🙂</s>"]
+
+
+def tagged(*expressions):
+    return "".join(f"{{% generation %}}{{{{ {one} }}}}{{% endgeneration %}}" for one in expressions)
+
+
+@pytest.mark.parametrize("skipped", [assistant("A", thinking="R"), calling({}) | {"content": "A"}])
+def test_nothing_of_a_reply_without_weight_is_trained_on_between_tags(skipped):
+    reply = tagged("'('", "m.thinking", "m.content", "')'")
+    template = (
+        "{% for m in messages %}{% if m.role == 'user' %}{{ m.content }}"
+        "{% else %}" + reply + "{% endif %}{% endfor %}" + tagged("'.'")
+    )
+    first, second = [user("Q"), skipped | {"weight": 0}], [user("Q"), assistant("B", thinking="S")]
+    assert "".join(turns(template, first + second)) == "(SB)."
+    assert "".join(turns(template, second + first)) == "(SB)"
+
+
+ONE_CALL = CHATML.replace("in m.tool_calls", "in (m.tool_calls or [])[:1]")
+CALLS_ALONE = CHATML.replace("m.content", "m.content if not m.tool_calls")
+
+
+@pytest.mark.parametrize(
+    ("template", "reply", "whole"),
+    [
+        (CHATML, assistant("A", thinking="R"), False),
+        (CHATML, assistant("A", thinking=""), True),
+        (CHATML, calling({}) | {"content": "A"}, True),
+        (CALLS_ALONE, calling({}) | {"content": "A"}, False),
+        (CALLS_ALONE, calling({}), True),
+    ],
+)
+def test_a_part_that_the_template_leaves_out_is_noticed(template, reply, whole):
+    assert rendered(template, [user("Q"), reply]).whole == whole
 
 
 def test_a_reply_that_repeats_the_question_or_a_header_is_found_in_its_own_place():
@@ -162,6 +204,7 @@ def test_a_reply_that_repeats_the_question_or_a_header_is_found_in_its_own_place
             "turns not found",
         ),
         (TEMPLATES["no header"], [user("Q"), calling({})], "leaves out tool calls"),
+        (ONE_CALL, [user("Q"), assistant("", tool_calls=TOOLS * 2)], "leaves out tool calls"),
         ("{{ raise_exception('No system.') }}", TALK, "refused by the template: No system."),
     ],
 )

@@ -69,8 +69,8 @@ class ChatStep(Step[Tokenize]):
             else:
                 drops[number] = NOTHING
         ledger.warn(
-            "The chat template leaves a message out of {n} <chat|chats>. If it is needed, give "
-            "another `template`.",
+            "The chat template leaves a message, or a part such as its reasoning, out of {n} "
+            "<chat|chats>. If it is needed, give another `template`.",
             sum(not text.whole for text in texts),
         )
         batch = drop_each(batch, drops, ledger)

@@ -207,6 +207,10 @@ def _is_call(call: Any) -> bool:
     return isinstance(function, dict) and isinstance(function.get("name"), str)
 
 
+def is_text_part(part: Any) -> bool:
+    return isinstance(part, dict) and isinstance(part.get("text"), str)
+
+
 def with_functions(message: Message, key: str, change: Callable[[Any], Any]) -> Message:
     """Return the message with one field of each function that it calls changed."""
 

@@ -23,7 +23,7 @@ class Tokenize(StepSettings):
     Numeric columns go along; all others are left behind. With `documents` or `chat`, samples
     stay whole."""
 
-    version = 3
+    version = 4
     parallel = True
     mb_per_second = 0.5
 

@@ -3,7 +3,7 @@
 A template's `generation` tags say where they are. Most have none: then a turn is what the
 template's loop wrote for that message, less the header that prompts a reply; or failing that, what
 the message adds to the text before it. To be certain, the chat is rendered once more with a mark
-in each message, and every mark must lie where it belongs.
+in each part of each message, and every mark must lie where it belongs.
 """
 
 import json
@@ -12,12 +12,18 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from shardwright.steps.tokenize.messages import BadChat, Chat, Message, parsed, with_functions
+from shardwright.steps.tokenize.marks import MARK, MarkedChat
+from shardwright.steps.tokenize.messages import (
+    BadChat,
+    Chat,
+    Message,
+    is_text_part,
+    parsed,
+    with_functions,
+)
 from shardwright.steps.tokenize.template import Rendered, Span, Template
 from shardwright.util.text import common_length
 
-MARK = "qzmark{}qz"
-MARKS = re.compile(MARK.format(r"(\d+)"))
 QUESTION = {"role": "user", "content": MARK.format(0)}
 ANSWER = {"role": "assistant", "content": MARK.format(1)}
 ARGUMENTS = '{"a":  1}'
@@ -28,7 +34,7 @@ class Text(NamedTuple):
     text: str
     trained: list[Span]
     whole: bool
-    """Whether the template wrote every message."""
+    """Whether the template wrote every part of every message."""
 
 
 class TurnFinder:
@@ -38,27 +44,31 @@ class TurnFinder:
         self._ends = tuple(sorted(ends, key=len, reverse=True))
         self._header = self._find_header()
         self._takes_parts = self._probe_parts()
+        self._needs_parts = self._takes_parts and ANSWER["content"] not in self._probe(ANSWER)
         self._takes_json_text = ARGUMENTS in self._probe_call(ARGUMENTS)
         self._takes_objects = bool(self._probe_call(parsed(ARGUMENTS)))
 
     def text(self, chat: Chat) -> Text:
         """Render a chat and find what is to be learnt, or raise `BadChat`."""
         messages = [self._suited(message) for message in chat.messages]
-        marked_messages = [_marked(message, number) for number, message in enumerate(messages)]
         real = self._template.render(messages, chat.tools)
         if any(_is_garbled(message, real.text) for message in messages):
             raise BadChat("bad chat: the template cannot write content that is not text")
-        marked = self._template.render(marked_messages, chat.tools)
-        written = _marks_in(marked.text)
-        if any(messages[number].get("tool_calls") for number in chat.trained - written):
+        marked = MarkedChat(messages)
+        trial = self._template.render(marked.messages, chat.tools)
+        missing = marked.missing_from(trial.text)
+        if any(part.kind == "call" and part.message in chat.trained for part in missing):
             raise BadChat("the template leaves out tool calls (give a `template` that writes them)")
 
         replies = {number for number, turn in enumerate(messages) if turn["role"] == "assistant"}
+        written = replies & marked.messages_in(trial.text)
         untrained, has_tags = replies - chat.trained, self._template.has_tags
         for find in [self._by_tags] if has_tags else [self._by_loop, self._by_prefix]:
-            spans, marked_spans = find(real, messages, chat), find(marked, marked_messages, chat)
-            held = [_marks_in(marked.text[start:end]) for start, end in marked_spans]
-            exact = has_tags or set().union(*held) == replies & written
+            spans = find(real, messages, chat)
+            trial_spans = find(trial, marked.messages, chat)
+            held = [self._writers(span, trial, marked) for span in trial_spans]
+            # If every reply is trained on, it does not matter whose a tagged span is.
+            exact = (all(held) or not untrained) if has_tags else set().union(*held) == written
             mixed = any(own & untrained and own & chat.trained for own in held)
             if exact and not mixed and len(spans) == len(held):
                 trained = [
@@ -66,8 +76,23 @@ class TurnFinder:
                     for span, own in zip(spans, held, strict=True)
                     if not own & untrained and (own or has_tags)
                 ]
-                return Text(real.text, trained, whole=len(written) == len(messages))
+                return Text(real.text, trained, whole=not missing)
         raise BadChat("turns not found (give a `template` with `generation` tags)")
+
+    def _writers(self, span: Span, whole: Rendered, marked: MarkedChat) -> set[int]:
+        """Return the messages that have a mark in a span.
+
+        Tags may enclose no mark, but only an end token. The span then belongs to the turn that it
+        stands in, or else to the message before it.
+        """
+        start, end = span
+        found = marked.messages_in(whole.text[start:end])
+        if found or not self._template.has_tags:
+            return found
+        for first, last in whole.turns:
+            if first <= start < last:
+                return marked.messages_in(whole.text[first:last])
+        return set(sorted(marked.messages_in(whole.text[:start]))[-1:])
 
     def _by_tags(self, whole: Rendered, messages: list[Message], chat: Chat) -> list[Span]:
         return whole.tagged
@@ -115,8 +140,10 @@ class TurnFinder:
     def _suited(self, message: Message) -> Message:
         """Respell what OpenAI's format allows, where this template would garble it."""
         content = message.get("content")
-        if not self._takes_parts and isinstance(content, list) and all(map(_is_text, content)):
+        if not self._takes_parts and isinstance(content, list) and all(map(is_text_part, content)):
             message = message | {"content": "".join(part["text"] for part in content)}
+        if self._needs_parts and isinstance(content, str):
+            message = message | {"content": [{"type": "text", "text": content}]}
         return with_functions(message, "arguments", self._suited_arguments)
 
     def _suited_arguments(self, arguments: Any) -> Any:
@@ -146,27 +173,9 @@ class TurnFinder:
             return ""
 
 
-def _marked(message: Message, number: int) -> Message:
-    """Put a message's number after the names that it calls, or else after its content."""
-    mark, content = MARK.format(number), message.get("content", "")
-    if message.get("tool_calls"):
-        return with_functions(message, "name", lambda name: name + mark)
-    if isinstance(content, list):
-        return message | {"content": [*content, {"type": "text", "text": mark}]}
-    return message | {"content": content + mark if isinstance(content, str) else mark}
-
-
 def _is_garbled(message: Message, text: str) -> bool:
     """Whether the content, such as a picture's part, was written as Python prints an object."""
     content = message.get("content")
     if message["role"] == "tool" or not content or not isinstance(content, list | dict):
         return False
     return "{'" in repr(content) and repr(content) in text
-
-
-def _marks_in(text: str) -> set[int]:
-    return set(map(int, MARKS.findall(text)))
-
-
-def _is_text(part: Any) -> bool:
-    return isinstance(part, dict) and isinstance(part.get("text"), str)
