@@ -158,7 +158,9 @@ def tagged(*expressions):
     return "".join(f"{{% generation %}}{{{{ {one} }}}}{{% endgeneration %}}" for one in expressions)
 
 
-@pytest.mark.parametrize("skipped", [assistant("A", thinking="R"), calling({}) | {"content": "A"}])
+@pytest.mark.parametrize(
+    "skipped", [assistant("A", thinking="R"), calling({}) | {"content": "A"}, calling({})]
+)
 def test_nothing_of_a_reply_without_weight_is_trained_on_between_tags(skipped):
     reply = tagged("'('", "m.thinking", "m.content", "')'")
     template = (
@@ -168,6 +170,18 @@ def test_nothing_of_a_reply_without_weight_is_trained_on_between_tags(skipped):
     first, second = [user("Q"), skipped | {"weight": 0}], [user("Q"), assistant("B", thinking="S")]
     assert "".join(turns(template, first + second)) == "(SB)."
     assert "".join(turns(template, second + first)) == "(SB)"
+
+
+def test_a_tools_result_within_the_assistants_round_is_not_taken_for_its_turn():
+    template = (
+        "{% macro text(m) %}{% if m.content is string %}{{ m.content }}{% endif %}"
+        "{% for part in m.content if part.type == 'text' %}{{ part.text }}{% endfor %}"
+        "{% endmacro %}{% for m in messages if m.role != 'tool' %}{{ m.role }}:{{ text(m) }}"
+        "{% if m.role == 'assistant' and messages[-1].role == 'tool' %}[{{ text(messages[-1]) }}]"
+        "{% endif %}{% endfor %}{{ 'assistant:' if add_generation_prompt }}"
+    )
+    result = {"role": "tool", "content": [{"text": "T", "score": 1}]}
+    assert turns(template, [user("Q"), assistant("A"), result]) == ["A"]
 
 
 ONE_CALL = CHATML.replace("in m.tool_calls", "in (m.tool_calls or [])[:1]")

@@ -46,7 +46,7 @@ class MarkedChat:
         if not isinstance(content, list):
             text = content if isinstance(content, str) else ""
             return marked | {"content": text + mark("content")}
-        if not any(map(is_text_part, content)):
+        if not any(is_text_part(part) and part.get("type") == "text" for part in content):
             content = [*content, {"type": "text", "text": ""}]
         parts = [
             part | {"text": part["text"] + mark("content")} if is_text_part(part) else part

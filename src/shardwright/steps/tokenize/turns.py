@@ -67,14 +67,13 @@ class TurnFinder:
             spans = find(real, messages, chat)
             trial_spans = find(trial, marked.messages, chat)
             held = [self._writers(span, trial, marked) for span in trial_spans]
-            # If every reply is trained on, it does not matter whose a tagged span is.
-            exact = (all(held) or not untrained) if has_tags else set().union(*held) == written
+            exact = has_tags or set().union(*held) == written
             mixed = any(own & untrained and own & chat.trained for own in held)
             if exact and not mixed and len(spans) == len(held):
                 trained = [
                     self._with_end(real.text, span)
                     for span, own in zip(spans, held, strict=True)
-                    if not own & untrained and (own or has_tags)
+                    if own & chat.trained or (has_tags and not untrained)
                 ]
                 return Text(real.text, trained, whole=not missing)
         raise BadChat("turns not found (give a `template` with `generation` tags)")
