@@ -27,6 +27,15 @@ def step(sample):
         time.sleep(0.05)
     return sample
 """
+LEAVES_OPEN = """
+import colorsys
+
+colorsys.SEEN = open("seen", "a")
+
+def step(sample):
+    print(sample["a"], file=colorsys.SEEN)
+    return sample
+"""
 
 
 def until(condition):
@@ -106,3 +115,16 @@ def test_nothing_outlives_the_driver_and_the_client(project, stalled):
     client.kill()
     until(lambda: all(map(is_dead, (fork, minder, server))))
     assert not list((project / ".snakemake/shardwright").glob("server-*"))
+
+
+def test_a_file_that_a_step_s_library_leaves_open_is_written(project):
+    for number in range(4):
+        write(project / f"{number}.jsonl", json.dumps({"a": number}))
+    write(project / "step.py", LEAVES_OPEN)
+    project.configure(
+        source={"format": "jsonl", "files": "*.jsonl"},
+        steps=[{"python": {"function": "step.py:step", "types": {"a": "int64"}}}],
+        output={"format": "parquet"},
+    )
+    project.snakemake()
+    assert sorted((project / "seen").read_text().split()) == ["0", "1", "2", "3"]

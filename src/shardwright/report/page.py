@@ -84,6 +84,8 @@ def template() -> jinja2.Template:
         figure=figure,
         version=version_of,
     )
+    for name in environment.list_templates(["j2", "css"]):  # or its pieces would wait for `render`
+        environment.get_template(name)
     return environment.get_template("report.html.j2")
 
 

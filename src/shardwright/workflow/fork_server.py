@@ -23,6 +23,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from shardwright.config.top import Config
 from shardwright.storage.build import Build
 from shardwright.workflow import job
 
@@ -62,6 +63,7 @@ def _preload(build: Build) -> Iterator[bool]:
     with suppress(Exception):
         importlib.import_module(f"{STAGES}.scan")
         importlib.import_module(f"{STAGES}.convert")
+        importlib.import_module("numpy.ma")  # Arrow does, for the first array it gets from NumPy
         job.spare_pandas()
         for component in (build.dataset.source, build.dataset.output):
             if component.fork_safe and not component.plugin:
@@ -148,8 +150,25 @@ def _mind(pid: int, client: socket.socket) -> None:
     os._exit(0)
 
 
+def _skip_teardown(allowed: threading.Event) -> None:
+    """End without freeing each object, which takes 0.05 s, and with torch over a second."""
+    if allowed.is_set():
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
+
+
+def _has_foreign_code(config: Config) -> bool:
+    """A user's step or a plugin may leave a file open, which only the teardown flushes."""
+    components = (one for dataset in config.datasets.values() for one in dataset.components)
+    return any(one.runs_user_code or one.plugin for one in components)
+
+
 def main() -> None:
+    may_skip = threading.Event()
+    atexit.register(_skip_teardown, may_skip)  # before the libraries do, so that it runs after them
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for driver and jobs
     _fork_job(_serve(socket.socket(fileno=int(sys.argv[1])), _preload(Build(Path(sys.argv[2])))))
     signal.signal(signal.SIGINT, on_interrupt)
-    job.main()
+    if not _has_foreign_code(job.main().build.config):
+        may_skip.set()

@@ -70,8 +70,8 @@ class Job:
         say(f"{self.build.name}: {message}")
 
 
-def main() -> None:
-    """Run the function `run` of `shardwright.workflow.stages.<stage>`."""
+def main() -> Job:
+    """Run the function `run` of `shardwright.workflow.stages.<stage>`, and exit if it fails."""
     parser = argparse.ArgumentParser(description="Run one job of a build.")
     parser.add_argument("stage", choices=STAGES)
     parser.add_argument("build", type=Path, help="its folder, work/<name>/build-<id>.shardwright")
@@ -116,6 +116,7 @@ def main() -> None:
         except OSError:  # a full disk may be the very cause
             say(f"Error: {message}")
         sys.exit(1)
+    return job
 
 
 def prepare_imports(threads: int) -> None:
