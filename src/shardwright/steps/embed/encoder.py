@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from shardwright.steps.embed.onednn import use_onednn
+from shardwright.steps.embed.cpu import skip_unread_tokens, use_onednn
 from shardwright.steps.embed.pixels import Pixels, Preprocessor
 from shardwright.steps.embed.pretrained import BY_FIRST_TOKEN, Pretrained
 from shardwright.util.errors import BuildError
@@ -56,6 +56,8 @@ class Encoder:
         plain_layers = pretrained.two_towers or pretrained.family in ("bert", "dinov2")
         if plain_layers and (device, self.dtype) == ("cpu", "float32"):
             use_onednn(self._model)
+        if image and (device, pretrained.family) == ("cpu", "clip"):
+            skip_unread_tokens(self._model)
         try:
             self._model.to(device)
         except torch.OutOfMemoryError:
