@@ -71,6 +71,16 @@ def test_vectors_match_the_models_own(project, normalize):
     assert lengths == pytest.approx(1 if normalize else np.linalg.norm(expected, axis=1), rel=1e-3)
 
 
+@pytest.mark.parametrize("capability", ["AVX2", "AVX512"])
+def test_vectors_are_the_same_with_and_without_onednn(project, monkeypatch, capability):
+    monkeypatch.setattr("shardwright.steps.embed.cpu.get_cpu_capability", lambda: capability)
+    write_images(project, "a", [image(n, "PNG", (32, 32)) for n in range(3)])
+    configure(project, embed={"normalize": False}).build()
+    table = read_table(project)
+    expected = reference_vectors(tiny_clip(), table["image"].to_pylist())
+    np.testing.assert_allclose(table["vector"].to_pylist(), expected, atol=1e-4)
+
+
 def test_a_dataset_chooses_by_its_own_vectors_and_embeds_nothing_for_it(project):
     write_images(project, "a", pngs(1, 2, 3))
     write_images(project, "b", pngs(4, 2))
@@ -259,6 +269,13 @@ def test_missing_weights_are_not_made_up(project, model):
     config["vision_config"]["num_hidden_layers"] += 1
     (model / "config.json").write_text(json.dumps(config))
     with pytest.raises(BuildError, match="'clip' lacks 16 of its weights"):
+        project.build()
+    assert not project.result().exists()
+
+
+def test_a_model_without_weights_converts_nothing(project, model):
+    (model / "model.safetensors").unlink()
+    with pytest.raises(BuildError, match="'clip' has no weights"):
         project.build()
     assert not (project / "work/data/parts").exists()
 

@@ -1,7 +1,9 @@
-"""Tries a model when it is fetched, so that one that cannot do its job converts nothing."""
+"""Tries a model when it is fetched, so that one of the wrong kind converts nothing.
+
+That job has no torch, so a fault within the weights shows only when `embed` loads them.
+"""
 
 from collections.abc import Collection, Mapping
-from importlib.util import find_spec
 from pathlib import Path
 
 from shardwright.steps.embed.settings import Embed
@@ -20,9 +22,7 @@ def try_model(folder: Path, name: str) -> dict[str, str]:
             lacks[side] = str(error)
     if len(lacks) == 2:
         raise BuildError(lacks["text" if pretrained.sentences else "image"])
-    if find_spec("torch"):  # with conda, only the rule `embed` has it
-        pretrained.model("auto")
-    elif not any(file.suffix in (".safetensors", ".bin") for file in folder.iterdir()):
+    if not any(file.suffix in (".safetensors", ".bin") for file in folder.iterdir()):
         raise BuildError(f"The model '{name}' has no weights for torch. Give another.")
     return lacks
 
