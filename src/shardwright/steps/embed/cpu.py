@@ -32,6 +32,9 @@ def use_onednn(model: torch.nn.Module) -> None:
 
 
 def skip_unread_tokens(clip: Any) -> None:
-    """Give the last MLP of CLIP's image tower only the first token, of which the vector is made."""
+    """Give the last MLP of CLIP's image tower only the first token, of which the vector is made.
+
+    Its output is broadcast over the other tokens, so their last hidden states are of no use.
+    """
     mlp = clip.vision_model.encoder.layers[-1].mlp
     mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1].contiguous())
