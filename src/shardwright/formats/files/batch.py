@@ -61,7 +61,7 @@ class FileBatch:
         self._drop_rejected()
         positions = self.positions
         edges = [0, *accumulate(members.sizes[found[at]] for at in positions)]
-        buffer = pa.py_buffer(np.empty(edges[-1], np.uint8))  # Arrow's pool would hold 40 MB more
+        buffer = _allocate(edges[-1])
         view = memoryview(buffer).cast("B")
         for at, (start, stop) in zip(positions, pairwise(edges), strict=True):
             try:
@@ -91,6 +91,14 @@ class FileBatch:
             texts = pa.array([from_path[at].get(field.name) for at in self.positions], pa.string())
         classes = columns.class_names(field)
         return pc.index_in(texts, pa.array(classes)).cast(field.type) if classes else texts
+
+
+def _allocate(size: int) -> pa.Buffer:
+    """Take memory in whole MiB, so that a batch fits where one of nearly its size was.
+
+    Arrow's pool would hold 40 MB more.
+    """
+    return pa.py_buffer(np.empty(size + -size % (1 << 20), np.uint8)[:size])
 
 
 def read_text(members: Members, member: int, settings: SampleFileSettings, ledger: Ledger) -> str:

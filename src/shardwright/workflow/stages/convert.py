@@ -97,6 +97,7 @@ class Converter:
             encoded = self._output.encode(batch, ledger)
             writer.write(encoded)
             self.early_shards.write(item, encoded)
+            del encoded  # or the collection would visit an object for each of its files
             gc.collect(1)  # jobs collect rarely, and a user's step may leave large cycles
         writer.finish()
         _check_sidecars(self._build)
