@@ -55,11 +55,39 @@ def test_branches_are_not_more_tables(project, files):
     assert not project.build().jobs
 
 
-def test_few_large_rows_are_decoded_at_once(tmp_path):
+def test_few_large_rows_are_read_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(read, "RANGE_BYTES", 1 << 20)
     lance.write_dataset(pa.table({"v": [b"short"] * 100}), tmp_path)
-    assert read._rows_at_once(lance.dataset(tmp_path)) == read.ROWS_AT_ONCE
-    large = [random.Random(n).randbytes(3 << 20) for n in range(2)]
-    assert (
-        read._rows_at_once(lance.write_dataset(pa.table({"v": large}), tmp_path, mode="append"))
-        == 10
-    )
+    large = [random.Random(n).randbytes(300_000) for n in range(7)]
+    table = lance.write_dataset(pa.table({"v": large}), tmp_path, mode="append")
+    assert [*map(len, read._batches(table, None))] == [16, 84, 3, 3, 1]
+
+
+def test_few_blobs_are_read_at_once_though_they_lie_beside_the_data_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(read, "RANGE_BYTES", 1 << 20)
+    blobs = [random.Random(n).randbytes(300_000) for n in range(23)]
+    rows = pa.table([lance.blob_array(blobs)], schema=pa.schema([lance.blob_field("v")]))
+    table = lance.write_dataset(rows, tmp_path, data_storage_version="2.2")
+    batches = list(read._batches(table, None))
+    assert [*map(len, batches)] == [16, 3, 3, 1]
+    assert pa.Table.from_batches(batches)["v"].to_pylist() == blobs
+
+
+@pytest.mark.parametrize("version", ["2.0", "2.1", "2.2"])
+@pytest.mark.parametrize("names", [None, ["n"], []])
+def test_ranges_of_an_edited_table_are_what_one_scan_gives(
+    tmp_path, monkeypatch, capfd, version, names
+):
+    monkeypatch.setattr(read, "RANGE_BYTES", 1000)
+    monkeypatch.setattr(read, "ROWS_AT_ONCE", 4)
+    rows = pa.table({"n": range(300), "v": [random.Random(n).randbytes(50) for n in range(300)]})
+    table = lance.write_dataset(rows, tmp_path, data_storage_version=version, max_rows_per_file=100)
+    table.delete("n % 7 = 0 OR n BETWEEN 80 AND 210")
+    table.update({"n": "-n"}, where="n % 5 = 0")
+    table.add_columns({"twice": "2 * n"})
+    table.add_columns(pa.field("empty", pa.string()))
+    batches = list(read._batches(table, names))
+    assert sum(map(len, batches)) == table.count_rows()
+    if names != []:
+        assert pa.Table.from_batches(batches).equals(table.to_table(columns=names))
+    assert "ignored" not in capfd.readouterr().err

@@ -24,14 +24,16 @@ from shardwright.formats.lance.settings import LanceTables
 from shardwright.storage.inputs.input import Input
 from shardwright.util.errors import BadFile
 
+RANGE_BYTES = 2 * columns.BATCH_BYTES
 ROWS_AT_ONCE = 8192
-ROWS_LOOKED_AT = 16
+FIRST_ROWS, MOST_ROWS = 16, 8 * ROWS_AT_ONCE
+"""Of a range. The first tells which columns hold images."""
 
 
 class LanceSource(Source[LanceTables, str]):
     def infer_schema(self, item: Input) -> InputSchema[str]:
         with _opened(item) as table:
-            first = next(_batches(table, None, limit=ROWS_LOOKED_AT), None)
+            first = next(_batches(table, None), None)
             schema = table.schema if first is None else first.schema
             features = hub_features(table.schema)
             fields = (_field(field, features.get(field.name), first) for field in schema)
@@ -63,29 +65,38 @@ def _opened(item: Input) -> Iterator[Any]:
         raise BadFile(f"not a readable Lance table ({cause.partition(', /')[0]})") from None
 
 
-def _batches(table: Any, names: list[str] | None, **options: Any) -> Iterator[pa.RecordBatch]:
-    """Scan a table. By default Lance would read gigabytes ahead, and leave blobs unread."""
-    scanner = table.scanner(
-        columns=names,
-        batch_size=_rows_at_once(table),
-        batch_size_bytes=columns.BATCH_BYTES,
-        batch_readahead=1,
-        fragment_readahead=1,
-        io_buffer_size=4 * columns.BATCH_BYTES,
-        blob_handling="all_binary",
-        scan_in_order=True,
-        **options,
-    )
-    return iter(scanner.to_batches())
+def _batches(table: Any, names: list[str] | None) -> Iterator[pa.RecordBatch]:
+    """Scan a table in ranges of about `RANGE_BYTES`, going by the rows just read and by its files.
 
-
-def _rows_at_once(table: Any) -> int:
-    """Go by the fragment with the largest rows: Lance decodes first, and then cuts by bytes."""
-    widest = 1
+    One long scan would hold gigabytes, whatever its options: all the blobs that it reads ahead, and
+    whole pages, which are as large as the batches that they were written from.
+    """
+    # For files of version 2.0, Lance ignores this bound, and warns of that in each scan.
+    batch_bytes = None if table.data_storage_version == "2.0" else columns.BATCH_BYTES
+    fitting = FIRST_ROWS
     for fragment in table.get_fragments():
-        size = sum(file.file_size_bytes or 0 for file in fragment.data_files())
-        widest = max(widest, size // max(1, fragment.physical_rows))
-    return max(1, min(ROWS_AT_ONCE, 2 * columns.BATCH_BYTES // widest))
+        start, count, most = 0, fragment.count_rows(), _stored_in_a_range(fragment)
+        while start < count:
+            rows, size = max(1, min(fitting, most, count - start)), 0
+            scanner = fragment.scanner(
+                columns=names,
+                offset=start,
+                limit=rows,
+                batch_size=ROWS_AT_ONCE,
+                batch_size_bytes=batch_bytes,
+                blob_handling="all_binary",
+            )
+            for batch in scanner.to_batches():
+                size += batch.nbytes
+                yield batch
+            start += rows
+            fitting = min(RANGE_BYTES * rows // max(1, size), 8 * rows, MOST_ROWS)
+
+
+def _stored_in_a_range(fragment: Any) -> int:
+    """How many rows have `RANGE_BYTES` in the fragment's data files. Blobs may lie elsewhere."""
+    size = sum(file.file_size_bytes or 0 for file in fragment.data_files())
+    return int(RANGE_BYTES * fragment.physical_rows // max(1, size))
 
 
 def _field(stored: pa.Field, feature: Any, first: pa.RecordBatch | None) -> pa.Field:
