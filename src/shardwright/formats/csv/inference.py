@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardwright.core.samples.columns import joined_bytes
+from shardwright.core.samples.nested import lists_of
 from shardwright.formats.text.file import EXACT_IN_FLOAT
 
-NUMBER = r"^-?(0|[1-9][0-9]*)(\.(0|[0-9]*[1-9]))?([eE][-+][0-9]+)?$"
+NUMBER = r"-?(0|[1-9][0-9]*)(\.(0|[0-9]*[1-9]))?([eE][-+][0-9]+)?"
 QUANTITY = r"^ *[-+]?(0|[1-9][0-9]{0,14})([.,][0-9]+)*([eE][-+][0-9]+)? *$"
 BOOLEANS = ("true", "false", "True", "False", "TRUE", "FALSE")
 
@@ -33,13 +34,19 @@ def kind_of(cells: pa.Array, decimal: str | None) -> str | None:
         if b"." in characters:
             return "text"
         cells = pc.replace_substring(cells, ",", ".")
-    if not _all(pc.match_substring_regex(cells, NUMBER)) or pc.equal(cells, "-0").true_count:
+    if b" " in characters or not _are_numbers(cells) or pc.equal(cells, "-0").true_count:
         return "text"
     # Up to 15 digits always fit a float, unless an exponent takes them out of its range.
     risky = pc.greater(pc.binary_length(cells), 15)
     if has_exponent:
         risky = pc.or_(risky, pc.match_substring_regex(cells, "[eE]"))
     return "text" if risky.true_count and not _fit_floats(cells.filter(risky)) else "float"
+
+
+def _are_numbers(cells: pa.Array) -> bool:
+    """Match cells without spaces as one line, which takes under half as long as one by one."""
+    line = pc.binary_join(lists_of([len(cells)], cells), " ")
+    return _all(pc.match_substring_regex(line, f"^{NUMBER}( {NUMBER})*$"))
 
 
 def _integer_kind(cells: pa.Array) -> str:
