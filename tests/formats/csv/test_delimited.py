@@ -318,6 +318,7 @@ def test_another_kind_of_file_is_refused(content, message):
                 ["1.10", "1.1"],
                 ["+1", "2"],
                 ["-0", "2"],
+                ["1.5 2", "2"],
                 ["12e45", "2"],
                 ["1e+999", "2"],
                 ["NA", "2"],
@@ -336,6 +337,17 @@ def test_a_column_gets_a_type_only_where_nothing_is_lost(cells, values):
     files = [f"k,v\nx,{cell}\n" for cell in cells]
     assert read_text(*files).rows == one_file.rows
     assert read_text(*files[::-1]).rows == one_file.rows[::-1]
+
+
+def test_a_wide_file_keeps_its_rows_and_line_numbers_when_blocks_are_joined(monkeypatch):
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 2000)
+    rows = [[row * column for column in range(200)] for row in range(60)]
+    rows[-1][5] = 0.5
+    lines = [[f"c{column}" for column in range(200)], *rows[:30], ["short"], *rows[30:], ["end"]]
+    read = read_text(written(lines))
+    assert [list(row.values()) for row in read.rows] == rows
+    assert (read.types["c4"], read.types["c5"]) == ("int64", "double")
+    assert [reason.split()[5] for reason in read.rejected] == ["32", "63"]
 
 
 def test_the_key_and_chosen_columns_stay_text():

@@ -28,7 +28,7 @@ from shardwright.formats.csv.cells import (
 from shardwright.formats.csv.header import find_layout
 from shardwright.formats.csv.inference import common_type, kind_of, mostly_numbers, parse
 from shardwright.formats.csv.quoting import FIRST_LINES, QuoteEvidence
-from shardwright.formats.text.file import Rows, TextFile
+from shardwright.formats.text.file import Rows, TextFile, joined
 from shardwright.util.compression import unpacked_name
 from shardwright.util.errors import BadFile
 from shardwright.util.text import NOT_UTF8
@@ -36,6 +36,8 @@ from shardwright.util.threads import in_order
 
 PROSE = ("caption", "text", "prompt")
 """Columns that are text even in a file where each cell happens to be a number."""
+COLUMNS_A_BLOCK, MOST_BLOCKS = 64, 4
+"""A column costs 0.3 ms a batch, so a batch of a wide file has several blocks."""
 
 ColumnKinds = dict[str, list[str]]
 """For each column of one file, the results of `kind_of` for its blocks."""
@@ -113,7 +115,8 @@ class DelimitedFile(TextFile[ColumnKinds]):
                 message = f"{{n}} <file has|files have> no column '{name}', so it is null there."
                 self._warnings[message] = 1
         names = [name for name in self.names if infer or spelt[name] in wanted]
-        for rows in self.read_text(names):
+        blocks = min(len(self.names) // COLUMNS_A_BLOCK, MOST_BLOCKS)
+        for rows in joined(self.read_text(names), blocks):
             if infer:
                 self.learn(names, rows)
             cells = {spelt[name]: array for name, array in zip(names, rows.arrays, strict=True)}

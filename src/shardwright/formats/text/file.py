@@ -33,6 +33,18 @@ class Rows:
     """The reason for each position that could not be read. It names the line."""
 
 
+def joined(blocks: Iterator[Rows], count: int) -> Iterator[Rows]:
+    """Make one of every `count` blocks. The first stays alone, as a guess reads no further."""
+    yield from islice(blocks, 1 if count > 1 else None)
+    while some := list(islice(blocks, count)):
+        by_column = zip(*(rows.arrays for rows in some), strict=True)
+        yield Rows(
+            [pa.concat_arrays(pieces) for pieces in by_column],
+            np.concatenate([rows.positions for rows in some]),
+            {position: reason for rows in some for position, reason in rows.bad.items()},
+        )
+
+
 class TextFile(ABC, Generic[T]):
     """Reads one file. Raises `BadFile` if it cannot be read at all, or could be in two ways."""
 
