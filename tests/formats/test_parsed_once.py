@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+from unittest import mock
 
 import pytest
 
@@ -14,9 +15,11 @@ from shardwright.formats.jsonl.read import JsonlSource
 from shardwright.formats.jsonl.settings import Jsonl
 from shardwright.formats.tfrecord import framing
 from shardwright.formats.tfrecord.settings import Tfrecord
+from shardwright.formats.webdataset import read as tar_source
 from shardwright.util.errors import BuildError
 from shardwright.workflow.stages import scan
-from support.inputs import write
+from support.archives import write_tar
+from support.inputs import image, write
 from support.text import as_input
 from support.tfrecords import framed
 
@@ -31,6 +34,7 @@ each_format = pytest.mark.parametrize("kind", SETTINGS)
 def small_heads(monkeypatch):
     monkeypatch.setattr(text_stream, "BLOCK_BYTES", 512)
     monkeypatch.setattr(framing, "BLOCK_BYTES", 512)
+    monkeypatch.setattr(tar_source, "HEAD_SAMPLES", 2)
 
 
 def some_rows(seed, last=None):
@@ -181,3 +185,50 @@ def test_a_wrong_guess_converts_no_other_input(project, small_heads):
         build_on_a_guess(project)
     assert converted == ["b"]
     assert_equals_an_inferred_build(project)
+
+
+def prepare_tars(project, last, **dataset):
+    """Two tars. The second ends with the members `last`."""
+    for name, more in ("a", {}), ("b", last):
+        members = {}
+        for number in range(4):
+            members |= {f"{number}.cls": str(number), f"{number}.jpg": image(number)}
+        write_tar(project / f"raw/{name}.tar", members | more)
+    source = {"format": "tar", "files": "raw/*"}
+    return project.configure(source=source, output={"format": "huggingface"}, **dataset)
+
+
+@pytest.mark.parametrize(
+    ("last", "columns"),
+    [
+        ({"9.cls": "7", "9.jpg": image(9)}, {"cls": "int64", "jpg": "image"}),
+        ({"9.cls": "007"}, {"cls": "binary", "jpg": "image"}),
+        ({"9.txt": "5"}, {"cls": "int64", "jpg": "image", "txt": "string"}),
+        ({"9.png": image(9)}, {"image": "image", "cls": "int64"}),
+    ],
+)
+def test_the_last_sample_of_a_tar_may_change_its_columns(project, last, columns, small_heads):
+    assert build_on_a_guess(prepare_tars(project, last)).jobs["survey"] == 0
+    assert project.manifest()["columns"] == columns
+    assert project.counts() == {"read": 9, "written": 9}
+    assert_equals_an_inferred_build(project)
+
+
+def test_a_tars_unwanted_member_is_typed_on_the_way(project, small_heads):
+    build_on_a_guess(prepare_tars(project, {"9.cls": "cat"}, steps=[{"select": ["jpg"]}]))
+    build_on_a_guess(project.configure(steps=[]))
+    assert [row["cls"] for row in project.rows()][-2:] == [b"3", b"cat"]
+
+
+def test_a_tar_that_is_cut_short_is_skipped_and_its_head_gives_no_column(project, small_heads):
+    path = write_tar(project / "raw/0.tar", {f"{number}.lost": "x" for number in range(9)})
+    path.write_bytes(path.read_bytes()[:6000])
+    build_on_a_guess(prepare_tars(project, {}, on_bad_file="skip"))
+    assert list(project.manifest()["columns"]) == ["cls", "jpg"]
+    assert_equals_an_inferred_build(project)
+
+
+def test_a_tar_is_read_once_if_its_head_tells_its_columns(project, small_heads, monkeypatch):
+    monkeypatch.setattr(tar_source, "_learn", spy := mock.Mock(wraps=tar_source._learn))
+    build_on_a_guess(prepare_tars(project, {}))
+    assert spy.call_count == 2 * (tar_source.HEAD_SAMPLES + 4)

@@ -1,9 +1,9 @@
 """WebDataset shards. Each extension is a column, whose cells are the members' own bytes."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Container, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any, TypedDict
 
@@ -35,6 +35,7 @@ PLAIN_INTEGER = re.compile(rb"0|-?[1-9][0-9]{0,17}")
 SAFE_EXTENSION = re.compile(r"[a-z0-9_-][a-z0-9_.-]{0,47}")
 METADATA_FOLDER = re.compile(r"__[^/]*__(/|$)")
 MOST_EXTENSIONS = 256
+HEAD_SAMPLES = 256
 
 
 class TarTypes(TypedDict):
@@ -51,29 +52,37 @@ class TarSample:
     key: str
     members: dict[str, bytes | None] = field(default_factory=dict)
     """By extension. None for one that was not read."""
+    integers: set[str] = field(default_factory=set)
+    """The extensions of the members that hold one, whether or not they were asked for."""
+    size: int = 0
+    """Of all its members."""
     rejection: str | None = None
     """The reason, if it is to be rejected."""
+
+    @property
+    def images(self) -> list[str]:
+        return [extension for extension in self.members if extension in IMAGE_EXTENSIONS]
 
 
 class TarSource(Source[Tars, TarTypes]):
     def infer_schema(self, item: Input) -> InputSchema[TarTypes]:
-        is_integer: dict[str, bool] = {}  # by extension: whether all its members are
-        paths, most_images = [], 0
+        types, paths = TarTypes(extensions={}, most_images=0), []
         with open_tar(item.path) as archive:
-            for sample in self._samples(archive, lambda e: _encoding(e) in INTEGERS, Ledger()):
-                for extension, data in sample.members.items():
-                    plain = data is not None and PLAIN_INTEGER.fullmatch(data) is not None
-                    is_integer[extension] = is_integer.get(extension, True) and plain
-                if len(is_integer) > MOST_EXTENSIONS:
-                    raise BadFile(
-                        f"its names have over {MOST_EXTENSIONS} extensions, counted from their "
-                        "first dot, so it is no WebDataset shard; set `format: plain_tar`"
-                    )
-                images = [name for name in sample.members if name in IMAGE_EXTENSIONS]
-                most_images = max(most_images, len(images))
+            for sample in self._samples(archive, (), Ledger()):
+                _learn(types, sample)
                 if self.settings.table or self.settings.load:
-                    paths.append(".".join([sample.key, *images[:1]]))
-        return InputSchema(TarTypes(extensions=is_integer, most_images=most_images), paths)
+                    paths.append(".".join([sample.key, *sample.images[:1]]))
+        return InputSchema(types, paths)
+
+    def guess_schema(self, item: Input) -> TarTypes:
+        types, size = TarTypes(extensions={}, most_images=0), 0
+        with open_tar(item.path) as archive:
+            for sample in islice(self._samples(archive, (), Ledger()), HEAD_SAMPLES):
+                _learn(types, sample)
+                size += sample.size
+                if size >= columns.BATCH_BYTES:
+                    break
+        return types
 
     def unify_schemas(
         self, inferred: Sequence[tuple[Input, TarTypes]], wanted: columns.Wanted
@@ -101,6 +110,12 @@ class TarSource(Source[Tars, TarTypes]):
             )
 
     def read(self, item: Input, schema: pa.Schema, ledger: Ledger) -> Iterator[pa.RecordBatch]:
+        return self.read_and_infer(item, schema, ledger)  # the types cost next to nothing
+
+    def read_and_infer(
+        self, item: Input, schema: pa.Schema, ledger: Ledger
+    ) -> Generator[pa.RecordBatch, None, TarTypes]:
+        types = TarTypes(extensions={}, most_images=0)
         column_numbers = {
             extension: number
             for number, column in enumerate(schema)
@@ -109,9 +124,8 @@ class TarSource(Source[Tars, TarTypes]):
         numbered, size = Numbering(), 0
         rows: list[list[Any]] = []
         with open_tar(item.path) as archive:
-            for position, sample in enumerate(
-                self._samples(archive, column_numbers.__contains__, ledger)
-            ):
+            for position, sample in enumerate(self._samples(archive, column_numbers, ledger)):
+                _learn(types, sample)
                 key = numbered(sample.key)
                 if key != sample.key:
                     ledger.warn(
@@ -132,29 +146,51 @@ class TarSource(Source[Tars, TarTypes]):
                     rows, size = [], 0
         if rows:
             yield _batch(rows, schema, ledger)
+        return types
 
     def _samples(
-        self, archive: TarArchive, wanted: Callable[[str], bool], ledger: Ledger
+        self, archive: TarArchive, wanted: Container[str], ledger: Ledger
     ) -> Iterator[TarSample]:
-        """Group adjacent members with one key into samples."""
+        """Group adjacent members with one key into samples, and read the `wanted` extensions."""
         limit = self.settings.max_member_bytes
         for key, members in groupby(_keyed(archive, self.settings.encoding, ledger), itemgetter(0)):
             sample = TarSample(key)
             for _, extension, member in members:
-                data, size = None, member.size
+                sample.size += member.size
                 if extension in sample.members:
                     sample.rejection = f"repeated member: there are two '{key}.{extension}'"
-                elif wanted(extension) and member.offset is None:
-                    sample.rejection = (
-                        f"link to no earlier file: '{key}.{extension}'. Pack the files themselves, "
-                        "with `tar -h --hard-dereference`"
-                    )
-                elif wanted(extension) and size > limit:
-                    sample.rejection = too_large(f"{key}.{extension}", size, limit)
-                elif wanted(extension):
-                    data = archive.read(member)
-                sample.members.setdefault(extension, data)
+                    continue
+                fault = _fault(f"{key}.{extension}", member, limit)
+                is_wanted, may_be_integer = extension in wanted, _encoding(extension) in INTEGERS
+                data = archive.read(member) if (is_wanted or may_be_integer) and not fault else None
+                if may_be_integer and data and PLAIN_INTEGER.fullmatch(data):
+                    sample.integers.add(extension)
+                if is_wanted and fault:
+                    sample.rejection = fault
+                sample.members[extension] = data if is_wanted else None
             yield sample
+
+
+def _fault(name: str, member: TarMember, limit: int) -> str | None:
+    """Why a member cannot be read, if it cannot."""
+    if member.offset is None:
+        return (
+            f"link to no earlier file: '{name}'. Pack the files themselves, "
+            "with `tar -h --hard-dereference`"
+        )
+    return too_large(name, member.size, limit) if member.size > limit else None
+
+
+def _learn(types: TarTypes, sample: TarSample) -> None:
+    is_integer = types["extensions"]
+    for extension in sample.members:
+        is_integer[extension] = is_integer.get(extension, True) and extension in sample.integers
+    if len(is_integer) > MOST_EXTENSIONS:
+        raise BadFile(
+            f"its names have over {MOST_EXTENSIONS} extensions, counted from their first dot, so "
+            "it is no WebDataset shard; set `format: plain_tar`"
+        )
+    types["most_images"] = max(types["most_images"], len(sample.images))
 
 
 def _keyed(

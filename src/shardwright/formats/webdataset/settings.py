@@ -131,6 +131,7 @@ class Tars(MemberSourceSettings):
     code = "shardwright.formats.webdataset.read:TarSource"
     version = 2
     infers_by_reading = True
+    guesses_types = True
     reads_by_ranges = True
     format: Literal["tar"]
     encoding: Encoding | None = None
