@@ -185,7 +185,11 @@ SPELLINGS = [
 
 @given(st.lists(st.sampled_from(SPELLINGS), min_size=1, max_size=3), st.integers(1, 90), st.data())
 def test_arrow_is_used_only_where_it_gives_the_careful_result(spellings, block, data):
-    values = data.draw(st.lists(st.sampled_from(spellings), max_size=8))
+    value = st.sampled_from(spellings)
+    for _ in range(data.draw(st.integers(0, 2))):
+        items = st.lists(value | st.just("null"), max_size=3)
+        value = items.map(lambda own: f"[{', '.join(own)}]") | st.just("null")
+    values = data.draw(st.lists(value, max_size=8))
     text = "".join(f'{{"a": {value}}}\n' for value in values)
 
     def outcome(threads):
@@ -205,6 +209,14 @@ def test_arrow_is_used_only_where_it_gives_the_careful_result(spellings, block, 
 
 def test_plain_lines_take_the_quick_way():
     assert jsonl._quick_table(CLEAN.encode()).to_pylist() == ROWS
+    rows = [{"ids": [1, None], "grid": [[0.5, 2.0], []]}, {"ids": None, "grid": [None]}]
+    assert jsonl._quick_table(lines(*rows).encode()).to_pylist() == rows
+
+
+@pytest.mark.parametrize("later", [str(2**53 + 1), "-0", "true", '"1"', "[1]", "{}"])
+def test_a_list_that_arrow_would_change_is_left_to_the_careful_way(monkeypatch, later):
+    monkeypatch.setattr(jsonl, "GUIDING_LINES", 1)
+    assert jsonl._quick_table(b'{"a": [0.5]}\n{"a": [1.5, %b]}\n' % later.encode()) is None
 
 
 def test_a_line_of_too_many_values_is_rejected_unparsed(monkeypatch):

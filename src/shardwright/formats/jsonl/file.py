@@ -11,11 +11,12 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 from pydantic_core import from_json
 
@@ -34,17 +35,8 @@ WHOLE_DOCUMENT = re.compile(rb"\s*(\[\s*\{|\{\r?\n)")
 MOST_VALUES = 5_000_000
 """In one line. Each becomes a Python object."""
 STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
-PLAIN_TYPES = {
-    frozenset[type](): pa.null(),
-    frozenset({int}): pa.int64(),
-    frozenset({float}): pa.float64(),
-    frozenset({int, float}): pa.float64(),
-    frozenset({str}): pa.string(),
-    frozenset({bool}): pa.bool_(),
-}
-"""What Arrow is told for a field whose values, other than null, have these Python types."""
-GUIDING_LINES = 32
-"""The first so many lines of a block say which types Arrow is told."""
+GUIDING_LINES, GUIDING_BYTES = 32, 1 << 16
+"""The first lines of a block, up to either bound, say which types Arrow is told."""
 
 FieldTypes = list[tuple[str, shapes.Column]]
 """The top-level fields of one file, in the order in which they first occur."""
@@ -150,7 +142,7 @@ def _own_names(names: Iterable[str], schema: pa.Schema) -> list[tuple[str | None
 
 
 def _first_lines(block: bytes) -> list[bytes]:
-    return list(islice(io.BytesIO(block), GUIDING_LINES))
+    return io.BytesIO(block).readlines(GUIDING_BYTES)[:GUIDING_LINES]
 
 
 def _quick_table(block: bytes) -> pa.Table | None:
@@ -174,13 +166,12 @@ def _quick_table(block: bytes) -> pa.Table | None:
 
 
 def _plain_schema(parsed: ParsedLines) -> pa.Schema | None:
-    """Give the fields' types, unless a line is bad or a field is nested or mixed."""
+    """Give the fields' types, unless a line is bad or a field has no plain type."""
     types = {}
     for name in parsed.names:
-        kinds = frozenset(type(row.get(name)) for row in parsed.values) - {type(None)}
-        if kinds not in PLAIN_TYPES:
+        types[name] = shapes.plain_type([row.get(name) for row in parsed.values])
+        if types[name] is None:
             return None
-        types[name] = PLAIN_TYPES[kinds]
     return None if parsed.bad else pa.schema(types)
 
 
@@ -196,6 +187,8 @@ def _count_object_lines(block: bytes) -> int | None:
 
 def _is_exact(column: pa.ChunkedArray) -> bool:
     """Whether no number can have changed: large ones are rounded, and `-0` is 0 as an integer."""
+    while pa.types.is_list(column.type):
+        column = pc.list_flatten(column)
     if column.type not in (pa.int64(), pa.float64()):
         return True
     numbers = column.drop_null().to_numpy().astype(float)

@@ -83,6 +83,18 @@ def to_array(values: list[Any], field: pa.Field) -> pa.Array:
         return pa.array([value if type(value) is str else text for value, text in texts])
 
 
+def plain_type(values: list[Any]) -> pa.DataType | None:
+    """The type of values that are all null, or of one simple kind, or lists of such.
+
+    Objects have none, as a type cannot tell an absent field from a null one.
+    """
+    shape = item = _shape(values, 0)
+    while isinstance(item, list):
+        [item] = item
+    is_plain = shape is None or item in ("text", "bool", "int", "float")
+    return _arrow_type(shape) if is_plain else None
+
+
 def _shape(values: list[Any], depth: int) -> Shape:
     kinds = set(map(type, values))
     if len(kinds) != 1:
