@@ -209,7 +209,7 @@ def test_arrow_is_used_only_where_it_gives_the_careful_result(spellings, block, 
 
 def test_plain_lines_take_the_quick_way():
     assert jsonl._quick_table(CLEAN.encode()).to_pylist() == ROWS
-    rows = [{"ids": [1, None], "grid": [[0.5, 2.0], []]}, {"ids": None, "grid": [None]}]
+    rows = [{"ids": [1, None], "grid": [[-0.0, 2.0], []]}, {"ids": None, "grid": [None]}]
     assert jsonl._quick_table(lines(*rows).encode()).to_pylist() == rows
 
 

@@ -35,6 +35,7 @@ WHOLE_DOCUMENT = re.compile(rb"\s*(\[\s*\{|\{\r?\n)")
 MOST_VALUES = 5_000_000
 """In one line. Each becomes a Python object."""
 STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+INTEGER_MINUS_ZERO = re.compile(rb"-0[\s,\]}]")
 GUIDING_LINES, GUIDING_BYTES = 32, 1 << 16
 """The first lines of a block, up to either bound, say which types Arrow is told."""
 
@@ -162,7 +163,8 @@ def _quick_table(block: bytes) -> pa.Table | None:
         table.validate(full=True)  # Arrow's reader lets bytes pass that are not UTF-8
     except pa.ArrowException:
         return None
-    return table if len(table) == lines and all(map(_is_exact, table.columns)) else None
+    is_exact = all(_is_exact(column, block) for column in table.columns)
+    return table if len(table) == lines and is_exact else None
 
 
 def _plain_schema(parsed: ParsedLines) -> pa.Schema | None:
@@ -185,15 +187,16 @@ def _count_object_lines(block: bytes) -> int | None:
     return len(ends) if fit.all() else None
 
 
-def _is_exact(column: pa.ChunkedArray) -> bool:
+def _is_exact(column: pa.ChunkedArray, block: bytes) -> bool:
     """Whether no number can have changed: large ones are rounded, and `-0` is 0 as an integer."""
     while pa.types.is_list(column.type):
         column = pc.list_flatten(column)
     if column.type not in (pa.int64(), pa.float64()):
         return True
     numbers = column.drop_null().to_numpy().astype(float)
-    has_negative_zero = np.signbit(numbers[numbers == 0]).any()
-    return bool((abs(numbers) < EXACT_IN_FLOAT).all() and not has_negative_zero)
+    if np.signbit(numbers[numbers == 0]).any() and INTEGER_MINUS_ZERO.search(block):
+        return False
+    return bool((abs(numbers) < EXACT_IN_FLOAT).all())
 
 
 def _casts_exactly(table: pa.Table, schema: pa.Schema) -> bool:
