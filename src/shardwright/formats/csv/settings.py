@@ -14,7 +14,7 @@ class Csv(DelimitedSettings, FileSource):
     """
 
     code = "shardwright.formats.csv.read:CsvSource"
-    version = 3
+    version = 4
     infers_by_reading = True
     guesses_types = True
     reads_by_ranges = True

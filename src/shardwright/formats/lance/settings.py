@@ -54,6 +54,7 @@ class LanceTables(FileSource):
     """Local Lance tables, each in its latest version. `files` names their folders."""
 
     code = "shardwright.formats.lance.read:LanceSource"
+    version = 2
     fork_safe = False
     gather = "shardwright.formats.lance.listing:gather_tables"
     matches_folders = True
