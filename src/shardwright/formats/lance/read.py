@@ -27,7 +27,7 @@ from shardwright.util.errors import BadFile
 RANGE_BYTES = 2 * columns.BATCH_BYTES
 ROWS_AT_ONCE = 8192
 FIRST_ROWS, MOST_ROWS = 16, 8 * ROWS_AT_ONCE
-"""Of a range. The first tells which columns hold images."""
+"""Of a range. A table's first batch tells which columns hold images."""
 
 
 class LanceSource(Source[LanceTables, str]):

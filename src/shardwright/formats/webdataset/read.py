@@ -53,7 +53,7 @@ class TarSample:
     members: dict[str, bytes | None] = field(default_factory=dict)
     """By extension. None for one that was not read."""
     integers: set[str] = field(default_factory=set)
-    """The extensions of the members that hold one, whether or not they were asked for."""
+    """The extensions of the members that hold an integer, also of those that are not wanted."""
     size: int = 0
     """Of all its members."""
     rejection: str | None = None

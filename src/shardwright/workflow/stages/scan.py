@@ -1,6 +1,6 @@
 """Names each input's part by all that shapes it, and schedules the parts that are missing.
 
-That needs the dataset's schema, which in text is known only once all of it is read. So a first
+That needs the dataset's schema, which for some formats is known only once all is read. So a first
 round guesses it, and `convert` finds the true types on its way. A second round then names the
 parts by those: if the guess was right, they are all there.
 """
