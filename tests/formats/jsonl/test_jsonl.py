@@ -183,10 +183,11 @@ SPELLINGS = [
 ]  # fmt: skip
 
 
+@pytest.mark.parametrize("depth", range(3))
 @given(st.lists(st.sampled_from(SPELLINGS), min_size=1, max_size=3), st.integers(1, 90), st.data())
-def test_arrow_is_used_only_where_it_gives_the_careful_result(spellings, block, data):
+def test_arrow_is_used_only_where_it_gives_the_careful_result(depth, spellings, block, data):
     value = st.sampled_from(spellings)
-    for _ in range(data.draw(st.integers(0, 2))):
+    for _ in range(depth):
         items = st.lists(value | st.just("null"), max_size=3)
         value = items.map(lambda own: f"[{', '.join(own)}]") | st.just("null")
     values = data.draw(st.lists(value, max_size=8))

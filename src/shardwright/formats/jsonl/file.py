@@ -163,8 +163,7 @@ def _quick_table(block: bytes) -> pa.Table | None:
         table.validate(full=True)  # Arrow's reader lets bytes pass that are not UTF-8
     except pa.ArrowException:
         return None
-    is_exact = all(_is_exact(column, block) for column in table.columns)
-    return table if len(table) == lines and is_exact else None
+    return table if len(table) == lines and _is_exact(table, block) else None
 
 
 def _plain_schema(parsed: ParsedLines) -> pa.Schema | None:
@@ -187,16 +186,18 @@ def _count_object_lines(block: bytes) -> int | None:
     return len(ends) if fit.all() else None
 
 
-def _is_exact(column: pa.ChunkedArray, block: bytes) -> bool:
+def _is_exact(table: pa.Table, block: bytes) -> bool:
     """Whether no number can have changed: large ones are rounded, and `-0` is 0 as an integer."""
-    while pa.types.is_list(column.type):
-        column = pc.list_flatten(column)
-    if column.type not in (pa.int64(), pa.float64()):
-        return True
-    numbers = column.drop_null().to_numpy().astype(float)
-    if np.signbit(numbers[numbers == 0]).any() and INTEGER_MINUS_ZERO.search(block):
-        return False
-    return bool((abs(numbers) < EXACT_IN_FLOAT).all())
+    has_negative_zero = False
+    for column in table.columns:
+        while pa.types.is_list(column.type):
+            column = pc.list_flatten(column)
+        if column.type in (pa.int64(), pa.float64()):
+            numbers = column.drop_null().to_numpy().astype(float)
+            if not (abs(numbers) < EXACT_IN_FLOAT).all():
+                return False
+            has_negative_zero |= bool(np.signbit(numbers[numbers == 0]).any())
+    return not (has_negative_zero and INTEGER_MINUS_ZERO.search(block))
 
 
 def _casts_exactly(table: pa.Table, schema: pa.Schema) -> bool:

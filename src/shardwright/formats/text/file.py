@@ -35,7 +35,10 @@ class Rows:
 
 def joined(blocks: Iterator[Rows], count: int) -> Iterator[Rows]:
     """Make one of every `count` blocks. The first stays alone, as a guess reads no further."""
-    yield from islice(blocks, 1 if count > 1 else None)
+    if count <= 1:
+        yield from blocks
+        return
+    yield from islice(blocks, 1)
     while some := list(islice(blocks, count)):
         by_column = zip(*(rows.arrays for rows in some), strict=True)
         yield Rows(
