@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import hashlib
+from unittest import mock
 
 import lancedb
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from lance.file import LanceFileReader
 
 from shardwright.core import gather
+from shardwright.core.samples.notes import Notes
 from shardwright.formats.lance import datafiles
 from shardwright.formats.lance.settings import Lance
 from shardwright.formats.lance.write import LanceOutput
@@ -115,6 +117,34 @@ def test_a_file_is_read_back_in_the_batches_that_were_written(tmp_path):
     file.close()
     batches = datafiles.read_range(tmp_path / "a.lance", 1, 17)
     assert [b["n"].to_pylist() for b in batches] == [[1, 2], [3], [*range(4, 15)], [15, 16]]
+
+
+@pytest.mark.parametrize(
+    ("notes", "compressed"),
+    [
+        (Notes(image="jpg"), False),
+        (Notes(video=""), False),
+        (Notes(audio="wav"), True),
+        (Notes(), True),
+    ],
+)
+def test_media_are_not_compressed_again(tmp_path, notes, compressed):
+    cells = [bytes([n]) * 100_000 for n in range(8)]
+    rows = pa.record_batch([cells], pa.schema([notes.field("file", pa.binary())]))
+    info = datafiles.write_batches(tmp_path / "a.lance", [rows])
+    assert (info["bytes"] < rows.nbytes) == compressed
+    (back,) = datafiles.read_range(tmp_path / "a.lance", 0, 8)
+    assert back["file"].to_pylist() == cells
+
+
+@pytest.mark.parametrize("batches", [1, 2])
+def test_a_batch_that_cannot_be_written_fails_the_file(tmp_path, monkeypatch, batches):
+    full = OSError("No space left on device (os error 28)")
+    monkeypatch.setattr(
+        datafiles.LanceFileWriter, "write_batch", mock.Mock(side_effect=[full, None])
+    )
+    with pytest.raises(OSError, match=r"No space left on device: .*a\.lance"):
+        datafiles.write_batches(tmp_path / "a.lance", [pa.record_batch({"n": [1]})] * batches)
 
 
 def test_a_table_holds_no_bytes_of_another_split_or_of_a_duplicate(project):

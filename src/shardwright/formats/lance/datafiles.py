@@ -7,6 +7,7 @@ written to it end, and is read back in those.
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence, Set
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -17,6 +18,7 @@ from lance.file import LanceFileReader, LanceFileWriter
 from numpy.typing import NDArray
 
 from shardwright.core.output import Encoded
+from shardwright.core.samples.columns import usual_extension
 from shardwright.core.sink import info_of
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 
@@ -28,6 +30,7 @@ batch of images, and the copies fragment the heap until it is nearly as large as
 VECTORS_AT_ONCE = 8192
 BATCH_ENDS = 1
 """The global buffer that holds them. The schema is in buffer 0."""
+UNCOMPRESSED_MEDIA = ("bmp", "tif", "tiff", "wav", "aif", "aiff", "au", "sph")
 
 
 @contextmanager
@@ -48,10 +51,13 @@ class LanceFile:
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:
         self._path, self._ends = path, [0]
+        self._thread = ThreadPoolExecutor(1)
+        """Lance encodes on one core, so the next batch is made meanwhile."""
+        self._writing: Future[None] | None = None
         with os_errors(path):
             self._writer = LanceFileWriter(
                 str(path.absolute()),
-                schema,
+                pa.schema(map(_with_encoding, schema)),
                 version=FILE_VERSION,
                 data_cache_bytes=PAGE_BYTES * len(schema),
             )
@@ -63,15 +69,30 @@ class LanceFile:
         # Lance trips over nested columns that are slices of others, so those are copied.
         arrays = [pa.concat_arrays([c]) if pa.types.is_nested(c.type) else c for c in rows.columns]
         rows = pa.RecordBatch.from_arrays(arrays, schema=rows.schema)
-        with os_errors(self._path):
-            self._writer.write_batch(rows)
+        self._wait()
+        self._writing = self._thread.submit(self._writer.write_batch, rows)
         self._ends.append(self._ends[-1] + len(rows))
 
     def close(self) -> FileInfo:
+        self._wait()
+        self._thread.shutdown()
         with os_errors(self._path):
             self._writer.add_global_buffer(np.array(self._ends, "<i8").tobytes())
             self._writer.close()
         return info_of(self._path)
+
+    def _wait(self) -> None:
+        if self._writing:
+            with os_errors(self._path):
+                self._writing.result()
+
+
+def _with_encoding(field: pa.Field) -> pa.Field:
+    """Keep Lance from compressing media again, which takes five times as long as storing them."""
+    extension = usual_extension(field)
+    if extension is None or extension in UNCOMPRESSED_MEDIA:
+        return field
+    return field.with_metadata({**field.metadata, b"lance-encoding:compression": b"none"})
 
 
 def write_batches(path: Path, batches: Iterable[pa.RecordBatch]) -> FileInfo:
