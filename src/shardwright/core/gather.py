@@ -81,18 +81,20 @@ def _reordered(
     batches: Iterable[pa.RecordBatch], places: Numbers, windows: Numbers, scratch: Path
 ) -> Iterator[pa.RecordBatch]:
     """Bucket-sort through a file: the n-th row goes to `places[n]`, which lies in a window."""
-    buckets: dict[int, list[tuple[int, int, Numbers]]] = {}
+    buckets: dict[int, list[tuple[int, int]]] = {}
     with tempfile.TemporaryFile(dir=scratch) as spill:
         for batch in batches:
-            own, places, schema = places[: len(batch)], places[len(batch) :], batch.schema
+            own, places = places[: len(batch)], places[len(batch) :]
+            batch = batch.add_column(0, "place", pa.array(own))
+            schema = batch.schema
             for window, rows in groups(windows[own]):
                 piece = batch.take(rows).serialize()
-                buckets.setdefault(window, []).append((spill.tell(), piece.size, own[rows]))
+                buckets.setdefault(window, []).append((spill.tell(), piece.size))
                 spill.write(piece)
             del batch, piece
         for _, bucket in sorted(buckets.items()):
-            batch = _drain([_read_back(spill, offset, size, schema) for offset, size, _ in bucket])
-            order = np.argsort(np.concatenate([own for _, _, own in bucket]))
+            batch = _drain([_read_back(spill, offset, size, schema) for offset, size in bucket])
+            order, batch = np.argsort(batch.column(0).to_numpy()), batch.remove_column(0)
             yield from map(batch.take, np.array_split(order, min(SLICES, len(order))))
             del batch
 

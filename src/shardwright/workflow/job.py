@@ -25,7 +25,7 @@ from shardwright.util.words import inert, one_line
 
 log = logging.getLogger("shardwright")
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 NOTABLE_SECONDS, QUIET_SECONDS = 0.01, 15
 THREAD_LIMITS = (
     "OMP_NUM_THREADS",  # Arrow and torch read this one too
@@ -84,6 +84,8 @@ def main() -> Job:
     stage, started = arguments.stage, time.monotonic()
 
     prepare_imports(arguments.threads)
+    if arguments.threads == 1:
+        _share_one_heap()
     if stage == "fetch_model":
         # transformers spends seconds importing torch if it can, and a tokenizer does not need it.
         sys.modules["torch"] = None  # type: ignore[assignment]
@@ -166,6 +168,12 @@ def _keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, 32 << 20)
         mallopt(M_TRIM_THRESHOLD, 128 << 20)
+
+
+def _share_one_heap() -> None:
+    """Keep glibc from giving each of a library's threads a heap, in which it keeps freed memory."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 def spare_pandas() -> None:
