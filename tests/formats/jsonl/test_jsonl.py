@@ -5,6 +5,7 @@ import json
 import re
 from unittest import mock
 
+import pyarrow as pa
 import pytest
 import yaml
 from hypothesis import given
@@ -179,17 +180,26 @@ def test_records_come_back(rows):
 SPELLINGS = [
     "1", "-0", "-0.0", "2.50", "1e400", "NaN", "Inf", "null", "true", '"7"', '"2024-05-01"', "[1]",
     '"\\udc00"', '"é\\n"', "0.30000000000000004", str(2**53 + 1), str(2**64), "1} {", '1, "b": 2',
-    '1, "a": 2', "1}\n\n{", "01", '"\t"',
+    '1, "a": 2', "1}\n\n{", "01", '"\t"', '": null"', '"x\\": null"',
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize("depth", range(3))
+def lists_of(value):
+    items = st.lists(value | st.just("null"), max_size=3)
+    return items.map(lambda own: f"[{', '.join(own)}]") | st.just("null")
+
+
+def objects_of(value):
+    forms = ['{"x": @}'] * 4 + ["null", "{}", '{"x": @, "y": 1}', '{"y": 1, "x": @}']
+    return st.builds(str.replace, st.sampled_from(forms), st.just("@"), value | st.just("null"))
+
+
+@pytest.mark.parametrize("nesting", ["", "[", "[[", "{", "{{", "[{", "{["])
 @given(st.lists(st.sampled_from(SPELLINGS), min_size=1, max_size=3), st.integers(1, 90), st.data())
-def test_arrow_is_used_only_where_it_gives_the_careful_result(depth, spellings, block, data):
+def test_arrow_is_used_only_where_it_gives_the_careful_result(nesting, spellings, block, data):
     value = st.sampled_from(spellings)
-    for _ in range(depth):
-        items = st.lists(value | st.just("null"), max_size=3)
-        value = items.map(lambda own: f"[{', '.join(own)}]") | st.just("null")
+    for bracket in reversed(nesting):
+        value = lists_of(value) if bracket == "[" else objects_of(value)
     values = data.draw(st.lists(value, max_size=8))
     text = "".join(f'{{"a": {value}}}\n' for value in values)
 
@@ -208,16 +218,43 @@ def test_arrow_is_used_only_where_it_gives_the_careful_result(depth, spellings, 
         assert outcome(2) == careful
 
 
-def test_plain_lines_take_the_quick_way():
-    assert jsonl._quick_table(CLEAN.encode()).to_pylist() == ROWS
-    rows = [{"ids": [1, None], "grid": [[-0.0, 2.0], []]}, {"ids": None, "grid": [None]}]
-    assert jsonl._quick_table(lines(*rows).encode()).to_pylist() == rows
+def quick_table(text):
+    return jsonl._quick_table(text.encode(), pa.schema([]))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ROWS,
+        [{"ids": [1, None], "grid": [[-0.0, 2.0], []]}, {"ids": None, "grid": [None]}],
+        [{"chat": [{"role": "user", "content": "Hi"}, None]}, {"chat": []}],
+        [{"meta": {"url": "a", "lang": {"p": 0.5}}}, {"meta": None}],
+        [{"meta": {"url": "a", "n": None}}, {"meta": {"url": None, "n": 1}}, {"meta": None}],
+    ],
+)
+def test_plain_lines_take_the_quick_way(rows):
+    assert quick_table(lines(*rows)).to_pylist() == rows
 
 
 @pytest.mark.parametrize("later", [str(2**53 + 1), "-0", "true", '"1"', "[1]", "{}"])
 def test_a_list_that_arrow_would_change_is_left_to_the_careful_way(monkeypatch, later):
     monkeypatch.setattr(jsonl, "GUIDING_LINES", 1)
-    assert jsonl._quick_table(b'{"a": [0.5]}\n{"a": [1.5, %b]}\n' % later.encode()) is None
+    assert quick_table(f'{{"a": [0.5]}}\n{{"a": [1.5, {later}]}}\n') is None
+
+
+@pytest.mark.parametrize(
+    "later", ["{}", '{"x": -0}', f'{{"x": {2**53 + 1}}}', '{"x": 1, "x": 2}', '{"x": 1, "y": 2}']
+)
+def test_an_object_that_arrow_would_change_is_left_to_the_careful_way(monkeypatch, later):
+    monkeypatch.setattr(jsonl, "GUIDING_LINES", 1)
+    assert quick_table(f'{{"a": [{{"x": 0.5}}]}}\n{{"a": [null, {later}]}}\n') is None
+
+
+@pytest.mark.parametrize("text", [": null", 'y": null', None])
+def test_no_text_hides_that_an_object_lacks_a_field(monkeypatch, text):
+    monkeypatch.setattr(jsonl, "GUIDING_LINES", 1)
+    rows = {"t": "", "a": {"x": "", "y": 1}}, {"t": text, "a": {"x": ""}}
+    assert quick_table(lines(*rows)) is None
 
 
 def test_a_line_of_too_many_values_is_rejected_unparsed(monkeypatch):

@@ -36,6 +36,8 @@ MOST_VALUES = 5_000_000
 """In one line. Each becomes a Python object."""
 STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 INTEGER_MINUS_ZERO = re.compile(rb"-0[\s,\]}]")
+NULL_FIELD = re.compile(rb'":(?<=\w":) ?null')
+"""It may miss one, but never matches text: a quote that follows a letter ends a string."""
 GUIDING_LINES, GUIDING_BYTES = 32, 1 << 16
 """The first lines of a block, up to either bound, say which types Arrow is told."""
 
@@ -121,9 +123,9 @@ class JsonlFile(TextFile[FieldTypes]):
                 "and `builder: json`, or convert it with `jq -c '.[]'` if it is a list"
             )
         line = position = 0
-        tried = in_order(lambda block: (block, _quick_table(block)), self.stream, self.threads)
+        tried = in_order(lambda one: (one, _quick_table(one, schema)), self.stream, self.threads)
         for block, table in tried:
-            if table is not None and _casts_exactly(table, schema):
+            if table is not None:
                 parsed = _parse(_first_lines(block), line, position)
                 parsed.table = table
                 line += len(table)
@@ -146,10 +148,10 @@ def _first_lines(block: bytes) -> list[bytes]:
     return io.BytesIO(block).readlines(GUIDING_BYTES)[:GUIDING_LINES]
 
 
-def _quick_table(block: bytes) -> pa.Table | None:
+def _quick_table(block: bytes, target: pa.Schema) -> pa.Table | None:
     """Parse a block with Arrow, if each line is one object of plain values. It frees the GIL."""
     schema = _plain_schema(_parse(_first_lines(block), 0, 0))
-    if not schema:
+    if not schema or not _casts_exactly(schema, target):
         return None
     lines = _count_object_lines(block)
     if lines is None:
@@ -163,7 +165,8 @@ def _quick_table(block: bytes) -> pa.Table | None:
         table.validate(full=True)  # Arrow's reader lets bytes pass that are not UTF-8
     except pa.ArrowException:
         return None
-    return table if len(table) == lines and _is_exact(table, block) else None
+    is_exact = len(table) == lines and _keeps_numbers(table, block) and _keeps_objects(table, block)
+    return table if is_exact else None
 
 
 def _plain_schema(parsed: ParsedLines) -> pa.Schema | None:
@@ -186,26 +189,42 @@ def _count_object_lines(block: bytes) -> int | None:
     return len(ends) if fit.all() else None
 
 
-def _is_exact(table: pa.Table, block: bytes) -> bool:
+def _keeps_numbers(table: pa.Table, block: bytes) -> bool:
     """Whether no number can have changed: large ones are rounded, and `-0` is 0 as an integer."""
     has_negative_zero = False
-    for column in table.columns:
-        while pa.types.is_list(column.type):
-            column = pc.list_flatten(column)
+    for column in _at_all_depths(table.columns):
         if column.type in (pa.int64(), pa.float64()):
-            numbers = column.drop_null().to_numpy().astype(float)
+            numbers = column.to_numpy().astype(float)
             if not (abs(numbers) < EXACT_IN_FLOAT).all():
                 return False
             has_negative_zero |= bool(np.signbit(numbers[numbers == 0]).any())
     return not (has_negative_zero and INTEGER_MINUS_ZERO.search(block))
 
 
-def _casts_exactly(table: pa.Table, schema: pa.Schema) -> bool:
-    """Whether a cast to `schema` gives the values that parsing line by line would."""
-    for name, column in _own_names(table.column_names, schema):
-        if name is None or table[name].type == pa.null():
+def _keeps_objects(table: pa.Table, block: bytes) -> bool:
+    """Whether no inner object lacks a field. Arrow adds it, as a null that the text lacks."""
+    objects = (one for one in _at_all_depths(table.columns) if pa.types.is_struct(one.type))
+    inner = sum(cells.null_count for one in objects for cells in one.flatten())
+    outer = sum(column.null_count for column in table.columns)
+    return inner == 0 or inner + outer == len(NULL_FIELD.findall(block))
+
+
+def _at_all_depths(columns: Iterable[pa.ChunkedArray]) -> Iterator[pa.ChunkedArray]:
+    """Yield the columns, and the items and fields within them, each without its nulls."""
+    for column in map(pc.drop_null, columns):
+        yield column
+        if pa.types.is_list(column.type):
+            yield from _at_all_depths([pc.list_flatten(column)])
+        elif pa.types.is_struct(column.type):
+            yield from _at_all_depths(column.flatten())
+
+
+def _casts_exactly(schema: pa.Schema, target: pa.Schema) -> bool:
+    """Whether a cast to `target` gives the values that parsing line by line would."""
+    for name, column in _own_names(schema.names, target):
+        kind = pa.null() if name is None else schema.field(name).type
+        if kind == pa.null():
             continue
-        kind = table[name].type
         widens = kind == pa.int64() and column.type in (pa.float64(), pa.string())
         if not (kind == column.type or widens) or Notes.of(column).free_json:
             return False

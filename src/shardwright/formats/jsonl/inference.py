@@ -84,15 +84,17 @@ def to_array(values: list[Any], field: pa.Field) -> pa.Array:
 
 
 def plain_type(values: list[Any]) -> pa.DataType | None:
-    """The type of values that are all null, or of one simple kind, or lists of such.
+    """The type of values that are all null, or of one simple kind, or lists or objects of such."""
+    shape = _shape(values, 0)
+    return _arrow_type(shape) if shape is None or _is_plain(shape) else None
 
-    Objects have none, as a type cannot tell an absent field from a null one.
-    """
-    shape = item = _shape(values, 0)
-    while isinstance(item, list):
-        [item] = item
-    is_plain = shape is None or item in ("text", "bool", "int", "float")
-    return _arrow_type(shape) if is_plain else None
+
+def _is_plain(shape: Shape) -> bool:
+    if isinstance(shape, list):
+        return _is_plain(shape[0])
+    if isinstance(shape, dict):
+        return all(map(_is_plain, shape.values()))
+    return shape in ("text", "bool", "int", "float")
 
 
 def _shape(values: list[Any], depth: int) -> Shape:
