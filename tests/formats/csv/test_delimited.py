@@ -412,7 +412,9 @@ MESS = st.lists(st.sampled_from(['"', '""', ",", "\n", "\r", "\r\n", "a", " ", "
 @example('x,y\n"a\nb,c\n",c\nx,y', "csv", False, 8)
 def test_the_quick_and_the_careful_parser_agree(text, quoting, keeps_returns, piece):
     block, dialect = f"{text}\n".encode(), Dialect(",", quoting, keeps_returns=keeps_returns)
-    with mock.patch("shardwright.formats.csv.cells.PIECE_BYTES", piece):
+    with mock.patch.multiple(
+        "shardwright.formats.csv.cells", PIECE_BYTES=piece, PIECE_BYTES_A_COLUMN=0
+    ):
         columns = quick_columns(block, dialect, 2)
     if columns is not None:
         quick = zip(*(column.to_pylist() for column in columns), strict=True)

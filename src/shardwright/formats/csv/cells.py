@@ -21,7 +21,7 @@ from pyarrow import csv as arrow_csv
 from shardwright.util.errors import BadFile
 
 LF, CR, QUOTE = b'\n\r"'
-PIECE_BYTES = 256 << 10
+PIECE_BYTES, PIECE_BYTES_A_COLUMN = 256 << 10, 8 << 10
 MAX_QUOTED_CHARACTERS = 64 << 20
 """For a row of several lines. The parser needs four bytes for each."""
 RETURN, ESCAPED_QUOTE, ESCAPED_BACKSLASH = "\ud800\ud801\ud802"
@@ -187,16 +187,19 @@ def quick_columns(block: bytes, dialect: Dialect, width: int) -> list[pa.Array] 
             return None
         block, hidden = re.subn(dialect.returns_in_text.encode(), b"\xff", block)
     try:
-        table = _read_cells(block, dialect.delimiter, quoted, width)
+        kind = pa.binary() if hidden else pa.string()
+        table = _read_cells(block, dialect.delimiter, quoted, width, kind)
         columns = [column.chunk(0) for column in table.combine_chunks().columns]
         if hidden:
-            columns = [pc.replace_substring(column, b"\xff", b"\r") for column in columns]
-        return [column.cast(pa.string()) for column in columns]
+            return [pc.replace_substring(one, b"\xff", b"\r").cast(pa.string()) for one in columns]
+        return columns
     except pa.ArrowInvalid:
         return None
 
 
-def _read_cells(block: bytes, delimiter: str, quoted: bool, width: int) -> pa.Table:
+def _read_cells(
+    block: bytes, delimiter: str, quoted: bool, width: int, kind: pa.DataType
+) -> pa.Table:
     """Read the block in pieces if possible: after the first, Arrow is twice as fast on prose."""
     names = list(map(str, range(width)))
 
@@ -210,13 +213,14 @@ def _read_cells(block: bytes, delimiter: str, quoted: bool, width: int) -> pa.Ta
                 newlines_in_values=quoted,
                 ignore_empty_lines=False,
             ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, kind)),
         )
 
+    piece_bytes = max(PIECE_BYTES, PIECE_BYTES_A_COLUMN * width)
     # Arrow drops a line feed that starts a piece after a carriage return, even within quotes.
-    if CR not in block[PIECE_BYTES - 1 :: PIECE_BYTES]:
+    if CR not in block[piece_bytes - 1 :: piece_bytes]:
         with suppress(pa.ArrowInvalid):  # a row may be longer than a piece
-            return read(PIECE_BYTES)
+            return read(piece_bytes)
     return read(len(block) + 1)
 
 
