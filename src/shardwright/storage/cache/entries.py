@@ -20,7 +20,7 @@ from shardwright.storage.cache.sealed import seal, unseal
 from shardwright.util.files import digest, finish_removals, remove, stamp, stamps
 
 # Raise this when a change to shared code alters what any entry holds.
-CACHE_VERSION = 11
+CACHE_VERSION = 12
 LISTING = "entry.json"
 ENTRY_NAME = re.compile(r"-[0-9a-f]{16}$")
 
