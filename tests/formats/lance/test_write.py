@@ -123,7 +123,8 @@ def test_a_file_is_read_back_in_the_batches_that_were_written(tmp_path):
     ("notes", "compressed"),
     [
         (Notes(image="jpg"), False),
-        (Notes(video=""), False),
+        (Notes(video="mp4"), False),
+        (Notes(image=""), True),
         (Notes(audio="wav"), True),
         (Notes(), True),
     ],

@@ -18,7 +18,7 @@ from lance.file import LanceFileReader, LanceFileWriter
 from numpy.typing import NDArray
 
 from shardwright.core.output import Encoded
-from shardwright.core.samples.columns import usual_extension
+from shardwright.core.samples.notes import Notes
 from shardwright.core.sink import info_of
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 
@@ -88,9 +88,13 @@ class LanceFile:
 
 
 def _with_encoding(field: pa.Field) -> pa.Field:
-    """Keep Lance from compressing media again, which takes five times as long as storing them."""
-    extension = usual_extension(field)
-    if extension is None or extension in UNCOMPRESSED_MEDIA:
+    """Keep Lance from compressing media that are known to be compressed already.
+
+    That takes five times as long as storing them.
+    """
+    notes = Notes.of(field)
+    extension = notes.image or notes.audio or notes.video
+    if not extension or extension in UNCOMPRESSED_MEDIA:
         return field
     return field.with_metadata({**field.metadata, b"lance-encoding:compression": b"none"})
 
