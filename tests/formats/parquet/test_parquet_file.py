@@ -126,3 +126,14 @@ def test_a_batch_ends_where_far_longer_rows_begin(tmp_path, monkeypatch):
     read = list(batches.read_batches(file, ["n", "file"]))
     assert pa.Table.from_batches(read).equals(table)
     assert max(batch.nbytes for batch in read) < 2 << 20
+
+
+@pytest.mark.parametrize(("group_rows", "batch_rows"), [(50, 8), (200, 16), (800, 32)])
+def test_batches_grow_with_the_pages_up_to_a_limit(tmp_path, monkeypatch, group_rows, batch_rows):
+    monkeypatch.setattr(batches, "BATCH_BYTES", 150_000)
+    monkeypatch.setattr(batches, "MOST_BYTES", 600_000)
+    table = pa.table({"cell": [b"%04d" % n * 2500 for n in range(800)]})
+    pq.write_table(table, tmp_path / "a.parquet", row_group_size=group_rows)
+    read = list(batches.read_batches(pq.ParquetFile(tmp_path / "a.parquet"), ["cell"]))
+    assert pa.Table.from_batches(read).equals(table)
+    assert max(map(len, read)) == batch_rows

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shardwright.core.samples.columns import BATCH_BYTES
+from shardwright.formats.parquet.reader import largest_page
 
 FIRST_ROWS = 8
 MOST_ROWS = 16_384
@@ -18,15 +19,17 @@ def read_batches(file: pq.ParquetFile, names: list[str]) -> Iterator[pa.RecordBa
     """Read batches that grow to the usual size, and join the small ones that come first.
 
     The rows just read say how far values expand from their encoding, and the footer says where
-    longer rows begin. The smaller count holds.
+    longer rows begin. The smaller count holds. Each batch has a fixed cost, so one may be as large
+    as an eighth of a page, which Arrow holds twice in any case.
     """
+    goal = min(max(BATCH_BYTES, largest_page(file.metadata) // 8), MOST_BYTES)
     footer, start = _FooterSizes(file.metadata), 0
     small: list[pa.RecordBatch] = []
     first = min(FIRST_ROWS, footer.rows_that_fit(0))
     for batch in file.iter_batches(first, columns=names, use_threads=False):
         size, start = batch.nbytes, start + len(batch)
-        fitting = min(BATCH_BYTES * len(batch) // max(size, 1), footer.rows_that_fit(start))
-        file.reader.set_batch_size(max(1, min(fitting, 8 * len(batch), MOST_ROWS)))
+        fitting = min(goal * len(batch) // max(size, 1), footer.rows_that_fit(start))
+        file.reader.set_batch_size(_power_of_two(min(fitting, 8 * len(batch), MOST_ROWS)))
         if size < SMALL_BATCH and len(small) < 4 and names:
             batch.validate(full=True)  # joining trusts the offsets
             small.append(batch)
@@ -35,6 +38,11 @@ def read_batches(file: pq.ParquetFile, names: list[str]) -> Iterator[pa.RecordBa
         yield batch
         small = []
     yield from _joined(small)
+
+
+def _power_of_two(rows: int) -> int:
+    """Round down. Arrow doubles its buffers, so cells of one length then need no copy to trim."""
+    return 1 << (max(rows, 1).bit_length() - 1)
 
 
 class _FooterSizes:

@@ -47,7 +47,7 @@ def open_parquet(path: str) -> Iterator[pq.ParquetFile]:
             size = max(BUFFER, min(STREAM_BUFFER, share)) if streamed else BUFFER
             if (size, unit) != (BUFFER, "us"):
                 plain = _parquet(file, size, unit, plain.metadata)
-            if streamed or not _has_huge_pages(plain.metadata):
+            if streamed or largest_page(plain.metadata) < HUGE_PAGE:
                 yield plain
                 return
             with _mapped(file.fileno()) as content:
@@ -109,12 +109,11 @@ def _int96_unit(file: pa.NativeFile, coarse: pq.ParquetFile) -> str:
     return "ns" if finer else "us"
 
 
-def _has_huge_pages(footer: pq.FileMetaData) -> bool:
+def largest_page(footer: pq.FileMetaData) -> int:
+    """Estimate its bytes, which the footer does not give."""
     groups = map(footer.row_group, range(footer.num_row_groups))
-    return any(
-        group.total_byte_size * PAGE_ROWS // max(group.num_rows, PAGE_ROWS) >= HUGE_PAGE
-        for group in groups
-    )
+    sizes = (one.total_byte_size * PAGE_ROWS // max(one.num_rows, PAGE_ROWS) for one in groups)
+    return max(sizes, default=0)
 
 
 @contextmanager
