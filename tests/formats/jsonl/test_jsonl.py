@@ -229,6 +229,7 @@ def quick_table(text):
         [{"ids": [1, None], "grid": [[-0.0, 2.0], []]}, {"ids": None, "grid": [None]}],
         [{"chat": [{"role": "user", "content": "Hi"}, None]}, {"chat": []}],
         [{"meta": {"url": "a", "lang": {"p": 0.5}}}, {"meta": None}],
+        [{"meta": {f"k{number}": number for number in range(900)}}, {"meta": None}],
         [{"meta": {"url": "a", "n": None}}, {"meta": {"url": None, "n": 1}}, {"meta": None}],
     ],
 )
@@ -254,6 +255,22 @@ def test_an_object_that_arrow_would_change_is_left_to_the_careful_way(monkeypatc
 def test_no_text_hides_that_an_object_lacks_a_field(monkeypatch, text):
     monkeypatch.setattr(jsonl, "GUIDING_LINES", 1)
     rows = {"t": "", "a": {"x": "", "y": 1}}, {"t": text, "a": {"x": ""}}
+    assert quick_table(lines(*rows)) is None
+
+
+WIDE = {f"k{number}": number for number in range(900)}
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [WIDE, *[{"k0": 1}] * 5000],
+        [{"m": WIDE}, *[{"m": None}] * 5000],
+        [{"m": [WIDE]}, {"m": [None] * 5000}],
+    ],
+)
+def test_memory_follows_the_text_where_wide_objects_are_mostly_absent(monkeypatch, rows):
+    monkeypatch.setattr(jsonl, "GUIDING_LINES", 1)
     assert quick_table(lines(*rows)) is None
 
 

@@ -37,7 +37,9 @@ MOST_VALUES = 5_000_000
 STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 INTEGER_MINUS_ZERO = re.compile(rb"-0[\s,\]}]")
 NULL_FIELD = re.compile(rb'":(?<=\w":) ?null')
-"""It may miss one, but never matches text: a quote that follows a letter ends a string."""
+"""A field that is null, if its name ends in a letter or digit. Such a quote is within no text."""
+MOST_ITEM_FIELDS = 16
+"""Of an object in a list, if Arrow is to parse it."""
 GUIDING_LINES, GUIDING_BYTES = 32, 1 << 16
 """The first lines of a block, up to either bound, say which types Arrow is told."""
 
@@ -154,7 +156,7 @@ def _quick_table(block: bytes, target: pa.Schema) -> pa.Table | None:
     if not schema or not _casts_exactly(schema, target):
         return None
     lines = _count_object_lines(block)
-    if lines is None:
+    if lines is None or _may_swell(schema, lines, len(block)):
         return None
     try:
         table = arrow_json.read_json(
@@ -187,6 +189,23 @@ def _count_object_lines(block: bytes) -> int | None:
     lasts = ends - 1 - (raw[ends - 1] == ord("\r"))
     fit = (raw[starts] == ord("{")) & (raw[lasts] == ord("}")) & (ends - starts < MOST_VALUES)
     return len(ends) if fit.all() else None
+
+
+def _may_swell(schema: pa.Schema, lines: int, size: int) -> bool:
+    """Whether Arrow could fill far more cells than the text has bytes.
+
+    It gives each object all the fields of its type, even if it is empty or null.
+    """
+    kinds = _inner_types(pa.struct(schema))
+    items = (kind.value_type for kind in kinds if pa.types.is_list(kind))
+    widest_item = max((len(_inner_types(item)) for item in items), default=0)
+    return len(kinds) * lines > size or widest_item > MOST_ITEM_FIELDS
+
+
+def _inner_types(kind: pa.DataType) -> list[pa.DataType]:
+    """List the types of the fields and items at all depths."""
+    children = (kind.field(number).type for number in range(kind.num_fields))
+    return [inner for child in children for inner in (child, *_inner_types(child))]
 
 
 def _keeps_numbers(table: pa.Table, block: bytes) -> bool:
