@@ -14,9 +14,11 @@ from lance.file import LanceFileReader
 from shardwright.core import gather
 from shardwright.core.samples.notes import Notes
 from shardwright.formats.lance import datafiles
+from shardwright.formats.lance.schema import file_schema
 from shardwright.formats.lance.settings import Lance
 from shardwright.formats.lance.write import LanceOutput
 from shardwright.util.errors import BuildError
+from support.archives import write_tar
 from support.inputs import image, write_parquet, write_zip
 from support.project import Project
 from support.tables import open_table, read_table
@@ -132,10 +134,26 @@ def test_a_file_is_read_back_in_the_batches_that_were_written(tmp_path):
 def test_media_are_not_compressed_again(tmp_path, notes, compressed):
     cells = [bytes([n]) * 100_000 for n in range(8)]
     rows = pa.record_batch([cells], pa.schema([notes.field("file", pa.binary())]))
-    info = datafiles.write_batches(tmp_path / "a.lance", [rows])
-    assert (info["bytes"] < rows.nbytes) == compressed
+    file = datafiles.LanceFile(tmp_path / "a.lance", file_schema(rows.schema))
+    file.append(rows)
+    assert (file.close()["bytes"] < rows.nbytes) == compressed
     (back,) = datafiles.read_range(tmp_path / "a.lance", 0, 8)
     assert back["file"].to_pylist() == cells
+    merged = datafiles.write_batches(tmp_path / "merged.lance", back.to_batches())
+    assert (merged["bytes"] < rows.nbytes) == compressed
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_column_with_several_notes_keeps_them_and_its_bytes(tmp_path, shuffle):
+    kinds = ["png", "jpeg", "webp", "gif", "bmp", "tiff"]
+    members = {f"{n}.{kind}": image(n, kind.upper()) for n in range(2) for kind in kinds}
+    projects = Project(tmp_path / "one"), Project(tmp_path / "other")
+    for project in projects:
+        write_tar(project / "raw/a.tar", members)
+        configure(project, {"format": "tar", "files": "raw/*.tar"}, shuffle=shuffle)
+        project.build()
+        assert Notes.of(read_table(project).field("png")) == Notes(image="png", member="png")
+    assert projects[0].manifest()["splits"] == projects[1].manifest()["splits"]
 
 
 @pytest.mark.parametrize("batches", [1, 2])

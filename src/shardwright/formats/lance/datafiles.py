@@ -18,7 +18,6 @@ from lance.file import LanceFileReader, LanceFileWriter
 from numpy.typing import NDArray
 
 from shardwright.core.output import Encoded
-from shardwright.core.samples.notes import Notes
 from shardwright.core.sink import info_of
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 
@@ -30,7 +29,6 @@ batch of images, and the copies fragment the heap until it is nearly as large as
 VECTORS_AT_ONCE = 8192
 BATCH_ENDS = 1
 """The global buffer that holds them. The schema is in buffer 0."""
-UNCOMPRESSED_MEDIA = ("bmp", "tif", "tiff", "wav", "aif", "aiff", "au", "sph")
 
 
 @contextmanager
@@ -57,7 +55,7 @@ class LanceFile:
         with os_errors(path):
             self._writer = LanceFileWriter(
                 str(path.absolute()),
-                pa.schema(map(_with_encoding, schema)),
+                schema,
                 version=FILE_VERSION,
                 data_cache_bytes=PAGE_BYTES * len(schema),
             )
@@ -85,18 +83,6 @@ class LanceFile:
         if self._writing:
             with os_errors(self._path):
                 self._writing.result()
-
-
-def _with_encoding(field: pa.Field) -> pa.Field:
-    """Keep Lance from compressing media that are known to be compressed already.
-
-    That takes five times as long as storing them.
-    """
-    notes = Notes.of(field)
-    extension = notes.image or notes.audio or notes.video
-    if not extension or extension in UNCOMPRESSED_MEDIA:
-        return field
-    return field.with_metadata({**field.metadata, b"lance-encoding:compression": b"none"})
 
 
 def write_batches(path: Path, batches: Iterable[pa.RecordBatch]) -> FileInfo:

@@ -3,6 +3,7 @@
 import pyarrow as pa
 
 from shardwright.core.samples.columns import KEY, user_fields
+from shardwright.core.samples.notes import Notes
 from shardwright.util.errors import BuildError
 
 VECTORS = "vectors"
@@ -11,6 +12,8 @@ RESERVED = (
     "_distance", "_rowid", "_rowaddr", "_rowoffset",
     "_row_created_at_version", "_row_last_updated_at_version",
 )  # fmt: skip
+UNCOMPRESSED_MEDIA = ("bmp", "tif", "tiff", "wav", "aif", "aiff", "au", "sph")
+AS_IT_IS = {"lance-encoding:compression": "none"}
 
 
 def data_schema(schema: pa.Schema) -> pa.Schema:
@@ -45,6 +48,25 @@ def _storable(kind: pa.DataType, column: str) -> pa.DataType:
             )
         return pa.struct([field.with_type(_storable(field.type, column)) for field in kind])
     return kind
+
+
+def file_schema(data: pa.Schema) -> pa.Schema:
+    """A data file's columns, which say only whether to compress them.
+
+    Their notes are in the table alone: Lance writes a field's metadata in a random order, so a
+    second key would change the file's bytes, and with them its name, from build to build.
+    """
+    return pa.schema(
+        pa.field(field.name, field.type, field.nullable, AS_IT_IS if _is_packed(field) else None)
+        for field in data
+    )
+
+
+def _is_packed(field: pa.Field) -> bool:
+    """Whether it holds compressed media. Compressing those takes five times as long as storing."""
+    notes = Notes.of(field)
+    extension = notes.image or notes.audio or notes.video
+    return bool(extension) and extension not in UNCOMPRESSED_MEDIA
 
 
 def table_schema(data: pa.Schema, vectors: pa.Schema, image: str | None) -> pa.Schema:

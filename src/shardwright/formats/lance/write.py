@@ -16,7 +16,7 @@ from shardwright.core.recipes import Recipe
 from shardwright.core.samples.columns import BATCH_BYTES, KEY, tensor_field
 from shardwright.core.samples.nested import recast
 from shardwright.core.samples.sizes import row_bytes
-from shardwright.formats.lance.schema import VECTORS, data_schema, table_schema
+from shardwright.formats.lance.schema import VECTORS, data_schema, file_schema, table_schema
 from shardwright.formats.lance.settings import Lance
 from shardwright.storage.cache.data_file import DataFile, FileInfo
 from shardwright.storage.result.manifest import Manifest, ShardEntry, Split, files_of
@@ -43,7 +43,7 @@ class LanceOutput(Output[Lance]):
     def create(self, path: Path, origin: Origin | None = None) -> ChunkFile:
         from shardwright.formats.lance.datafiles import LanceFile
 
-        return LanceFile(path, self._stored)
+        return LanceFile(path, file_schema(self._stored))
 
     def add_columns(self, path: Path, batches: Iterable[pa.RecordBatch]) -> dict[str, FileInfo]:
         from shardwright.formats.lance.datafiles import write_batches
