@@ -84,7 +84,7 @@ def main() -> Job:
     stage, started = arguments.stage, time.monotonic()
 
     prepare_imports(arguments.threads)
-    if arguments.threads == 1:
+    if arguments.threads == 1:  # not in `prepare_imports`: all jobs would inherit the fork server's
         _share_one_heap()
     if stage == "fetch_model":
         # transformers spends seconds importing torch if it can, and a tokenizer does not need it.

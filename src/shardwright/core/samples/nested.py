@@ -113,6 +113,12 @@ def _in_c_order(tensors: pa.Array) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(items, size, mask=nulls_of(lists))
 
 
+def inner_types(kind: pa.DataType) -> list[pa.DataType]:
+    """List the types of the fields and items at all depths."""
+    children = (kind.field(number).type for number in range(kind.num_fields))
+    return [inner for child in children for inner in (child, *inner_types(child))]
+
+
 def with_leaves(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
     """Return the type with each of its innermost types changed."""
     if pa.types.is_map(kind):

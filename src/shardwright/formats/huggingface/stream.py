@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardwright.core.output import Encoded
+from shardwright.core.samples.nested import inner_types
 from shardwright.core.sink import Sink
 from shardwright.formats.huggingface.features import without_extensions
 from shardwright.storage.cache.data_file import DataFile, FileInfo
@@ -61,14 +62,10 @@ def create(path: Path, schema: pa.Schema, final: bool = True) -> BatchedFile:
 
 def overhead(schema: pa.Schema, file_bytes: int) -> int:
     """Bound what a file of that size holds besides its rows."""
-    arrays = sum(_arrays(field.type) for field in schema)
+    arrays = len(inner_types(pa.struct(schema)))
     # An array has a 16-byte entry, and up to 3 buffers, each with an entry and padding.
     per_batch = 128 + arrays * (16 + 3 * (16 + 12))
     return schema.serialize().size + 8 + per_batch * (file_bytes // BATCH_BYTES + 1)
-
-
-def _arrays(kind: pa.DataType) -> int:
-    return 1 + sum(_arrays(kind.field(number).type) for number in range(kind.num_fields))
 
 
 def pick(schema: pa.Schema, file: DataFile, rows: NDArray[np.int64]) -> Iterator[pa.RecordBatch]:

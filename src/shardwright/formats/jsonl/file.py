@@ -23,6 +23,7 @@ from pydantic_core import from_json
 from shardwright.config.text import TextSettings
 from shardwright.core.samples.columns import Wanted
 from shardwright.core.samples.names import agree, configured, respell
+from shardwright.core.samples.nested import inner_types
 from shardwright.core.samples.notes import Notes
 from shardwright.core.text_stream import TextStream
 from shardwright.formats.jsonl import inference as shapes
@@ -196,16 +197,10 @@ def _may_swell(schema: pa.Schema, lines: int, size: int) -> bool:
 
     It gives each object all the fields of its type, even if it is empty or null.
     """
-    kinds = _inner_types(pa.struct(schema))
+    kinds = inner_types(pa.struct(schema))
     items = (kind.value_type for kind in kinds if pa.types.is_list(kind))
-    widest_item = max((len(_inner_types(item)) for item in items), default=0)
+    widest_item = max((len(inner_types(item)) for item in items), default=0)
     return len(kinds) * lines > size or widest_item > MOST_ITEM_FIELDS
-
-
-def _inner_types(kind: pa.DataType) -> list[pa.DataType]:
-    """List the types of the fields and items at all depths."""
-    children = (kind.field(number).type for number in range(kind.num_fields))
-    return [inner for child in children for inner in (child, *_inner_types(child))]
 
 
 def _keeps_numbers(table: pa.Table, block: bytes) -> bool:

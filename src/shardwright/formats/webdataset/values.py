@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from shardwright.core.samples.casting import misfits
-from shardwright.core.samples.nested import leaves, with_leaves
+from shardwright.core.samples.nested import inner_types, leaves, with_leaves
 
 
 def invalid_dates(field: pa.Field, column: pa.Array) -> dict[int, str]:
@@ -23,5 +23,4 @@ def _is_dated(kind: pa.DataType) -> bool:
 
 
 def holds_bytes(kind: pa.DataType) -> bool:
-    children = (kind.field(number).type for number in range(kind.num_fields))
-    return kind == pa.binary() or any(map(holds_bytes, children))
+    return pa.binary() in (kind, *inner_types(kind))
